@@ -1,0 +1,15 @@
+#!/usr/bin/env node
+import { Command } from "commander";
+import { messageOf } from "../errors.ts";
+
+// Each command's file declares its flags and imports its implementation only when it runs, so that help is instant.
+const program = new Command("vigil")
+  .description("Withdraws agent memories that stopped being true, and diagnoses silent ML failures, beside DataHub.")
+  .showHelpAfterError("(add --help for usage)");
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(`vigil: ${messageOf(error)}`);
+  process.exit(1);
+}
