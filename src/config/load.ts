@@ -1,0 +1,41 @@
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { isPlainObject, toMerged } from "es-toolkit";
+import { closest } from "fastest-levenshtein";
+import { z } from "zod";
+import { InputError } from "../errors.ts";
+import { type Environment, expand, settingsFrom } from "./environment.ts";
+import { configKeys } from "./keys.ts";
+import { type Config, configSchema } from "./schema.ts";
+import { parseYaml, readText } from "./yaml.ts";
+
+export const DEFAULT_CONFIG_FILE = "vigil.yml";
+
+function explain(issue: z.core.$ZodIssue): string {
+  if (issue.code !== "unrecognized_keys") {
+    const missing = issue.code !== "custom" && issue.input === undefined;
+    return `${z.core.toDotPath(issue.path)}: ${missing ? "this key is required" : issue.message}`;
+  }
+  const parent = issue.path.map((step) => (typeof step === "number" ? "[]" : step));
+  const siblings = configKeys()
+    .filter(({ path }) => parent.every((step, depth) => path[depth] === step))
+    .flatMap(({ path }) => path[parent.length] ?? []);
+  return issue.keys
+    .map((key) => `unknown key ${z.core.toDotPath([...issue.path, key])} (did you mean ${closest(key, siblings)}?)`)
+    .join("; ");
+}
+
+export function parseConfig(settings: unknown, baseDir = process.cwd(), source = "configuration"): Config {
+  const parsed = configSchema.safeParse(settings, { reportInput: true });
+  if (!parsed.success) throw new InputError(`${source}: ${parsed.error.issues.map(explain).join("; ")}`);
+  return { ...parsed.data, base_dir: baseDir, data_dir: resolve(baseDir, parsed.data.data_dir) };
+}
+
+/** Reads the named file, else `$VIGIL_CONFIG`, else `vigil.yml` if there is one. The environment fills in the rest. */
+export function loadConfig(named?: string, env: Environment = process.env): Config {
+  const file = named ?? (env.VIGIL_CONFIG || (existsSync(DEFAULT_CONFIG_FILE) ? DEFAULT_CONFIG_FILE : undefined));
+  if (file === undefined) return parseConfig(settingsFrom(env, false), process.cwd(), "environment");
+  const written = expand(parseYaml(readText(file), file), env) ?? {};
+  if (!isPlainObject(written)) throw new InputError(`${file}: expected keys and values, such as "datahub:"`);
+  return parseConfig(toMerged(settingsFrom(env, "kafka" in written), written), dirname(resolve(file)), file);
+}

@@ -1,0 +1,18 @@
+import { z } from "zod";
+import { flag, interval } from "./values.ts";
+
+const adoptionRule = z
+  .strictObject({
+    tag: z.string().startsWith("urn:li:tag:").optional().describe("Documents with this tag URN."),
+    subtype: z.string().optional().describe("Documents of this subtype, such as Insight."),
+    parent: z.string().startsWith("urn:li:document:").optional().describe("Documents directly inside this document."),
+    withdraw: flag.default(false).describe("On expiry, also unpublish the document and replace its text."),
+  })
+  .refine((rule) => rule.tag ?? rule.subtype ?? rule.parent, "give a tag, a subtype or a parent");
+
+export const memories = z.strictObject({
+  sweep_every: interval.prefault("1h").describe("How often every memory is checked, for events that never came."),
+  adopt: z.array(adoptionRule).default([]).describe("Documents that match all of a rule's keys become memories."),
+});
+
+export type AdoptionRule = z.output<typeof adoptionRule>;

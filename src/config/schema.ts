@@ -1,0 +1,84 @@
+import { z } from "zod";
+import { diagnosis } from "./diagnosis.ts";
+import { kafka } from "./kafka.ts";
+import { memories } from "./memories.ts";
+import { guards, metrics } from "./metrics.ts";
+import { count, duration, httpUrl, interval, list } from "./values.ts";
+import { warehouse } from "./warehouses.ts";
+
+const datahub = z.strictObject({
+  server: httpUrl
+    .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "remove the password from the address and set datahub.token")
+    .default("http://localhost:8080")
+    .describe("Address of GMS, not of the web frontend."),
+  token: z
+    .string()
+    .trim()
+    .regex(/^[ -~]*$/, "use the token as DataHub issued it")
+    .optional()
+    .describe("Personal or service access token."),
+  system_client_id: z.string().default("__datahub_system").describe("Goes with the system client secret."),
+  system_client_secret: z.string().optional().describe("DataHub's system credentials, used when there is no token."),
+  actor: z
+    .string()
+    .startsWith("urn:li:corpuser:")
+    .default("urn:li:corpuser:vigil")
+    .describe("The user that Vigil's documents name as their author."),
+  frontend_url: httpUrl.default("http://localhost:9002").describe("Address of DataHub's UI, for links."),
+  timeout: interval.prefault("20s").describe("How long to wait for one answer from GMS."),
+});
+
+const http = z.strictObject({
+  host: z.string().default("127.0.0.1").describe("Address to bind. Any but loopback needs a token."),
+  port: count.max(65_535).default(8420).describe("Port of the API, MCP and web page."),
+  token: z
+    .string()
+    .trim()
+    .min(16, "use 16 characters or more")
+    .optional()
+    .describe("Bearer token that callers must send."),
+  public_url: httpUrl.optional().describe("Where people and the CLI reach the daemon, if not at its bind address."),
+});
+
+export const configSchema = z.strictObject({
+  datahub: datahub.prefault({}),
+  data_dir: z.string().default("./.vigil").describe("Folder of the embedded ledger, used without postgres.url."),
+  postgres: z
+    .strictObject({
+      url: z
+        .url({ protocol: /^postgres(ql)?$/, error: "use postgres://user:password@host/database" })
+        .describe("The ledger's database."),
+    })
+    .optional(),
+  redis: z
+    .strictObject({
+      url: z
+        .url({ protocol: /^rediss?$/, error: "use redis://host:port" })
+        .describe("Holds the queues. Without it the ledger does."),
+    })
+    .optional(),
+  kafka: kafka.optional(),
+  http: http.prefault({}),
+  proxy: z
+    .strictObject({
+      url: httpUrl.describe("HTTP proxy for GMS, the schema registry and notifications."),
+      bypass: list.default([]).describe("Hosts that are reached directly."),
+    })
+    .optional(),
+  memories: memories.prefault({}),
+  warehouses: z.array(warehouse).default([]).describe("Read-only connections to probe."),
+  diagnosis: diagnosis.prefault({}),
+  metrics: metrics.prefault({}),
+  guards: guards.prefault({}),
+  handlers: list.default([]).describe("Folders, files or packages that hold your own handlers."),
+  retention: duration.prefault("90d").describe("How long the ledger keeps history and dead letters."),
+  log_level: z
+    .enum(["debug", "info", "warn", "error", "silent"])
+    .default("info")
+    .describe("Least severe level to log."),
+});
+
+export type Config = z.output<typeof configSchema> & {
+  /** Relative paths in the settings start here: the config file's folder, else the working directory. */
+  base_dir: string;
+};

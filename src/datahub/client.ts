@@ -1,0 +1,184 @@
+import { chunk, groupBy, mapValues } from "es-toolkit";
+import pMap from "p-map";
+import type { Config } from "../config/schema.ts";
+import type { AuditStamp, Entity } from "./aspects.ts";
+import { Graph } from "./graph.ts";
+import { encodeProposal, type Proposal } from "./proposals.ts";
+import { GmsError, Transport } from "./transport.ts";
+import { entityTypeOf, isUrn } from "./urn.ts";
+
+/** Someone else wrote an aspect after we read it. Read again and decide again. */
+export class ConflictError extends Error {
+  override name = "ConflictError";
+}
+
+/** One stored version of a schema in which Timeline saw a column go, or change its name or type. */
+export interface SchemaTransaction extends AuditStamp {
+  grade: string;
+  /** The stored row, for `readVersion`. 0 is the latest. */
+  row: number;
+}
+
+export interface PolledEvents {
+  offsetId: string;
+  events: { value: string }[];
+}
+
+type WireAspect = { value: unknown; systemMetadata?: { version?: string }; auditStamp?: AuditStamp };
+type WireEntity = { urn: string } & Record<string, WireAspect>;
+type WireTransaction = {
+  timestamp: number;
+  actor?: string;
+  semVerChange: string;
+  versionStamp?: string;
+  changeEvents?: { operation?: string }[];
+};
+
+const URNS_PER_READ = 500;
+const KEY_ASPECTS: Record<string, string> = { corpuser: "corpUserKey" };
+
+function fromWire({ urn, ...wire }: WireEntity): Entity {
+  const entity: Entity = { urn, aspects: {}, stamps: {} };
+  for (const [name, { value, systemMetadata, auditStamp }] of Object.entries(wire as Record<string, WireAspect>)) {
+    if (value === undefined) continue;
+    entity.aspects[name] = value;
+    // Rows older than aspect versioning have no version, and GMS compares conditions on them with 1.
+    entity.stamps[name] = {
+      version: systemMetadata?.version ?? "1",
+      time: auditStamp?.time ?? 0,
+      actor: auditStamp?.actor ?? "",
+    };
+  }
+  return entity;
+}
+
+/** The only way to GMS. Reads come from its SQL store and are current; `graph` and `scroll` come from indexes that lag. */
+export class DataHub {
+  readonly graph: Graph;
+  readonly transport: Transport;
+
+  constructor(config: Pick<Config, "datahub" | "proxy">) {
+    this.transport = new Transport(config);
+    this.graph = new Graph(this.transport);
+  }
+
+  async #batchGet(requests: ({ urn: string } & object)[], signal?: AbortSignal): Promise<Entity[]> {
+    const answer = await this.transport.json<Record<string, WireEntity[]>>({
+      method: "POST",
+      path: "/openapi/v3/entity/generic/batchGet?systemMetadata=true",
+      body: JSON.stringify(groupBy(requests, ({ urn }) => entityTypeOf(urn))),
+      signal,
+    });
+    return Object.values(answer).flatMap((entities) => entities.map(fromWire));
+  }
+
+  /** Reads entities of any types together. Those that do not exist are left out; soft-deleted ones are not. */
+  async read(
+    urns: Iterable<string>,
+    aspects: readonly string[] | ((urn: string) => readonly string[]),
+    signal?: AbortSignal,
+  ): Promise<Map<string, Entity>> {
+    const requests = [...new Set(urns)].filter(isUrn).map((urn) => {
+      const type = entityTypeOf(urn);
+      // Without its key aspect, an entity that lacks the others would look deleted.
+      const names = [KEY_ASPECTS[type] ?? `${type}Key`, ...(typeof aspects === "function" ? aspects(urn) : aspects)];
+      return { urn, ...Object.fromEntries(names.map((name) => [name, {}])) };
+    });
+    const pages = await pMap(chunk(requests, URNS_PER_READ), (page) => this.#batchGet(page, signal), {
+      concurrency: 4,
+    });
+    return new Map(pages.flat().map((entity) => [entity.urn, entity]));
+  }
+
+  /** An older row of one aspect, unless retention has removed it. */
+  async readVersion(urn: string, aspect: string, row: number): Promise<Entity | undefined> {
+    const [entity] = await this.#batchGet([
+      { urn, [aspect]: { headers: { "If-Version-Match": String(row) } } } as { urn: string },
+    ]);
+    return entity;
+  }
+
+  /** Pages through every entity of a type that the search index has and that is not soft-deleted. */
+  async *scroll(type: string, aspects: readonly string[], query = "*"): AsyncGenerator<Entity[]> {
+    let scrollId: string | undefined;
+    do {
+      const parameters = { query, aspects: aspects.join(","), count: "500", skipCache: "true", systemMetadata: "true" };
+      const search = new URLSearchParams({ ...parameters, ...(scrollId && { scrollId }) });
+      const page = await this.transport.json<{ scrollId?: string; entities?: WireEntity[] }>({
+        method: "GET",
+        path: `/openapi/v3/entity/${type}?${search}`,
+      });
+      yield (page.entities ?? []).map(fromWire);
+      scrollId = page.scrollId;
+    } while (scrollId);
+  }
+
+  /** Timeline's record of a dataset's schema after a moment on GMS's clock. Its renames may be invented. */
+  async schemaTimeline(dataset: string, after: number): Promise<SchemaTransaction[]> {
+    const search = new URLSearchParams({ categories: "TECHNICAL_SCHEMA", startTime: String(after), endTime: "0" });
+    const transactions = await this.transport.json<WireTransaction[]>({
+      method: "GET",
+      path: `/openapi/v2/timeline/v1/${encodeURIComponent(dataset)}?${search}`,
+    });
+    return transactions.flatMap(({ timestamp, actor = "", semVerChange, versionStamp = "", changeEvents = [] }) => {
+      const row = /(?:^|;)schemaMetadata:(\d+)/.exec(versionStamp)?.[1];
+      const onlyAdds = changeEvents.every((event) => event.operation === "ADD");
+      return row && timestamp > after && !onlyAdds
+        ? [{ time: timestamp, actor, grade: semVerChange, row: Number(row) }]
+        : [];
+    });
+  }
+
+  /**
+   * Writes synchronously, in one transaction. This is Rest.li because it alone takes patches and upserts in one batch,
+   * and authorises each URN rather than demanding the right to create any entity of the type.
+   */
+  async propose(proposals: Proposal[]): Promise<void> {
+    const body = JSON.stringify({ async: "false", proposals: proposals.map(encodeProposal) });
+    try {
+      await this.transport.text({ method: "POST", path: "/aspects?action=ingestProposalBatch", body });
+    } catch (error) {
+      if (error instanceof GmsError && /PRECONDITION|Expected version/.test(error.message))
+        throw new ConflictError(error.message);
+      throw error;
+    }
+  }
+
+  async hardDelete(urn: string): Promise<void> {
+    await this.transport.text({
+      method: "DELETE",
+      path: `/openapi/v3/entity/${entityTypeOf(urn)}/${encodeURIComponent(urn)}`,
+    });
+  }
+
+  /** The change log without Kafka. GMS answers after `limit` events or the whole timeout, whichever is first. */
+  poll(
+    from: { offsetId?: string; limit: number; pollTimeoutSeconds: number },
+    signal?: AbortSignal,
+  ): Promise<PolledEvents> {
+    const { offsetId, ...limits } = from;
+    const search = new URLSearchParams({
+      topic: "MetadataChangeLog_Versioned_v1",
+      ...mapValues(limits, String),
+      ...(offsetId && { offsetId }),
+    });
+    return this.transport.json({
+      method: "GET",
+      path: `/openapi/v1/events/poll?${search}`,
+      waitMs: from.pollTimeoutSeconds * 1000,
+      signal,
+    });
+  }
+
+  async version(): Promise<string | undefined> {
+    const config = await this.transport.json<{ versions?: Record<string, { version?: string }> }>({
+      method: "GET",
+      path: "/config",
+    });
+    return config.versions?.["acryldata/datahub"]?.version;
+  }
+
+  close(): Promise<void> {
+    return this.transport.close();
+  }
+}

@@ -1,0 +1,73 @@
+import { chunk } from "es-toolkit";
+import { ClientError, GraphQLClient } from "graphql-request";
+import pMap from "p-map";
+import { UnavailableError } from "../errors.ts";
+import type { Transport } from "./transport.ts";
+
+export type Direction = "UPSTREAM" | "DOWNSTREAM";
+
+const PAGE = 500;
+const URNS_PER_QUERY = 200;
+
+/** Every GraphQL document that Vigil sends. */
+export const QUERIES = {
+  // One hop at a time: the multi-hop searches are cached for up to a day.
+  lineage: `query Lineage($urns: [String!]!, $direction: LineageDirection!, $start: Int!, $count: Int!) {
+    entities(urns: $urns) {
+      urn
+      ... on EntityWithRelationships {
+        lineage(input: { direction: $direction, start: $start, count: $count, separateSiblings: true }) {
+          total
+          relationships { entity { urn } }
+        }
+      }
+    }
+  }`,
+};
+
+interface LineageAnswer {
+  entities: ({
+    urn: string;
+    lineage?: { total: number; relationships: { entity: { urn: string } | null }[] } | null;
+  } | null)[];
+}
+
+/** DataHub's graph index, which lags writes. Use it to find candidates, and their aspects to know what is true. */
+export class Graph {
+  readonly #client: GraphQLClient;
+
+  constructor(transport: Transport) {
+    const fetch = async (_url: unknown, init?: RequestInit): Promise<Response> => {
+      const text = await transport.text({ method: "POST", path: "/api/graphql", body: String(init?.body) });
+      return new Response(text, { headers: { "content-type": "application/json" } });
+    };
+    this.#client = new GraphQLClient(`${transport.server}/api/graphql`, { fetch, excludeOperationName: true });
+  }
+
+  async query<Answer>(name: keyof typeof QUERIES, variables: object = {}): Promise<Answer> {
+    try {
+      return await this.#client.request<Answer>(QUERIES[name], variables);
+    } catch (error) {
+      if (!(error instanceof ClientError)) throw error;
+      const [first] = error.response.errors ?? [];
+      const Kind = Number(first?.extensions?.code) >= 502 ? UnavailableError : Error;
+      throw new Kind(`GMS could not answer the ${name} query: ${first?.message}`);
+    }
+  }
+
+  /** Each URN's neighbours one hop away, sorted. All URNs share a request, and so does each further page. */
+  async neighbours(urns: string[], direction: Direction): Promise<Map<string, string[]>> {
+    const found = new Map(urns.map((urn) => [urn, new Set<string>()]));
+    const readPages = async (open: string[], start = 0): Promise<void> => {
+      const { entities } = await this.query<LineageAnswer>("lineage", { urns: open, direction, start, count: PAGE });
+      const unfinished = entities.flatMap((entity) => {
+        if (!entity?.lineage) return [];
+        for (const edge of entity.lineage.relationships) if (edge.entity) found.get(entity.urn)?.add(edge.entity.urn);
+        return entity.lineage.total > start + PAGE ? [entity.urn] : [];
+      });
+      if (unfinished.length > 0) await readPages(unfinished, start + PAGE);
+    };
+    await pMap(chunk([...found.keys()], URNS_PER_QUERY), (some) => readPages(some), { concurrency: 4 });
+    return new Map([...found].map(([urn, neighbours]) => [urn, [...neighbours].sort()]));
+  }
+}
