@@ -1,0 +1,153 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { mapValues } from "es-toolkit";
+import { z } from "zod";
+import type { Gms } from "../gms/gms.ts";
+import { type Item, prepare } from "../gms/ingest.ts";
+import { isTimeseries } from "../model/registry.ts";
+import { partsOf, typeOf } from "../model/urn.ts";
+import { authorizeWrites } from "./access.ts";
+import { headers, systemMetadata } from "./envelope.ts";
+
+const BASE = "/openapi/v3/entity";
+const MAX_PAGE = 10_000;
+
+const flag = (fallback: boolean): z.ZodType<boolean> => z.stringbool().default(fallback);
+const names = z
+  .union([z.string(), z.array(z.string())])
+  .default([])
+  .transform((given) => [given].flat().flatMap((list) => list.split(",").filter(Boolean)));
+const readQuery = z.object({
+  systemMetadata: flag(false),
+  includeSoftDelete: flag(false),
+  aspects: names,
+  version: z.coerce.number().int().default(0),
+  count: z.coerce.number().int().min(0).default(10),
+  query: z.string().default("*"),
+  scrollId: z.string().optional(),
+});
+const writeQuery = z.object({ async: z.stringbool().optional(), createIfNotExists: flag(true) });
+const item = z.object({ value: z.unknown().optional(), headers, systemMetadata });
+const entities = z.array(z.object({ urn: z.string() }).catchall(item));
+const entitiesByType = z.record(z.string(), entities);
+
+type Sent = z.infer<typeof entities>;
+type Request = FastifyRequest<{ Params: { type: string; urn: string; aspect?: string } }>;
+type Entity = Record<string, unknown>;
+
+/** OpenAPI v3's entity routes. */
+export function serveEntities(app: FastifyInstance, gms: Gms): void {
+  /** Names that the type lacks are ignored. An entity with none of the aspects asked for is left out. */
+  function read(urn: string, wanted: [name: string, version: number][], withMetadata: boolean): Entity[] {
+    gms.require("GET_ENTITY_PRIVILEGE");
+    partsOf(urn);
+    const { aspects } = gms.store.spec(typeOf(urn));
+    const known = wanted.filter(([name]) => aspects.has(name));
+    const found = (known.length > 0 ? known : [...aspects].map((name) => [name, 0] as const)).flatMap(
+      ([name, version]) => {
+        const row = gms.read(urn, name, version);
+        if (!row) return [];
+        const full = isTimeseries(name) ? { value: row.value, systemMetadata: row.systemMetadata } : row;
+        return [[name, withMetadata ? full : { value: row.value }]];
+      },
+    );
+    return found.length > 0 ? [{ urn, ...Object.fromEntries(found) }] : [];
+  }
+
+  function batchGet(sent: Sent, request: FastifyRequest): Entity[] {
+    const withMetadata = readQuery.parse(request.query).systemMetadata;
+    // A URN that is named twice is answered once, with the last version asked for of each aspect.
+    const merged = new Map<string, Record<string, z.infer<typeof item>>>();
+    for (const { urn, ...aspects } of sent) merged.set(urn, { ...merged.get(urn), ...aspects });
+    return [...merged].flatMap(([urn, aspects]) => {
+      const versions = mapValues(aspects, (aspect) => Number(aspect.headers?.["If-Version-Match"] ?? 0));
+      return read(urn, Object.entries(versions), withMetadata);
+    });
+  }
+
+  function write(items: Item[], request: FastifyRequest, reply: FastifyReply, asyncByDefault: boolean): void {
+    authorizeWrites(gms, items);
+    if (writeQuery.parse(request.query).async ?? asyncByDefault) {
+      gms.enqueue(items, request.actor);
+      reply.code(202);
+    } else gms.write(items, request.actor);
+  }
+
+  function toItems(sent: Sent, method: string): Item[] {
+    const changeType = method === "PATCH" ? "PATCH" : "UPSERT";
+    return sent.flatMap(({ urn, ...aspects }) =>
+      Object.entries(aspects).map(([aspectName, aspect]) =>
+        prepare(gms.store, { ...aspect, value: aspect.value, urn, aspectName, changeType }),
+      ),
+    );
+  }
+
+  const notFound = (reply: FastifyReply): FastifyReply => reply.code(404).header("Not-Found-Reason", "ENTITY").send();
+
+  app.post(`${BASE}/generic/batchGet`, (request) =>
+    mapValues(entitiesByType.parse(request.body), (sent) => batchGet(sent, request)),
+  );
+  app.post(`${BASE}/:type/batchGet`, (request) => batchGet(entities.parse(request.body), request));
+
+  app.get(`${BASE}/:type`, (request: Request) => {
+    const { query, scrollId, aspects, includeSoftDelete, ...options } = readQuery.parse(request.query);
+    const type = [...gms.store.specs.keys()].find((name) => name.toLowerCase() === request.params.type.toLowerCase());
+    const after = Buffer.from(scrollId ?? "", "base64").toString();
+    const count = Math.min(options.count, MAX_PAGE);
+    const name = gms.store.spec(type ?? request.params.type).type;
+    gms.require("GET_ENTITY_PRIVILEGE");
+    const [urns, totalCount] = gms.indexes.scroll(name, query, after, count, includeSoftDelete);
+    const last = urns[count - 1];
+    const wanted = aspects.map((aspect): [string, number] => [aspect, 0]);
+    return {
+      scrollId: last && Buffer.from(last).toString("base64"),
+      entities: urns.flatMap((urn) => read(urn, wanted, options.systemMetadata)),
+      facets: [],
+      totalCount,
+    };
+  });
+
+  const one = `${BASE}/:type/:urn/:aspect?`;
+  app.get(one, (request: Request, reply) => {
+    const { urn, aspect } = request.params;
+    const query = readQuery.parse(request.query);
+    const wanted = (aspect ? [aspect] : query.aspects).map((name): [string, number] => [name, query.version]);
+    const [entity] = read(urn, wanted, query.systemMetadata);
+    return (aspect ? entity?.[aspect] : entity) ?? notFound(reply);
+  });
+  app.head(one, ({ params: { urn, aspect } }: Request, reply) => {
+    const stored = aspect ? gms.store.latest(urn, aspect) : gms.store.history(urn);
+    return reply.code(stored && !gms.store.isRemoved(urn) ? 204 : 404).send();
+  });
+  app.delete(one, (request: Request, reply) => {
+    const { urn, aspect } = request.params;
+    gms.require("DELETE_ENTITY");
+    partsOf(urn);
+    const { aspects } = readQuery.parse(request.query);
+    for (const name of aspects.length > 0 ? aspects : [aspect]) gms.delete(urn, name, request.actor);
+    return reply.send();
+  });
+
+  app.route({
+    method: ["POST", "PATCH"],
+    url: `${BASE}/:type`,
+    handler(request: Request, reply) {
+      const sent = request.params.type === "generic" ? entitiesByType.parse(request.body) : entities.parse(request.body);
+      write(toItems(Object.values(sent).flat(), request.method), request, reply, true);
+      return sent;
+    },
+  });
+  app.route({
+    method: ["POST", "PATCH"],
+    url: `${BASE}/:type/:urn/:aspect`,
+    handler(request: Request, reply) {
+      const { urn, aspect: aspectName = "" } = request.params;
+      const creates = writeQuery.parse(request.query).createIfNotExists && !isTimeseries(aspectName);
+      const sent =
+        request.method === "PATCH"
+          ? { value: request.body, changeType: "PATCH" }
+          : { value: undefined, ...item.parse(request.body), changeType: creates ? "CREATE" : "UPSERT" };
+      write([prepare(gms.store, { ...sent, urn, aspectName })], request, reply, false);
+      return { urn, [aspectName]: { value: gms.store.latest(urn, aspectName)?.value ?? sent.value } };
+    },
+  });
+}

@@ -1,0 +1,69 @@
+import type { FastifyInstance } from "fastify";
+import { z } from "zod";
+import type { Gms } from "../gms/gms.ts";
+import { type Item, prepare } from "../gms/ingest.ts";
+import { Refusal } from "../model/refusal.ts";
+import { isTimeseries } from "../model/registry.ts";
+import { keyOf, typeOf } from "../model/urn.ts";
+import { authorizeWrites } from "./access.ts";
+import { headers, systemMetadata } from "./envelope.ts";
+
+const proposal = z.object({
+  entityType: z.string(),
+  entityUrn: z.string(),
+  changeType: z.string(),
+  aspectName: z.string(),
+  aspect: z.object({
+    contentType: z.string(),
+    value: z
+      .string()
+      .max(16_000_000)
+      .regex(/^[^\u0100-\uffff]*$/, "is not a valid string representation of bytes"),
+  }),
+  headers,
+  systemMetadata,
+});
+const async = z.string().optional();
+const ACTIONS = {
+  ingestProposal: z.object({ proposal, async }).transform((body) => ({ ...body, proposals: [body.proposal] })),
+  ingestProposalBatch: z.object({ proposals: z.array(proposal), async }),
+};
+
+function toItems(gms: Gms, sent: z.infer<typeof proposal>): Item[] {
+  const { entityType, entityUrn: urn, aspect, ...rest } = sent;
+  const contentType = sent.changeType === "PATCH" ? /^application\/json(-patch\+json)?$/ : /^application\/json$/;
+  try {
+    if (!contentType.test(aspect.contentType) || entityType.toLowerCase() !== typeOf(urn).toLowerCase()) return [];
+    // The value is bytes, one to a character. An unescaped é is therefore half of a UTF-8 sequence, and is corrupted.
+    const value: unknown = JSON.parse(Buffer.from(aspect.value, "latin1").toString());
+    return [prepare(gms.store, { ...rest, urn, value })];
+  } catch (error) {
+    // GMS logs a proposal with an illegal argument, skips it, and still answers "success".
+    if (error instanceof Refusal && error.kind === "argument") return [];
+    throw error;
+  }
+}
+
+export function serveRestli(app: FastifyInstance, gms: Gms): void {
+  app.post("/aspects", (request) => {
+    const { action } = z.object({ action: z.enum(["ingestProposal", "ingestProposalBatch"]) }).parse(request.query);
+    const body = ACTIONS[action].parse(request.body);
+    const items = body.proposals.flatMap((sent) => toItems(gms, sent));
+    authorizeWrites(gms, items);
+    if (body.async === "true") gms.enqueue(items, request.actor);
+    else gms.write(items, request.actor);
+    return { value: "success" };
+  });
+
+  app.get<{ Params: { urn: string } }>("/entitiesV2/:urn", ({ params: { urn } }) => {
+    gms.require("GET_ENTITY_PRIVILEGE");
+    const spec = gms.store.spec(typeOf(urn));
+    // The key is made up from the URN, so an entity that does not exist is answered like any other.
+    const aspects: Record<string, object> = { [spec.keyAspect]: { name: spec.keyAspect, value: keyOf(urn, spec) } };
+    for (const name of spec.aspects) {
+      const row = isTimeseries(name) ? undefined : gms.read(urn, name);
+      if (row) aspects[name] = { name, value: row.value, systemMetadata: row.systemMetadata, created: row.auditStamp };
+    }
+    return { urn, entityName: spec.type, aspects };
+  });
+}

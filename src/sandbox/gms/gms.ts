@@ -1,0 +1,107 @@
+import { messageOf } from "../../errors.ts";
+import { Refusal } from "../model/refusal.ts";
+import { isTimeseries, type Mode } from "../model/registry.ts";
+import { typeOf } from "../model/urn.ts";
+import { Indexes } from "./indexes.ts";
+import { commit, type Item } from "./ingest.ts";
+import type { Publisher } from "./kafka.ts";
+import { type Change, type Row, Store, SYSTEM_ACTOR } from "./store.ts";
+import { TIMESERIES_TOPIC, Topic, VERSIONED_TOPIC } from "./topic.ts";
+
+const ASYNC_DELAY_MS = 50;
+
+/** Ties the parts together: a write reaches the store at once, then the change log, and the indexes last. */
+export class Gms {
+  readonly store: Store;
+  readonly indexes: Indexes;
+  readonly topics = new Map([VERSIONED_TOPIC, TIMESERIES_TOPIC, "PlatformEvent_v1"].map((name) => [name, new Topic()]));
+  /** Why asynchronous proposals failed. Their senders were told of success. */
+  readonly failures: string[] = [];
+  readonly denied: Set<string>;
+  publisher?: Publisher;
+  readonly #indexLagMs: number;
+  #unindexed: Change[] = [];
+  #indexTimer?: NodeJS.Timeout;
+  #queued: Item[] = [];
+
+  constructor(mode: Mode, indexLagMs: number, denied: string[]) {
+    this.store = new Store(mode);
+    this.indexes = new Indexes(this.store);
+    this.#indexLagMs = indexLagMs;
+    this.denied = new Set(denied);
+  }
+
+  require(privilege: string): void {
+    if (this.denied.has(privilege)) throw new Refusal("forbidden", `Unauthorized: the actor lacks ${privilege}`);
+  }
+
+  /** Version 0 is the latest. For a timeseries aspect, any other is a time to look back from. */
+  read(urn: string, aspectName: string, version = 0): Row | undefined {
+    if (isTimeseries(aspectName)) return this.indexes.latestInSeries(urn, aspectName, version);
+    const rows = this.store.history(urn)?.get(aspectName);
+    return version === 0 ? rows?.at(-1) : rows?.find((row) => row.systemMetadata.version === String(version));
+  }
+
+  write(items: Item[], actor: string): void {
+    commit(this.store, items, actor, (change) => this.#announce(change));
+  }
+
+  /** An asynchronous write: each item lands on its own, later, in the system's name. */
+  enqueue(items: Item[], actor: string): void {
+    const aspectModified = { time: Date.now(), actor };
+    if (this.#queued.length === 0) setTimeout(() => this.#consume(), ASYNC_DELAY_MS).unref();
+    for (const item of items) this.#queued.push({ ...item, systemMetadata: { ...item.systemMetadata, aspectModified } });
+  }
+
+  /** History from before the sandbox started: indexed already, and with no event. */
+  preload(items: Item[], actor: string): void {
+    commit(this.store, items, actor, (change) => this.indexes.apply(change));
+  }
+
+  delete(urn: string, aspectName: string | undefined, actor: string): void {
+    const change = this.store.delete(urn, aspectName ?? this.store.spec(typeOf(urn)).keyAspect, actor);
+    if (change) this.#announce(change);
+  }
+
+  /** Finishes at once whatever would have happened later. */
+  async settle(): Promise<void> {
+    this.#consume();
+    this.#index(Number.POSITIVE_INFINITY);
+    await this.publisher?.flush();
+  }
+
+  #consume(): void {
+    for (const item of this.#queued.splice(0)) {
+      try {
+        this.write([item], SYSTEM_ACTOR);
+      } catch (error) {
+        this.failures.push(messageOf(error));
+      }
+    }
+  }
+
+  #announce(change: Change): void {
+    const inline = this.#indexLagMs === 0 || change.headers?.["X-DataHub-Sync-Index-Update"] === "true";
+    this.topics.get(isTimeseries(change.aspectName) ? TIMESERIES_TOPIC : VERSIONED_TOPIC)?.append(change);
+    this.publisher?.publish(change);
+    this.#unindexed.push(change);
+    if (inline) this.#index(Number.POSITIVE_INFINITY);
+    else this.#scheduleIndexing();
+  }
+
+  #scheduleIndexing(): void {
+    const oldest = this.#unindexed[0];
+    if (!oldest || this.#indexTimer) return;
+    const wait = Math.max(oldest.created.time + this.#indexLagMs - Date.now(), 5);
+    this.#indexTimer = setTimeout(() => this.#index(Date.now() - this.#indexLagMs), wait).unref();
+  }
+
+  #index(writtenBy: number): void {
+    clearTimeout(this.#indexTimer);
+    this.#indexTimer = undefined;
+    const firstLater = this.#unindexed.findIndex((change) => change.created.time > writtenBy);
+    const due = this.#unindexed.splice(0, firstLater < 0 ? this.#unindexed.length : firstLater);
+    for (const change of due) this.indexes.apply(change);
+    this.#scheduleIndexing();
+  }
+}

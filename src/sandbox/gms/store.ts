@@ -1,0 +1,113 @@
+import { isDeepStrictEqual } from "node:util";
+import { Refusal } from "../model/refusal.ts";
+import { type Aspect, type EntitySpec, entitySpecs, type Mode } from "../model/registry.ts";
+import { bearsLineage } from "../model/relationships.ts";
+import { typeOf } from "../model/urn.ts";
+
+export const SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system";
+const VERSIONS_KEPT = 20;
+
+export interface Stamp {
+  time: number;
+  actor: string;
+}
+
+export interface SystemMetadata {
+  lastObserved?: number;
+  runId?: string;
+  lastRunId?: string;
+  pipelineName?: string;
+  properties?: Record<string, string>;
+  version?: string;
+  aspectCreated?: Stamp;
+  aspectModified?: Stamp;
+}
+
+/** One stored version of an aspect. */
+export interface Row {
+  value: Aspect;
+  systemMetadata: SystemMetadata;
+  auditStamp: Stamp;
+}
+
+/** One record of the change log. */
+export interface Change {
+  urn: string;
+  aspectName: string;
+  changeType: "UPSERT" | "RESTATE" | "DELETE";
+  row?: Row;
+  previous?: Row;
+  headers?: Record<string, string>;
+  created: Stamp;
+}
+
+/** GMS's SQL table: the last twenty versions of every aspect, visible as soon as they are written. */
+export class Store {
+  readonly mode: Mode;
+  readonly specs: Map<string, EntitySpec>;
+  readonly #entities = new Map<string, Map<string, Row[]>>();
+
+  constructor(mode: Mode) {
+    this.mode = mode;
+    this.specs = entitySpecs(mode);
+  }
+
+  spec(type: string): EntitySpec {
+    const spec = this.specs.get(type);
+    if (!spec) throw new Refusal("argument", `Failed to find entity with name ${type} in EntityRegistry`);
+    return spec;
+  }
+
+  /** Each aspect's versions, oldest first. */
+  history(urn: string): Map<string, Row[]> | undefined {
+    return this.#entities.get(urn);
+  }
+
+  latest(urn: string, aspectName: string): Row | undefined {
+    return this.history(urn)?.get(aspectName)?.at(-1);
+  }
+
+  isRemoved(urn: string): boolean {
+    return this.latest(urn, "status")?.value.removed === true;
+  }
+
+  urns(): string[] {
+    return [...this.#entities.keys()];
+  }
+
+  /** Stores a version if it differs from the latest. Returns the change to announce, if there is one. */
+  put(urn: string, aspectName: string, incoming: Row, headers?: Record<string, string>): Change | undefined {
+    const aspects = this.#entities.get(urn) ?? new Map<string, Row[]>();
+    const rows = aspects.get(aspectName) ?? [];
+    const previous = rows.at(-1);
+    const same = previous !== undefined && isDeepStrictEqual(previous.value, incoming.value);
+    const version = String(Number(previous?.systemMetadata.version ?? 0) + (same ? 0 : 1));
+    const { lastObserved, runId, aspectModified } = incoming.systemMetadata;
+    const row = { ...incoming, systemMetadata: { ...incoming.systemMetadata, version } };
+    if (previous) {
+      // An update stores the run and the time, but not the rest of the proposal's system metadata.
+      const lastRunId = previous.systemMetadata.runId;
+      const systemMetadata = { ...previous.systemMetadata, lastObserved, runId, lastRunId, version };
+      if (!same && aspectModified) systemMetadata.aspectModified = aspectModified;
+      if (same) rows.pop();
+      rows.push({ ...(same ? previous : incoming), systemMetadata });
+      if (rows.length > VERSIONS_KEPT) rows.shift();
+    } else {
+      row.systemMetadata.aspectCreated = aspectModified;
+      this.#entities.set(urn, aspects.set(aspectName, [row]));
+    }
+    if (same && !bearsLineage(aspectName)) return undefined;
+    return { urn, aspectName, changeType: same ? "RESTATE" : "UPSERT", row, previous, headers, created: row.auditStamp };
+  }
+
+  /** Deleting the key deletes the entity, with one event for all its aspects. */
+  delete(urn: string, aspectName: string, actor: string): Change | undefined {
+    const previous = this.latest(urn, aspectName);
+    if (!previous) return undefined;
+    const whole = aspectName === this.spec(typeOf(urn)).keyAspect;
+    if (whole) this.#entities.delete(urn);
+    else this.history(urn)?.delete(aspectName);
+    const created = { time: Date.now(), actor: whole ? actor : SYSTEM_ACTOR };
+    return { urn, aspectName, changeType: "DELETE", previous, created };
+  }
+}

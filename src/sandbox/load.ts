@@ -1,0 +1,111 @@
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { lowerFirst } from "es-toolkit";
+import { z } from "zod";
+import { InputError, messageOf } from "../errors.ts";
+import type { Gms } from "./gms/gms.ts";
+import { type Proposal, prepare } from "./gms/ingest.ts";
+import { typeOf } from "./model/urn.ts";
+import { headers, systemMetadata } from "./api/envelope.ts";
+
+export const INGESTION_ACTOR = "urn:li:corpuser:__ingestion";
+
+const proposalEntry = z.object({
+  entityUrn: z.string(),
+  aspectName: z.string(),
+  changeType: z.string().default("UPSERT"),
+  aspect: z.union([z.object({ value: z.string() }), z.object({ json: z.unknown() })]),
+  headers,
+  systemMetadata,
+});
+const snapshotEntry = z.object({
+  proposedSnapshot: z.record(
+    z.string(),
+    z.object({ urn: z.string(), aspects: z.array(z.record(z.string(), z.unknown())) }),
+  ),
+  systemMetadata,
+});
+
+/** Avro writes a null for an absent field, and puts `pegasus2avro` in the names of union members. */
+function toPegasus(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(toPegasus);
+  if (typeof value !== "object" || value === null) return value;
+  const present = Object.entries(value).filter(([, field]) => field !== null && field !== undefined);
+  return Object.fromEntries(present.map(([key, field]) => [key.replace(".pegasus2avro.", "."), toPegasus(field)]));
+}
+
+/** The proposals in one entry of a file written by DataHub's file sink. */
+export function proposalsIn(entry: unknown): Proposal[] {
+  const isSnapshot = typeof entry === "object" && entry !== null && "proposedSnapshot" in entry;
+  const { data, error } = (isSnapshot ? snapshotEntry : proposalEntry).safeParse(toPegasus(entry));
+  if (error) throw new InputError(`not a proposal (${error.issues[0]?.path.join(".")}: ${error.issues[0]?.message})`);
+  if ("entityUrn" in data) {
+    const { entityUrn: urn, aspect, ...rest } = data;
+    return [{ ...rest, urn, value: "value" in aspect ? JSON.parse(aspect.value) : aspect.json }];
+  }
+  return Object.values(data.proposedSnapshot).flatMap(({ urn, aspects }) =>
+    aspects.flatMap(Object.entries).map(([record, value]) => {
+      const aspectName = lowerFirst((record.split(".").at(-1) ?? "").replace(/^ML/, "ml"));
+      return { urn, aspectName, changeType: "UPSERT", value, systemMetadata: data.systemMetadata };
+    }),
+  );
+}
+
+export interface Loaded {
+  aspects: number;
+  /** How many aspects were left out, by entity type and aspect name, because this DataHub has no such thing. */
+  skipped: Record<string, number>;
+}
+
+export function isKnown(gms: Gms, { urn, aspectName }: Proposal): boolean {
+  return gms.store.specs.get(typeOf(urn))?.aspects.has(aspectName) ?? false;
+}
+
+async function filesAt(path: string): Promise<string[]> {
+  if (!(await stat(path)).isDirectory()) return [path];
+  const names = (await readdir(path, { recursive: true })).filter((name) => name.endsWith(".json")).sort();
+  if (names.length === 0) throw new InputError("the folder has no .json file");
+  return names.map((name) => join(path, name));
+}
+
+async function naming<T>(source: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw new InputError(`cannot load ${source}: ${messageOf(error)}`);
+  }
+}
+
+async function entriesOf(file: string): Promise<unknown[]> {
+  const text = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(file));
+  const entries: unknown = JSON.parse(text);
+  if (!Array.isArray(entries)) throw new InputError("it must hold a JSON array of proposals");
+  return entries;
+}
+
+/** Loads files, and folders in name order, then the given entries. */
+export async function load(gms: Gms, paths: string[], entries: unknown[]): Promise<Loaded> {
+  const loaded: Loaded = { aspects: 0, skipped: {} };
+  const preload = (entry: unknown, index: number): void => {
+    try {
+      for (const proposal of proposalsIn(entry)) {
+        if (isKnown(gms, proposal) || !proposal.urn.startsWith("urn:li:")) {
+          gms.preload([prepare(gms.store, proposal)], INGESTION_ACTOR);
+          loaded.aspects += 1;
+        } else {
+          const name = `${typeOf(proposal.urn)}.${proposal.aspectName}`;
+          loaded.skipped[name] = (loaded.skipped[name] ?? 0) + 1;
+        }
+      }
+    } catch (error) {
+      throw new InputError(`entry ${index + 1}: ${messageOf(error)}`);
+    }
+  };
+  for (const path of paths) {
+    for (const file of await naming(path, () => filesAt(path))) {
+      await naming(file, async () => (await entriesOf(file)).forEach(preload));
+    }
+  }
+  await naming("the proposals", async () => entries.forEach(preload));
+  return loaded;
+}
