@@ -116,7 +116,7 @@ export async function startKafka(options: KafkaOptions = {}): Promise<KafkaServe
     Object.entries(settings).map(([key, value]) => `${key}=${value}\n`),
   );
 
-  const quickStart = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-BytecodeVerificationRemote"];
+  const quickStart = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
   const jvm = ["-Xmx768m", "-XX:-UsePerfData", `-Djava.io.tmpdir=${dir}`, "-cp", KAFKA_CLASSPATH];
   const users = (secure ? [256, 512] : []).map(
     (bits) => `--add-scram=SCRAM-SHA-${bits}=[name=${secure?.username},password=${secure?.password}]`,
