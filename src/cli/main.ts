@@ -1,11 +1,14 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { messageOf } from "../errors.ts";
+import { sandboxCommand } from "./sandbox.ts";
 
 // Each command's file declares its flags and imports its implementation only when it runs, so that help is instant.
 const program = new Command("vigil")
   .description("Withdraws agent memories that stopped being true, and diagnoses silent ML failures, beside DataHub.")
   .showHelpAfterError("(add --help for usage)");
+
+program.addCommand(sandboxCommand);
 
 try {
   await program.parseAsync();

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { lowerFirst } from "es-toolkit";
 import { z } from "zod";
 import { InputError, messageOf } from "../errors.ts";
+import { headers, systemMetadata } from "./api/envelope.ts";
 import type { Gms } from "./gms/gms.ts";
 import { type Proposal, prepare } from "./gms/ingest.ts";
 import { typeOf } from "./model/urn.ts";
-import { headers, systemMetadata } from "./api/envelope.ts";
 
 export const INGESTION_ACTOR = "urn:li:corpuser:__ingestion";
 

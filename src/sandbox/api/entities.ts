@@ -1,5 +1,5 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { mapValues } from "es-toolkit";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { Gms } from "../gms/gms.ts";
 import { type Item, prepare } from "../gms/ingest.ts";
@@ -131,7 +131,8 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
     method: ["POST", "PATCH"],
     url: `${BASE}/:type`,
     handler(request: Request, reply) {
-      const sent = request.params.type === "generic" ? entitiesByType.parse(request.body) : entities.parse(request.body);
+      const sent =
+        request.params.type === "generic" ? entitiesByType.parse(request.body) : entities.parse(request.body);
       write(toItems(Object.values(sent).flat(), request.method), request, reply, true);
       return sent;
     },

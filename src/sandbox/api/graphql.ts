@@ -59,7 +59,8 @@ function lineage(gms: Gms, urn: string, input: LineageInput): object {
 }
 
 function relationships(gms: Gms, urn: string, input: RelationshipsInput): object {
-  const [near, far] = input.direction === "OUTGOING" ? (["source", "target"] as const) : (["target", "source"] as const);
+  const [near, far] =
+    input.direction === "OUTGOING" ? (["source", "target"] as const) : (["target", "source"] as const);
   const found = gms.indexes
     .edges(urn)
     .filter((edge) => edge[near] === urn && input.types.includes(edge.type))

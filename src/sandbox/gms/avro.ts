@@ -49,7 +49,10 @@ export function changeLogSchema(id: number): object {
     optional("auditHeader", auditHeader),
     required("entityType", "string"),
     optional("entityUrn", "string"),
-    optional("entityKeyAspect", record("GenericAspect", [required("value", "bytes"), required("contentType", "string")])),
+    optional(
+      "entityKeyAspect",
+      record("GenericAspect", [required("value", "bytes"), required("contentType", "string")]),
+    ),
     required("changeType", { type: "enum", name: "ChangeType", namespace: "com.linkedin.events.metadata", symbols }),
     optional("aspectName", "string"),
     optional("aspect", "GenericAspect"),

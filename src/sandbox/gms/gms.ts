@@ -50,7 +50,8 @@ export class Gms {
   enqueue(items: Item[], actor: string): void {
     const aspectModified = { time: Date.now(), actor };
     if (this.#queued.length === 0) setTimeout(() => this.#consume(), ASYNC_DELAY_MS).unref();
-    for (const item of items) this.#queued.push({ ...item, systemMetadata: { ...item.systemMetadata, aspectModified } });
+    for (const item of items)
+      this.#queued.push({ ...item, systemMetadata: { ...item.systemMetadata, aspectModified } });
   }
 
   /** History from before the sandbox started: indexed already, and with no event. */

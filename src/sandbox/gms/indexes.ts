@@ -58,7 +58,10 @@ export class Indexes {
   }
 
   apply({ urn, aspectName, row }: Change): void {
-    if (row && isTimeseries(aspectName)) return this.#append(urn, aspectName, row);
+    if (row && isTimeseries(aspectName)) {
+      this.#append(urn, aspectName, row);
+      return;
+    }
     const type = typeOf(urn);
     const known = this.#entities.has(urn);
     const entity = entry(this.#entities, urn, (): Indexed => ({ removed: false, terms: ["*"] }));

@@ -98,7 +98,14 @@ export function commit(store: Store, items: Item[], actor: string, announce: (ch
   };
   for (const item of items.filter(({ aspectName }) => isTimeseries(aspectName))) {
     const { urn, aspectName, headers, value } = item;
-    announce({ urn, aspectName, headers, changeType: "UPSERT", row: rowOf(item, value as Aspect), created: auditStamp });
+    announce({
+      urn,
+      aspectName,
+      headers,
+      changeType: "UPSERT",
+      row: rowOf(item, value as Aspect),
+      created: auditStamp,
+    });
   }
 
   const pending = new Map<string, Map<string, { item: Item; value: Aspect }>>();

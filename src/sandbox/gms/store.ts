@@ -97,7 +97,15 @@ export class Store {
       this.#entities.set(urn, aspects.set(aspectName, [row]));
     }
     if (same && !bearsLineage(aspectName)) return undefined;
-    return { urn, aspectName, changeType: same ? "RESTATE" : "UPSERT", row, previous, headers, created: row.auditStamp };
+    return {
+      urn,
+      aspectName,
+      changeType: same ? "RESTATE" : "UPSERT",
+      row,
+      previous,
+      headers,
+      created: row.auditStamp,
+    };
   }
 
   /** Deleting the key deletes the entity, with one event for all its aspects. */

@@ -46,7 +46,11 @@ function listEvents(
     const identity = (element: Aspect): string => JSON.stringify(describe(element, "added", urn).parameters);
     const common = { entityUrn: urn, semVerChange: "MINOR" };
     return [
-      ...differenceBy(olds, news, identity).map((e) => ({ ...common, operation: "REMOVE", ...describe(e, "removed", urn) })),
+      ...differenceBy(olds, news, identity).map((e) => ({
+        ...common,
+        operation: "REMOVE",
+        ...describe(e, "removed", urn),
+      })),
       ...differenceBy(news, olds, identity).map((e) => ({ ...common, operation: "ADD", ...describe(e, "added", urn) })),
     ] as ChangeEvent[];
   };
@@ -108,7 +112,13 @@ function bump([major = 0, minor = 0, patch = 0]: number[], grade: Grade): number
   return grade === "MINOR" ? [major, minor + 1, 0] : [major, minor, patch + Number(grade === "PATCH")];
 }
 
-export function timeline(store: Store, urn: string, categories: string[], startTime: number, endTime: number): object[] {
+export function timeline(
+  store: Store,
+  urn: string,
+  categories: string[],
+  startTime: number,
+  endTime: number,
+): object[] {
   const wanted = categories.map((category) => parseCategory(category, store.mode));
   const served = ["dataset", "glossaryTerm", "document", ...(store.mode === "1.6" ? ["domain", "dataProduct"] : [])];
   if (!served.includes(typeOf(urn))) throw new Refusal("internal", `Entity Type ${typeOf(urn)} not supported`);
