@@ -92,6 +92,7 @@ export async function startKafka(options: KafkaOptions = {}): Promise<KafkaServe
     "node.id": 1,
     "controller.quorum.voters": `1@127.0.0.1:${controllerPort}`,
     "controller.listener.names": "CONTROLLER",
+    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
     listeners: [...listeners, `CONTROLLER://127.0.0.1:${controllerPort}`].join(),
     "advertised.listeners": listeners.join(),
     "log.dirs": join(dir, "data"),
