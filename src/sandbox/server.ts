@@ -39,7 +39,7 @@ export interface Sandbox {
   failures: string[];
   /** Privileges that callers lack. It can be changed while the sandbox runs. */
   denied: Set<string>;
-  /** Writes file-sink entries as one live transaction, with events. Throws what GMS would refuse. */
+  /** Writes file-sink entries as one live transaction, with events. Skips unknown aspects, as loading does. */
   ingest(proposals: object[], actor?: string): void;
   /** Hard-deletes an entity, or one of its aspects. */
   delete(urn: string, aspectName?: string): void;

@@ -31,7 +31,7 @@ export function authorizeWrites(gms: Gms, items: Item[]): void {
   for (const { urn, aspectName } of items) {
     gms.require(MANAGED[typeOf(urn)] ?? "EDIT_ENTITY");
     // This privilege is checked by a validator, so its absence does not look like a 403.
-    if (aspectName === "globalTags" && gms.denied.has("EDIT_ENTITY_TAGS")) {
+    if (aspectName === "globalTags" && gms.lacks("EDIT_ENTITY_TAGS")) {
       throw new Refusal("validation", `Unauthorized to modify one or more tag Urns on ${urn}`);
     }
   }

@@ -88,7 +88,7 @@ export function buildApp(gms: Gms, { token, latencyMs, topic, requests }: AppOpt
     telemetry: { enabledCli: false, enabledIngestion: false },
   }));
   app.get<{ Params: { urn: string } }>("/openapi/v2/timeline/v1/:urn", (request) => {
-    gms.require("GET_TIMELINE_PRIVILEGE");
+    gms.require("GET_TIMELINE");
     const { categories, startTime, endTime } = timelineQuery.parse(request.query);
     return timeline(gms.store, request.params.urn, categories, startTime, endTime);
   });

@@ -38,7 +38,7 @@ type Entity = Record<string, unknown>;
 export function serveEntities(app: FastifyInstance, gms: Gms): void {
   /** Names that the type lacks are ignored. An entity with none of the aspects asked for is left out. */
   function read(urn: string, wanted: [name: string, version: number][], withMetadata: boolean): Entity[] {
-    gms.require("GET_ENTITY_PRIVILEGE");
+    gms.require("GET_ENTITY");
     partsOf(urn);
     const { aspects } = gms.store.spec(typeOf(urn));
     const known = wanted.filter(([name]) => aspects.has(name));
@@ -94,7 +94,7 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
     const after = Buffer.from(scrollId ?? "", "base64").toString();
     const count = Math.min(options.count, MAX_PAGE);
     const name = gms.store.spec(type ?? request.params.type).type;
-    gms.require("GET_ENTITY_PRIVILEGE");
+    gms.require("GET_ENTITY");
     const [urns, totalCount] = gms.indexes.scroll(name, query, after, count, includeSoftDelete);
     const last = urns[count - 1];
     const wanted = aspects.map((aspect): [string, number] => [aspect, 0]);
@@ -115,8 +115,7 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
     return (aspect ? entity?.[aspect] : entity) ?? notFound(reply);
   });
   app.head(one, ({ params: { urn, aspect } }: Request, reply) => {
-    const stored = aspect ? gms.store.latest(urn, aspect) : gms.store.history(urn);
-    return reply.code(stored && !gms.store.isRemoved(urn) ? 204 : 404).send();
+    return reply.code(gms.store.isLive(urn) && (!aspect || gms.store.latest(urn, aspect)) ? 204 : 404).send();
   });
   app.delete(one, (request: Request, reply) => {
     const { urn, aspect } = request.params;

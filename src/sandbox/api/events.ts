@@ -28,7 +28,7 @@ function decodeOffset(offsetId: string, partition: string): number {
 export function servePoll(app: FastifyInstance, gms: Gms): void {
   const consumers = pLimit(POOLED_CONSUMERS);
   app.get("/openapi/v1/events/poll", async (request, reply) => {
-    gms.require("GET_TOPIC_EVENTS_PRIVILEGE");
+    gms.require("GET_TOPIC_EVENTS");
     const { topic: name, offsetId, limit, pollTimeoutSeconds, lookbackWindowDays } = pollQuery.parse(request.query);
     const topic = gms.topics.get(name);
     if (!topic) return reply.code(500).send({ errorMessage: `Unsupported topic provided: ${name}` });

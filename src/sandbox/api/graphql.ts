@@ -48,7 +48,7 @@ function lineage(gms: Gms, urn: string, input: LineageInput): object {
   const all = uniqBy(found, (one) => one.urn).filter((one) => ghosts || !gms.indexes.isRemoved(one.urn));
   const page = pageOf(all, input);
   // Entities that are missing from the store drop out after paging, so a page can be short while more remain.
-  const shown = page.filter((one) => ghosts || (gms.store.history(one.urn) && !gms.store.isRemoved(one.urn)));
+  const shown = page.filter((one) => ghosts || gms.store.isLive(one.urn));
   return {
     start: input.start ?? 0,
     count: shown.length,
@@ -64,11 +64,16 @@ function relationships(gms: Gms, urn: string, input: RelationshipsInput): object
   const found = gms.indexes
     .edges(urn)
     .filter((edge) => edge[near] === urn && input.types.includes(edge.type))
-    .map((edge) => ({ urn: edge[far], type: edge.type }))
-    .filter((one) => input.includeSoftDelete || !gms.indexes.isRemoved(one.urn));
+    .map((edge) => ({ urn: edge[far], type: edge.type }));
   const all = uniqBy(found, (one) => `${one.type} ${one.urn}`);
-  const page = pageOf(all, input).map((one) => ({ ...one, direction: input.direction, entity: entity(gms, one.urn) }));
-  return { start: input.start ?? 0, count: page.length, total: all.length, relationships: page };
+  const page = pageOf(all, input);
+  const shown = page.filter((one) => input.includeSoftDelete || gms.store.isLive(one.urn));
+  return {
+    start: input.start ?? 0,
+    count: shown.length,
+    total: all.length - page.length + shown.length,
+    relationships: shown.map((one) => ({ type: one.type, direction: input.direction, entity: entity(gms, one.urn) })),
+  };
 }
 
 /** Any well-formed URN resolves, stored or not. A type that GraphQL lacks, such as a deployment, gives null. */
@@ -96,7 +101,7 @@ export function serveGraphql(app: FastifyInstance, gms: Gms): void {
         urns.filter((urn) => !checkForExistence || gms.store.history(urn)).map((urn) => entity(gms, urn)),
       me: () => ({
         corpUser: entity(gms, request.actor),
-        platformPrivileges: mapValues(PLATFORM_PRIVILEGES, (privilege) => !gms.denied.has(privilege)),
+        platformPrivileges: mapValues(PLATFORM_PRIVILEGES, (privilege) => !gms.lacks(privilege)),
       }),
     };
     // Errors come back with status 200, as they do from GMS.

@@ -56,7 +56,7 @@ export function serveRestli(app: FastifyInstance, gms: Gms): void {
   });
 
   app.get<{ Params: { urn: string } }>("/entitiesV2/:urn", ({ params: { urn } }) => {
-    gms.require("GET_ENTITY_PRIVILEGE");
+    gms.require("GET_ENTITY");
     const spec = gms.store.spec(typeOf(urn));
     // The key is made up from the URN, so an entity that does not exist is answered like any other.
     const aspects: Record<string, object> = { [spec.keyAspect]: { name: spec.keyAspect, value: keyOf(urn, spec) } };

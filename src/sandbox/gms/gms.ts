@@ -31,8 +31,13 @@ export class Gms {
     this.denied = new Set(denied);
   }
 
+  /** Policies spell some privileges with the suffix _PRIVILEGE and some without, so either is understood. */
+  lacks(privilege: string): boolean {
+    return this.denied.has(privilege) || this.denied.has(`${privilege}_PRIVILEGE`);
+  }
+
   require(privilege: string): void {
-    if (this.denied.has(privilege)) throw new Refusal("forbidden", `Unauthorized: the actor lacks ${privilege}`);
+    if (this.lacks(privilege)) throw new Refusal("forbidden", `Unauthorized: the actor lacks ${privilege}`);
   }
 
   /** Version 0 is the latest. For a timeseries aspect, any other is a time to look back from. */

@@ -34,7 +34,7 @@ export function checkAssignments(store: Store, aspect: Aspect, settled: unknown[
     };
     const definition = store.latest(propertyUrn, "propertyDefinition")?.value;
     if (!definition) return store.mode === "1.6" ? false : refuse("has no definition");
-    if (store.isRemoved(propertyUrn)) refuse("is soft deleted");
+    if (!store.isLive(propertyUrn)) refuse("is soft deleted");
     if (all.filter((other) => other.propertyUrn === propertyUrn).length > 1) refuse("has multiple entries");
     if (definition.cardinality !== "MULTIPLE" && values.length > 1) refuse("has cardinality 1, but several values");
     const misfit = values.find((value) => !fits(value, definition));

@@ -54,7 +54,7 @@ export class Store {
 
   spec(type: string): EntitySpec {
     const spec = this.specs.get(type);
-    if (!spec) throw new Refusal("argument", `Failed to find entity with name ${type} in EntityRegistry`);
+    if (!spec) throw new Refusal("validation", `Failed to find entity with name ${type} in EntityRegistry`);
     return spec;
   }
 
@@ -67,8 +67,9 @@ export class Store {
     return this.history(urn)?.get(aspectName)?.at(-1);
   }
 
-  isRemoved(urn: string): boolean {
-    return this.latest(urn, "status")?.value.removed === true;
+  /** Whether the entity exists and is not soft-deleted. */
+  isLive(urn: string): boolean {
+    return this.#entities.has(urn) && this.latest(urn, "status")?.value.removed !== true;
   }
 
   urns(): string[] {

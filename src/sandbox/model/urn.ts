@@ -34,7 +34,7 @@ function encodedLength(urn: string): number {
 }
 
 function hasRawDelimiter(urn: string): boolean {
-  return partsOf(urn).some((part) => (part.startsWith("urn:li:") ? hasRawDelimiter(part) : /[(),]/.test(part)));
+  return partsOf(urn).some((part) => !/^urn:li:|%2[89]/.test(part) && /[(),]/.test(part));
 }
 
 /** The rules for a URN that is written to, with the strict validation that DataHub's quickstart turns on. */
