@@ -1,9 +1,8 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { lowerFirst } from "es-toolkit";
 import { z } from "zod";
 import { InputError, messageOf } from "../errors.ts";
-import { headers, systemMetadata } from "./api/envelope.ts";
+import { headers, snapshot, snapshotProposals, systemMetadata } from "./api/envelope.ts";
 import type { Gms } from "./gms/gms.ts";
 import { type Proposal, prepare } from "./gms/ingest.ts";
 import { typeOf } from "./model/urn.ts";
@@ -18,13 +17,7 @@ const proposalEntry = z.object({
   headers,
   systemMetadata,
 });
-const snapshotEntry = z.object({
-  proposedSnapshot: z.record(
-    z.string(),
-    z.object({ urn: z.string(), aspects: z.array(z.record(z.string(), z.unknown())) }),
-  ),
-  systemMetadata,
-});
+const snapshotEntry = z.object({ proposedSnapshot: snapshot, systemMetadata });
 
 /** Avro writes a null for an absent field, and puts `pegasus2avro` in the names of union members. */
 function toPegasus(value: unknown): unknown {
@@ -43,12 +36,7 @@ export function proposalsIn(entry: unknown): Proposal[] {
     const { entityUrn: urn, aspect, ...rest } = data;
     return [{ ...rest, urn, value: "value" in aspect ? JSON.parse(aspect.value) : aspect.json }];
   }
-  return Object.values(data.proposedSnapshot).flatMap(({ urn, aspects }) =>
-    aspects.flatMap(Object.entries).map(([record, value]) => {
-      const aspectName = lowerFirst((record.split(".").at(-1) ?? "").replace(/^ML/, "ml"));
-      return { urn, aspectName, changeType: "UPSERT", value, systemMetadata: data.systemMetadata };
-    }),
-  );
+  return snapshotProposals(data.proposedSnapshot, data.systemMetadata);
 }
 
 export interface Loaded {
@@ -72,7 +60,7 @@ async function naming<T>(source: string, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
-    throw new InputError(`cannot load ${source}: ${messageOf(error)}`);
+    throw new InputError(`cannot load ${source}: ${messageOf(error).replace(/\s+/g, " ")}`);
   }
 }
 

@@ -1,4 +1,7 @@
+import { lowerFirst } from "es-toolkit";
 import { z } from "zod";
+import type { Proposal } from "../gms/ingest.ts";
+import type { SystemMetadata } from "../gms/store.ts";
 
 // What may accompany an aspect in a proposal, whichever way the proposal arrives.
 
@@ -12,3 +15,18 @@ export const systemMetadata = z
     properties: z.record(z.string(), z.string()).optional(),
   })
   .optional();
+
+/** The older form of a write: several aspects of one entity, each under its record's full name. */
+export const snapshot = z.record(
+  z.string(),
+  z.object({ urn: z.string(), aspects: z.array(z.record(z.string(), z.unknown())) }),
+);
+
+export function snapshotProposals(sent: z.infer<typeof snapshot>, metadata?: SystemMetadata): Proposal[] {
+  return Object.values(sent).flatMap(({ urn, aspects }) =>
+    aspects.flatMap(Object.entries).map(([record, value]) => {
+      const aspectName = lowerFirst((record.split(".").at(-1) ?? "").replace(/^ML/, "ml"));
+      return { urn, aspectName, changeType: "UPSERT", value, systemMetadata: metadata };
+    }),
+  );
+}

@@ -41,12 +41,13 @@ export function servePoll(app: FastifyInstance, gms: Gms): void {
     const gone = new AbortController();
     reply.raw.once("close", () => gone.abort());
     const deadline = Date.now() + pollTimeoutSeconds * 1000;
+    const busy = (): unknown =>
+      reply.code(429).send({ errorMessage: "Too many simultaneous requests, retry again later." });
     const queued = consumers.activeCount >= POOLED_CONSUMERS;
+    if (queued && pollTimeoutSeconds <= 0) return busy();
     return consumers(async () => {
       const waitMs = deadline - Date.now();
-      if (queued && waitMs <= 0) {
-        return reply.code(429).send({ errorMessage: "Too many simultaneous requests, retry again later." });
-      }
+      if (queued && waitMs <= 0) return busy();
       // GMS looks at the clock before it reads, so a timeout of zero gives a position and never an event.
       const [changes, next] = waitMs > 0 ? await topic.read(offset, limit, waitMs, gone.signal) : [[], offset];
       return {

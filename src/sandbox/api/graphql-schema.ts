@@ -1,3 +1,5 @@
+import { DOCUMENT_SEARCH_SDL } from "./document-search.ts";
+
 /** Each entity type's GraphQL object type and enum value. */
 export const GRAPHQL_TYPES: Record<string, [objectType: string, enumValue: string, hasLineage?: true]> = {
   dataset: ["Dataset", "DATASET", true],
@@ -74,9 +76,7 @@ export const SDL = `
   type EntityRelationshipsResult { start: Int count: Int total: Int relationships: [EntityRelationship!]! }
   type EntityRelationship { type: String! direction: RelationshipDirection! entity: Entity }
 
-  extend type Document { info: DocumentInfo }
-  type DocumentInfo { title: String contents: DocumentContent! }
-  type DocumentContent { text: String! }
+  ${DOCUMENT_SEARCH_SDL}
 
   extend type CorpUser { username: String! }
   type AuthenticatedUser { corpUser: CorpUser! platformPrivileges: PlatformPrivileges! }

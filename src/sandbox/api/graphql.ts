@@ -6,6 +6,7 @@ import type { Gms } from "../gms/gms.ts";
 import { valuesAt } from "../model/registry.ts";
 import type { Lineage } from "../model/relationships.ts";
 import { partsOf, typeOf } from "../model/urn.ts";
+import { documentFields, type SearchInput, searchDocuments } from "./document-search.ts";
 import { GRAPHQL_TYPES, PLATFORM_PRIVILEGES, SDL } from "./graphql-schema.ts";
 
 const body = z.object({
@@ -76,6 +77,13 @@ function relationships(gms: Gms, urn: string, input: RelationshipsInput): object
   };
 }
 
+function search(gms: Gms, input: SearchInput): object {
+  const urns = searchDocuments(gms, input);
+  const [start, count] = [input.start ?? 0, input.count ?? 10];
+  const searchResults = urns.slice(start, start + count).map((urn) => ({ entity: entity(gms, urn) }));
+  return { start, count, total: urns.length, searchResults, facets: [] };
+}
+
 /** Any well-formed URN resolves, stored or not. A type that GraphQL lacks, such as a deployment, gives null. */
 function entity(gms: Gms, urn: string): object | null {
   const [__typename, type] = GRAPHQL_TYPES[typeOf(urn)] ?? [];
@@ -85,7 +93,7 @@ function entity(gms: Gms, urn: string): object | null {
     urn,
     type,
     username: () => partsOf(urn)[0],
-    info: () => gms.read(urn, "documentInfo")?.value,
+    ...(type === "DOCUMENT" && documentFields(gms, urn)),
     lineage: ({ input }: { input: LineageInput }) => lineage(gms, urn, input),
     relationships: ({ input }: { input: RelationshipsInput }) => relationships(gms, urn, input),
   };
@@ -99,6 +107,7 @@ export function serveGraphql(app: FastifyInstance, gms: Gms): void {
       entity: ({ urn }: { urn: string }) => entity(gms, urn),
       entities: ({ urns, checkForExistence }: { urns: string[]; checkForExistence?: boolean }) =>
         urns.filter((urn) => !checkForExistence || gms.store.history(urn)).map((urn) => entity(gms, urn)),
+      searchAcrossEntities: ({ input }: { input: SearchInput }) => search(gms, input),
       me: () => ({
         corpUser: entity(gms, request.actor),
         platformPrivileges: mapValues(PLATFORM_PRIVILEGES, (privilege) => !gms.lacks(privilege)),

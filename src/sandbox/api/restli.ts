@@ -1,3 +1,4 @@
+import { upperFirst } from "es-toolkit";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { Gms } from "../gms/gms.ts";
@@ -6,7 +7,7 @@ import { Refusal } from "../model/refusal.ts";
 import { isTimeseries } from "../model/registry.ts";
 import { keyOf, typeOf } from "../model/urn.ts";
 import { authorizeWrites } from "./access.ts";
-import { headers, systemMetadata } from "./envelope.ts";
+import { headers, snapshot, snapshotProposals, systemMetadata } from "./envelope.ts";
 
 const proposal = z.object({
   entityType: z.string(),
@@ -28,6 +29,28 @@ const ACTIONS = {
   ingestProposal: z.object({ proposal, async }).transform((body) => ({ ...body, proposals: [body.proposal] })),
   ingestProposalBatch: z.object({ proposals: z.array(proposal), async }),
 };
+
+const snapshotBody = z.object({ entity: z.object({ value: snapshot }), systemMetadata });
+
+/** Rest.li names an aspect by its record, whose package is `common` unless its name starts with one of these. */
+const PACKAGES: [RegExp, string][] = [
+  [/Key$/, "metadata.key"],
+  [/^(editableS|s)chemaMetadata/, "schema"],
+  [/^(dataset|editableDataset|upstreamLineage|viewProperties)/, "dataset"],
+  [/^document(Info|Settings)/, "knowledge"],
+  [/^ml/, "ml.metadata"],
+  [/^corp/, "identity"],
+  [/^structuredPropert/, "structured"],
+  [/^platformResource/, "platformresource"],
+  [/^dataJob/, "datajob"],
+];
+
+function recordName(aspectName: string): string {
+  if (aspectName === "propertyDefinition") return "com.linkedin.structured.StructuredPropertyDefinition";
+  const listed = PACKAGES.find(([pattern]) => pattern.test(aspectName))?.[1];
+  const own = /^(assertion|incident|post|tag|chart|dashboard|glossary(?=\w+Info))/.exec(aspectName)?.[0];
+  return `com.linkedin.${listed ?? own ?? "common"}.${upperFirst(aspectName.replace(/^ml/, "ML"))}`;
+}
 
 function toItems(gms: Gms, sent: z.infer<typeof proposal>): Item[] {
   const { entityType, entityUrn: urn, aspect, ...rest } = sent;
@@ -53,6 +76,23 @@ export function serveRestli(app: FastifyInstance, gms: Gms): void {
     if (body.async === "true") gms.enqueue(items, request.actor);
     else gms.write(items, request.actor);
     return { value: "success" };
+  });
+
+  app.post("/entities", (request, reply) => {
+    z.object({ action: z.literal("ingest") }).parse(request.query);
+    const body = snapshotBody.parse(request.body);
+    const items = snapshotProposals(body.entity.value, body.systemMetadata).map((one) => prepare(gms.store, one));
+    authorizeWrites(gms, items);
+    gms.write(items, request.actor);
+    return reply.send();
+  });
+
+  app.get<{ Params: { urn: string } }>("/aspects/:urn", (request, reply) => {
+    gms.require("GET_ENTITY");
+    const { aspect, version } = z.object({ aspect: z.string(), version: z.coerce.number() }).parse(request.query);
+    const row = gms.read(request.params.urn, aspect, version);
+    if (!row) return reply.code(404).send({ message: "Did not find the aspect", status: 404 });
+    return { version, aspect: { [recordName(aspect)]: row.value } };
   });
 
   app.get<{ Params: { urn: string } }>("/entitiesV2/:urn", ({ params: { urn } }) => {

@@ -1,0 +1,83 @@
+import type { Gms } from "../gms/gms.ts";
+import { valuesAt } from "../model/registry.ts";
+
+/** As much of the schema as DataHub's MCP server asks for before it offers its document tools. */
+export const DOCUMENT_SEARCH_SDL = `
+  scalar Long
+  extend type Query { searchAcrossEntities(input: SearchAcrossEntitiesInput!): SearchResults }
+  input SearchAcrossEntitiesInput {
+    types: [EntityType!] query: String! start: Int count: Int orFilters: [AndFilterInput!] viewUrn: String
+    searchFlags: SearchFlags
+  }
+  input SearchFlags { skipHighlighting: Boolean maxAggValues: Int }
+  input AndFilterInput { and: [FacetFilterInput!] }
+  input FacetFilterInput { field: String! values: [String!] negated: Boolean }
+  type SearchResults { start: Int! count: Int! total: Int! searchResults: [SearchResult!]! facets: [FacetMetadata!] }
+  type SearchResult { entity: Entity! }
+  type FacetMetadata { field: String! displayName: String aggregations: [AggregationMetadata!]! }
+  type AggregationMetadata { value: String! count: Long! displayName: String entity: Entity }
+
+  extend type Document {
+    info: DocumentInfo subType: String platform: DataPlatform! domain: DomainAssociation tags: GlobalTags
+    glossaryTerms: GlossaryTerms
+  }
+  type DocumentInfo {
+    title: String contents: DocumentContent! source: DocumentSource created: ResolvedAuditStamp!
+    lastModified: ResolvedAuditStamp!
+  }
+  type DocumentContent { text: String! }
+  type DocumentSource { sourceType: DocumentSourceType! externalUrl: String }
+  enum DocumentSourceType { NATIVE EXTERNAL }
+  type ResolvedAuditStamp { time: Long! actor: CorpUser }
+  type DomainAssociation { domain: Domain! }
+  type GlobalTags { tags: [TagAssociation!] }
+  type TagAssociation { tag: Tag! }
+  type GlossaryTerms { terms: [GlossaryTermAssociation!] }
+  type GlossaryTermAssociation { term: GlossaryTerm! }
+  extend type DataPlatform { name: String! }
+  ${["Domain", "Tag", "GlossaryTerm"]
+    .map((name) => `extend type ${name} { properties: ${name}Properties } type ${name}Properties { name: String! }`)
+    .join("\n")}
+`;
+
+export interface SearchInput {
+  types?: string[];
+  query: string;
+  start?: number;
+  count?: number;
+  orFilters?: unknown[];
+}
+
+/** Read by URN, a document shows its text even when it is unpublished or soft-deleted. */
+export function documentFields(gms: Gms, urn: string): object {
+  const at = (aspectName: string, path: string): unknown[] => valuesAt(gms.read(urn, aspectName)?.value, path);
+  const stamp = (path: string): object => ({
+    time: at("documentInfo", `${path}.time`)[0],
+    actor: { urn: at("documentInfo", `${path}.actor`)[0] },
+  });
+  const info = gms.read(urn, "documentInfo")?.value;
+  return {
+    info: info && { ...info, created: stamp("created"), lastModified: stamp("lastModified") },
+    subType: at("subTypes", "typeNames")[0],
+    platform: { urn: "urn:li:dataPlatform:datahub", name: "datahub" },
+    tags: { tags: at("globalTags", "tags.tag").map((tag) => ({ tag: { urn: tag } })) },
+  };
+}
+
+/** The URNs of published, globally shown documents that hold every word. Vigil never calls this, so it scans. */
+export function searchDocuments(gms: Gms, { types, query, orFilters }: SearchInput): string[] {
+  if (String(types) !== "DOCUMENT" || orFilters?.length) throw new Error("The sandbox searches documents, unfiltered");
+  const words =
+    query
+      .toLowerCase()
+      .replace(/^\/q /, "")
+      .match(/[\p{L}\p{N}_]+/gu) ?? [];
+  const [urns] = gms.indexes.scroll("document", "*", "", Number.POSITIVE_INFINITY, false);
+  return urns.filter((urn) => {
+    const info = gms.read(urn, "documentInfo")?.value;
+    if (valuesAt(info, "status.state")[0] !== "PUBLISHED") return false;
+    if (gms.read(urn, "documentSettings")?.value.showInGlobalContext === false) return false;
+    const text = `${info?.title ?? ""} ${valuesAt(info, "contents.text")}`.toLowerCase();
+    return words.every((word) => text.includes(word));
+  });
+}
