@@ -23,8 +23,11 @@ const snapshotEntry = z.object({ proposedSnapshot: snapshot, systemMetadata });
 function toPegasus(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(toPegasus);
   if (typeof value !== "object" || value === null) return value;
-  const present = Object.entries(value).filter(([, field]) => field !== null && field !== undefined);
-  return Object.fromEntries(present.map(([key, field]) => [key.replace(".pegasus2avro.", "."), toPegasus(field)]));
+  const copy: Record<string, unknown> = {};
+  for (const [key, field] of Object.entries(value)) {
+    if (field !== null && field !== undefined) copy[key.replace(".pegasus2avro.", ".")] = toPegasus(field);
+  }
+  return copy;
 }
 
 /** The proposals in one entry of a file written by DataHub's file sink. */
@@ -33,8 +36,9 @@ export function proposalsIn(entry: unknown): Proposal[] {
   const { data, error } = (isSnapshot ? snapshotEntry : proposalEntry).safeParse(toPegasus(entry));
   if (error) throw new InputError(`not a proposal (${error.issues[0]?.path.join(".")}: ${error.issues[0]?.message})`);
   if ("entityUrn" in data) {
-    const { entityUrn: urn, aspect, ...rest } = data;
-    return [{ ...rest, urn, value: "value" in aspect ? JSON.parse(aspect.value) : aspect.json }];
+    const { entityUrn: urn, aspectName, changeType, aspect } = data;
+    const value: unknown = "value" in aspect ? JSON.parse(aspect.value) : aspect.json;
+    return [{ urn, aspectName, changeType, value, headers: data.headers, systemMetadata: data.systemMetadata }];
   }
   return snapshotProposals(data.proposedSnapshot, data.systemMetadata);
 }

@@ -74,9 +74,10 @@ function stampOf(stamp?: Stamp): object | null {
 
 function metadataOf(metadata?: SystemMetadata): object | null {
   if (!metadata) return null;
-  const absent = { pipelineName: null, registryName: null, registryVersion: null, schemaVersion: null };
+  const { pipelineName = null, properties = null, version = null } = metadata;
+  const absent = { registryName: null, registryVersion: null, schemaVersion: null };
   const stamps = { aspectCreated: stampOf(metadata.aspectCreated), aspectModified: stampOf(metadata.aspectModified) };
-  return { ...absent, properties: null, version: null, ...metadata, ...stamps };
+  return { ...metadata, ...absent, ...stamps, pipelineName, properties, version };
 }
 
 function aspectOf(row?: Row): object | null {

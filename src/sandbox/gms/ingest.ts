@@ -91,10 +91,12 @@ function stampFor(store: Store, items: Item[], actor: string): Stamp {
 /** Writes a batch as one transaction. Timeseries items go out first, and stay out if the rest is refused. */
 export function commit(store: Store, items: Item[], actor: string, announce: (change: Change) => void): void {
   const auditStamp = stampFor(store, items, actor);
-  const base = { lastObserved: auditStamp.time, runId: NO_RUN, lastRunId: NO_RUN };
-  const modified = actor === SYSTEM_ACTOR ? {} : { aspectModified: auditStamp };
   const rowOf = (item: Item, value: Aspect): Row => {
-    return { value, auditStamp, systemMetadata: { ...base, ...item.systemMetadata, ...modified } };
+    const { lastObserved = auditStamp.time, runId = NO_RUN, pipelineName, properties } = item.systemMetadata ?? {};
+    // The system sets no stamp of its own, so after an asynchronous write this still names the caller.
+    const aspectModified = actor === SYSTEM_ACTOR ? item.systemMetadata?.aspectModified : auditStamp;
+    const systemMetadata = { lastObserved, runId, lastRunId: NO_RUN, pipelineName, properties, aspectModified };
+    return { value, auditStamp, systemMetadata };
   };
   for (const item of items.filter(({ aspectName }) => isTimeseries(aspectName))) {
     const { urn, aspectName, headers, value } = item;

@@ -77,21 +77,21 @@ export class Store {
   }
 
   /** Stores a version if it differs from the latest. Returns the change to announce, if there is one. */
-  put(urn: string, aspectName: string, incoming: Row, headers?: Record<string, string>): Change | undefined {
+  put(urn: string, aspectName: string, row: Row, headers?: Record<string, string>): Change | undefined {
     const aspects = this.#entities.get(urn) ?? new Map<string, Row[]>();
     const rows = aspects.get(aspectName) ?? [];
     const previous = rows.at(-1);
-    const same = previous !== undefined && isDeepStrictEqual(previous.value, incoming.value);
+    const same = previous !== undefined && isDeepStrictEqual(previous.value, row.value);
     const version = String(Number(previous?.systemMetadata.version ?? 0) + (same ? 0 : 1));
-    const { lastObserved, runId, aspectModified } = incoming.systemMetadata;
-    const row = { ...incoming, systemMetadata: { ...incoming.systemMetadata, version } };
+    const { lastObserved, runId, aspectModified } = row.systemMetadata;
+    row.systemMetadata.version = version;
     if (previous) {
       // An update stores the run and the time, but not the rest of the proposal's system metadata.
       const lastRunId = previous.systemMetadata.runId;
       const systemMetadata = { ...previous.systemMetadata, lastObserved, runId, lastRunId, version };
       if (!same && aspectModified) systemMetadata.aspectModified = aspectModified;
       if (same) rows.pop();
-      rows.push({ ...(same ? previous : incoming), systemMetadata });
+      rows.push({ ...(same ? previous : row), systemMetadata });
       if (rows.length > VERSIONS_KEPT) rows.shift();
     } else {
       row.systemMetadata.aspectCreated = aspectModified;

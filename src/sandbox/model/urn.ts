@@ -5,7 +5,7 @@ const MAX_ENCODED_LENGTH = 512;
 const FABRICS = /^(DEV|TEST|QA|UAT|EI|PRE|STG|NON_PROD|PROD|CORP|RVW|PRD|TST|SIT|SBX|SANDBOX|CERT)$/;
 
 export function typeOf(urn: string): string {
-  return urn.split(":", 3)[2] ?? "";
+  return /^urn:li:(\w+):/.exec(urn)?.[1] ?? "";
 }
 
 /** The components of a URN's key. Only commas outside nested parentheses separate them. */
