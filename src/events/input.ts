@@ -1,0 +1,70 @@
+import { DateTime } from "luxon";
+import { z } from "zod";
+import { entityTypeOf, isUrn } from "../datahub/urn.ts";
+import { InputError, messageOf } from "../errors.ts";
+import type { Unreadable } from "./event.ts";
+
+export const MAX_DEPTH = 32;
+/** Wide enough for any sender's zone. A point further ahead would make every true one look late. */
+export const MAX_AHEAD_MS = 24 * 3600 * 1000;
+
+const SAMPLE_BYTES = 1024;
+const DIAGNOSED_TYPES = ["mlModel", "dataset", "dashboard"];
+const TIME_FORMAT = "use an ISO 8601 time, such as 2026-03-01T06:00:00Z";
+
+/** Postgres refuses NUL and half a surrogate pair, and one such value would hold up its whole batch for ever. */
+const UNSTORABLE = /[\p{Cc}\p{Cs}]/gu;
+
+export function plainText(maxLength: number): z.ZodString {
+  return z
+    .string("use text")
+    .trim()
+    .min(1, "must not be empty")
+    .max(maxLength, `use at most ${maxLength} characters`)
+    .refine((text) => text.search(UNSTORABLE) < 0, "remove the control characters");
+}
+
+export const modelUrn = z
+  .string("use text")
+  .trim()
+  .refine(
+    (urn) => isUrn(urn) && DIAGNOSED_TYPES.includes(entityTypeOf(urn)),
+    "use the URN of a model, dataset or dashboard, such as urn:li:mlModel:(urn:li:dataPlatform:mlflow,fares,PROD)",
+  );
+
+/** A time without an offset is UTC, so that it means the same on every replica. NaN if it is no time. */
+export function millisOf(text: string): number {
+  if (text.length > 40 || !/^\d{4}-\d\d-\d\d/.test(text)) return Number.NaN;
+  return DateTime.fromISO(text.replace(" ", "T"), { zone: "utc" }).toMillis();
+}
+
+export const isoTime = z.string(TIME_FORMAT).refine((text) => millisOf(text) >= 0, TIME_FORMAT);
+
+export function notFarAhead(field: string, time: string, now: number): number {
+  const millis = millisOf(time);
+  if (millis > now + MAX_AHEAD_MS) throw new InputError(`${field}: ${time} is more than 24 hours in the future`);
+  return millis;
+}
+
+export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
+  const parsed = schema.safeParse(input, { reportInput: true });
+  if (parsed.success) return parsed.data;
+  const causes = parsed.error.issues.map(({ path, input, message }) =>
+    path.length === 0 ? message : `${z.core.toDotPath(path)}: ${input === undefined ? "is required" : message}`,
+  );
+  throw new InputError(causes.slice(0, 5).join("; "));
+}
+
+export function checkDepth(value: unknown, depth = 1): void {
+  if (value === null || typeof value !== "object") return;
+  if (depth > MAX_DEPTH) throw new InputError(`JSON is nested more than ${MAX_DEPTH} levels deep`);
+  for (const inner of Object.values(value)) checkDepth(inner, depth + 1);
+}
+
+export function unreadable(origin: string, cause: unknown, bytes: Buffer | null): Unreadable {
+  return {
+    origin,
+    cause: messageOf(cause).slice(0, 500).replace(UNSTORABLE, " "),
+    sample: bytes?.toString("base64", 0, SAMPLE_BYTES) ?? "",
+  };
+}

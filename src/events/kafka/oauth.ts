@@ -1,0 +1,48 @@
+import type { OauthbearerProviderResponse } from "kafkajs";
+import { request } from "undici";
+import { z } from "zod";
+import type { KafkaSettings } from "../../config/kafka.ts";
+import type { Config } from "../../config/schema.ts";
+import { messageOf } from "../../errors.ts";
+import { openDispatcher } from "../../network.ts";
+
+type Sasl = NonNullable<KafkaSettings["sasl"]>;
+
+const TIMEOUT_MS = 8000;
+
+const tokenSchema = z.object({ access_token: z.string(), expires_in: z.coerce.number().catch(60) });
+
+async function requestToken(sasl: Sasl, proxy: Config["proxy"]): Promise<z.output<typeof tokenSchema>> {
+  const dispatcher = openDispatcher(proxy);
+  const client = [sasl.client_id, sasl.client_secret].map((part = "") => encodeURIComponent(part)).join(":");
+  try {
+    const { statusCode, body } = await request(sasl.token_url ?? "", {
+      method: "POST",
+      dispatcher,
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+      headers: { authorization: `Basic ${btoa(client)}`, "content-type": "application/x-www-form-urlencoded" },
+      body: String(new URLSearchParams({ grant_type: "client_credentials", ...(sasl.scope && { scope: sasl.scope }) })),
+    });
+    // A parser's error would quote the body, which may hold a token.
+    const token = tokenSchema.safeParse(await body.json().catch(() => undefined)).data;
+    if (!token) throw new Error(`it answered ${statusCode}`);
+    return token;
+  } catch (error) {
+    throw new Error(`no token from kafka.sasl.token_url: ${messageOf(error)}`);
+  } finally {
+    await dispatcher.destroy();
+  }
+}
+
+/** The client-credentials flow. Connections share a token for the first half of its life. */
+export function tokenProvider(sasl: Sasl, proxy: Config["proxy"]): () => Promise<OauthbearerProviderResponse> {
+  const extensions = Object.fromEntries(sasl.extensions.map((pair) => pair.split(/=(.*)/s, 2)));
+  let held = { value: "", renewAt: 0 };
+  return async () => {
+    if (Date.now() >= held.renewAt) {
+      const { access_token, expires_in } = await requestToken(sasl, proxy);
+      held = { value: access_token, renewAt: Date.now() + (expires_in * 1000) / 2 };
+    }
+    return { value: held.value, extensions };
+  };
+}

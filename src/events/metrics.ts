@@ -1,0 +1,72 @@
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { isPlainObject } from "es-toolkit";
+import { z } from "zod";
+import { InputError, messageOf } from "../errors.ts";
+import type { MetricPoint } from "./event.ts";
+import { checkDepth, isoTime, modelUrn, notFarAhead, plainText, validate } from "./input.ts";
+
+export const MAX_METRIC_BYTES = 64 * 1024;
+
+/** HTTP or Kafka headers, with lower-case names. */
+export type Headers = Record<string, string | string[] | undefined>;
+
+export const metricPointSchema = z.object(
+  {
+    modelUrn: modelUrn.describe("URN of the model that was measured."),
+    metric: plainText(200).describe("Name of the metric, such as mape."),
+    value: z.number("use a finite number"),
+    timestamp: isoTime.describe("When it was measured, in ISO 8601. A time without an offset is UTC."),
+    asOf: z.iso.date("use a date, such as 2026-03-01").nullish().describe("Data through this date is due."),
+  },
+  "expected a JSON object with modelUrn, metric, value and timestamp",
+);
+
+const attributesSchema = z.object({ id: plainText(300), source: plainText(300), time: isoTime.nullish() });
+
+export const cloudEventSchema = attributesSchema.extend({
+  specversion: z.string(),
+  data: z.unknown().optional().describe("A metric point. Its timestamp defaults to the event's time."),
+  data_base64: z.base64().nullish(),
+});
+
+function parseJson(bytes: Uint8Array): unknown {
+  if (bytes.length > MAX_METRIC_BYTES) {
+    throw new InputError(`a metric point takes at most ${MAX_METRIC_BYTES} bytes, and this one has ${bytes.length}`);
+  }
+  try {
+    return JSON.parse(legacyHookDecode(bytes));
+  } catch (error) {
+    throw new InputError(`not JSON: ${messageOf(error).replace(/\s+/g, " ")}`);
+  }
+}
+
+function pointOf(data: unknown, now: number): MetricPoint {
+  const { timestamp, asOf, ...measured } = validate(metricPointSchema, data);
+  if (asOf) notFarAhead("asOf", asOf, now);
+  return { kind: "point", ...measured, timestamp: notFarAhead("timestamp", timestamp, now), ...(asOf && { asOf }) };
+}
+
+function cloudPointOf(event: z.output<typeof attributesSchema>, data: unknown, now: number): MetricPoint {
+  const timed = isPlainObject(data) ? { ...data, timestamp: data.timestamp ?? event.time ?? undefined } : data;
+  return { ...pointOf(timed, now), eventId: JSON.stringify([event.source, event.id]) };
+}
+
+/** A point from parsed JSON: plain, or a CloudEvent in structured or binary mode. Anything else is an InputError. */
+export function parseMetricPoint(body: unknown, headers: Headers = {}, now = Date.now()): MetricPoint {
+  checkDepth(body);
+  // Many senders of structured events forget the content type.
+  if (/^application\/cloudevents/i.test(`${headers["content-type"]}`) || (isPlainObject(body) && body.specversion)) {
+    const event = validate(cloudEventSchema, body);
+    const encoded = event.data_base64 ? Buffer.from(event.data_base64, "base64") : undefined;
+    const bytes = typeof event.data === "string" ? Buffer.from(event.data) : encoded;
+    return cloudPointOf(event, bytes ? parseJson(bytes) : event.data, now);
+  }
+  const [id, source, time] = ["id", "source", "time"].map((name) => headers[`ce_${name}`] ?? headers[`ce-${name}`]);
+  if (id === undefined) return pointOf(body, now);
+  return cloudPointOf(validate(attributesSchema, { id, source, time }), body, now);
+}
+
+/** The same, from the bytes of a Kafka record or a request body. */
+export function readMetricPoint(bytes: Uint8Array, headers: Headers = {}, now = Date.now()): MetricPoint {
+  return parseMetricPoint(parseJson(bytes), headers, now);
+}

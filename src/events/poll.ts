@@ -1,0 +1,164 @@
+import { sum } from "es-toolkit";
+import { z } from "zod";
+import type { DataHub, PolledEvents } from "../datahub/client.ts";
+import { GmsError } from "../datahub/transport.ts";
+import { InputError } from "../errors.ts";
+import type { Logger } from "../log.ts";
+import { type Envelope, parseAspect, urnOf } from "./envelope.ts";
+import type { Batch, Intake, Source } from "./event.ts";
+import { unreadable } from "./input.ts";
+import { emptyBatch, handOver, Progress, waitBriefly } from "./progress.ts";
+
+/** Where the last durable poll ended. */
+export interface Position {
+  load(): Promise<string | undefined>;
+  save(offsetId: string): Promise<void>;
+}
+
+type Offsets = Record<string, number>;
+
+/** GMS's own maximum. Zero is no use: GMS then gives up waiting for a consumer at once, and answers 429. */
+const TIMEOUT_SECONDS = 10;
+const MAX_EVENTS = 500;
+/** A record that GMS itself cannot decode fails every poll that reaches it. */
+const REFUSALS_BEFORE_SKIPPING = 6;
+
+/** Avro's JSON encoding wraps the value of a union in an object that names its branch. */
+function union<Branch extends z.ZodType>(branch: Branch): z.ZodType<z.output<Branch> | null> {
+  return z
+    .record(z.string(), branch)
+    .nullish()
+    .transform((wrapped) => Object.values(wrapped ?? {})[0] ?? null);
+}
+
+const recordSchema = z.object({
+  entityType: z.string(),
+  entityUrn: union(z.string()),
+  changeType: z.string(),
+  aspectName: union(z.string()),
+  aspect: union(z.object({ value: z.string() })),
+}) satisfies z.ZodType<Envelope>;
+
+function batchOf({ offsetId, events }: PolledEvents, intake: Intake): Batch {
+  const batch = emptyBatch();
+  for (const [index, { value }] of events.entries()) {
+    const origin = `poll/${index}@${offsetId}`;
+    try {
+      const record = recordSchema.safeParse(JSON.parse(value)).data;
+      if (!record) throw new Error("not a change-log record");
+      const { entityType, changeType, aspectName, aspect } = record;
+      if (!intake.wants(entityType, aspectName ?? "")) continue;
+      batch.changes.push({
+        urn: urnOf(record),
+        entityType,
+        aspectName: aspectName ?? "",
+        changeType,
+        origin,
+        // The encoding has one character for each byte.
+        aspect: () => parseAspect(changeType, aspect ? Buffer.from(aspect.value, "latin1") : undefined),
+      });
+    } catch (error) {
+      batch.unreadable.push(unreadable(origin, error, Buffer.from(String(value))));
+    }
+  }
+  return batch;
+}
+
+function offsetsIn(offsetId: string): Offsets {
+  try {
+    return z.record(z.string(), z.int()).parse(JSON.parse(Buffer.from(offsetId, "base64").toString()));
+  } catch {
+    return {};
+  }
+}
+
+/** Records from one position to another. Undefined if the second does not follow from the first. */
+function distance(from: string, to: string): number | undefined {
+  if (from === to) return 0;
+  const start = offsetsIn(from);
+  const steps = Object.entries(offsetsIn(to)).map(([partition, end]) => end - (start[partition] ?? Number.NaN));
+  return steps.length > 0 && steps.every((step) => step >= 0) ? sum(steps) : undefined;
+}
+
+/**
+ * Follows the change log through GMS. A poll returns only on its `limit` or its timeout, so each one asks for exactly
+ * the records known to be waiting, or for one when there are none.
+ */
+export async function startPollSource(
+  datahub: Pick<DataHub, "poll">,
+  intake: Intake,
+  position: Position,
+  log: Logger,
+): Promise<Source> {
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  const progress = new Progress(log.child({ source: "poll" }));
+  const poll = (limit: number, offsetId?: string): Promise<PolledEvents> =>
+    datahub.poll({ offsetId, limit, pollTimeoutSeconds: TIMEOUT_SECONDS }, signal);
+  const findEnd = async (): Promise<string> => (await poll(0)).offsetId;
+
+  const firstEnd = await findEnd().catch((error) => {
+    if (!(error instanceof GmsError) || error.status !== 403) throw error;
+    throw new InputError("GMS refused to serve events (403): grant GET_METADATA_CHANGE_LOG_EVENTS, or configure kafka");
+  });
+  let at = (await position.load()) ?? "";
+  let refusals = 0;
+
+  async function moveTo(offsetId: string): Promise<void> {
+    if (offsetId !== at) await progress.insist(() => position.save(offsetId), signal);
+    at = offsetId;
+    refusals = 0;
+  }
+
+  async function reportMissed(cause: string): Promise<void> {
+    log.warn({ cause }, "changes were missed; everything will be checked again");
+    await progress.insist(() => intake.missedEvents(), signal);
+  }
+
+  async function skipTo(end: string, cause: string): Promise<void> {
+    await reportMissed(cause);
+    await moveTo(end);
+    progress.lag = 0;
+  }
+
+  async function step(): Promise<void> {
+    const end = await findEnd();
+    const waiting = distance(at, end);
+    if (waiting === undefined) return skipTo(end, "the saved position is not one in this change log");
+    if (refusals >= REFUSALS_BEFORE_SKIPPING) return skipTo(end, "GMS cannot read the records at the saved position");
+    progress.lag = waiting;
+    if (waiting === 0) progress.advance();
+    const answer = await poll(Math.min(Math.max(waiting, 1), MAX_EVENTS), at).catch((error) => {
+      if (error instanceof GmsError && error.status === 500) refusals++;
+      throw error;
+    });
+    const count = answer.events.length;
+    // GMS reports no error for an expired position. It moves to the end, and answers with nothing or with what follows.
+    if (waiting > 0 && count === 0) return skipTo(end, "the saved position has expired");
+    if (distance(at, answer.offsetId) !== count) await reportMissed("the saved position has expired");
+    await handOver(batchOf(answer, intake), intake, progress, signal);
+    await moveTo(answer.offsetId);
+    progress.consumed += count;
+    progress.lag = Math.max(waiting - count, 0);
+    progress.advance();
+  }
+
+  async function follow(): Promise<void> {
+    while (!signal.aborted) await step().catch((error) => progress.fail(error, signal));
+  }
+
+  if (!at) {
+    await intake.missedEvents();
+    await position.save(firstEnd);
+    at = firstEnd;
+  }
+  if (distance(at, firstEnd) !== undefined) progress.advance();
+  const following = follow();
+  return {
+    health: () => progress.health("poll"),
+    async stop() {
+      stopping.abort();
+      await waitBriefly(following);
+    },
+  };
+}

@@ -1,0 +1,86 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pTimeout from "p-timeout";
+import { messageOf } from "../errors.ts";
+import type { Logger } from "../log.ts";
+import type { Batch, Intake, SourceHealth } from "./event.ts";
+
+/** Several times the longest that an idle fetch takes. */
+const STALLED_AFTER_MS = 45_000;
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 5000;
+const STOP_WAIT_MS = 5000;
+
+/** How one stream of events is getting on, and its patience with failure. */
+export class Progress {
+  consumed = 0;
+  lag: number | null = null;
+  /** Failures since the last progress. */
+  failures = 0;
+  #problem: string | null = null;
+  #progressedAt = 0;
+  readonly #log: Logger;
+
+  constructor(log: Logger) {
+    this.#log = log;
+  }
+
+  advance(): void {
+    if (this.#problem) this.#log.info("consuming again");
+    this.#problem = null;
+    this.failures = 0;
+    this.#progressedAt = Date.now();
+  }
+
+  /** Records a failure, then pauses for longer each time. It returns early on abort. */
+  async fail(error: unknown, signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return;
+    const problem = messageOf(error);
+    if (problem !== this.#problem) this.#log.warn({ err: error }, "not consuming; will keep trying");
+    this.#problem = problem;
+    const longest = Math.min(FIRST_PAUSE_MS * 2 ** this.failures++, LONGEST_PAUSE_MS);
+    await pause(longest * (0.5 + Math.random() / 2), signal);
+  }
+
+  /** Tries until the step succeeds. It rejects only on abort. */
+  async insist<Result>(step: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+    for (;;) {
+      signal.throwIfAborted();
+      try {
+        return await step();
+      } catch (error) {
+        await this.fail(error, signal);
+      }
+    }
+  }
+
+  health(kind: SourceHealth["kind"]): SourceHealth {
+    const stalled = Date.now() - this.#progressedAt > STALLED_AFTER_MS;
+    const silence = this.#progressedAt ? `no progress for over ${STALLED_AFTER_MS / 1000} seconds` : "starting";
+    const problem = this.#problem ?? (stalled ? silence : null);
+    return { kind, ready: !problem, progressedAt: this.#progressedAt, consumed: this.consumed, lag: this.lag, problem };
+  }
+}
+
+export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => {});
+}
+
+/** Work that is cut short is read again later, so a hung hand-over need not hold up shutdown. */
+export async function waitBriefly(work: Promise<unknown>): Promise<void> {
+  await pTimeout(work, { milliseconds: STOP_WAIT_MS }).catch(() => {});
+}
+
+export function emptyBatch(): Batch {
+  return { changes: [], metrics: [], unreadable: [] };
+}
+
+/** Resolves once the batch is durable, however many offers that takes. */
+export async function handOver(
+  batch: Batch,
+  intake: Pick<Intake, "accept">,
+  progress: Progress,
+  signal: AbortSignal,
+): Promise<void> {
+  if (batch.changes.length + batch.metrics.length + batch.unreadable.length === 0) return;
+  await progress.insist(() => intake.accept(batch), signal);
+}
