@@ -12,7 +12,7 @@ export class ConflictError extends Error {
   override name = "ConflictError";
 }
 
-/** One stored version of a schema in which Timeline saw a column go, or change its name or type. */
+/** One stored version of a schema in which Timeline saw a change. */
 export interface SchemaTransaction extends AuditStamp {
   grade: string;
   /** The stored row, for `readVersion`. 0 is the latest. */
@@ -31,7 +31,6 @@ type WireTransaction = {
   actor?: string;
   semVerChange: string;
   versionStamp?: string;
-  changeEvents?: { operation?: string }[];
 };
 
 const URNS_PER_READ = 500;
@@ -113,17 +112,19 @@ export class DataHub {
     } while (scrollId);
   }
 
-  /** Timeline's record of a dataset's schema after a moment on GMS's clock. Its renames may be invented. */
+  /**
+   * When, by whom and how gravely a dataset's schema changed after a moment on GMS's clock. What changed is left to the
+   * stored versions, because Timeline invents renames, and reports the oldest retained version as all additions.
+   */
   async schemaTimeline(dataset: string, after: number): Promise<SchemaTransaction[]> {
     const search = new URLSearchParams({ categories: "TECHNICAL_SCHEMA", startTime: String(after), endTime: "0" });
     const transactions = await this.transport.json<WireTransaction[]>({
       method: "GET",
       path: `/openapi/v2/timeline/v1/${encodeURIComponent(dataset)}?${search}`,
     });
-    return transactions.flatMap(({ timestamp, actor = "", semVerChange, versionStamp = "", changeEvents = [] }) => {
+    return transactions.flatMap(({ timestamp, actor = "", semVerChange, versionStamp = "" }) => {
       const row = /(?:^|;)schemaMetadata:(\d+)/.exec(versionStamp)?.[1];
-      const onlyAdds = changeEvents.every((event) => event.operation === "ADD");
-      return row && timestamp > after && !onlyAdds
+      return row && timestamp > after
         ? [{ time: timestamp, actor, grade: semVerChange, row: Number(row) }]
         : [];
     });

@@ -1,0 +1,14 @@
+import { defineHandler } from "../src/jobs/handler.ts";
+
+/** Keeps the ledger from growing without end. */
+export default defineHandler({
+  name: "prune-history",
+  on: { schedule: 6 * 3_600_000 },
+  async run(_, { config, memories, deadLetters }) {
+    const before = new Date(Date.now() - config.retention);
+    await memories.pruneHistory(before);
+    await deadLetters.prune(before);
+  },
+  concurrency: 1,
+  timeoutMs: 600_000,
+});

@@ -1,0 +1,12 @@
+import { defineHandler } from "../src/jobs/handler.ts";
+import { PUBLISH } from "../src/jobs/outbox.ts";
+
+/** Writes saved verdicts to DataHub. */
+export default defineHandler({
+  name: PUBLISH,
+  on: { request: true },
+  run: (keys, { outbox }) => outbox.publish(keys),
+  batch: 200,
+  attempts: 10,
+  timeoutMs: 300_000,
+});

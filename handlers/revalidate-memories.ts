@@ -1,0 +1,13 @@
+import { defineHandler } from "../src/jobs/handler.ts";
+import { QUEUES } from "../src/memory/memory.ts";
+import { MEANINGFUL_ASPECTS } from "../src/memory/rules/snapshot.ts";
+
+/** Something changed in the catalog: judge the memories that rest on it. */
+export default defineHandler({
+  name: QUEUES.revalidate,
+  on: { change: { aspects: MEANINGFUL_ASPECTS } },
+  keys: (changes, { memories }) => memories.concernedBy(changes),
+  run: (entities, { memories }) => memories.revalidateWatchers(entities),
+  batch: 100,
+  timeoutMs: 600_000,
+});

@@ -1,0 +1,15 @@
+import { defineHandler } from "../src/jobs/handler.ts";
+
+/** Checks everything again, for events that never came, and repairs what DataHub shows against the ledger. */
+export default defineHandler({
+  name: "sweep",
+  on: { schedule: (config) => config.memories.sweep_every },
+  async run(_, { memories, outbox, signal }) {
+    await outbox.defineVocabulary();
+    await memories.startSweep(signal);
+    // The documents of memories are repaired along with their verdicts.
+    await outbox.repairAllBut("urn:li:document:vigil-memory-", signal);
+  },
+  concurrency: 1,
+  timeoutMs: 6 * 3_600_000,
+});

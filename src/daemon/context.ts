@@ -1,0 +1,34 @@
+import type { Config } from "../config/schema.ts";
+import { DataHub } from "../datahub/client.ts";
+import { DeadLetters } from "../jobs/dead-letters.ts";
+import { DueWork } from "../jobs/due-work.ts";
+import { Outbox } from "../jobs/outbox.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { Logger } from "../log.ts";
+import { createMemories, type Memories } from "../memory/memories.ts";
+import { Notices } from "../notify/notices.ts";
+
+/** What handlers, built in or a user's own, work with. */
+export interface Context {
+  config: Config;
+  log: Logger;
+  /** Shadow mode: nothing is written to DataHub, and a handler should change nothing elsewhere either. */
+  dryRun: boolean;
+  datahub: DataHub;
+  ledger: Ledger;
+  work: DueWork;
+  outbox: Outbox;
+  deadLetters: DeadLetters;
+  notices: Notices;
+  memories: Memories;
+}
+
+/** Wires Vigil's parts together, over a ledger that the caller has opened and will close. */
+export function createContext(given: Pick<Context, "config" | "log" | "dryRun" | "ledger">): { context: Context; close(): Promise<void> } {
+  const { config, ledger, dryRun } = given;
+  const datahub = new DataHub(config, { readOnly: dryRun });
+  const work = new DueWork(ledger);
+  const outbox = new Outbox({ ...given, work, datahub });
+  const services = { ...given, datahub, work, outbox, notices: new Notices(work, []), deadLetters: new DeadLetters(ledger, work) };
+  return { context: { ...services, memories: createMemories(services) }, close: () => datahub.close() };
+}

@@ -1,0 +1,111 @@
+import { isEqual } from "es-toolkit";
+import { digest } from "../digest.ts";
+import type { DocumentInfo, Entity, GlobalTags, PropertyAssignment } from "./aspects.ts";
+import { ABSENT, type Proposal, patchEntry } from "./proposals.ts";
+
+export interface Wording {
+  title: string;
+  text: string;
+}
+
+/** What DataHub should show for one entity. It describes a state, so it can be applied late, twice, or as a repair. */
+export interface Intent {
+  urn: string;
+  /** What to do if the entity is missing. `once` creates it, but not again after someone has deleted it. */
+  create: "always" | "once" | "never";
+  /** Whole aspects that belong to Vigil. */
+  aspects?: Record<string, object>;
+  /** Aspects written with the entity's creation, and its users' to edit afterwards. */
+  initial?: Record<string, object>;
+  /** Vigil's tags, each wanted or not. All others stay. */
+  tags?: Record<string, boolean>;
+  /** Vigil's structured properties; no values means none. All others stay. */
+  properties?: Record<string, (string | number)[]>;
+  /** The document that the intent is about, and the notice to show in its place. It is void if the text was edited. */
+  claim?: Wording & { notice?: Wording; draft?: boolean };
+  /** Timeseries values. A retry repeats their timestamps, so it overwrites and does not duplicate. */
+  timeseries?: { aspect: string; value: object }[];
+}
+
+/** Holds the digest of the notice that Vigil wrote, which tells it from a text that someone has edited. */
+const NOTICE_MARK = "vigil.notice";
+
+export function squeeze(text: string): string {
+  return text.trim().replace(/\s+/g, " ");
+}
+
+/** Whether a document now says what was claimed, holds Vigil's notice, or says something else. */
+export function wordingOf(info: DocumentInfo, claim: NonNullable<Intent["claim"]>): "claim" | "notice" | "edited" {
+  const text = squeeze(info.contents.text);
+  if (text === squeeze(claim.text)) return "claim";
+  const ours = info.customProperties?.[NOTICE_MARK] === digest(text) || (claim.notice && text === squeeze(claim.notice.text));
+  return ours ? "notice" : "edited";
+}
+
+function reworded(info: DocumentInfo, claim: NonNullable<Intent["claim"]>): DocumentInfo {
+  const { notice } = claim;
+  if (!notice && wordingOf(info, claim) === "claim") return info;
+  const { [NOTICE_MARK]: _, ...others } = info.customProperties ?? {};
+  const { title, text } = notice ?? claim;
+  return {
+    ...info,
+    title,
+    contents: { ...info.contents, text },
+    status: { ...info.status, state: notice || claim.draft ? "UNPUBLISHED" : "PUBLISHED" },
+    customProperties: notice ? { ...others, [NOTICE_MARK]: digest(squeeze(text)) } : others,
+  };
+}
+
+/** Tags are rewritten under a version condition, since 1.6's patch merges other people's entries that share a URN. */
+function retagged(current: GlobalTags | undefined, wanted: Record<string, boolean>): GlobalTags | undefined {
+  const kept = (current?.tags ?? []).filter(({ tag }) => wanted[tag] !== false);
+  const added = Object.keys(wanted).filter((urn) => wanted[urn] && !kept.some(({ tag }) => tag === urn));
+  const tags = [...kept, ...added.map((tag) => ({ tag }))];
+  return current || tags.length > 0 ? { ...current, tags } : undefined;
+}
+
+/** Properties are patched, since a read hides values whose definition is soft-deleted and a rewrite would lose them. */
+function propertyProposals({ urn, properties = {} }: Intent, entity: Entity | undefined): Proposal[] {
+  const current = entity?.aspects.structuredProperties?.properties;
+  const changed = Object.entries(properties)
+    .map(([propertyUrn, values]): PropertyAssignment => ({
+      propertyUrn,
+      values: values.map((value) => (typeof value === "number" ? { double: value } : { string: value })),
+    }))
+    .filter(({ propertyUrn, values }) => !isEqual(values, current?.find((found) => found.propertyUrn === propertyUrn)?.values ?? []));
+  if (changed.length === 0) return [];
+  const target = { urn, aspect: "structuredProperties", ifVersion: entity?.stamps.structuredProperties?.version ?? ABSENT };
+  if (!current) return [{ ...target, value: { properties: changed } }];
+  return [{ ...target, patch: changed.map((entry) => patchEntry("properties", entry.propertyUrn, entry.values.length > 0 ? entry : undefined)) }];
+}
+
+/** GMS may fill in defaults, so a stored aspect is right if it holds everything that was written. */
+function holds(stored: unknown, written: unknown): boolean {
+  if (typeof written !== "object" || written === null || typeof stored !== "object" || stored === null) return stored === written;
+  if (Array.isArray(written) && written.length !== (stored as unknown[]).length) return false;
+  return Object.entries(written).every(([key, value]) => holds((stored as Record<string, unknown>)[key], value));
+}
+
+export function aspectsRead(intent: Intent): string[] {
+  const shared = [intent.tags && "globalTags", intent.properties && "structuredProperties", intent.claim && "documentInfo"];
+  return [...Object.keys(intent.aspects ?? {}), ...shared.filter((name) => name !== undefined)];
+}
+
+/** Writing to a missing URN would create it, so an intent applies only where that is meant. */
+export function applies(intent: Intent, entity: Entity | undefined, publishedBefore: boolean): boolean {
+  if (!entity) return intent.create === "always" || (intent.create === "once" && !publishedBefore);
+  const info = entity.aspects.documentInfo;
+  return !intent.claim || (info !== undefined && wordingOf(info, intent.claim) !== "edited");
+}
+
+/** The writes that bring an entity to an intent that applies, each conditional on what was read. None once it is there. */
+export function proposalsFor(intent: Intent, entity: Entity | undefined): Proposal[] {
+  const wanted: Record<string, object | undefined> = { ...(entity ? {} : intent.initial), ...intent.aspects };
+  const info = (wanted.documentInfo ?? entity?.aspects.documentInfo) as DocumentInfo | undefined;
+  if (intent.claim && info) wanted.documentInfo = reworded(info, intent.claim);
+  if (intent.tags) wanted.globalTags = retagged(entity?.aspects.globalTags, intent.tags);
+  const upserts = Object.entries(wanted)
+    .filter(([aspect, value]) => value && !holds(entity?.aspects[aspect], value))
+    .map(([aspect, value]) => ({ urn: intent.urn, aspect, value, ifVersion: entity?.stamps[aspect]?.version ?? ABSENT }));
+  return [...upserts, ...propertyProposals(intent, entity)];
+}

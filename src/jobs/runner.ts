@@ -1,0 +1,181 @@
+import { setMaxListeners } from "node:events";
+import { groupBy } from "es-toolkit";
+import pTimeout from "p-timeout";
+import type { Context } from "../daemon/context.ts";
+import { messageOf, UnavailableError } from "../errors.ts";
+import type { DueKey, OpenJob } from "./due-work.ts";
+import { HANDLER_DEFAULTS, type Handler, intervalOf } from "./handler.ts";
+import { currentOrigin } from "./origin.ts";
+import type { HandlerQueue, Queues } from "./queues.ts";
+
+/** The one key of a scheduled handler. */
+export const TICK = "tick";
+
+/** How often to look for work that another replica marked and left, and for jobs that the queue has lost. */
+const PATROL_MS = 3000;
+const SHUTDOWN_GRACE_MS = 5000;
+const OPEN_JOBS_PER_WORKER = 8;
+
+export interface JobOutcome {
+  handler: string;
+  outcome: "done" | "waiting" | "failed" | "dead";
+  keys: number;
+  seconds: number;
+}
+
+type Lane = typeof HANDLER_DEFAULTS & { handler: Handler; queue: HandlerQueue };
+
+/** Moves due work into the queues and runs it. Each handler has its own queue, so none waits behind another. */
+export class Runner {
+  readonly #context: Context;
+  readonly #lanes = new Map<string, Lane>();
+  readonly #onOutcome: (outcome: JobOutcome) => void;
+  readonly #stopping = new AbortController();
+  readonly #running = new Set<Promise<unknown>>();
+  readonly #woken = new Set<string>();
+  #dispatching: Promise<void> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #timerAt = Number.POSITIVE_INFINITY;
+  #patrolledAt = 0;
+  #stopped = false;
+  /** When the dispatcher last finished a round, whether or not the ledger answered. */
+  progressedAt = Date.now();
+  problem: string | null = null;
+
+  constructor(context: Context, handlers: Handler[], queues: Queues, onOutcome: (outcome: JobOutcome) => void = () => {}) {
+    this.#context = context;
+    this.#onOutcome = onOutcome;
+    setMaxListeners(0, this.#stopping.signal);
+    for (const handler of handlers) {
+      const { batch, concurrency, attempts, timeoutMs } = { ...HANDLER_DEFAULTS, ...handler };
+      const queue = queues.open(handler.name, concurrency, (id) => {
+        const run = this.#runJob({ id, handler: handler.name });
+        this.#running.add(run);
+        return run.finally(() => this.#running.delete(run));
+      });
+      this.#lanes.set(handler.name, { batch, concurrency, attempts, timeoutMs, handler, queue });
+    }
+    context.work.on("due", (name) => this.#wake([name]));
+    this.#wake(this.#lanes.keys());
+  }
+
+  /** Brings every schedule's next run forward to now. */
+  async runSchedules(): Promise<void> {
+    const { config, ledger, work } = this.#context;
+    for (const { handler } of this.#lanes.values()) {
+      if (intervalOf(handler, config) !== undefined) await work.mark(ledger, handler.name, [TICK]);
+    }
+  }
+
+  #wake(names: Iterable<string>): void {
+    for (const name of names) if (this.#lanes.has(name)) this.#woken.add(name);
+    if (this.#stopped || this.#dispatching || this.#woken.size === 0) return;
+    this.#dispatching = currentOrigin.run(undefined, () => this.#dispatch()).finally(() => {
+      this.#dispatching = undefined;
+      this.progressedAt = Date.now();
+      this.#wake([]);
+    });
+  }
+
+  #wakeAllIn(ms: number): void {
+    if (this.#stopped || Date.now() + ms >= this.#timerAt) return;
+    clearTimeout(this.#timer);
+    this.#timerAt = Date.now() + ms;
+    this.#timer = setTimeout(() => {
+      this.#timerAt = Number.POSITIVE_INFINITY;
+      this.#wake(this.#lanes.keys());
+    }, Math.max(ms, 10));
+  }
+
+  async #dispatch(): Promise<void> {
+    const { work, log } = this.#context;
+    const lanes = [...this.#woken].map((name) => this.#lanes.get(name) as Lane);
+    this.#woken.clear();
+    try {
+      const limits = lanes.map(({ handler, batch, concurrency }) => ({ name: handler.name, batch, openJobs: concurrency * OPEN_JOBS_PER_WORKER }));
+      await this.#enqueue(await work.claim(limits));
+      if (Date.now() - this.#patrolledAt >= PATROL_MS) {
+        this.#patrolledAt = Date.now();
+        await this.#enqueue(await work.jobsOpenFor(PATROL_MS));
+      }
+      this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? PATROL_MS);
+      this.problem = null;
+    } catch (err) {
+      if (!this.problem && !this.#stopped) log.warn({ err }, "cannot queue work; it stays in the ledger until this passes");
+      this.problem = messageOf(err);
+    }
+    this.#wakeAllIn(PATROL_MS);
+  }
+
+  async #enqueue(jobs: OpenJob[]): Promise<void> {
+    const adds = Object.entries(groupBy(jobs, (job) => job.handler)).map(([name, some]) =>
+      this.#lanes.get(name)?.queue.add(some.map((job) => job.id)),
+    );
+    await pTimeout(Promise.all(adds), { milliseconds: 10_000, message: new UnavailableError("the queue is not answering") });
+  }
+
+  async #invoke({ handler, timeoutMs }: Lane, due: DueKey[]): Promise<void> {
+    const origin = due.find((key) => key.origin)?.origin ?? undefined;
+    const log = this.#context.log.child({ handler: handler.name, origin });
+    const abort = new AbortController();
+    const stop = (): void => abort.abort();
+    this.#stopping.signal.addEventListener("abort", stop);
+    const keys = due.map(({ key }) => key);
+    try {
+      const run = currentOrigin.run(origin, async () => handler.run(keys, { ...this.#context, log, signal: abort.signal }));
+      await pTimeout(run, { milliseconds: timeoutMs, message: `timed out after ${timeoutMs} ms`, signal: abort.signal });
+      log.debug({ keys: keys.length, first: keys[0] }, "job done");
+    } catch (error) {
+      stop();
+      throw error;
+    } finally {
+      this.#stopping.signal.removeEventListener("abort", stop);
+    }
+  }
+
+  /** Throwing hands the job back to BullMQ, which tries it again after a backoff. */
+  async #runJob(job: OpenJob): Promise<void> {
+    const { work, ledger, deadLetters, config, log } = this.#context;
+    const lane = this.#lanes.get(job.handler) as Lane;
+    const due = await work.keysOf(job);
+    const repeatMs = intervalOf(lane.handler, config);
+    const started = performance.now();
+    const report = (outcome: JobOutcome["outcome"]): void =>
+      this.#onOutcome({ handler: job.handler, outcome, keys: due.length, seconds: (performance.now() - started) / 1000 });
+    try {
+      if (due.length > 0) await this.#invoke(lane, due);
+    } catch (err) {
+      if (this.#stopping.signal.aborted) throw err;
+      const facts = { err, handler: job.handler, origin: due[0]?.origin, key: due[0]?.key, keys: due.length };
+      if (err instanceof UnavailableError) {
+        log.warn(facts, "job is waiting for a service");
+        report("waiting");
+        throw err;
+      }
+      const failures = await work.countFailure(job);
+      const dead = due.length === 1 && failures >= lane.attempts;
+      log[dead ? "error" : "warn"](facts, dead ? "job became a dead letter" : "job failed and will be retried");
+      report(dead ? "dead" : "failed");
+      // One bad key must not hold back the rest of its batch.
+      if (due.length > 1) return this.#enqueue(await work.split(job));
+      if (!dead) throw err;
+      return ledger.transaction(async (sql) => {
+        await deadLetters.add(sql, due.map(({ key, origin }) => ({ handler: job.handler, key, origin, cause: messageOf(err) })));
+        await work.finish(sql, job, due, repeatMs);
+      });
+    }
+    await deadLetters.clear(job.handler, due.map(({ key }) => key));
+    await work.finish(ledger, job, due, repeatMs);
+    report("done");
+  }
+
+  /** Lets running jobs finish for a few seconds. Whatever is cut short stays due in the ledger. */
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    clearTimeout(this.#timer);
+    const closed = Promise.allSettled([...this.#lanes.values()].map(({ queue }) => queue.close()));
+    await pTimeout(closed, { milliseconds: SHUTDOWN_GRACE_MS, message: false });
+    this.#stopping.abort();
+    await pTimeout(Promise.allSettled([closed, this.#dispatching, ...this.#running]), { milliseconds: 1000, message: false });
+  }
+}

@@ -1,0 +1,22 @@
+import { InputError } from "../errors.ts";
+import type { Sql } from "./ledger.ts";
+import jobs from "./migrations/001-jobs.ts";
+import memories from "./migrations/002-memories.ts";
+import notices from "./migrations/003-notices.ts";
+
+/** Applied in order, once each. A migration that has been released is never edited. */
+const MIGRATIONS = [jobs, memories, notices];
+
+/** Brings the schema up to date. Call it in a transaction: replicas that start together then take turns. */
+export async function migrate(sql: Sql): Promise<void> {
+  await sql.query("select pg_advisory_xact_lock(hashtext('vigil.migrate'))");
+  await sql.query("create schema if not exists vigil");
+  await sql.query("create table if not exists migrations (version int primary key, applied_at timestamptz not null default now())");
+  const applied = (await sql.query("select version from migrations")).length;
+  if (applied > MIGRATIONS.length) throw new InputError("a newer Vigil has migrated this ledger: upgrade this one too");
+  for (const [index, statements] of MIGRATIONS.entries()) {
+    if (index < applied) continue;
+    await sql.query(statements);
+    await sql.query("insert into migrations (version) values ($1)", [index + 1]);
+  }
+}

@@ -1,0 +1,135 @@
+import { z } from "zod";
+import { MAX_TEXT_BYTES } from "../datahub/documents.ts";
+import { isUrn } from "../datahub/urn.ts";
+import { findingSchema, statusSchema } from "./rules/finding.ts";
+
+// What the CLI, HTTP and MCP take and give. All three call the same functions.
+
+const MAX_DEPENDENCIES = 200;
+
+const urn = z.string().trim().refine(isUrn, "expected a DataHub URN, such as urn:li:dataset:(urn:li:dataPlatform:postgres,db.public.orders,PROD)");
+const person = urn.refine((text) => /^urn:li:corp(user|Group):/.test(text), "expected a URN such as urn:li:corpuser:name");
+const documentUrn = urn.refine((text) => text.startsWith("urn:li:document:"), "expected a URN that starts with urn:li:document:");
+const prose = z.string().refine((text) => text.trim() !== "", "must not be empty").refine((text) => !/[\0\p{Cs}]/u.test(text), "must be valid Unicode text, without NUL");
+const question = z.string().max(2000);
+const limit = (fallback: number, most: number) => z.coerce.number().int().min(1).max(most).default(fallback);
+const switched = z.union([z.boolean(), z.stringbool()]).default(false);
+
+const memoryView = z.object({
+  urn: z.string(),
+  title: z.string().nullable().describe("Null for an expired memory"),
+  text: z.string().nullable().describe("Null for an expired memory"),
+  status: statusSchema,
+  score: z.number(),
+  reason: z.string(),
+  dependsOn: z.array(z.string()),
+  escalateTo: z.array(z.string()),
+  origin: z.enum(["recorded", "adopted", "report"]),
+  document: z.enum(["published", "unpublished", "deleted"]).describe("What its users have done with the document"),
+  recordedBy: z.string(),
+  recordedAt: z.string(),
+  statusAt: z.string(),
+  supersedes: z.string().nullable(),
+  supersededBy: z.string().nullable(),
+});
+
+const action = z.enum(["recorded", "adopted", "rebuilt", "validated", "edited", "document-changed", "confirmed", "restored", "withdrawn", "superseded"]);
+
+const historyEntry = z.object({
+  at: z.string(),
+  action,
+  by: z.string().nullable(),
+  from: statusSchema.nullable(),
+  status: statusSchema,
+  reason: z.string(),
+  findings: z.array(findingSchema),
+  escalateTo: z.array(z.string()),
+  auditUrn: z.string().nullable(),
+});
+
+const saved = z.object({ urn: z.string(), status: statusSchema, reason: z.string(), dependsOn: z.array(z.string()) });
+const decision = z.strictObject({ urn: documentUrn, by: person.optional().describe("Who decided") });
+const reveal = switched.describe("Include the title and text of expired memories");
+
+export const MEMORY_OPERATIONS = {
+  record: {
+    input: z.strictObject({
+      title: prose.max(500),
+      text: prose.refine((text) => Buffer.byteLength(text) <= MAX_TEXT_BYTES, `must be at most ${MAX_TEXT_BYTES} bytes`),
+      dependsOn: z
+        .array(urn)
+        .min(1, "name at least one entity or column that the memory rests on")
+        .max(MAX_DEPENDENCIES)
+        .describe("URNs of what makes it true. Prefer columns, urn:li:schemaField:(<dataset urn>,<column>), to whole tables"),
+      supersedes: documentUrn.optional().describe("An expired memory that this one replaces"),
+      recordedBy: person.optional().describe("Who to escalate to when the dependencies have no owner"),
+    }),
+    output: saved.extend({ created: z.boolean().describe("False if the same memory was already recorded") }),
+  },
+  recall: {
+    input: z.strictObject({
+      q: question.optional().describe("A question or some words. Not every word need match"),
+      asset: urn.optional().describe("Only memories that depend on this entity or column"),
+      limit: limit(10, 100),
+    }),
+    output: z.object({
+      verified: z.boolean().describe("False if DataHub could not be asked, so that a memory here may have expired"),
+      warning: z.string().nullable(),
+      memories: z.array(
+        memoryView
+          .pick({ urn: true, score: true, dependsOn: true, escalateTo: true, recordedAt: true })
+          .extend({ title: z.string(), text: z.string(), status: z.enum(["VALID", "SUSPECT"]), warning: z.string().nullable() }),
+      ),
+      withheld: z.array(memoryView.pick({ urn: true, reason: true, escalateTo: true, supersededBy: true }).extend({ rederiveFrom: z.array(z.string()) })),
+    }),
+  },
+  list: {
+    input: z.strictObject({
+      q: question.optional().describe("Words that must all occur"),
+      status: statusSchema.optional(),
+      asset: urn.optional(),
+      limit: limit(50, 1000),
+      offset: z.coerce.number().int().min(0).max(1e9).default(0),
+      reveal,
+    }),
+    output: z.object({ total: z.number(), counts: z.record(statusSchema, z.number()), memories: z.array(memoryView) }),
+  },
+  explain: {
+    input: z.strictObject({ urn: documentUrn, reveal }),
+    output: memoryView.extend({
+      checkedAt: z.string(),
+      findings: z.array(findingSchema.extend({ description: z.string() })),
+      notes: z.array(z.string()),
+      watching: z.array(z.object({ urn: z.string(), fingerprint: z.string() })),
+      history: z.array(historyEntry).describe("Newest first"),
+    }),
+  },
+  validate: {
+    input: z.strictObject({
+      urns: z.array(documentUrn).max(1000).optional().describe("Memories to check. With no asset either, all are"),
+      asset: urn.optional().describe("Check the memories that depend on this entity"),
+      apply: z.boolean().default(false).describe("Save the verdicts and write them to DataHub. Otherwise only report them"),
+    }),
+    output: z.object({
+      applied: z.boolean(),
+      checked: z.number(),
+      changed: z.number(),
+      changes: z.array(z.object({ urn: z.string(), from: statusSchema, to: statusSchema, reason: z.string() })).describe("The first 1,000"),
+    }),
+  },
+  confirm: { input: decision, output: saved },
+  restore: { input: decision, output: saved },
+  restoreReturned: { input: decision.omit({ urn: true }), output: z.object({ restored: z.array(saved) }) },
+  adopt: {
+    input: decision.extend({ withdraw: z.boolean().default(false).describe("On expiry, also unpublish it and replace its text") }),
+    output: saved,
+  },
+  forget: { input: decision.omit({ by: true }), output: z.object({ urn: z.string() }) },
+};
+
+type Operations = typeof MEMORY_OPERATIONS;
+export type Input<Name extends keyof Operations> = z.output<Operations[Name]["input"]>;
+export type Output<Name extends keyof Operations> = z.output<Operations[Name]["output"]>;
+export type MemoryView = z.infer<typeof memoryView>;
+export type HistoryEntry = z.infer<typeof historyEntry>;
+export type Action = z.infer<typeof action>;

@@ -1,0 +1,145 @@
+import { isEqual } from "es-toolkit";
+import { nameOf } from "../datahub/urn.ts";
+import { digest } from "../digest.ts";
+import type { Sql } from "../ledger/ledger.ts";
+import type { Notice } from "../notify/notices.ts";
+import type { Action, HistoryEntry } from "./api.ts";
+import { differsMaterially, stamped } from "./assess.ts";
+import { claimOf, isServable, type Memory, type MemoryServices, memoryStatus, QUEUES, type Stored, watchedBy } from "./memory.ts";
+import { identityOf } from "./rules/finding.ts";
+import { describe, reasonOf } from "./rules/reasons.ts";
+import type { Snapshot } from "./rules/snapshot.ts";
+import { index, unindex, updateWithheld } from "./search.ts";
+import { advanceRevisions, insertMemories, insertSnapshots, replaceWatches, updateMemories } from "./store.ts";
+import { auditEntry, auditUrnOf, memoryEntry, snapshotEntry } from "./write-back.ts";
+
+/** How long after a memory gains a table to ask the graph index for its jobs again, since that index lags. */
+const INDEX_LAG_MS = 5000;
+
+export interface Revision {
+  /** Absent for a memory that is new to the ledger. */
+  stored?: Stored;
+  memory: Memory;
+  action: Action;
+  /** The person who asked for it, if one did. */
+  by?: string;
+}
+
+export interface CommitOptions {
+  /** Finds a snapshot that a baseline has just taken. */
+  snapshotOf?(urn: string, fingerprint: string): Snapshot | undefined;
+  /** Holds the outbox's job back, for a caller that is about to publish by itself. */
+  publishDelayMs?: number;
+}
+
+type Change = Revision & { before: Memory | undefined };
+
+const HOW: Partial<Record<Action, (by: string) => string>> = {
+  confirmed: (by) => `${by} confirmed that it still holds.`,
+  restored: (by) => `${by} restored it.`,
+  edited: () => "Its text was edited, which makes it a new claim.",
+};
+
+function changedStatus({ before, memory }: Change): boolean {
+  return before !== undefined && before.transitions !== memory.transitions;
+}
+
+function historyOf(change: Change): HistoryEntry {
+  const { memory, before, action, by } = change;
+  return {
+    at: new Date(memory.validatedAt).toISOString(),
+    action,
+    by: by ?? null,
+    from: before ? memoryStatus(before) : null,
+    status: memoryStatus(memory),
+    reason: reasonOf(memory),
+    findings: memory.findings,
+    escalateTo: memory.escalateTo,
+    auditUrn: changedStatus(change) ? auditUrnOf(memory) : null,
+  };
+}
+
+function noticesOf(change: Change): Notice[] {
+  const { before, memory, action } = change;
+  if (!before || !changedStatus(change) || memory.origin === "report" || memory.document === "deleted") return [];
+  const standing = new Set(memory.findings.map(identityOf));
+  const lifted = before.findings[0] && !standing.has(identityOf(before.findings[0])) && memoryStatus(memory) !== "EXPIRED";
+  const [finding] = (lifted ? before : memory).findings;
+  // An incident announces itself, and nobody needs telling what they have just done to one memory.
+  if (!finding || finding.kind === "incident" || (action !== "validated" && action !== "restored")) return [];
+  // A change that DataHub did not stamp is dated by each job that notices it, so only its day can name it.
+  const cause = digest([finding.urn, finding.actor ? finding.time : Math.floor(finding.time / 86_400_000), Boolean(lifted)]);
+  const event = lifted ? "memory.recovered" : finding.status === "EXPIRED" ? "memory.expired" : "memory.suspect";
+  return [{ cause, event, subject: memory.urn, entity: finding.urn, owners: memory.escalateTo, reason: describe({ ...finding, relation: "self" }) }];
+}
+
+function newSnapshots(changes: Change[], { snapshotOf }: CommitOptions): Map<string, Snapshot> {
+  const snapshots = new Map<string, Snapshot>();
+  for (const { before, memory } of changes) {
+    for (const [urn, { fingerprint }] of Object.entries(memory.baseline)) {
+      const snapshot = before?.baseline[urn]?.fingerprint === fingerprint ? undefined : snapshotOf?.(urn, fingerprint);
+      if (snapshot) snapshots.set(fingerprint, snapshot);
+    }
+  }
+  return snapshots;
+}
+
+async function followThrough(services: MemoryServices, sql: Sql, changes: Change[], options: CommitOptions): Promise<void> {
+  const { outbox, work, notices, config } = services;
+  const where = (holds: (before: Memory | undefined, memory: Memory) => unknown): Memory[] =>
+    changes.filter(({ before, memory }) => holds(before, memory)).map(({ memory }) => memory);
+  const urns = (memories: Memory[]): string[] => memories.map(({ urn }) => urn);
+
+  const rewatched = where((before, memory) => !before || !isEqual([before.dependsOn, watchedBy(before)], [memory.dependsOn, watchedBy(memory)]));
+  await replaceWatches(sql, rewatched);
+  const readopted = changes.flatMap(({ action, memory }) => (action === "adopted" ? memory.urn : []));
+  if (readopted.length > 0) await sql.query("delete from forgotten where urn = any ($1)", [readopted]);
+  await sql.query(
+    `insert into memory_history (memory, at, body)
+     select memory, now(), body::json from unnest($1::text[], $2::text[]) entry (memory, body)`,
+    [changes.map(({ memory }) => memory.urn), changes.map((change) => JSON.stringify(historyOf(change)))],
+  );
+  const snapshots = newSnapshots(changes, options);
+  const fresh = await insertSnapshots(sql, snapshots);
+  await outbox.stage(sql, fresh.map((fingerprint) => snapshotEntry(fingerprint, snapshots.get(fingerprint) as Snapshot)));
+  const documents = changes.map(({ memory, action }) => ({ ...memoryEntry(memory), published: action === "rebuilt" || action === "adopted" }));
+  const audits = changes
+    .filter((change) => changedStatus(change) && change.memory.document !== "deleted")
+    .map(({ before, memory, action, by }) => auditEntry(before as Memory, memory, HOW[action]?.(nameOf(by ?? config.datahub.actor)) ?? null, config.datahub.actor));
+  await outbox.stage(sql, [...documents, ...audits], options.publishDelayMs);
+  await notices.stage(sql, changes.flatMap(noticesOf));
+  // A change that landed before these watches existed raised no work, so look once more now that they do.
+  await work.mark(sql, QUEUES.recheck, urns(rewatched));
+  await work.mark(sql, QUEUES.retrace, urns(rewatched), { delayMs: INDEX_LAG_MS });
+
+  await updateWithheld(sql, where((before, memory) => before && isServable(before) !== isServable(memory)));
+  // Last, because every recording updates the counts of common words, and holds their rows until it commits.
+  await unindex(sql, urns(where((before, memory) => before && claimOf(before) !== claimOf(memory))));
+  await index(sql, where((before, memory) => !before || claimOf(before) !== claimOf(memory)));
+}
+
+/**
+ * Saves verdicts and everything that follows from them, in the caller's transaction. Returns the memories as saved,
+ * leaving out any that someone else has saved since it was read.
+ */
+export async function commit(services: MemoryServices, sql: Sql, revisions: Revision[], options: CommitOptions = {}): Promise<Map<string, Memory>> {
+  const now = Date.now();
+  const taken = new Set([
+    ...(await advanceRevisions(sql, revisions.flatMap(({ stored }) => stored ?? []))),
+    ...(await insertMemories(sql, revisions.flatMap(({ stored, memory }) => (stored ? [] : memory)))),
+  ]);
+  const saved = new Map<string, Memory>();
+  const changes: Change[] = [];
+  const updates: Memory[] = [];
+  for (const revision of revisions.filter(({ memory }) => taken.has(memory.urn))) {
+    const before = revision.stored?.memory;
+    const material = !before || differsMaterially(before, revision.memory);
+    const memory = before && material ? stamped(before, revision.memory, now) : revision.memory;
+    saved.set(memory.urn, memory);
+    if (material) changes.push({ ...revision, before, memory });
+    if (before && (material || !isEqual(before.baseline, memory.baseline))) updates.push(memory);
+  }
+  await updateMemories(sql, updates);
+  if (changes.length > 0) await followThrough(services, sql, changes, options);
+  return saved;
+}

@@ -1,0 +1,110 @@
+import { chunk } from "es-toolkit";
+import { entityOf } from "../datahub/urn.ts";
+import { InputError, NotFoundError } from "../errors.ts";
+import type { Input, Output } from "./api.ts";
+import type { Revision } from "./commit.ts";
+import { requireDependencies } from "./dependencies.ts";
+import { type Memory, type MemoryServices, memoryStatus, type Stored } from "./memory.ts";
+import { retryRaces, saveAndPublish } from "./record.ts";
+import { unindex } from "./search.ts";
+import { allDependencies, loadMemories, markForgotten, type Revisions, revisionsOf, watchersOf } from "./store.ts";
+import { Validation } from "./validation.ts";
+import { requireMemory, summaryOf } from "./views.ts";
+import { forgettingEntry } from "./write-back.ts";
+
+// What people can decide about a memory.
+
+const PAGE = 500;
+const CHANGES_LISTED = 1000;
+
+/** Someone vouches for a memory as things stand now, so now becomes its baseline. */
+function vouch(services: MemoryServices, { urn, by }: Input<"confirm">, action: "confirmed" | "restored"): Promise<Output<"confirm">> {
+  return retryRaces(async () => {
+    const stored = await requireMemory(services.ledger, urn);
+    const validation = new Validation(services, "retrace");
+    // They vouch for what they were shown, not for a drop that has landed since.
+    const [current = stored.memory] = await validation.judge([stored.memory]);
+    const status = memoryStatus(current);
+    if (action === "confirmed" && status === "EXPIRED") throw new InputError(`${urn} has expired, so it can only be restored. ${summaryOf(current).reason}`);
+    if (action === "restored" && memoryStatus(stored.memory) === "SUSPECT") throw new InputError(`${urn} is suspect, not expired: confirm it instead`);
+    if (memoryStatus(stored.memory) === "VALID") return summaryOf(current);
+    await requireDependencies(validation.survey, current.dependsOn).catch((error: unknown) => {
+      throw error instanceof InputError ? new InputError(`it cannot be restored, so record a corrected memory: ${error.message}`) : error;
+    });
+    const incidents = current.findings.flatMap(({ kind, before }) => (kind === "incident" && before && action === "confirmed" ? before : []));
+    const fresh = await validation.judge([{ ...current, baseline: {}, findings: [], dismissed: [...current.dismissed, ...incidents] }]);
+    const [saved] = await saveAndPublish(services, fresh.map((memory) => ({ stored, memory, action, by })), validation);
+    return summaryOf(saved as Memory);
+  });
+}
+
+export const confirm = (services: MemoryServices, input: Input<"confirm">): Promise<Output<"confirm">> => vouch(services, input, "confirmed");
+
+export const restore = (services: MemoryServices, input: Input<"restore">): Promise<Output<"restore">> => vouch(services, input, "restored");
+
+/** Restores every memory that expired only because columns were dropped, if they are all back as they were. */
+export async function restoreReturned(services: MemoryServices, { by }: Input<"restoreReturned">): Promise<Output<"restoreReturned">> {
+  const expired = await services.ledger.query<{ urn: string }>("select urn from memories where status = 'EXPIRED' order by urn");
+  const onlyDrops = ({ memory: { findings } }: Stored): boolean =>
+    findings[0]?.lasting === true && findings.every(({ lasting, kind }) => !lasting || kind === "column-dropped");
+  const restored: Memory[] = [];
+  for (const urns of chunk(expired.map(({ urn }) => urn), PAGE)) {
+    const page = await retryRaces(async () => {
+      const candidates = (await loadMemories(services.ledger, urns)).filter(onlyDrops);
+      const validation = new Validation(services, "follow");
+      // The first pass moves the watermarks past the drops. The baseline stays, so that any other doubt does too.
+      const caughtUp = await validation.judge(candidates.map(({ memory }) => memory));
+      const forgiven = await validation.judge(caughtUp.map((memory) => ({ ...memory, findings: memory.findings.filter(({ kind }) => kind !== "column-dropped") })));
+      if (validation.failure) throw validation.failure;
+      const revisions = forgiven.map((memory, at): Revision => ({ stored: candidates[at], memory, action: "restored", by }));
+      return saveAndPublish(services, revisions.filter(({ memory }) => memoryStatus(memory) !== "EXPIRED"), validation);
+    });
+    restored.push(...page);
+  }
+  return { restored: restored.map(summaryOf) };
+}
+
+export async function forget(services: MemoryServices, { urn }: Input<"forget">): Promise<Output<"forget">> {
+  const { ledger, outbox } = services;
+  await ledger.transaction(async (sql) => {
+    await sql.query("select from memories where urn = $1 for update", [urn]);
+    const { memory } = await requireMemory(sql, urn);
+    await unindex(sql, [urn]);
+    await sql.query("delete from memories where urn = $1", [urn]);
+    await markForgotten(sql, [urn]);
+    await outbox.stage(sql, [forgettingEntry(memory, Date.now())]);
+  });
+  await outbox.publishNow([urn]);
+  return { urn };
+}
+
+async function* selection({ ledger }: MemoryServices, { urns, asset }: Input<"validate">): AsyncGenerator<Revisions> {
+  if (urns) {
+    const named = await revisionsOf(ledger, urns);
+    const unknown = urns.find((urn) => !named.has(urn));
+    if (unknown) throw new NotFoundError(`${unknown} is not one of Vigil's memories`);
+    yield named;
+  }
+  if (asset) yield await watchersOf(ledger, [entityOf(asset)], true);
+  if (urns || asset) return;
+  for await (const page of allDependencies(ledger, PAGE)) {
+    yield await watchersOf(ledger, page, true);
+  }
+}
+
+export async function validate(services: MemoryServices, input: Input<"validate">): Promise<Output<"validate">> {
+  const checked = new Set<string>();
+  const changes: Output<"validate">["changes"] = [];
+  const onVerdict = (before: Memory, after: Memory): void => {
+    const [from, { urn, status, reason }] = [memoryStatus(before), summaryOf(after)];
+    checked.add(urn);
+    if (from !== status) changes.push({ urn, from, to: status, reason });
+  };
+  for await (const read of selection(services, input)) {
+    const unseen = new Map([...read].filter(([urn]) => !checked.has(urn)));
+    await new Validation(services, "retrace").run(unseen, { dryRun: !input.apply, onVerdict });
+  }
+  const listed = changes.slice(0, CHANGES_LISTED);
+  if (input.apply) await services.outbox.publishNow(listed.map(({ urn }) => urn));
+  return { applied: input.apply, checked: checked.size, changed: changes.length, changes: listed };
+}

@@ -1,0 +1,45 @@
+import { escapeRegExp } from "es-toolkit";
+import { closest } from "fastest-levenshtein";
+import { GmsError } from "../datahub/transport.ts";
+import { columnUrn, entityTypeOf, nameOf } from "../datahub/urn.ts";
+import { InputError } from "../errors.ts";
+import { dependencyOf } from "./rules/reach.ts";
+import type { World } from "./rules/world.ts";
+import type { Survey } from "./survey.ts";
+
+/** Why a memory cannot rest on something, if it cannot. */
+export function problemWith(urn: string, world: World): string | undefined {
+  const { entity, column } = dependencyOf(urn);
+  const snapshot = world.get(entity);
+  if (snapshot?.state === "soft-deleted") return `${entity} is soft-deleted in DataHub`;
+  if (snapshot?.state !== "live") return `DataHub has no entity ${entity} (URNs are case-sensitive)`;
+  const names = snapshot.columns?.map(({ name }) => name) ?? [];
+  if (column === null || names.includes(column)) return undefined;
+  if (names.length === 0) return `DataHub lists no columns for ${nameOf(entity)}: depend on the whole entity`;
+  const lowered = names.map((name) => name.toLowerCase());
+  return `${nameOf(entity)} has no column ${column}: did you mean ${names[lowered.indexOf(closest(column.toLowerCase(), lowered))]}?`;
+}
+
+/** Reads dependencies and all around them, and refuses any that DataHub does not have. */
+export async function requireDependencies(survey: Survey, urns: string[]): Promise<void> {
+  await survey.explore(urns.map(dependencyOf)).catch((error: unknown) => {
+    throw error instanceof GmsError && error.status === 400 ? new InputError(`DataHub does not accept one of these URNs: ${error.message}`) : error;
+  });
+  const problems = urns.flatMap((urn) => problemWith(urn, survey.world) ?? []);
+  if (problems.length > 0) throw new InputError([...new Set(problems)].slice(0, 5).join("; "));
+}
+
+/** What a document rests on: each of its assets that exists, narrowed to the columns that its text names, if any. */
+export function dependenciesNamed(assets: string[], text: string, world: World): string[] {
+  // DataHub's editor saves an underscore as "\_".
+  const plain = text.replaceAll("\\_", "_").toLowerCase();
+  const names = (column: string): boolean =>
+    plain.includes(column.toLowerCase()) && new RegExp(`(?<![\\p{L}\\p{N}_])${escapeRegExp(column.toLowerCase())}(?![\\p{L}\\p{N}_])`, "u").test(plain);
+  const dependencies = assets.flatMap((asset) => {
+    const snapshot = world.get(asset);
+    if (snapshot?.state !== "live") return [];
+    const named = entityTypeOf(asset) === "dataset" ? (snapshot.columns ?? []).filter(({ name }) => names(name)) : [];
+    return named.length > 0 ? named.map(({ name }) => columnUrn(asset, name)) : [asset];
+  });
+  return [...new Set(dependencies)].sort();
+}

@@ -1,0 +1,36 @@
+import type { Sql } from "../ledger/ledger.ts";
+import type { Doubt } from "./assess.ts";
+import { commit } from "./commit.ts";
+import { type MemoryServices, QUEUES, withdrawal } from "./memory.ts";
+import { worstFirst } from "./rules/finding.ts";
+import { loadMemories } from "./store.ts";
+
+// What a diagnosis does to memories. Each runs in the transaction that saves the diagnosis.
+
+/** Casts doubt on the memories that depend on `entities`, and lifts this incident's from all others. */
+export async function setDoubt({ work }: MemoryServices, sql: Sql, doubt: Doubt, entities: string[]): Promise<void> {
+  const changed = await sql.query<{ entity: string }>(
+    `with lifted as (delete from doubts where incident = $1 and entity <> all ($2) returning entity
+     ), cast_on as (insert into doubts select distinct entity, $1, $3::jsonb from unnest($2::text[]) entity on conflict do nothing returning entity
+     ) select entity from lifted union select entity from cast_on`,
+    [doubt.incident, entities, JSON.stringify(doubt)],
+  );
+  await work.mark(sql, QUEUES.revalidate, changed.map(({ entity }) => entity));
+}
+
+export async function liftDoubt({ work }: MemoryServices, sql: Sql, incident: string): Promise<void> {
+  const lifted = await sql.query<{ entity: string }>("delete from doubts where incident = $1 returning entity", [incident]);
+  await work.mark(sql, QUEUES.revalidate, lifted.map(({ entity }) => entity));
+}
+
+/** Expires reports for good, with a cause such as "staging_trips has recovered". */
+export async function withdrawReports(services: MemoryServices, sql: Sql, urns: string[], cause: string): Promise<void> {
+  await sql.query("select from memories where urn = any ($1) order by urn for no key update", [urns]);
+  const revisions = (await loadMemories(sql, urns))
+    .filter(({ memory }) => !memory.findings.some(({ kind }) => kind === "withdrawn"))
+    .map((stored) => {
+      const finding = withdrawal(stored.memory, "withdrawn", cause, services.config.datahub.actor, Date.now());
+      return { stored, memory: { ...stored.memory, findings: worstFirst([finding, ...stored.memory.findings]) }, action: "withdrawn" as const };
+    });
+  await commit(services, sql, revisions);
+}

@@ -1,0 +1,82 @@
+import type { Aspects } from "../datahub/aspects.ts";
+import { outputsOf } from "../datahub/lineage.ts";
+import type { Change } from "../events/event.ts";
+import type { Sql } from "../ledger/ledger.ts";
+import type { Input, MEMORY_OPERATIONS, Output } from "./api.ts";
+import type { Doubt } from "./assess.ts";
+import { confirm, forget, restore, restoreReturned, validate } from "./decisions.ts";
+import { adopt, followDocuments } from "./documents.ts";
+import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
+import type { MemoryServices } from "./memory.ts";
+import { recall } from "./recall.ts";
+import { prepareReport, type Report, record } from "./record.ts";
+import { revisionsOf, watchedAmong } from "./store.ts";
+import { startSweep, sweepDependents } from "./sweep.ts";
+import { type Depth, revalidateWatchers, Validation } from "./validation.ts";
+import { explainMemory, listMemories } from "./views.ts";
+
+type Calls = { [Name in keyof typeof MEMORY_OPERATIONS]: (input: Input<Name>) => Promise<Output<Name>> };
+
+/** Everything that handlers and the server can do with memories. */
+export interface Memories extends Calls {
+  /** The entities among some changes that matter to any memory. */
+  concernedBy(changes: Change[]): Promise<string[]>;
+  revalidateWatchers(entities: string[]): Promise<void>;
+  revalidate(memoryUrns: string[], depth: Depth): Promise<void>;
+  followDocuments(urns: string[]): Promise<void>;
+  startSweep(signal: AbortSignal): Promise<void>;
+  sweepDependents(entities: string[]): Promise<void>;
+  prepareReport(report: Report): Promise<(sql: Sql) => Promise<void>>;
+  withdrawReports(sql: Sql, urns: string[], cause: string): Promise<void>;
+  setDoubt(sql: Sql, doubt: Doubt, entities: string[]): Promise<void>;
+  liftDoubt(sql: Sql, incident: string): Promise<void>;
+  pruneHistory(before: Date): Promise<void>;
+}
+
+function tablesWrittenBy(change: Change): string[] {
+  try {
+    return outputsOf({ dataJobInputOutput: change.aspect() as Aspects["dataJobInputOutput"] });
+  } catch {
+    // The job itself is still looked up, and the sweep finds its tables.
+    return [];
+  }
+}
+
+async function concernedBy({ ledger }: MemoryServices, changes: Change[]): Promise<string[]> {
+  const urns = new Set<string>();
+  const jobs: [job: string, outputs: string[]][] = [];
+  for (const change of changes) {
+    urns.add(change.urn);
+    if (change.aspectName === "dataJobInputOutput") jobs.push([change.urn, tablesWrittenBy(change)]);
+  }
+  const watched = new Set(await watchedAmong(ledger, [...urns, ...jobs.flatMap(([, outputs]) => outputs)]));
+  const writers = jobs.filter(([, outputs]) => outputs.some((output) => watched.has(output))).map(([job]) => job);
+  return [...[...watched].filter((urn) => urns.has(urn)), ...writers];
+}
+
+export function createMemories(services: MemoryServices): Memories {
+  const { ledger } = services;
+  return {
+    record: (input) => record(services, input),
+    recall: (input) => recall(services, input),
+    list: (input) => listMemories(ledger, input),
+    explain: (input) => explainMemory(ledger, input),
+    validate: (input) => validate(services, input),
+    confirm: (input) => confirm(services, input),
+    restore: (input) => restore(services, input),
+    restoreReturned: (input) => restoreReturned(services, input),
+    adopt: (input) => adopt(services, input),
+    forget: (input) => forget(services, input),
+    concernedBy: (changes) => concernedBy(services, changes),
+    revalidateWatchers: (entities) => revalidateWatchers(services, entities),
+    revalidate: async (urns, depth) => new Validation(services, depth).run(await revisionsOf(ledger, urns)),
+    followDocuments: (urns) => followDocuments(services, urns),
+    startSweep: (signal) => startSweep(services, signal),
+    sweepDependents: (entities) => sweepDependents(services, entities),
+    prepareReport: (report) => prepareReport(services, report),
+    withdrawReports: (sql, urns, cause) => withdrawReports(services, sql, urns, cause),
+    setDoubt: (sql, doubt, entities) => setDoubt(services, sql, doubt, entities),
+    liftDoubt: (sql, incident) => liftDoubt(services, sql, incident),
+    pruneHistory: async (before) => void (await ledger.query("delete from memory_history where at < $1", [before])),
+  };
+}

@@ -1,0 +1,93 @@
+import { memoize, uniq } from "es-toolkit";
+import { entityTypeOf, parseColumnUrn } from "../../datahub/urn.ts";
+import { columnName } from "./snapshot.ts";
+import type { World } from "./world.ts";
+
+const MAX_HOPS = 3;
+
+/** Most upstream entities watched for one dependency, nearest first. */
+export const MAX_REACH = 2000;
+
+export interface Dependency {
+  urn: string;
+  entity: string;
+  /** Null for the whole entity. */
+  column: string | null;
+}
+
+export function dependencyOf(urn: string): Dependency {
+  const parsed = parseColumnUrn(urn);
+  return { urn, entity: parsed?.entity ?? urn, column: parsed ? columnName(parsed.path) : null };
+}
+
+/** Whether two columns are the same, or one lies inside the other. Siblings and lineage often disagree on case. */
+export function overlaps(one: string, other: string): boolean {
+  const [a, b] = [`${one.toLowerCase()}.`, `${other.toLowerCase()}.`];
+  return a.startsWith(b) || b.startsWith(a);
+}
+
+/** Hops count tables. Features, charts, runs and jobs hold no data, except that a chain of jobs must end somewhere. */
+function hopsBetween(from: string, to: string): number {
+  return entityTypeOf(to) === "dataset" || entityTypeOf(to) === entityTypeOf(from) ? 1 : 0;
+}
+
+/** How a dependency draws on one entity: on some of its columns, or with null among them, on any. */
+export interface Reach {
+  hops: number;
+  columns: Set<string | null>;
+}
+
+/**
+ * The entities that a dependency derives from, itself and its siblings included. Column lineage counts from before as
+ * well as now, because the ingestion that drops a column also drops the lineage from it.
+ */
+export function reachOf({ entity, column }: Omit<Dependency, "urn">, now: World, before: World = now): Map<string, Reach> {
+  const reached = new Map<string, Reach>();
+  const sourcesOf = memoize((urn: string) => [...now.sourcesOf(urn), ...before.sourcesOf(urn)]);
+  const levels: [string, string | null][][] = [[[entity, column]]];
+  for (let hops = 0; hops <= MAX_HOPS; hops++) {
+    for (const [urn, drawn] of levels[hops] ?? []) {
+      if (reached.get(urn)?.columns.has(drawn) || (reached.size >= MAX_REACH && !reached.has(urn))) continue;
+      for (const twin of now.twinsOf(urn)) {
+        if (!reached.get(twin)?.columns.add(drawn)) reached.set(twin, { hops, columns: new Set([drawn]) });
+      }
+      const sources = drawn === null ? [] : sourcesOf(urn).flatMap(([name, some]) => (overlaps(name, drawn) ? some : []));
+      const inputs = uniq(now.inputsOf(urn).map((input) => input.urn));
+      const through = inputs.flatMap((input) => {
+        const twins = [...now.twinsOf(input), ...before.twinsOf(input)];
+        return sources.filter((source) => twins.includes(source.urn)).map((source): [string, string] => [input, source.column]);
+      });
+      // Where column lineage says nothing about a column, it may derive from anything in any input.
+      for (const step of through.length > 0 ? through : inputs.map((input): [string, null] => [input, null])) {
+        const level = hops + hopsBetween(urn, step[0]);
+        if (!levels[level]?.push(step)) levels[level] = [step];
+      }
+    }
+  }
+  return reached;
+}
+
+/** The glossary terms now attached to a dependency. Those of a whole table include its columns'. */
+export function termsOn({ urn, entity, column }: Dependency, world: World): string[] {
+  const attached = world.twinsOf(entity).flatMap((twin) => {
+    const { terms = [], columns } = world.get(twin) ?? {};
+    const onColumns = (columns ?? []).flatMap((each) => (column === null || overlaps(each.name, column) ? each.terms : []));
+    return column === null ? [...terms, ...onColumns] : onColumns;
+  });
+  return uniq([...attached, ...(world.get(urn)?.terms ?? [])]);
+}
+
+/** Every entity whose change could matter to some dependencies, and the tables among them whose jobs could. */
+export function surroundingsOf(dependencies: Dependency[], world: World): { entities: Set<string>; tables: Set<string> } {
+  const entities = new Set(dependencies.flatMap((dependency) => [dependency.urn, ...termsOn(dependency, world)]));
+  const tables = new Set<string>();
+  for (const entity of uniq(dependencies.map((dependency) => dependency.entity))) {
+    for (const [urn, { hops }] of reachOf({ entity, column: null }, world)) {
+      entities.add(urn);
+      if (hops === MAX_HOPS || entityTypeOf(urn) !== "dataset") continue;
+      tables.add(urn);
+      for (const job of world.producersOf(urn)) entities.add(job.urn);
+    }
+  }
+  return { entities, tables };
+}

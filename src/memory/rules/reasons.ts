@@ -1,0 +1,49 @@
+import { nameOf } from "../../datahub/urn.ts";
+import { excerpts } from "./differences.ts";
+import type { Finding } from "./finding.ts";
+
+const QUOTE_LENGTH = 240;
+const REASONS_SHOWN = 4;
+
+/** To the second, in UTC. */
+export function dated(time: number): string {
+  return `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
+}
+
+function change({ kind, urn, column, relation, ...values }: Finding): string {
+  const name = `${relation === "self" ? "" : `${relation} `}${nameOf(urn)}`;
+  const [before, after] = excerpts(values.before ?? "", values.after ?? "", QUOTE_LENGTH);
+  const sentences: Record<Finding["kind"], string> = {
+    "column-dropped": `Column ${column} (${before}) was dropped from ${name}${after && `, or renamed to ${after}`}`,
+    "column-retyped": `Column ${column} of ${name} changed type from ${before} to ${after}`,
+    "type-widened": `Column ${column} of ${name} was widened from ${before} to ${after}`,
+    "nullability-changed": `Column ${column} of ${name} changed from ${before} to ${after}`,
+    "derivation-changed": `Column ${column}, which derived from ${before}, now derives from ${after}`,
+    "key-changed": `The key of ${name} changed from (${before}) to (${after})`,
+    deleted: `The ${name} entity was ${after}`,
+    "schema-missing": `The schema of ${name} (${before}) is gone from the catalog`,
+    redefined: `The definition of ${name} changed from "${before}" to "${after}"`,
+    deprecated: `The ${name} entity was deprecated`,
+    "sql-changed": `The SQL of ${name} changed from "${before}" to "${after}"`,
+    "input-removed": `Input ${before} of ${name} was ${after ? `replaced by ${after}` : "removed"}`,
+    "output-removed": `Output ${before} of ${name} was removed`,
+    incident: `An incident is open on ${name}: ${after.replace(/\.$/, "")}`,
+    withdrawn: after.replace(/\.$/, ""),
+    superseded: `It was superseded by ${after}`,
+  };
+  return sentences[kind];
+}
+
+/** The change, its before and after, who made it and when. It never quotes the memory. */
+export function describe(finding: Finding): string {
+  const { actor, time, grade } = finding;
+  return `${change(finding)} (${actor ? `by ${nameOf(actor)},` : "noticed"} ${dated(time)}${grade ? `; Timeline: ${grade}` : ""}).`;
+}
+
+export function reasonOf({ findings, notes }: { findings: Finding[]; notes: string[] }): string {
+  if (findings.length === 0) {
+    return notes.length === 0 ? "Nothing that it rests on has changed." : `Unaffected by later changes (${notes.slice(0, REASONS_SHOWN).join("; ")}).`;
+  }
+  const more = findings.length - REASONS_SHOWN;
+  return [...findings.slice(0, REASONS_SHOWN).map(describe), ...(more > 0 ? [`And ${more} more.`] : [])].join(" ");
+}

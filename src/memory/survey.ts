@@ -1,0 +1,73 @@
+import type { Entity } from "../datahub/aspects.ts";
+import type { DataHub } from "../datahub/client.ts";
+import { entityTypeOf } from "../datahub/urn.ts";
+import { digest } from "../digest.ts";
+import { type Dependency, surroundingsOf } from "./rules/reach.ts";
+import { meaningfulAspectsOf, type Snapshot, snapshotOf } from "./rules/snapshot.ts";
+import { World } from "./rules/world.ts";
+
+/** One entity as GMS has it now. */
+export interface Sighting {
+  snapshot: Snapshot;
+  fingerprint: string;
+  stamps: Entity["stamps"];
+  owners: string[];
+  suspended: boolean;
+}
+
+/** The catalog as one validation sees it. Each entity is read once, however many memories rest on it. */
+export class Survey {
+  readonly world = new World();
+  readonly sightings = new Map<string, Sighting>();
+  readonly #datahub: DataHub;
+  readonly #traced = new Set<string>();
+
+  constructor(datahub: DataHub) {
+    this.#datahub = datahub;
+  }
+
+  /** Takes in entities that have just been read. Those not found are deleted. */
+  see(urns: Iterable<string>, entities: Map<string, Entity>): void {
+    for (const urn of urns) {
+      if (this.sightings.has(urn)) continue;
+      const entity = entities.get(urn);
+      const snapshot = snapshotOf(urn, entity);
+      this.world.add(snapshot);
+      this.sightings.set(urn, {
+        snapshot,
+        fingerprint: digest(snapshot),
+        stamps: entity?.stamps ?? {},
+        owners: entity?.aspects.ownership?.owners.map(({ owner }) => owner) ?? [],
+        suspended: entity?.aspects.corpUserStatus?.status === "SUSPENDED",
+      });
+    }
+  }
+
+  async read(urns: Iterable<string>): Promise<void> {
+    const unread = [...new Set(urns)].filter((urn) => !this.sightings.has(urn));
+    if (unread.length > 0) this.see(unread, await this.#datahub.read(unread, meaningfulAspectsOf));
+  }
+
+  /** The owners of some entities, or for one that has none, of its siblings. */
+  ownersOf(entities: string[]): string[] {
+    const own = (urn: string): string[] => this.sightings.get(urn)?.owners ?? [];
+    return [...new Set(entities.flatMap((urn) => (own(urn).length > 0 ? own(urn) : this.world.twinsOf(urn).flatMap(own))))].sort();
+  }
+
+  /**
+   * Reads outwards until everything around the dependencies is known. Only the graph index can find the jobs that write
+   * a table; it is not asked about `traced` tables, whose jobs are already watched or will announce themselves.
+   */
+  async explore(dependencies: Dependency[], traced: ReadonlySet<string> = new Set()): Promise<void> {
+    const holders = dependencies.map(({ entity }) => entity);
+    for (let jobs: string[] = []; ; ) {
+      const { entities, tables } = surroundingsOf(dependencies, this.world);
+      const unread = [...entities, ...jobs, ...this.ownersOf(holders)].filter((urn) => !this.sightings.has(urn));
+      const untraced = [...tables].filter((urn) => !traced.has(urn) && !this.#traced.has(urn));
+      if (unread.length + untraced.length === 0) return;
+      for (const urn of untraced) this.#traced.add(urn);
+      const [upstreams] = await Promise.all([this.#datahub.graph.neighbours(untraced, "UPSTREAM"), this.read(unread)]);
+      jobs = [...upstreams.values()].flat().filter((urn) => entityTypeOf(urn) === "dataJob");
+    }
+  }
+}

@@ -1,0 +1,104 @@
+import { chunk, memoize, uniq } from "es-toolkit";
+import { entityOf, entityTypeOf } from "../datahub/urn.ts";
+import { assess, type Facts, judged } from "./assess.ts";
+import { type CommitOptions, commit } from "./commit.ts";
+import { type Memory, type MemoryServices, QUEUES, type Stored, watchedBy } from "./memory.ts";
+import { dependencyOf } from "./rules/reach.ts";
+import { SchemaHistory } from "./schema-history.ts";
+import { loadDoubts, loadMemories, loadSnapshots, type Revisions, watchersOf } from "./store.ts";
+import { Survey } from "./survey.ts";
+
+const MEMORIES_PER_TRANSACTION = 500;
+
+/**
+ * How far a validation looks. `known` judges what the survey already holds; `follow` reads on along lineage that is
+ * new; `retrace` also asks the graph index about every table again.
+ */
+export type Depth = "known" | "follow" | "retrace";
+
+interface RunOptions {
+  dryRun?: boolean;
+  onVerdict?(before: Memory, after: Memory): void;
+}
+
+/** One look at the catalog, shared by any number of memories. Read them from the ledger before it reads GMS. */
+export class Validation implements CommitOptions {
+  readonly survey: Survey;
+  readonly #history: SchemaHistory;
+  readonly #services: MemoryServices;
+  readonly #depth: Depth;
+
+  constructor(services: MemoryServices, depth: Depth) {
+    this.survey = new Survey(services.datahub);
+    this.#history = new SchemaHistory(services.datahub, depth !== "known");
+    this.#services = services;
+    this.#depth = depth;
+  }
+
+  readonly snapshotOf: CommitOptions["snapshotOf"] = (urn) => this.survey.world.get(urn);
+
+  /** The memories as they should be now, in the order given. One without a baseline takes it here. */
+  async judge(memories: Memory[]): Promise<Memory[]> {
+    const { survey } = this;
+    const { ledger } = this.#services;
+    const dependencies = uniq(memories.flatMap(({ dependsOn }) => dependsOn));
+    if (this.#depth !== "known") {
+      const watched = new Set(memories.flatMap(watchedBy));
+      await survey.read(watched);
+      await survey.explore(dependencies.map(dependencyOf), this.#depth === "follow" ? watched : undefined);
+    }
+    const outdated = memories.flatMap(({ baseline }) =>
+      Object.entries(baseline).flatMap(([urn, { fingerprint }]) => (survey.sightings.get(urn)?.fingerprint === fingerprint ? [] : fingerprint)),
+    );
+    const [snapshots, doubts] = await Promise.all([
+      loadSnapshots(ledger, uniq(outdated)),
+      loadDoubts(ledger, uniq(dependencies.map(entityOf))),
+      this.#history.load(memories, survey),
+    ]);
+    const facts: Facts = { survey, history: this.#history, snapshots, doubts, now: Date.now() };
+    const assessOnce = memoize((memory: Memory) => assess(memory, facts), {
+      getCacheKey: ({ dependsOn, baseline }) => JSON.stringify([dependsOn, baseline]),
+    });
+    return memories.map((memory) => judged(memory, assessOnce(memory), doubts));
+  }
+
+  /** Why a Timeline could not be read. Verdicts stand without it, but one may be missing. */
+  get failure(): unknown {
+    return this.#history.failures.values().next().value;
+  }
+
+  /** Judges memories a page at a time, and saves the verdicts unless it is a dry run. */
+  async run(read: Revisions, { dryRun = false, onVerdict }: RunOptions = {}): Promise<void> {
+    const { ledger, work } = this.#services;
+    for (const urns of chunk([...read.keys()], MEMORIES_PER_TRANSACTION)) {
+      const loaded = await loadMemories(ledger, urns);
+      const before = loaded.map(({ memory }) => memory);
+      const after = await this.judge(before);
+      for (const [at, memory] of after.entries()) onVerdict?.(before[at] as Memory, memory);
+      if (dryRun) continue;
+      // The survey may be older than a memory loaded just now, so each is held to its revision from before any read.
+      const revisions = after.map((memory, at) => {
+        const stored: Stored = { memory: before[at] as Memory, revision: read.get(memory.urn) ?? 0 };
+        return { stored, memory, action: "validated" as const };
+      });
+      await ledger.transaction(async (sql) => {
+        const saved = await commit(this.#services, sql, revisions, this);
+        await work.mark(sql, QUEUES.recheck, before.map(({ urn }) => urn).filter((urn) => !saved.has(urn)));
+      });
+    }
+    if (this.failure) throw this.failure;
+  }
+}
+
+/** Judges every memory that watches any of some entities. A job's lineage concerns the tables that it writes, too. */
+export async function revalidateWatchers(services: MemoryServices, entities: string[]): Promise<void> {
+  const jobs = entities.filter((urn) => entityTypeOf(urn) === "dataJob");
+  const scout = new Survey(services.datahub);
+  await scout.read(jobs);
+  const outputs = jobs.flatMap((job) => scout.world.get(job)?.outputs ?? []);
+  const read = await watchersOf(services.ledger, [...entities, ...outputs]);
+  if (read.size === 0) return;
+  const validation = new Validation(services, "follow");
+  await validation.survey.read(jobs);
+  await validation.run(read);
+}
