@@ -24,11 +24,21 @@ export interface Context {
 }
 
 /** Wires Vigil's parts together, over a ledger that the caller has opened and will close. */
-export function createContext(given: Pick<Context, "config" | "log" | "dryRun" | "ledger">): { context: Context; close(): Promise<void> } {
+export function createContext(given: Pick<Context, "config" | "log" | "dryRun" | "ledger">): {
+  context: Context;
+  close(): Promise<void>;
+} {
   const { config, ledger, dryRun } = given;
   const datahub = new DataHub(config, { readOnly: dryRun });
   const work = new DueWork(ledger);
   const outbox = new Outbox({ ...given, work, datahub });
-  const services = { ...given, datahub, work, outbox, notices: new Notices(work, []), deadLetters: new DeadLetters(ledger, work) };
+  const services = {
+    ...given,
+    datahub,
+    work,
+    outbox,
+    notices: new Notices(work, []),
+    deadLetters: new DeadLetters(ledger, work),
+  };
   return { context: { ...services, memories: createMemories(services) }, close: () => datahub.close() };
 }

@@ -55,8 +55,10 @@ function fromWire({ urn, ...wire }: WireEntity): Entity {
 export class DataHub {
   readonly graph: Graph;
   readonly transport: Transport;
+  readonly #readOnly: boolean;
 
-  constructor(config: Pick<Config, "datahub" | "proxy">) {
+  constructor(config: Pick<Config, "datahub" | "proxy">, { readOnly = false } = {}) {
+    this.#readOnly = readOnly;
     this.transport = new Transport(config);
     this.graph = new Graph(this.transport);
   }
@@ -124,9 +126,7 @@ export class DataHub {
     });
     return transactions.flatMap(({ timestamp, actor = "", semVerChange, versionStamp = "" }) => {
       const row = /(?:^|;)schemaMetadata:(\d+)/.exec(versionStamp)?.[1];
-      return row && timestamp > after
-        ? [{ time: timestamp, actor, grade: semVerChange, row: Number(row) }]
-        : [];
+      return row && timestamp > after ? [{ time: timestamp, actor, grade: semVerChange, row: Number(row) }] : [];
     });
   }
 
@@ -135,6 +135,7 @@ export class DataHub {
    * and authorises each URN rather than demanding the right to create any entity of the type.
    */
   async propose(proposals: Proposal[]): Promise<void> {
+    if (this.#readOnly) return;
     const body = JSON.stringify({ async: "false", proposals: proposals.map(encodeProposal) });
     try {
       await this.transport.text({ method: "POST", path: "/aspects?action=ingestProposalBatch", body });
@@ -146,6 +147,7 @@ export class DataHub {
   }
 
   async hardDelete(urn: string): Promise<void> {
+    if (this.#readOnly) return;
     await this.transport.text({
       method: "DELETE",
       path: `/openapi/v3/entity/${entityTypeOf(urn)}/${encodeURIComponent(urn)}`,

@@ -58,7 +58,11 @@ function inBatches<Each>(goals: Each[], proposalsOf: (goal: Each) => Proposal[])
 }
 
 /** Reads, writes what differs, and reads again, until DataHub shows every goal. A write counts only once it is read back. */
-export async function converge<Each extends Goal>(datahub: DataHub, goals: Each[], hooks: Hooks<Each> = {}): Promise<void> {
+export async function converge<Each extends Goal>(
+  datahub: DataHub,
+  goals: Each[],
+  hooks: Hooks<Each> = {},
+): Promise<void> {
   const written = new Set<Each>();
   let open = goals;
   for (let round = 1; open.length > 0; round++) {

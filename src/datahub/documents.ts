@@ -5,7 +5,9 @@ import { entityOf, entityTypeOf } from "./urn.ts";
 
 /** Any other type among a document's related assets, such as a column, makes GMS reject the whole write. */
 const RELATABLE = new Set(
-  "dataset container dataJob dataFlow dashboard chart application dataProduct domain glossaryTerm glossaryNode tag structuredProperty mlModel mlModelGroup mlFeature mlFeatureTable mlPrimaryKey".split(" "),
+  "dataset container dataJob dataFlow dashboard chart application dataProduct domain glossaryTerm glossaryNode tag structuredProperty mlModel mlModelGroup mlFeature mlFeatureTable mlPrimaryKey".split(
+    " ",
+  ),
 );
 
 /** DataHub indexes a document's text as one keyword, which holds 32,766 bytes. */
@@ -20,7 +22,15 @@ export interface NewDocument extends Wording {
   searchable: boolean;
 }
 
-export function documentAspects({ title, text, subtype, actor, time, related, searchable }: NewDocument): Record<string, object> {
+export function documentAspects({
+  title,
+  text,
+  subtype,
+  actor,
+  time,
+  related,
+  searchable,
+}: NewDocument): Record<string, object> {
   const entities = uniq(related.map(entityOf));
   const documentInfo: DocumentInfo = {
     title,

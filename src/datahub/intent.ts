@@ -38,7 +38,8 @@ export function squeeze(text: string): string {
 export function wordingOf(info: DocumentInfo, claim: NonNullable<Intent["claim"]>): "claim" | "notice" | "edited" {
   const text = squeeze(info.contents.text);
   if (text === squeeze(claim.text)) return "claim";
-  const ours = info.customProperties?.[NOTICE_MARK] === digest(text) || (claim.notice && text === squeeze(claim.notice.text));
+  const ours =
+    info.customProperties?.[NOTICE_MARK] === digest(text) || (claim.notice && text === squeeze(claim.notice.text));
   return ours ? "notice" : "edited";
 }
 
@@ -68,26 +69,47 @@ function retagged(current: GlobalTags | undefined, wanted: Record<string, boolea
 function propertyProposals({ urn, properties = {} }: Intent, entity: Entity | undefined): Proposal[] {
   const current = entity?.aspects.structuredProperties?.properties;
   const changed = Object.entries(properties)
-    .map(([propertyUrn, values]): PropertyAssignment => ({
-      propertyUrn,
-      values: values.map((value) => (typeof value === "number" ? { double: value } : { string: value })),
-    }))
-    .filter(({ propertyUrn, values }) => !isEqual(values, current?.find((found) => found.propertyUrn === propertyUrn)?.values ?? []));
+    .map(
+      ([propertyUrn, values]): PropertyAssignment => ({
+        propertyUrn,
+        values: values.map((value) => (typeof value === "number" ? { double: value } : { string: value })),
+      }),
+    )
+    .filter(
+      ({ propertyUrn, values }) =>
+        !isEqual(values, current?.find((found) => found.propertyUrn === propertyUrn)?.values ?? []),
+    );
   if (changed.length === 0) return [];
-  const target = { urn, aspect: "structuredProperties", ifVersion: entity?.stamps.structuredProperties?.version ?? ABSENT };
+  const target = {
+    urn,
+    aspect: "structuredProperties",
+    ifVersion: entity?.stamps.structuredProperties?.version ?? ABSENT,
+  };
   if (!current) return [{ ...target, value: { properties: changed } }];
-  return [{ ...target, patch: changed.map((entry) => patchEntry("properties", entry.propertyUrn, entry.values.length > 0 ? entry : undefined)) }];
+  return [
+    {
+      ...target,
+      patch: changed.map((entry) =>
+        patchEntry("properties", entry.propertyUrn, entry.values.length > 0 ? entry : undefined),
+      ),
+    },
+  ];
 }
 
 /** GMS may fill in defaults, so a stored aspect is right if it holds everything that was written. */
 function holds(stored: unknown, written: unknown): boolean {
-  if (typeof written !== "object" || written === null || typeof stored !== "object" || stored === null) return stored === written;
+  if (typeof written !== "object" || written === null || typeof stored !== "object" || stored === null)
+    return stored === written;
   if (Array.isArray(written) && written.length !== (stored as unknown[]).length) return false;
   return Object.entries(written).every(([key, value]) => holds((stored as Record<string, unknown>)[key], value));
 }
 
 export function aspectsRead(intent: Intent): string[] {
-  const shared = [intent.tags && "globalTags", intent.properties && "structuredProperties", intent.claim && "documentInfo"];
+  const shared = [
+    intent.tags && "globalTags",
+    intent.properties && "structuredProperties",
+    intent.claim && "documentInfo",
+  ];
   return [...Object.keys(intent.aspects ?? {}), ...shared.filter((name) => name !== undefined)];
 }
 
@@ -106,6 +128,11 @@ export function proposalsFor(intent: Intent, entity: Entity | undefined): Propos
   if (intent.tags) wanted.globalTags = retagged(entity?.aspects.globalTags, intent.tags);
   const upserts = Object.entries(wanted)
     .filter(([aspect, value]) => value && !holds(entity?.aspects[aspect], value))
-    .map(([aspect, value]) => ({ urn: intent.urn, aspect, value, ifVersion: entity?.stamps[aspect]?.version ?? ABSENT }));
+    .map(([aspect, value]) => ({
+      urn: intent.urn,
+      aspect,
+      value,
+      ifVersion: entity?.stamps[aspect]?.version ?? ABSENT,
+    }));
   return [...upserts, ...propertyProposals(intent, entity)];
 }

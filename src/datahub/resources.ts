@@ -23,21 +23,33 @@ function recordsIn<Stored>(kind: string, entities: Iterable<Entity>): Map<string
     const info = aspects.platformResourceInfo;
     if (info?.resourceType !== `vigil_${kind}` || !info.value) continue;
     const { format, record } = JSON.parse(info.value.blob) as { format: number; record: Stored };
-    if (format !== 1) throw new Error(`a newer Vigil wrote ${resourceUrn(kind, info.primaryKey)}: upgrade this one too`);
+    if (format !== 1)
+      throw new Error(`a newer Vigil wrote ${resourceUrn(kind, info.primaryKey)}: upgrade this one too`);
     records.set(info.primaryKey, record);
   }
   return records;
 }
 
 /** Records by id. Those that DataHub does not have are left out. */
-export async function readResources<Stored>(datahub: DataHub, kind: string, ids: string[]): Promise<Map<string, Stored>> {
-  const entities = await datahub.read(ids.map((id) => resourceUrn(kind, id)), ["platformResourceInfo"]);
+export async function readResources<Stored>(
+  datahub: DataHub,
+  kind: string,
+  ids: string[],
+): Promise<Map<string, Stored>> {
+  const entities = await datahub.read(
+    ids.map((id) => resourceUrn(kind, id)),
+    ["platformResourceInfo"],
+  );
   return recordsIn(kind, entities.values());
 }
 
 /** Pages through every record of a kind. The listing comes from an index that lags; the records themselves are current. */
 export async function* scrollResources<Stored>(datahub: DataHub, kind: string): AsyncGenerator<Map<string, Stored>> {
-  for await (const page of datahub.scroll("platformResource", ["platformResourceInfo"], `/q resourceType:"vigil_${kind}"`)) {
+  for await (const page of datahub.scroll(
+    "platformResource",
+    ["platformResourceInfo"],
+    `/q resourceType:"vigil_${kind}"`,
+  )) {
     yield recordsIn(kind, page);
   }
 }

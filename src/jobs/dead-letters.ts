@@ -71,7 +71,8 @@ export class DeadLetters {
   retry(id: string): Promise<void> {
     return this.#ledger.transaction(async (sql) => {
       const { handler, key } = await this.#take(sql, id);
-      if (handler === null || key === null) throw new InputError("this record never became work, so it can only be dismissed");
+      if (handler === null || key === null)
+        throw new InputError("this record never became work, so it can only be dismissed");
       await this.#work.mark(sql, handler, [key]);
     });
   }

@@ -40,7 +40,12 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
   }
 
   /** Makes keys due for a handler. Pass a transaction's `sql` to make that part of it. */
-  async mark(sql: Sql, handler: string, keys: Iterable<string>, { delayMs = 0, originOf }: MarkOptions = {}): Promise<void> {
+  async mark(
+    sql: Sql,
+    handler: string,
+    keys: Iterable<string>,
+    { delayMs = 0, originOf }: MarkOptions = {},
+  ): Promise<void> {
     // Every statement takes row locks in key order, so that replicas cannot deadlock.
     const distinct = [...new Set(keys)];
     if (distinct.length === 0) return;
@@ -87,7 +92,9 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
   }
 
   jobsOpenFor(ms: number): Promise<OpenJob[]> {
-    return this.#ledger.query("select id, handler from open_jobs where created_at < now() - $1 * interval '1 ms'", [ms]);
+    return this.#ledger.query("select id, handler from open_jobs where created_at < now() - $1 * interval '1 ms'", [
+      ms,
+    ]);
   }
 
   keysOf(job: OpenJob): Promise<DueKey[]> {

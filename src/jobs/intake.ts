@@ -22,7 +22,11 @@ export function createIntake(context: Context, router: Router, onMissed: () => P
       if (err instanceof UnavailableError && !router.isGuest(handler)) throw err;
       if (err instanceof TimeoutError) benchedUntil.set(handler, Date.now() + BENCHED_MS);
       log.error({ err, handler: handler.name, events: events.length }, "a handler could not route its events");
-      const letters = events.map(({ urn, origin }) => ({ handler: handler.name, origin, cause: `keys() failed for ${urn}: ${messageOf(err)}` }));
+      const letters = events.map(({ urn, origin }) => ({
+        handler: handler.name,
+        origin,
+        cause: `keys() failed for ${urn}: ${messageOf(err)}`,
+      }));
       await deadLetters.add(ledger, letters);
       return [];
     }
@@ -33,15 +37,27 @@ export function createIntake(context: Context, router: Router, onMissed: () => P
     if (keys.length === 0) return;
     const due = new Set(keys);
     const causes = new Map(route.events.filter(({ urn }) => due.has(urn)).map((event) => [event.urn, event]));
-    await work.mark(ledger, route.handler.name, due, { originOf: (key) => (causes.get(key) ?? route.events[0])?.origin });
+    await work.mark(ledger, route.handler.name, due, {
+      originOf: (key) => (causes.get(key) ?? route.events[0])?.origin,
+    });
   }
 
   async function accept(batch: Batch): Promise<void> {
     const [changes, unusable] = partition(batch.changes, (change) => isKey(change.urn));
-    const unreadable = [...batch.unreadable, ...unusable.map(({ origin }) => ({ origin, cause: "its URN is too long or holds NUL" }))];
+    const unreadable = [
+      ...batch.unreadable,
+      ...unusable.map(({ origin }) => ({ origin, cause: "its URN is too long or holds NUL" })),
+    ];
     for (const { origin, cause } of unreadable) log.warn({ origin, cause }, "unreadable record became a dead letter");
-    await Promise.all([deadLetters.add(ledger, unreadable), ...router.routes({ changes, metrics: batch.metrics }).map(follow)]);
+    await Promise.all([
+      deadLetters.add(ledger, unreadable),
+      ...router.routes({ changes, metrics: batch.metrics }).map(follow),
+    ]);
   }
 
-  return { wants: (entityType, aspectName) => router.takersOf(entityType, aspectName).length > 0, accept, missedEvents: onMissed };
+  return {
+    wants: (entityType, aspectName) => router.takersOf(entityType, aspectName).length > 0,
+    accept,
+    missedEvents: onMissed,
+  };
 }

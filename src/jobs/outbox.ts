@@ -57,9 +57,20 @@ export class Outbox {
        on conflict (key) do update set intents = excluded.intents, digest = excluded.digest, kept = excluded.kept,
          revision = excluded.revision where outbox.digest <> excluded.digest
        returning key`,
-      [latest.map(({ key }) => key), bodies, bodies.map(digest), latest.map(({ kept }) => kept), latest.map((entry) => entry.published ?? false)],
+      [
+        latest.map(({ key }) => key),
+        bodies,
+        bodies.map(digest),
+        latest.map(({ kept }) => kept),
+        latest.map((entry) => entry.published ?? false),
+      ],
     );
-    await this.#work.mark(sql, PUBLISH, changed.map(({ key }) => key), { delayMs });
+    await this.#work.mark(
+      sql,
+      PUBLISH,
+      changed.map(({ key }) => key),
+      { delayMs },
+    );
   }
 
   /** Drops entries, so that they are never written or repaired again. */
@@ -72,7 +83,9 @@ export class Outbox {
   }
 
   async #unchanged(entries: Staged[]): Promise<Staged[]> {
-    const rows = await this.#ledger.query<Staged>("select key, revision from outbox where key = any ($1)", [entries.map(({ key }) => key)]);
+    const rows = await this.#ledger.query<Staged>("select key, revision from outbox where key = any ($1)", [
+      entries.map(({ key }) => key),
+    ]);
     const revisions = new Map(rows.map(({ key, revision }) => [key, revision]));
     return entries.filter(({ key, revision }) => revisions.get(key) === revision);
   }
@@ -90,7 +103,8 @@ export class Outbox {
     const entries = await this.#load(keys);
     if (entries.length === 0) return;
     if (this.#dryRun) {
-      for (const [entry, proposals] of await shortfalls(this.#datahub, entries)) this.#logWrite(entry, proposals, "would write to DataHub");
+      for (const [entry, proposals] of await shortfalls(this.#datahub, entries))
+        this.#logWrite(entry, proposals, "would write to DataHub");
       return;
     }
     const superseded = new Set<Staged>();
@@ -113,12 +127,18 @@ export class Outbox {
       [done.map(({ key }) => key), done.map(({ revision }) => revision)],
     );
     // Our write may have landed after a newer entry's, if that one found nothing to change.
-    await this.#work.mark(this.#ledger, PUBLISH, [...overtaken, ...superseded].map(({ key }) => key));
+    await this.#work.mark(
+      this.#ledger,
+      PUBLISH,
+      [...overtaken, ...superseded].map(({ key }) => key),
+    );
   }
 
   /** For a caller who waits, and expects DataHub to show the result. A failure is left to the job that is already due. */
   async publishNow(keys: string[]): Promise<void> {
-    const attempt = this.publish(keys).catch((err: unknown) => this.#log.warn({ err, urn: keys[0] }, "not in DataHub yet; the outbox will write it"));
+    const attempt = this.publish(keys).catch((err: unknown) =>
+      this.#log.warn({ err, urn: keys[0] }, "not in DataHub yet; the outbox will write it"),
+    );
     await pTimeout(attempt, { milliseconds: 5000, message: false });
   }
 
@@ -126,7 +146,11 @@ export class Outbox {
   async repair(keys: string[]): Promise<void> {
     if (this.#dryRun || keys.length === 0) return;
     const broken = await shortfalls(this.#datahub, await this.#load(keys));
-    await this.#work.mark(this.#ledger, PUBLISH, [...broken.keys()].map(({ key }) => key));
+    await this.#work.mark(
+      this.#ledger,
+      PUBLISH,
+      [...broken.keys()].map(({ key }) => key),
+    );
   }
 
   /** Those of some keys that have an entry, and whether its entities were ever created. */
@@ -140,7 +164,9 @@ export class Outbox {
     const query = "select key from outbox where key > $1 and not starts_with(key, $2) order by key limit $3";
     for (let after: string | undefined = ""; after !== undefined; ) {
       signal.throwIfAborted();
-      const keys: string[] = (await this.#ledger.query<Staged>(query, [after, prefix, REPAIR_PAGE])).map(({ key }) => key);
+      const keys: string[] = (await this.#ledger.query<Staged>(query, [after, prefix, REPAIR_PAGE])).map(
+        ({ key }) => key,
+      );
       await this.repair(keys);
       after = keys[REPAIR_PAGE - 1];
     }

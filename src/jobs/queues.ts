@@ -27,7 +27,11 @@ interface Backend extends Pick<Queues, "problem" | "close"> {
 }
 
 export async function connectRedis(url: string): Promise<Redis> {
-  const redis = new Redis(url, { maxRetriesPerRequest: null, lazyConnect: true, retryStrategy: (times) => Math.min(times * 100, 2000) });
+  const redis = new Redis(url, {
+    maxRetriesPerRequest: null,
+    lazyConnect: true,
+    retryStrategy: (times) => Math.min(times * 100, 2000),
+  });
   let cause: unknown;
   redis.on("error", (error) => {
     cause = error;
@@ -62,13 +66,23 @@ async function onPostgres(config: Config, ledger: Ledger): Promise<Backend> {
 }
 
 export async function openQueues(config: Config, ledger: Ledger, log: Logger): Promise<Queues> {
-  const { connection, factory, problem, close } = await (config.redis ? onRedis(config.redis.url) : onPostgres(config, ledger));
+  const { connection, factory, problem, close } = await (config.redis
+    ? onRedis(config.redis.url)
+    : onPostgres(config, ledger));
   // Two installations may share a Redis, and must not take each other's jobs.
-  const [ledgerId] = await ledger.query<{ id: string }>("select left(md5(extract(epoch from applied_at)::text), 8) as id from migrations where version = 1");
+  const [ledgerId] = await ledger.query<{ id: string }>(
+    "select left(md5(extract(epoch from applied_at)::text), 8) as id from migrations where version = 1",
+  );
   const open: Queues["open"] = (name, concurrency, run) => {
     const queueName = `vigil-${ledgerId?.id}-${name}`;
     // The ledger counts failures and decides when to give up, because it outlives the queue.
-    const defaultJobOptions = { attempts: 1e9, backoff: { type: "custom" }, removeOnComplete: true, removeOnFail: true, stackTraceLimit: 0 };
+    const defaultJobOptions = {
+      attempts: 1e9,
+      backoff: { type: "custom" },
+      removeOnComplete: true,
+      removeOnFail: true,
+      stackTraceLimit: 0,
+    };
     const queue = new Queue<object, void, string, object, void, string, IQueueBackend, unknown>(
       queueName,
       { connection, defaultJobOptions, streams: { events: { maxLen: 100 } } },
@@ -79,7 +93,16 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
     const worker = new Worker<object, void, string, IQueueBackend, number, unknown>(
       queueName,
       (job) => run(job.id as string),
-      { connection, concurrency, lockDuration: 15_000, stalledInterval: 10_000, maxStalledCount: 1e9, drainDelay: 10, runRetryDelay: 1000, settings: { backoffStrategy } },
+      {
+        connection,
+        concurrency,
+        lockDuration: 15_000,
+        stalledInterval: 10_000,
+        maxStalledCount: 1e9,
+        drainDelay: 10,
+        runRetryDelay: 1000,
+        settings: { backoffStrategy },
+      },
       factory as NonNullable<typeof factory>,
     );
     const report = (err: Error): void => log.debug({ err, handler: name }, "queue error");

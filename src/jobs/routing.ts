@@ -42,7 +42,8 @@ export class Router {
     if (takers) return takers;
     takers = this.#handlers.filter(takesChanges).filter((handler) => matches(handler, entityType, aspectName));
     byAspect ??= new Map();
-    if (this.#takers.size < 1000 && byAspect.size < 1000) this.#takers.set(entityType, byAspect.set(aspectName, takers));
+    if (this.#takers.size < 1000 && byAspect.size < 1000)
+      this.#takers.set(entityType, byAspect.set(aspectName, takers));
     return takers;
   }
 
@@ -53,7 +54,10 @@ export class Router {
   #route(handler: Handler, events: Route["events"], own: (context: Context) => unknown): Route {
     const keys = async (context: Context): Promise<string[]> => {
       const milliseconds = this.isGuest(handler) ? KEYS_TIMEOUT_MS : Number.POSITIVE_INFINITY;
-      const given = await pTimeout(Promise.resolve(own(context)), { milliseconds, message: `timed out after ${milliseconds} ms` });
+      const given = await pTimeout(Promise.resolve(own(context)), {
+        milliseconds,
+        message: `timed out after ${milliseconds} ms`,
+      });
       const distinct = typeof given === "string" ? [undefined] : [...new Set(given as Iterable<unknown>)];
       if (!distinct.every(isKey)) throw new Error("it must return a list of strings, each of at most 2,400 bytes");
       return distinct;
@@ -67,14 +71,25 @@ export class Router {
       for (const handler of this.takersOf(change.entityType, change.aspectName)) {
         // Creating an entity writes its key aspect too, which only a handler that asked for it wants to hear.
         const { aspects } = handler.on.change;
-        if (aspects && change.changeType !== "DELETE" && change.aspectName.endsWith("Key") && !aspects.includes(change.aspectName)) continue;
+        if (
+          aspects &&
+          change.changeType !== "DELETE" &&
+          change.aspectName.endsWith("Key") &&
+          !aspects.includes(change.aspectName)
+        )
+          continue;
         if (!taken.get(handler)?.push(change)) taken.set(handler, [change]);
       }
     }
-    const models = metrics.map((event) => ({ urn: event.modelUrn, origin: `metric ${event.metric}@${event.timestamp}` }));
+    const models = metrics.map((event) => ({
+      urn: event.modelUrn,
+      origin: `metric ${event.metric}@${event.timestamp}`,
+    }));
     const urnsOf = (events: Route["events"]): string[] => events.map(({ urn }) => urn);
     return [
-      ...[...taken].map(([handler, some]) => this.#route(handler, some, (context) => (handler.keys ?? urnsOf)(some, context))),
+      ...[...taken].map(([handler, some]) =>
+        this.#route(handler, some, (context) => (handler.keys ?? urnsOf)(some, context)),
+      ),
       ...(metrics.length === 0 ? [] : this.#handlers.filter(takesMetrics)).map((handler) =>
         this.#route(handler, models, (context) => (handler.keys ? handler.keys(metrics, context) : urnsOf(models))),
       ),

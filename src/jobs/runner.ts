@@ -42,7 +42,12 @@ export class Runner {
   progressedAt = Date.now();
   problem: string | null = null;
 
-  constructor(context: Context, handlers: Handler[], queues: Queues, onOutcome: (outcome: JobOutcome) => void = () => {}) {
+  constructor(
+    context: Context,
+    handlers: Handler[],
+    queues: Queues,
+    onOutcome: (outcome: JobOutcome) => void = () => {},
+  ) {
     this.#context = context;
     this.#onOutcome = onOutcome;
     setMaxListeners(0, this.#stopping.signal);
@@ -70,21 +75,26 @@ export class Runner {
   #wake(names: Iterable<string>): void {
     for (const name of names) if (this.#lanes.has(name)) this.#woken.add(name);
     if (this.#stopped || this.#dispatching || this.#woken.size === 0) return;
-    this.#dispatching = currentOrigin.run(undefined, () => this.#dispatch()).finally(() => {
-      this.#dispatching = undefined;
-      this.progressedAt = Date.now();
-      this.#wake([]);
-    });
+    this.#dispatching = currentOrigin
+      .run(undefined, () => this.#dispatch())
+      .finally(() => {
+        this.#dispatching = undefined;
+        this.progressedAt = Date.now();
+        this.#wake([]);
+      });
   }
 
   #wakeAllIn(ms: number): void {
     if (this.#stopped || Date.now() + ms >= this.#timerAt) return;
     clearTimeout(this.#timer);
     this.#timerAt = Date.now() + ms;
-    this.#timer = setTimeout(() => {
-      this.#timerAt = Number.POSITIVE_INFINITY;
-      this.#wake(this.#lanes.keys());
-    }, Math.max(ms, 10));
+    this.#timer = setTimeout(
+      () => {
+        this.#timerAt = Number.POSITIVE_INFINITY;
+        this.#wake(this.#lanes.keys());
+      },
+      Math.max(ms, 10),
+    );
   }
 
   async #dispatch(): Promise<void> {
@@ -92,7 +102,11 @@ export class Runner {
     const lanes = [...this.#woken].map((name) => this.#lanes.get(name) as Lane);
     this.#woken.clear();
     try {
-      const limits = lanes.map(({ handler, batch, concurrency }) => ({ name: handler.name, batch, openJobs: concurrency * OPEN_JOBS_PER_WORKER }));
+      const limits = lanes.map(({ handler, batch, concurrency }) => ({
+        name: handler.name,
+        batch,
+        openJobs: concurrency * OPEN_JOBS_PER_WORKER,
+      }));
       await this.#enqueue(await work.claim(limits));
       if (Date.now() - this.#patrolledAt >= PATROL_MS) {
         this.#patrolledAt = Date.now();
@@ -101,7 +115,8 @@ export class Runner {
       this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? PATROL_MS);
       this.problem = null;
     } catch (err) {
-      if (!this.problem && !this.#stopped) log.warn({ err }, "cannot queue work; it stays in the ledger until this passes");
+      if (!this.problem && !this.#stopped)
+        log.warn({ err }, "cannot queue work; it stays in the ledger until this passes");
       this.problem = messageOf(err);
     }
     this.#wakeAllIn(PATROL_MS);
@@ -111,7 +126,10 @@ export class Runner {
     const adds = Object.entries(groupBy(jobs, (job) => job.handler)).map(([name, some]) =>
       this.#lanes.get(name)?.queue.add(some.map((job) => job.id)),
     );
-    await pTimeout(Promise.all(adds), { milliseconds: 10_000, message: new UnavailableError("the queue is not answering") });
+    await pTimeout(Promise.all(adds), {
+      milliseconds: 10_000,
+      message: new UnavailableError("the queue is not answering"),
+    });
   }
 
   async #invoke({ handler, timeoutMs }: Lane, due: DueKey[]): Promise<void> {
@@ -122,8 +140,14 @@ export class Runner {
     this.#stopping.signal.addEventListener("abort", stop);
     const keys = due.map(({ key }) => key);
     try {
-      const run = currentOrigin.run(origin, async () => handler.run(keys, { ...this.#context, log, signal: abort.signal }));
-      await pTimeout(run, { milliseconds: timeoutMs, message: `timed out after ${timeoutMs} ms`, signal: abort.signal });
+      const run = currentOrigin.run(origin, async () =>
+        handler.run(keys, { ...this.#context, log, signal: abort.signal }),
+      );
+      await pTimeout(run, {
+        milliseconds: timeoutMs,
+        message: `timed out after ${timeoutMs} ms`,
+        signal: abort.signal,
+      });
       log.debug({ keys: keys.length, first: keys[0] }, "job done");
     } catch (error) {
       stop();
@@ -141,7 +165,12 @@ export class Runner {
     const repeatMs = intervalOf(lane.handler, config);
     const started = performance.now();
     const report = (outcome: JobOutcome["outcome"]): void =>
-      this.#onOutcome({ handler: job.handler, outcome, keys: due.length, seconds: (performance.now() - started) / 1000 });
+      this.#onOutcome({
+        handler: job.handler,
+        outcome,
+        keys: due.length,
+        seconds: (performance.now() - started) / 1000,
+      });
     try {
       if (due.length > 0) await this.#invoke(lane, due);
     } catch (err) {
@@ -160,11 +189,17 @@ export class Runner {
       if (due.length > 1) return this.#enqueue(await work.split(job));
       if (!dead) throw err;
       return ledger.transaction(async (sql) => {
-        await deadLetters.add(sql, due.map(({ key, origin }) => ({ handler: job.handler, key, origin, cause: messageOf(err) })));
+        await deadLetters.add(
+          sql,
+          due.map(({ key, origin }) => ({ handler: job.handler, key, origin, cause: messageOf(err) })),
+        );
         await work.finish(sql, job, due, repeatMs);
       });
     }
-    await deadLetters.clear(job.handler, due.map(({ key }) => key));
+    await deadLetters.clear(
+      job.handler,
+      due.map(({ key }) => key),
+    );
     await work.finish(ledger, job, due, repeatMs);
     report("done");
   }
@@ -176,6 +211,9 @@ export class Runner {
     const closed = Promise.allSettled([...this.#lanes.values()].map(({ queue }) => queue.close()));
     await pTimeout(closed, { milliseconds: SHUTDOWN_GRACE_MS, message: false });
     this.#stopping.abort();
-    await pTimeout(Promise.allSettled([closed, this.#dispatching, ...this.#running]), { milliseconds: 1000, message: false });
+    await pTimeout(Promise.allSettled([closed, this.#dispatching, ...this.#running]), {
+      milliseconds: 1000,
+      message: false,
+    });
   }
 }

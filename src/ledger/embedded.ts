@@ -25,7 +25,9 @@ function poolOver(db: PGlite, onEnd: () => void): PgPool {
 
   const run = async <Row>(text: string, values?: readonly unknown[]): Promise<PgQueryResult<Row>> => {
     statements++;
-    const result = values?.length ? await db.query(text, [...values], AS_PG_DOES) : (await db.exec(text, AS_PG_DOES)).at(-1);
+    const result = values?.length
+      ? await db.query(text, [...values], AS_PG_DOES)
+      : (await db.exec(text, AS_PG_DOES)).at(-1);
     return { rows: (result?.rows ?? []) as Row[], rowCount: result?.rowCount };
   };
 

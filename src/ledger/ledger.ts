@@ -20,7 +20,9 @@ async function waitable<Result>(attempt: Promise<Result>): Promise<Result> {
     return await attempt;
   } catch (error) {
     const { severity, code = "" } = error as { severity?: string; code?: string };
-    throw severity && !PASSING.test(code) ? error : new UnavailableError(`the ledger is unavailable: ${messageOf(error)}`);
+    throw severity && !PASSING.test(code)
+      ? error
+      : new UnavailableError(`the ledger is unavailable: ${messageOf(error)}`);
   }
 }
 
@@ -47,7 +49,10 @@ export class Ledger implements Sql {
   async transaction<Result>(body: (sql: Sql) => Promise<Result>): Promise<Result> {
     const client = await waitable(this.pool.connect());
     const actions: (() => void)[] = [];
-    const sql: Sql = { query: (text, values) => rowsOf(client, text, values), afterCommit: (action) => actions.push(action) };
+    const sql: Sql = {
+      query: (text, values) => rowsOf(client, text, values),
+      afterCommit: (action) => actions.push(action),
+    };
     let result: Result;
     try {
       await sql.query("BEGIN");

@@ -11,7 +11,9 @@ const MIGRATIONS = [jobs, memories, notices];
 export async function migrate(sql: Sql): Promise<void> {
   await sql.query("select pg_advisory_xact_lock(hashtext('vigil.migrate'))");
   await sql.query("create schema if not exists vigil");
-  await sql.query("create table if not exists migrations (version int primary key, applied_at timestamptz not null default now())");
+  await sql.query(
+    "create table if not exists migrations (version int primary key, applied_at timestamptz not null default now())",
+  );
   const applied = (await sql.query("select version from migrations")).length;
   if (applied > MIGRATIONS.length) throw new InputError("a newer Vigil has migrated this ledger: upgrade this one too");
   for (const [index, statements] of MIGRATIONS.entries()) {

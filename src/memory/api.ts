@@ -7,10 +7,22 @@ import { findingSchema, statusSchema } from "./rules/finding.ts";
 
 const MAX_DEPENDENCIES = 200;
 
-const urn = z.string().trim().refine(isUrn, "expected a DataHub URN, such as urn:li:dataset:(urn:li:dataPlatform:postgres,db.public.orders,PROD)");
-const person = urn.refine((text) => /^urn:li:corp(user|Group):/.test(text), "expected a URN such as urn:li:corpuser:name");
-const documentUrn = urn.refine((text) => text.startsWith("urn:li:document:"), "expected a URN that starts with urn:li:document:");
-const prose = z.string().refine((text) => text.trim() !== "", "must not be empty").refine((text) => !/[\0\p{Cs}]/u.test(text), "must be valid Unicode text, without NUL");
+const urn = z
+  .string()
+  .trim()
+  .refine(isUrn, "expected a DataHub URN, such as urn:li:dataset:(urn:li:dataPlatform:postgres,db.public.orders,PROD)");
+const person = urn.refine(
+  (text) => /^urn:li:corp(user|Group):/.test(text),
+  "expected a URN such as urn:li:corpuser:name",
+);
+const documentUrn = urn.refine(
+  (text) => text.startsWith("urn:li:document:"),
+  "expected a URN that starts with urn:li:document:",
+);
+const prose = z
+  .string()
+  .refine((text) => text.trim() !== "", "must not be empty")
+  .refine((text) => !/[\0\p{Cs}]/u.test(text), "must be valid Unicode text, without NUL");
 const question = z.string().max(2000);
 const limit = (fallback: number, most: number) => z.coerce.number().int().min(1).max(most).default(fallback);
 const switched = z.union([z.boolean(), z.stringbool()]).default(false);
@@ -33,7 +45,18 @@ const memoryView = z.object({
   supersededBy: z.string().nullable(),
 });
 
-const action = z.enum(["recorded", "adopted", "rebuilt", "validated", "edited", "document-changed", "confirmed", "restored", "withdrawn", "superseded"]);
+const action = z.enum([
+  "recorded",
+  "adopted",
+  "rebuilt",
+  "validated",
+  "edited",
+  "document-changed",
+  "confirmed",
+  "restored",
+  "withdrawn",
+  "superseded",
+]);
 
 const historyEntry = z.object({
   at: z.string(),
@@ -55,12 +78,17 @@ export const MEMORY_OPERATIONS = {
   record: {
     input: z.strictObject({
       title: prose.max(500),
-      text: prose.refine((text) => Buffer.byteLength(text) <= MAX_TEXT_BYTES, `must be at most ${MAX_TEXT_BYTES} bytes`),
+      text: prose.refine(
+        (text) => Buffer.byteLength(text) <= MAX_TEXT_BYTES,
+        `must be at most ${MAX_TEXT_BYTES} bytes`,
+      ),
       dependsOn: z
         .array(urn)
         .min(1, "name at least one entity or column that the memory rests on")
         .max(MAX_DEPENDENCIES)
-        .describe("URNs of what makes it true. Prefer columns, urn:li:schemaField:(<dataset urn>,<column>), to whole tables"),
+        .describe(
+          "URNs of what makes it true. Prefer columns, urn:li:schemaField:(<dataset urn>,<column>), to whole tables",
+        ),
       supersedes: documentUrn.optional().describe("An expired memory that this one replaces"),
       recordedBy: person.optional().describe("Who to escalate to when the dependencies have no owner"),
     }),
@@ -78,9 +106,18 @@ export const MEMORY_OPERATIONS = {
       memories: z.array(
         memoryView
           .pick({ urn: true, score: true, dependsOn: true, escalateTo: true, recordedAt: true })
-          .extend({ title: z.string(), text: z.string(), status: z.enum(["VALID", "SUSPECT"]), warning: z.string().nullable() }),
+          .extend({
+            title: z.string(),
+            text: z.string(),
+            status: z.enum(["VALID", "SUSPECT"]),
+            warning: z.string().nullable(),
+          }),
       ),
-      withheld: z.array(memoryView.pick({ urn: true, reason: true, escalateTo: true, supersededBy: true }).extend({ rederiveFrom: z.array(z.string()) })),
+      withheld: z.array(
+        memoryView
+          .pick({ urn: true, reason: true, escalateTo: true, supersededBy: true })
+          .extend({ rederiveFrom: z.array(z.string()) }),
+      ),
     }),
   },
   list: {
@@ -108,20 +145,27 @@ export const MEMORY_OPERATIONS = {
     input: z.strictObject({
       urns: z.array(documentUrn).max(1000).optional().describe("Memories to check. With no asset either, all are"),
       asset: urn.optional().describe("Check the memories that depend on this entity"),
-      apply: z.boolean().default(false).describe("Save the verdicts and write them to DataHub. Otherwise only report them"),
+      apply: z
+        .boolean()
+        .default(false)
+        .describe("Save the verdicts and write them to DataHub. Otherwise only report them"),
     }),
     output: z.object({
       applied: z.boolean(),
       checked: z.number(),
       changed: z.number(),
-      changes: z.array(z.object({ urn: z.string(), from: statusSchema, to: statusSchema, reason: z.string() })).describe("The first 1,000"),
+      changes: z
+        .array(z.object({ urn: z.string(), from: statusSchema, to: statusSchema, reason: z.string() }))
+        .describe("The first 1,000"),
     }),
   },
   confirm: { input: decision, output: saved },
   restore: { input: decision, output: saved },
   restoreReturned: { input: decision.omit({ urn: true }), output: z.object({ restored: z.array(saved) }) },
   adopt: {
-    input: decision.extend({ withdraw: z.boolean().default(false).describe("On expiry, also unpublish it and replace its text") }),
+    input: decision.extend({
+      withdraw: z.boolean().default(false).describe("On expiry, also unpublish it and replace its text"),
+    }),
     output: saved,
   },
   forget: { input: decision.omit({ by: true }), output: z.object({ urn: z.string() }) },

@@ -90,7 +90,18 @@ function incidentFindings({ dependsOn, dismissed }: Memory, doubts: Facts["doubt
       .map(({ incident, culprit, summary, time }): Finding => {
         const relation = culprit === entityOf(dependency) ? "self" : "upstream";
         const unattributed = { column: null, actor: null, grade: null };
-        return { kind: "incident", status: "SUSPECT", lasting: false, relation, dependency, urn: culprit, before: incident, after: summary, time, ...unattributed };
+        return {
+          kind: "incident",
+          status: "SUSPECT",
+          lasting: false,
+          relation,
+          dependency,
+          urn: culprit,
+          before: incident,
+          after: summary,
+          time,
+          ...unattributed,
+        };
       }),
   );
 }

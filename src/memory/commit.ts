@@ -5,7 +5,16 @@ import type { Sql } from "../ledger/ledger.ts";
 import type { Notice } from "../notify/notices.ts";
 import type { Action, HistoryEntry } from "./api.ts";
 import { differsMaterially, stamped } from "./assess.ts";
-import { claimOf, isServable, type Memory, type MemoryServices, memoryStatus, QUEUES, type Stored, watchedBy } from "./memory.ts";
+import {
+  claimOf,
+  isServable,
+  type Memory,
+  type MemoryServices,
+  memoryStatus,
+  QUEUES,
+  type Stored,
+  watchedBy,
+} from "./memory.ts";
 import { identityOf } from "./rules/finding.ts";
 import { describe, reasonOf } from "./rules/reasons.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
@@ -63,14 +72,28 @@ function noticesOf(change: Change): Notice[] {
   const { before, memory, action } = change;
   if (!before || !changedStatus(change) || memory.origin === "report" || memory.document === "deleted") return [];
   const standing = new Set(memory.findings.map(identityOf));
-  const lifted = before.findings[0] && !standing.has(identityOf(before.findings[0])) && memoryStatus(memory) !== "EXPIRED";
+  const lifted =
+    before.findings[0] && !standing.has(identityOf(before.findings[0])) && memoryStatus(memory) !== "EXPIRED";
   const [finding] = (lifted ? before : memory).findings;
   // An incident announces itself, and nobody needs telling what they have just done to one memory.
   if (!finding || finding.kind === "incident" || (action !== "validated" && action !== "restored")) return [];
   // A change that DataHub did not stamp is dated by each job that notices it, so only its day can name it.
-  const cause = digest([finding.urn, finding.actor ? finding.time : Math.floor(finding.time / 86_400_000), Boolean(lifted)]);
+  const cause = digest([
+    finding.urn,
+    finding.actor ? finding.time : Math.floor(finding.time / 86_400_000),
+    Boolean(lifted),
+  ]);
   const event = lifted ? "memory.recovered" : finding.status === "EXPIRED" ? "memory.expired" : "memory.suspect";
-  return [{ cause, event, subject: memory.urn, entity: finding.urn, owners: memory.escalateTo, reason: describe({ ...finding, relation: "self" }) }];
+  return [
+    {
+      cause,
+      event,
+      subject: memory.urn,
+      entity: finding.urn,
+      owners: memory.escalateTo,
+      reason: describe({ ...finding, relation: "self" }),
+    },
+  ];
 }
 
 function newSnapshots(changes: Change[], { snapshotOf }: CommitOptions): Map<string, Snapshot> {
@@ -84,13 +107,21 @@ function newSnapshots(changes: Change[], { snapshotOf }: CommitOptions): Map<str
   return snapshots;
 }
 
-async function followThrough(services: MemoryServices, sql: Sql, changes: Change[], options: CommitOptions): Promise<void> {
+async function followThrough(
+  services: MemoryServices,
+  sql: Sql,
+  changes: Change[],
+  options: CommitOptions,
+): Promise<void> {
   const { outbox, work, notices, config } = services;
   const where = (holds: (before: Memory | undefined, memory: Memory) => unknown): Memory[] =>
     changes.filter(({ before, memory }) => holds(before, memory)).map(({ memory }) => memory);
   const urns = (memories: Memory[]): string[] => memories.map(({ urn }) => urn);
 
-  const rewatched = where((before, memory) => !before || !isEqual([before.dependsOn, watchedBy(before)], [memory.dependsOn, watchedBy(memory)]));
+  const rewatched = where(
+    (before, memory) =>
+      !before || !isEqual([before.dependsOn, watchedBy(before)], [memory.dependsOn, watchedBy(memory)]),
+  );
   await replaceWatches(sql, rewatched);
   const readopted = changes.flatMap(({ action, memory }) => (action === "adopted" ? memory.urn : []));
   if (readopted.length > 0) await sql.query("delete from forgotten where urn = any ($1)", [readopted]);
@@ -101,32 +132,62 @@ async function followThrough(services: MemoryServices, sql: Sql, changes: Change
   );
   const snapshots = newSnapshots(changes, options);
   const fresh = await insertSnapshots(sql, snapshots);
-  await outbox.stage(sql, fresh.map((fingerprint) => snapshotEntry(fingerprint, snapshots.get(fingerprint) as Snapshot)));
-  const documents = changes.map(({ memory, action }) => ({ ...memoryEntry(memory), published: action === "rebuilt" || action === "adopted" }));
+  await outbox.stage(
+    sql,
+    fresh.map((fingerprint) => snapshotEntry(fingerprint, snapshots.get(fingerprint) as Snapshot)),
+  );
+  const documents = changes.map(({ memory, action }) => ({
+    ...memoryEntry(memory),
+    published: action === "rebuilt" || action === "adopted",
+  }));
   const audits = changes
     .filter((change) => changedStatus(change) && change.memory.document !== "deleted")
-    .map(({ before, memory, action, by }) => auditEntry(before as Memory, memory, HOW[action]?.(nameOf(by ?? config.datahub.actor)) ?? null, config.datahub.actor));
+    .map(({ before, memory, action, by }) =>
+      auditEntry(
+        before as Memory,
+        memory,
+        HOW[action]?.(nameOf(by ?? config.datahub.actor)) ?? null,
+        config.datahub.actor,
+      ),
+    );
   await outbox.stage(sql, [...documents, ...audits], options.publishDelayMs);
   await notices.stage(sql, changes.flatMap(noticesOf));
   // A change that landed before these watches existed raised no work, so look once more now that they do.
   await work.mark(sql, QUEUES.recheck, urns(rewatched));
   await work.mark(sql, QUEUES.retrace, urns(rewatched), { delayMs: INDEX_LAG_MS });
 
-  await updateWithheld(sql, where((before, memory) => before && isServable(before) !== isServable(memory)));
+  await updateWithheld(
+    sql,
+    where((before, memory) => before && isServable(before) !== isServable(memory)),
+  );
   // Last, because every recording updates the counts of common words, and holds their rows until it commits.
   await unindex(sql, urns(where((before, memory) => before && claimOf(before) !== claimOf(memory))));
-  await index(sql, where((before, memory) => !before || claimOf(before) !== claimOf(memory)));
+  await index(
+    sql,
+    where((before, memory) => !before || claimOf(before) !== claimOf(memory)),
+  );
 }
 
 /**
  * Saves verdicts and everything that follows from them, in the caller's transaction. Returns the memories as saved,
  * leaving out any that someone else has saved since it was read.
  */
-export async function commit(services: MemoryServices, sql: Sql, revisions: Revision[], options: CommitOptions = {}): Promise<Map<string, Memory>> {
+export async function commit(
+  services: MemoryServices,
+  sql: Sql,
+  revisions: Revision[],
+  options: CommitOptions = {},
+): Promise<Map<string, Memory>> {
   const now = Date.now();
   const taken = new Set([
-    ...(await advanceRevisions(sql, revisions.flatMap(({ stored }) => stored ?? []))),
-    ...(await insertMemories(sql, revisions.flatMap(({ stored, memory }) => (stored ? [] : memory)))),
+    ...(await advanceRevisions(
+      sql,
+      revisions.flatMap(({ stored }) => stored ?? []),
+    )),
+    ...(await insertMemories(
+      sql,
+      revisions.flatMap(({ stored, memory }) => (stored ? [] : memory)),
+    )),
   ]);
   const saved = new Map<string, Memory>();
   const changes: Change[] = [];

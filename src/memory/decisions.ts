@@ -18,46 +18,83 @@ const PAGE = 500;
 const CHANGES_LISTED = 1000;
 
 /** Someone vouches for a memory as things stand now, so now becomes its baseline. */
-function vouch(services: MemoryServices, { urn, by }: Input<"confirm">, action: "confirmed" | "restored"): Promise<Output<"confirm">> {
+function vouch(
+  services: MemoryServices,
+  { urn, by }: Input<"confirm">,
+  action: "confirmed" | "restored",
+): Promise<Output<"confirm">> {
   return retryRaces(async () => {
     const stored = await requireMemory(services.ledger, urn);
     const validation = new Validation(services, "retrace");
     // They vouch for what they were shown, not for a drop that has landed since.
     const [current = stored.memory] = await validation.judge([stored.memory]);
     const status = memoryStatus(current);
-    if (action === "confirmed" && status === "EXPIRED") throw new InputError(`${urn} has expired, so it can only be restored. ${summaryOf(current).reason}`);
-    if (action === "restored" && memoryStatus(stored.memory) === "SUSPECT") throw new InputError(`${urn} is suspect, not expired: confirm it instead`);
+    if (action === "confirmed" && status === "EXPIRED")
+      throw new InputError(`${urn} has expired, so it can only be restored. ${summaryOf(current).reason}`);
+    if (action === "restored" && memoryStatus(stored.memory) === "SUSPECT")
+      throw new InputError(`${urn} is suspect, not expired: confirm it instead`);
     if (memoryStatus(stored.memory) === "VALID") return summaryOf(current);
     await requireDependencies(validation.survey, current.dependsOn).catch((error: unknown) => {
-      throw error instanceof InputError ? new InputError(`it cannot be restored, so record a corrected memory: ${error.message}`) : error;
+      throw error instanceof InputError
+        ? new InputError(`it cannot be restored, so record a corrected memory: ${error.message}`)
+        : error;
     });
-    const incidents = current.findings.flatMap(({ kind, before }) => (kind === "incident" && before && action === "confirmed" ? before : []));
-    const fresh = await validation.judge([{ ...current, baseline: {}, findings: [], dismissed: [...current.dismissed, ...incidents] }]);
-    const [saved] = await saveAndPublish(services, fresh.map((memory) => ({ stored, memory, action, by })), validation);
+    const incidents = current.findings.flatMap(({ kind, before }) =>
+      kind === "incident" && before && action === "confirmed" ? before : [],
+    );
+    const fresh = await validation.judge([
+      { ...current, baseline: {}, findings: [], dismissed: [...current.dismissed, ...incidents] },
+    ]);
+    const [saved] = await saveAndPublish(
+      services,
+      fresh.map((memory) => ({ stored, memory, action, by })),
+      validation,
+    );
     return summaryOf(saved as Memory);
   });
 }
 
-export const confirm = (services: MemoryServices, input: Input<"confirm">): Promise<Output<"confirm">> => vouch(services, input, "confirmed");
+export const confirm = (services: MemoryServices, input: Input<"confirm">): Promise<Output<"confirm">> =>
+  vouch(services, input, "confirmed");
 
-export const restore = (services: MemoryServices, input: Input<"restore">): Promise<Output<"restore">> => vouch(services, input, "restored");
+export const restore = (services: MemoryServices, input: Input<"restore">): Promise<Output<"restore">> =>
+  vouch(services, input, "restored");
 
 /** Restores every memory that expired only because columns were dropped, if they are all back as they were. */
-export async function restoreReturned(services: MemoryServices, { by }: Input<"restoreReturned">): Promise<Output<"restoreReturned">> {
-  const expired = await services.ledger.query<{ urn: string }>("select urn from memories where status = 'EXPIRED' order by urn");
+export async function restoreReturned(
+  services: MemoryServices,
+  { by }: Input<"restoreReturned">,
+): Promise<Output<"restoreReturned">> {
+  const expired = await services.ledger.query<{ urn: string }>(
+    "select urn from memories where status = 'EXPIRED' order by urn",
+  );
   const onlyDrops = ({ memory: { findings } }: Stored): boolean =>
     findings[0]?.lasting === true && findings.every(({ lasting, kind }) => !lasting || kind === "column-dropped");
   const restored: Memory[] = [];
-  for (const urns of chunk(expired.map(({ urn }) => urn), PAGE)) {
+  for (const urns of chunk(
+    expired.map(({ urn }) => urn),
+    PAGE,
+  )) {
     const page = await retryRaces(async () => {
       const candidates = (await loadMemories(services.ledger, urns)).filter(onlyDrops);
       const validation = new Validation(services, "follow");
       // The first pass moves the watermarks past the drops. The baseline stays, so that any other doubt does too.
       const caughtUp = await validation.judge(candidates.map(({ memory }) => memory));
-      const forgiven = await validation.judge(caughtUp.map((memory) => ({ ...memory, findings: memory.findings.filter(({ kind }) => kind !== "column-dropped") })));
+      const forgiven = await validation.judge(
+        caughtUp.map((memory) => ({
+          ...memory,
+          findings: memory.findings.filter(({ kind }) => kind !== "column-dropped"),
+        })),
+      );
       if (validation.failure) throw validation.failure;
-      const revisions = forgiven.map((memory, at): Revision => ({ stored: candidates[at], memory, action: "restored", by }));
-      return saveAndPublish(services, revisions.filter(({ memory }) => memoryStatus(memory) !== "EXPIRED"), validation);
+      const revisions = forgiven.map(
+        (memory, at): Revision => ({ stored: candidates[at], memory, action: "restored", by }),
+      );
+      return saveAndPublish(
+        services,
+        revisions.filter(({ memory }) => memoryStatus(memory) !== "EXPIRED"),
+        validation,
+      );
     });
     restored.push(...page);
   }

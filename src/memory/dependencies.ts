@@ -23,7 +23,9 @@ export function problemWith(urn: string, world: World): string | undefined {
 /** Reads dependencies and all around them, and refuses any that DataHub does not have. */
 export async function requireDependencies(survey: Survey, urns: string[]): Promise<void> {
   await survey.explore(urns.map(dependencyOf)).catch((error: unknown) => {
-    throw error instanceof GmsError && error.status === 400 ? new InputError(`DataHub does not accept one of these URNs: ${error.message}`) : error;
+    throw error instanceof GmsError && error.status === 400
+      ? new InputError(`DataHub does not accept one of these URNs: ${error.message}`)
+      : error;
   });
   const problems = urns.flatMap((urn) => problemWith(urn, survey.world) ?? []);
   if (problems.length > 0) throw new InputError([...new Set(problems)].slice(0, 5).join("; "));
@@ -34,7 +36,8 @@ export function dependenciesNamed(assets: string[], text: string, world: World):
   // DataHub's editor saves an underscore as "\_".
   const plain = text.replaceAll("\\_", "_").toLowerCase();
   const names = (column: string): boolean =>
-    plain.includes(column.toLowerCase()) && new RegExp(`(?<![\\p{L}\\p{N}_])${escapeRegExp(column.toLowerCase())}(?![\\p{L}\\p{N}_])`, "u").test(plain);
+    plain.includes(column.toLowerCase()) &&
+    new RegExp(`(?<![\\p{L}\\p{N}_])${escapeRegExp(column.toLowerCase())}(?![\\p{L}\\p{N}_])`, "u").test(plain);
   const dependencies = assets.flatMap((asset) => {
     const snapshot = world.get(asset);
     if (snapshot?.state !== "live") return [];

@@ -20,7 +20,8 @@ export const DOCUMENT_ASPECTS = ["documentInfo", "status", "globalTags", "subTyp
 
 const MAX_ADOPTED_CHARACTERS = 500_000;
 
-const stateOf = (info: DocumentInfo): Memory["document"] => (info.status.state === "PUBLISHED" ? "published" : "unpublished");
+const stateOf = (info: DocumentInfo): Memory["document"] =>
+  info.status.state === "PUBLISHED" ? "published" : "unpublished";
 const assetsOf = (info: DocumentInfo | undefined): string[] => info?.relatedAssets?.map(({ asset }) => asset) ?? [];
 
 /** A memory as its document now stands, or "edited" if that is a new claim. `created`: the outbox has written it. */
@@ -31,7 +32,8 @@ export function withDocument(memory: Memory, entity: Entity | undefined, created
   const wording = wordingOf(info, { ...memory, notice: isWithdrawn(memory) ? noticeOf(memory) : undefined });
   if (wording === "edited") return "edited";
   // While the notice is up, or due to go back up, the document's title and state are Vigil's doing.
-  if (wording === "notice" || isWithdrawn(memory)) return memory.document === "deleted" ? { ...memory, document: "published" } : memory;
+  if (wording === "notice" || isWithdrawn(memory))
+    return memory.document === "deleted" ? { ...memory, document: "published" } : memory;
   return { ...memory, title: info.title ?? "", document: stateOf(info) };
 }
 
@@ -57,8 +59,12 @@ function adopted(entity: Entity, withdraw: boolean, fallbackOwner: string, { sur
   const dependsOn = dependenciesNamed(assetsOf(info), `${title} ${text}`, survey.world);
   if (dependsOn.length === 0) return `${urn} has no related asset that exists: relate it to what it is about first`;
   // save_document stamps its documents as ingestion's, and names their author only as an owner.
-  const recordedBy = aspects.ownership?.owners[0]?.owner ?? (info.created.actor.includes(":__") ? fallbackOwner : info.created.actor);
-  return newMemory({ urn, title, text, dependsOn, origin: "adopted", withdraw, recordedBy, document: stateOf(info) }, Date.now());
+  const recordedBy =
+    aspects.ownership?.owners[0]?.owner ?? (info.created.actor.includes(":__") ? fallbackOwner : info.created.actor);
+  return newMemory(
+    { urn, title, text, dependsOn, origin: "adopted", withdraw, recordedBy, document: stateOf(info) },
+    Date.now(),
+  );
 }
 
 function tagged({ aspects }: Entity, tag: string): boolean {
@@ -81,12 +87,18 @@ async function judgeAll(validation: Validation, revisions: Revision[]): Promise<
   return revisions.map((revision, at) => ({ ...revision, memory: judged[at] as Memory }));
 }
 
-async function adoptable(services: MemoryServices, strangers: Entity[]): Promise<{ entity: Entity; withdraw: boolean }[]> {
+async function adoptable(
+  services: MemoryServices,
+  strangers: Entity[],
+): Promise<{ entity: Entity; withdraw: boolean }[]> {
   const urns = strangers.map(({ urn }) => urn);
   if (urns.length === 0) return [];
   const rebuilt = await rebuild(services, urns);
   await services.work.mark(services.ledger, QUEUES.documents, rebuilt);
-  const [forgotten, unfinished] = await Promise.all([forgottenAmong(services.ledger, urns), services.outbox.states(urns)]);
+  const [forgotten, unfinished] = await Promise.all([
+    forgottenAmong(services.ledger, urns),
+    services.outbox.states(urns),
+  ]);
   return strangers.flatMap((entity) => {
     const rule = forgotten.has(entity.urn) ? undefined : ruleFor(entity, services.config.memories.adopt);
     // Forgetting takes the tag off, so once that is written, a tag is someone asking again.
@@ -100,7 +112,10 @@ async function followPage(services: MemoryServices, urns: string[]): Promise<voi
   const [known, states] = await Promise.all([loadMemories(ledger, urns), outbox.states(urns)]);
   const entities = await datahub.read(urns, DOCUMENT_ASPECTS);
   const knownUrns = new Set(known.map(({ memory }) => memory.urn));
-  const newcomers = await adoptable(services, [...entities.values()].filter((entity) => isLive(entity) && !knownUrns.has(entity.urn)));
+  const newcomers = await adoptable(
+    services,
+    [...entities.values()].filter((entity) => isLive(entity) && !knownUrns.has(entity.urn)),
+  );
 
   const moved: Revision[] = [];
   const edits: [Stored, DocumentInfo][] = [];
@@ -108,7 +123,8 @@ async function followPage(services: MemoryServices, urns: string[]): Promise<voi
     const { urn, title, document } = stored.memory;
     const memory = withDocument(stored.memory, entities.get(urn), states.get(urn)?.published ?? true);
     if (memory === "edited") edits.push([stored, entities.get(urn)?.aspects.documentInfo as DocumentInfo]);
-    else if (memory.title !== title || memory.document !== document) moved.push({ stored, memory, action: "document-changed" });
+    else if (memory.title !== title || memory.document !== document)
+      moved.push({ stored, memory, action: "document-changed" });
   }
   const validation = new Validation(services, "retrace");
   await validation.survey.read([
@@ -116,7 +132,9 @@ async function followPage(services: MemoryServices, urns: string[]): Promise<voi
     ...edits.flatMap(([{ memory }, info]) => [...assetsOf(info), ...memory.dependsOn.map(entityOf)]),
   ]);
   const claims = await judgeAll(validation, [
-    ...edits.map(([stored, info]): Revision => ({ stored, memory: edited(stored.memory, info, validation), action: "edited" })),
+    ...edits.map(
+      ([stored, info]): Revision => ({ stored, memory: edited(stored.memory, info, validation), action: "edited" }),
+    ),
     ...newcomers.flatMap(({ entity, withdraw }): Revision[] => {
       const memory = adopted(entity, withdraw, config.datahub.actor, validation);
       if (typeof memory !== "string") return [{ memory, action: "adopted" }];
@@ -129,7 +147,11 @@ async function followPage(services: MemoryServices, urns: string[]): Promise<voi
     await ledger.transaction(async (sql) => {
       await commit(services, sql, revisions, validation);
       // Whether or not these won their race, the documents may have moved on since they were read.
-      await work.mark(sql, QUEUES.documents, revisions.map(({ memory }) => memory.urn));
+      await work.mark(
+        sql,
+        QUEUES.documents,
+        revisions.map(({ memory }) => memory.urn),
+      );
     });
   }
   await outbox.repair([...knownUrns].filter((urn) => states.get(urn)?.published));
@@ -148,9 +170,15 @@ export function adopt(services: MemoryServices, { urn, withdraw, by }: Input<"ad
     if (!isLive(entity)) throw new NotFoundError(`DataHub has no document ${urn}`);
     const validation = new Validation(services, "retrace");
     await validation.survey.read(assetsOf(entity.aspects.documentInfo));
-    const memory = stored ? { ...stored.memory, withdraw: withdraw || stored.memory.withdraw } : adopted(entity, withdraw, by ?? services.config.datahub.actor, validation);
+    const memory = stored
+      ? { ...stored.memory, withdraw: withdraw || stored.memory.withdraw }
+      : adopted(entity, withdraw, by ?? services.config.datahub.actor, validation);
     if (typeof memory === "string") throw new InputError(memory);
-    const [saved] = await saveAndPublish(services, await judgeAll(validation, [{ stored, memory, action: "adopted", by }]), validation);
+    const [saved] = await saveAndPublish(
+      services,
+      await judgeAll(validation, [{ stored, memory, action: "adopted", by }]),
+      validation,
+    );
     return summaryOf(saved as Memory);
   });
 }

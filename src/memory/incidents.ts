@@ -15,22 +15,41 @@ export async function setDoubt({ work }: MemoryServices, sql: Sql, doubt: Doubt,
      ) select entity from lifted union select entity from cast_on`,
     [doubt.incident, entities, JSON.stringify(doubt)],
   );
-  await work.mark(sql, QUEUES.revalidate, changed.map(({ entity }) => entity));
+  await work.mark(
+    sql,
+    QUEUES.revalidate,
+    changed.map(({ entity }) => entity),
+  );
 }
 
 export async function liftDoubt({ work }: MemoryServices, sql: Sql, incident: string): Promise<void> {
-  const lifted = await sql.query<{ entity: string }>("delete from doubts where incident = $1 returning entity", [incident]);
-  await work.mark(sql, QUEUES.revalidate, lifted.map(({ entity }) => entity));
+  const lifted = await sql.query<{ entity: string }>("delete from doubts where incident = $1 returning entity", [
+    incident,
+  ]);
+  await work.mark(
+    sql,
+    QUEUES.revalidate,
+    lifted.map(({ entity }) => entity),
+  );
 }
 
 /** Expires reports for good, with a cause such as "staging_trips has recovered". */
-export async function withdrawReports(services: MemoryServices, sql: Sql, urns: string[], cause: string): Promise<void> {
+export async function withdrawReports(
+  services: MemoryServices,
+  sql: Sql,
+  urns: string[],
+  cause: string,
+): Promise<void> {
   await sql.query("select from memories where urn = any ($1) order by urn for no key update", [urns]);
   const revisions = (await loadMemories(sql, urns))
     .filter(({ memory }) => !memory.findings.some(({ kind }) => kind === "withdrawn"))
     .map((stored) => {
       const finding = withdrawal(stored.memory, "withdrawn", cause, services.config.datahub.actor, Date.now());
-      return { stored, memory: { ...stored.memory, findings: worstFirst([finding, ...stored.memory.findings]) }, action: "withdrawn" as const };
+      return {
+        stored,
+        memory: { ...stored.memory, findings: worstFirst([finding, ...stored.memory.findings]) },
+        action: "withdrawn" as const,
+      };
     });
   await commit(services, sql, revisions);
 }

@@ -93,12 +93,47 @@ export function newMemory(
   given: Pick<Memory, "urn" | "title" | "text" | "dependsOn" | "origin" | "withdraw" | "recordedBy"> & Partial<Memory>,
   now: number,
 ): Memory {
-  const unjudged = { baseline: {}, alsoWatched: [], findings: [], notes: [], dismissed: [], escalateTo: [], transitions: 0 };
-  return { supersedes: null, document: "published", ...unjudged, recordedAt: now, statusAt: now, validatedAt: now, ...given };
+  const unjudged = {
+    baseline: {},
+    alsoWatched: [],
+    findings: [],
+    notes: [],
+    dismissed: [],
+    escalateTo: [],
+    transitions: 0,
+  };
+  return {
+    supersedes: null,
+    document: "published",
+    ...unjudged,
+    recordedAt: now,
+    statusAt: now,
+    validatedAt: now,
+    ...given,
+  };
 }
 
 /** A finding that a person or Vigil itself makes, rather than the catalog. */
-export function withdrawal(memory: Memory, kind: "withdrawn" | "superseded", cause: string, actor: string, time: number): Finding {
+export function withdrawal(
+  memory: Memory,
+  kind: "withdrawn" | "superseded",
+  cause: string,
+  actor: string,
+  time: number,
+): Finding {
   const [dependency = memory.urn] = memory.dependsOn;
-  return { kind, status: "EXPIRED", lasting: true, relation: "self", dependency, urn: dependency, column: null, before: null, after: cause, actor, time, grade: null };
+  return {
+    kind,
+    status: "EXPIRED",
+    lasting: true,
+    relation: "self",
+    dependency,
+    urn: dependency,
+    column: null,
+    before: null,
+    after: cause,
+    actor,
+    time,
+    grade: null,
+  };
 }

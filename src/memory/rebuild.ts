@@ -12,13 +12,20 @@ export async function rebuild(services: MemoryServices, urns: string[]): Promise
   if (urns.length === 0) return new Set();
   const records = [...(await readResources<Memory | Tombstone>(datahub, "memory", urns.map(digest))).values()];
   if (records.length === 0) return new Set();
-  await markForgotten(ledger, records.flatMap((record) => ("forgotten" in record ? record.urn : [])));
+  await markForgotten(
+    ledger,
+    records.flatMap((record) => ("forgotten" in record ? record.urn : [])),
+  );
   const forgotten = await forgottenAmong(ledger, urns);
   const memories = records.filter((record): record is Memory => !forgotten.has(record.urn));
-  const fingerprints = memories.flatMap(({ baseline }) => Object.values(baseline).map(({ fingerprint }) => fingerprint));
+  const fingerprints = memories.flatMap(({ baseline }) =>
+    Object.values(baseline).map(({ fingerprint }) => fingerprint),
+  );
   const snapshots = await readResources<Snapshot>(datahub, "snapshot", fingerprints);
   const revisions = memories.map((memory) => ({ memory, action: "rebuilt" as const }));
-  const saved = await ledger.transaction((sql) => commit(services, sql, revisions, { snapshotOf: (_, fingerprint) => snapshots.get(fingerprint) }));
+  const saved = await ledger.transaction((sql) =>
+    commit(services, sql, revisions, { snapshotOf: (_, fingerprint) => snapshots.get(fingerprint) }),
+  );
   if (saved.size > 0) log.info({ memories: saved.size }, "rebuilt memories from DataHub");
   return new Set(memories.map(({ urn }) => urn));
 }

@@ -24,7 +24,8 @@ async function check(services: MemoryServices, memories: Memory[]): Promise<{ hi
   const { datahub, outbox, work, ledger } = services;
   const documents = new Set(memories.map(({ urn }) => urn));
   const watched = uniq(memories.flatMap(watchedBy));
-  const aspectsOf = (urn: string): string[] => (documents.has(urn) ? ["documentInfo", ...meaningfulAspectsOf(urn)] : meaningfulAspectsOf(urn));
+  const aspectsOf = (urn: string): string[] =>
+    documents.has(urn) ? ["documentInfo", ...meaningfulAspectsOf(urn)] : meaningfulAspectsOf(urn);
   const states = await outbox.states([...documents]);
   const entities = await datahub.read([...watched, ...documents], aspectsOf, AbortSignal.timeout(CHECK_TIMEOUT_MS));
   const validation = new Validation(services, "known");
@@ -34,34 +35,64 @@ async function check(services: MemoryServices, memories: Memory[]): Promise<{ hi
     return memory === "edited" ? { memory: judged, edited: true } : { memory };
   });
   const behind = hits.filter(({ memory, edited }, at) => edited || differsMaterially(memories[at] as Memory, memory));
-  for (const queue of [QUEUES.recheck, QUEUES.documents]) await work.mark(ledger, queue, behind.map(({ memory }) => memory.urn));
+  for (const queue of [QUEUES.recheck, QUEUES.documents])
+    await work.mark(
+      ledger,
+      queue,
+      behind.map(({ memory }) => memory.urn),
+    );
   return { hits, problem: validation.failure };
 }
 
 function withholding({ memory, edited }: Hit): Output<"recall">["withheld"][number] {
   const { urn, status, reason, escalateTo, supersededBy, dependsOn } = viewOf(memory);
-  const otherwise = edited ? "Its text has just been edited, and Vigil has yet to read it: ask again in a moment." : "It is unpublished in DataHub.";
-  return { urn, reason: status === "EXPIRED" && !edited ? reason : otherwise, escalateTo, supersededBy, rederiveFrom: dependsOn };
+  const otherwise = edited
+    ? "Its text has just been edited, and Vigil has yet to read it: ask again in a moment."
+    : "It is unpublished in DataHub.";
+  return {
+    urn,
+    reason: status === "EXPIRED" && !edited ? reason : otherwise,
+    escalateTo,
+    supersededBy,
+    rederiveFrom: dependsOn,
+  };
 }
 
 function serving({ memory }: Hit): Output<"recall">["memories"][number] {
   const { urn, status, score, reason, dependsOn, escalateTo, recordedAt } = viewOf(memory);
-  const doubt = status === "VALID" ? { status, warning: null } : { status: "SUSPECT" as const, warning: `Check this before relying on it. ${reason}` };
+  const doubt =
+    status === "VALID"
+      ? { status, warning: null }
+      : { status: "SUSPECT" as const, warning: `Check this before relying on it. ${reason}` };
   return { urn, title: memory.title, text: memory.text, ...doubt, score, dependsOn, escalateTo, recordedAt };
 }
 
-export async function recall(services: MemoryServices, { q, asset, limit }: Input<"recall">): Promise<Output<"recall">> {
+export async function recall(
+  services: MemoryServices,
+  { q, asset, limit }: Input<"recall">,
+): Promise<Output<"recall">> {
   const question = q?.trim() || undefined;
   if (!question && !asset) throw new InputError("give a question (q), an asset, or both");
   const found = (await search(services.ledger, question, asset, limit)).map(({ memory }) => memory);
-  const unchecked = (problem?: unknown): Awaited<ReturnType<typeof check>> => ({ hits: found.map((memory) => ({ memory })), problem });
+  const unchecked = (problem?: unknown): Awaited<ReturnType<typeof check>> => ({
+    hits: found.map((memory) => ({ memory })),
+    problem,
+  });
   const { hits, problem } =
-    found.length === 0 ? unchecked() : await pTimeout(check(services, found), { milliseconds: CHECK_TIMEOUT_MS + 500, message: "GMS did not answer in time" }).catch(unchecked);
+    found.length === 0
+      ? unchecked()
+      : await pTimeout(check(services, found), {
+          milliseconds: CHECK_TIMEOUT_MS + 500,
+          message: "GMS did not answer in time",
+        }).catch(unchecked);
   const present = hits.filter(({ memory }) => memory.document !== "deleted");
   const served = (hit: Hit): boolean => isServable(hit.memory) && !hit.edited;
   return {
     verified: problem === undefined,
-    warning: problem === undefined ? null : `This answer is unverified, and a memory in it may have expired: ${messageOf(problem)}`,
+    warning:
+      problem === undefined
+        ? null
+        : `This answer is unverified, and a memory in it may have expired: ${messageOf(problem)}`,
     memories: present.filter(served).slice(0, limit).map(serving),
     withheld: present.filter((hit) => !served(hit)).map(withholding),
   };

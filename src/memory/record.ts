@@ -4,7 +4,15 @@ import type { Sql } from "../ledger/ledger.ts";
 import type { Input, Output } from "./api.ts";
 import { commit, type Revision } from "./commit.ts";
 import { requireDependencies } from "./dependencies.ts";
-import { claimOf, type Memory, type MemoryServices, memoryStatus, newMemory, type Stored, withdrawal } from "./memory.ts";
+import {
+  claimOf,
+  type Memory,
+  type MemoryServices,
+  memoryStatus,
+  newMemory,
+  type Stored,
+  withdrawal,
+} from "./memory.ts";
 import { rebuild } from "./rebuild.ts";
 import { worstFirst } from "./rules/finding.ts";
 import { revisionsOf } from "./store.ts";
@@ -33,9 +41,16 @@ export async function retryRaces<Result>(attempt: () => Promise<Result>): Promis
 }
 
 /** Saves all of some revisions or none, then writes them to DataHub. If that fails, the outbox still has them. */
-export async function saveAndPublish(services: MemoryServices, revisions: Revision[], validation?: Validation): Promise<Memory[]> {
+export async function saveAndPublish(
+  services: MemoryServices,
+  revisions: Revision[],
+  validation?: Validation,
+): Promise<Memory[]> {
   const saved = await services.ledger.transaction(async (sql) => {
-    const committed = await commit(services, sql, revisions, { snapshotOf: validation?.snapshotOf, publishDelayMs: INLINE_PUBLISH_MS });
+    const committed = await commit(services, sql, revisions, {
+      snapshotOf: validation?.snapshotOf,
+      publishDelayMs: INLINE_PUBLISH_MS,
+    });
     if (committed.size < revisions.length) throw new RaceError();
     return committed;
   });
@@ -44,7 +59,9 @@ export async function saveAndPublish(services: MemoryServices, revisions: Revisi
 }
 
 async function findClaim(sql: Sql, claim: string): Promise<Memory | undefined> {
-  const rows = await sql.query<Stored>("select body as memory from memories where claim = $1 order by recorded_at", [claim]);
+  const rows = await sql.query<Stored>("select body as memory from memories where claim = $1 order by recorded_at", [
+    claim,
+  ]);
   return rows.map(({ memory }) => memory).find(({ document }) => document !== "deleted");
 }
 
@@ -52,7 +69,10 @@ async function findClaim(sql: Sql, claim: string): Promise<Memory | undefined> {
 async function freeUrn(services: MemoryServices, claim: string): Promise<string> {
   for (let attempt = 0; ; attempt++) {
     const urn = `urn:li:document:vigil-memory-${attempt === 0 ? claim : digest([claim, attempt])}`;
-    const taken = await services.ledger.query("select from memories where urn = $1 union all select from forgotten where urn = $1", [urn]);
+    const taken = await services.ledger.query(
+      "select from memories where urn = $1 union all select from forgotten where urn = $1",
+      [urn],
+    );
     if (taken.length > 0) continue;
     if ((await services.datahub.read([urn], [])).size === 0) return urn;
     // DataHub has it and the ledger does not, so the ledger was lost. Recording afresh would undo its verdict.
@@ -67,9 +87,17 @@ async function superseding(services: MemoryServices, urn: string, successor: Mem
   if (supersededBy === successor.urn) return [];
   if (urn === successor.urn) throw new InputError("a memory cannot supersede itself: correct its text, or restore it");
   if (supersededBy) throw new InputError(`${urn} is already superseded by ${supersededBy}`);
-  if (memoryStatus(memory) !== "EXPIRED") throw new InputError(`${urn} is ${memoryStatus(memory)}: only an expired memory can be superseded`);
+  if (memoryStatus(memory) !== "EXPIRED")
+    throw new InputError(`${urn} is ${memoryStatus(memory)}: only an expired memory can be superseded`);
   const finding = withdrawal(memory, "superseded", successor.urn, successor.recordedBy, Date.now());
-  return [{ stored, memory: { ...memory, findings: [...worstFirst(memory.findings).slice(0, 20), finding] }, action: "superseded", by: successor.recordedBy }];
+  return [
+    {
+      stored,
+      memory: { ...memory, findings: [...worstFirst(memory.findings).slice(0, 20), finding] },
+      action: "superseded",
+      by: successor.recordedBy,
+    },
+  ];
 }
 
 export function record(services: MemoryServices, input: Input<"record">): Promise<Output<"record">> {
@@ -77,12 +105,17 @@ export function record(services: MemoryServices, input: Input<"record">): Promis
   const claim = { title, text, dependsOn: [...new Set(input.dependsOn)].sort() };
   return retryRaces(async () => {
     const validation = new Validation(services, "retrace");
-    const [urn] = await Promise.all([freeUrn(services, claimOf(claim)), requireDependencies(validation.survey, claim.dependsOn)]);
+    const [urn] = await Promise.all([
+      freeUrn(services, claimOf(claim)),
+      requireDependencies(validation.survey, claim.dependsOn),
+    ]);
     const existing = await findClaim(services.ledger, claimOf(claim));
     const draft = newMemory({ ...claim, urn, origin: "recorded", withdraw: true, recordedBy, supersedes }, Date.now());
     const [memory = draft] = existing ? [existing] : await validation.judge([draft]);
     const superseded = supersedes ? await superseding(services, supersedes, memory) : [];
-    const revisions: Revision[] = existing ? superseded : [{ memory, action: "recorded", by: recordedBy }, ...superseded];
+    const revisions: Revision[] = existing
+      ? superseded
+      : [{ memory, action: "recorded", by: recordedBy }, ...superseded];
     if (revisions.length > 0) await saveAndPublish(services, revisions, validation);
     return { ...summaryOf(memory), created: !existing };
   });
@@ -97,12 +130,28 @@ export interface Report extends Pick<Memory, "urn" | "title" | "text" | "depends
  * Reads what a diagnosis report rests on, leaving out anything that DataHub lacks. The function returned saves it as a
  * memory in the caller's transaction, and does nothing if its URN is already one.
  */
-export async function prepareReport(services: MemoryServices, { incidents, ...report }: Report): Promise<(sql: Sql) => Promise<void>> {
+export async function prepareReport(
+  services: MemoryServices,
+  { incidents, ...report }: Report,
+): Promise<(sql: Sql) => Promise<void>> {
   if ((await revisionsOf(services.ledger, [report.urn])).size > 0) return async () => {};
   const validation = new Validation(services, "retrace");
   await validation.survey.read(report.dependsOn);
-  const dependsOn = [...new Set(report.dependsOn)].filter((urn) => validation.survey.world.get(urn)?.state === "live").sort();
-  const provenance = { origin: "report", withdraw: true, recordedBy: services.config.datahub.actor, dismissed: incidents } as const;
+  const dependsOn = [...new Set(report.dependsOn)]
+    .filter((urn) => validation.survey.world.get(urn)?.state === "live")
+    .sort();
+  const provenance = {
+    origin: "report",
+    withdraw: true,
+    recordedBy: services.config.datahub.actor,
+    dismissed: incidents,
+  } as const;
   const memories = await validation.judge([newMemory({ ...report, ...provenance, dependsOn }, Date.now())]);
-  return async (sql) => void (await commit(services, sql, memories.map((memory) => ({ memory, action: "recorded" })), validation));
+  return async (sql) =>
+    void (await commit(
+      services,
+      sql,
+      memories.map((memory) => ({ memory, action: "recorded" })),
+      validation,
+    ));
 }

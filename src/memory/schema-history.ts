@@ -23,7 +23,9 @@ export class SchemaHistory {
   #needs({ fingerprint, watermark }: BaselineEntry, sighting: Sighting | undefined): boolean {
     const stamp = sighting?.stamps.schemaMetadata;
     if (!watermark || !stamp || stamp.time <= watermark.time) return false;
-    return Number(stamp.version) !== Number(watermark.version) + 1 || (this.#graded && sighting.fingerprint !== fingerprint);
+    return (
+      Number(stamp.version) !== Number(watermark.version) + 1 || (this.#graded && sighting.fingerprint !== fingerprint)
+    );
   }
 
   async #versionsOf(dataset: string, after: number, { snapshot, stamps }: Sighting): Promise<PastSchema[]> {
@@ -47,14 +49,18 @@ export class SchemaHistory {
     for (const { dependsOn, baseline } of memories) {
       for (const dataset of dependsOn.map(entityOf)) {
         const entry = baseline[dataset];
-        if (!entry?.watermark || !this.#needs(entry, survey.sightings.get(dataset)) || this.failures.has(dataset)) continue;
+        if (!entry?.watermark || !this.#needs(entry, survey.sightings.get(dataset)) || this.failures.has(dataset))
+          continue;
         const after = Math.min(entry.watermark.time, wanted.get(dataset) ?? Number.POSITIVE_INFINITY);
         if (after < (this.#read.get(dataset)?.after ?? Number.POSITIVE_INFINITY)) wanted.set(dataset, after);
       }
     }
     const read = async ([dataset, after]: [string, number]): Promise<void> => {
       try {
-        this.#read.set(dataset, { after, versions: await this.#versionsOf(dataset, after, survey.sightings.get(dataset) as Sighting) });
+        this.#read.set(dataset, {
+          after,
+          versions: await this.#versionsOf(dataset, after, survey.sightings.get(dataset) as Sighting),
+        });
       } catch (error) {
         this.failures.set(dataset, error);
       }

@@ -18,7 +18,10 @@ const COUNT_WORDS = (rows: string, sign: string): string =>
 
 export async function unindex(sql: Sql, urns: string[]): Promise<void> {
   if (urns.length === 0) return;
-  await sql.query(`with gone as (delete from memory_search where urn = any ($1) returning words) ${COUNT_WORDS("gone", "-")}`, [urns]);
+  await sql.query(
+    `with gone as (delete from memory_search where urn = any ($1) returning words) ${COUNT_WORDS("gone", "-")}`,
+    [urns],
+  );
 }
 
 export async function index(sql: Sql, memories: Memory[]): Promise<void> {
@@ -97,7 +100,12 @@ function candidateQueries(terms: Term[]): string[] {
  * The best matches for a question: up to `limit` that can be served, and as many that cannot, so that neither crowds out
  * the other. Rarer words weigh more, and not every word need match.
  */
-export async function search(sql: Sql, question: string | undefined, asset: string | undefined, limit: number): Promise<Stored[]> {
+export async function search(
+  sql: Sql,
+  question: string | undefined,
+  asset: string | undefined,
+  limit: number,
+): Promise<Stored[]> {
   const terms = question ? await termsOf(sql, question) : [];
   if (question && terms.length === 0) return [];
   const { values, bind } = binder();
@@ -108,9 +116,12 @@ export async function search(sql: Sql, question: string | undefined, asset: stri
     : candidateQueries(terms).flatMap((query, at) => {
         const matching = `${from} words @@ ${bind(query)}::tsquery`;
         const rare = (terms[at]?.memories ?? Number.POSITIVE_INFINITY) <= CANDIDATES;
-        return rare ? [matching] : [`${matching} and not withheld limit ${CANDIDATES}`, `${matching} and withheld limit ${limit}`];
+        return rare
+          ? [matching]
+          : [`${matching} and not withheld limit ${CANDIDATES}`, `${matching} and withheld limit ${limit}`];
       });
-  const weight = (term: Term): string => `(words @@ ${bind(term.query)}::tsquery)::int * ${Math.log(1 + 1e6 / term.memories)}`;
+  const weight = (term: Term): string =>
+    `(words @@ ${bind(term.query)}::tsquery)::int * ${Math.log(1 + 1e6 / term.memories)}`;
   const score = question ? `${terms.map(weight).join(" + ")} + ts_rank(words, ${anyWord()}, 1)` : "0";
   return sql.query(
     `with scored as (

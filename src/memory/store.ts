@@ -6,7 +6,8 @@ import type { Snapshot } from "./rules/snapshot.ts";
 
 export type Revisions = Map<string, number>;
 
-const toRevisions = (rows: { urn: string; revision: number }[]): Revisions => new Map(rows.map(({ urn, revision }) => [urn, revision]));
+const toRevisions = (rows: { urn: string; revision: number }[]): Revisions =>
+  new Map(rows.map(({ urn, revision }) => [urn, revision]));
 
 export function loadMemories(sql: Sql, urns: string[]): Promise<Stored[]> {
   return sql.query("select body as memory, revision from memories where urn = any ($1) order by urn", [urns]);
@@ -57,7 +58,8 @@ function columnsOf(memories: Memory[]): unknown[] {
   ];
 }
 
-const GIVEN = "unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::text[]) given (urn, status, claim, recorded_at, body)";
+const GIVEN =
+  "unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::text[]) given (urn, status, claim, recorded_at, body)";
 
 /** Returns the URNs that were not already there. */
 export async function insertMemories(sql: Sql, memories: Memory[]): Promise<string[]> {
@@ -102,13 +104,21 @@ export async function replaceWatches(sql: Sql, memories: Memory[]): Promise<void
     return watchedBy(memory).map((entity) => ({ entity, memory: memory.urn, direct: direct.has(entity) }));
   });
   await sql.query("delete from watches where memory = any ($1)", [memories.map(({ urn }) => urn)]);
-  await sql.query("insert into watches select * from json_to_recordset($1) given (entity text, memory text, direct bool)", [JSON.stringify(rows)]);
+  await sql.query(
+    "insert into watches select * from json_to_recordset($1) given (entity text, memory text, direct bool)",
+    [JSON.stringify(rows)],
+  );
 }
 
 export async function loadSnapshots(sql: Sql, fingerprints: string[]): Promise<Map<string, Snapshot>> {
   if (fingerprints.length === 0) return new Map();
   const query = "select fingerprint, body from snapshots where fingerprint = any ($1)";
-  return new Map((await sql.query<{ fingerprint: string; body: Snapshot }>(query, [fingerprints])).map((row) => [row.fingerprint, row.body]));
+  return new Map(
+    (await sql.query<{ fingerprint: string; body: Snapshot }>(query, [fingerprints])).map((row) => [
+      row.fingerprint,
+      row.body,
+    ]),
+  );
 }
 
 /** Returns the fingerprints that were not already there. */
@@ -123,15 +133,21 @@ export async function insertSnapshots(sql: Sql, snapshots: Map<string, Snapshot>
 }
 
 export async function loadDoubts(sql: Sql, entities: string[]): Promise<Map<string, Doubt[]>> {
-  const query = "select entity, json_agg(body order by incident) as doubts from doubts where entity = any ($1) group by entity";
-  return new Map((await sql.query<{ entity: string; doubts: Doubt[] }>(query, [entities])).map((row) => [row.entity, row.doubts]));
+  const query =
+    "select entity, json_agg(body order by incident) as doubts from doubts where entity = any ($1) group by entity";
+  return new Map(
+    (await sql.query<{ entity: string; doubts: Doubt[] }>(query, [entities])).map((row) => [row.entity, row.doubts]),
+  );
 }
 
 /** Those of some documents that someone has told Vigil to forget. */
 export async function forgottenAmong(sql: Sql, urns: string[]): Promise<Set<string>> {
-  return new Set((await sql.query<{ urn: string }>("select urn from forgotten where urn = any ($1)", [urns])).map(({ urn }) => urn));
+  return new Set(
+    (await sql.query<{ urn: string }>("select urn from forgotten where urn = any ($1)", [urns])).map(({ urn }) => urn),
+  );
 }
 
 export async function markForgotten(sql: Sql, urns: string[]): Promise<void> {
-  if (urns.length > 0) await sql.query("insert into forgotten select unnest($1::text[]) on conflict do nothing", [urns]);
+  if (urns.length > 0)
+    await sql.query("insert into forgotten select unnest($1::text[]) on conflict do nothing", [urns]);
 }

@@ -51,7 +51,9 @@ export class Survey {
   /** The owners of some entities, or for one that has none, of its siblings. */
   ownersOf(entities: string[]): string[] {
     const own = (urn: string): string[] => this.sightings.get(urn)?.owners ?? [];
-    return [...new Set(entities.flatMap((urn) => (own(urn).length > 0 ? own(urn) : this.world.twinsOf(urn).flatMap(own))))].sort();
+    return [
+      ...new Set(entities.flatMap((urn) => (own(urn).length > 0 ? own(urn) : this.world.twinsOf(urn).flatMap(own)))),
+    ].sort();
   }
 
   /**

@@ -19,7 +19,11 @@ export async function startSweep({ ledger, work, datahub }: MemoryServices, sign
     signal.throwIfAborted();
     const urns = page.map(({ urn }) => urn).filter((urn) => !urn.startsWith(AUDIT_PREFIX));
     const known = await revisionsOf(ledger, urns);
-    await work.mark(ledger, QUEUES.documents, urns.filter((urn) => !known.has(urn)));
+    await work.mark(
+      ledger,
+      QUEUES.documents,
+      urns.filter((urn) => !known.has(urn)),
+    );
   }
 }
 

@@ -48,7 +48,9 @@ export class Validation implements CommitOptions {
       await survey.explore(dependencies.map(dependencyOf), this.#depth === "follow" ? watched : undefined);
     }
     const outdated = memories.flatMap(({ baseline }) =>
-      Object.entries(baseline).flatMap(([urn, { fingerprint }]) => (survey.sightings.get(urn)?.fingerprint === fingerprint ? [] : fingerprint)),
+      Object.entries(baseline).flatMap(([urn, { fingerprint }]) =>
+        survey.sightings.get(urn)?.fingerprint === fingerprint ? [] : fingerprint,
+      ),
     );
     const [snapshots, doubts] = await Promise.all([
       loadSnapshots(ledger, uniq(outdated)),
@@ -83,7 +85,11 @@ export class Validation implements CommitOptions {
       });
       await ledger.transaction(async (sql) => {
         const saved = await commit(this.#services, sql, revisions, this);
-        await work.mark(sql, QUEUES.recheck, before.map(({ urn }) => urn).filter((urn) => !saved.has(urn)));
+        await work.mark(
+          sql,
+          QUEUES.recheck,
+          before.map(({ urn }) => urn).filter((urn) => !saved.has(urn)),
+        );
       });
     }
     if (this.failure) throw this.failure;

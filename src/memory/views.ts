@@ -42,11 +42,18 @@ export async function requireMemory(sql: Sql, urn: string): Promise<Stored> {
   return stored;
 }
 
-export async function listMemories(sql: Sql, { q, status, asset, limit, offset, reveal }: Input<"list">): Promise<Output<"list">> {
+export async function listMemories(
+  sql: Sql,
+  { q, status, asset, limit, offset, reveal }: Input<"list">,
+): Promise<Output<"list">> {
   const { values, bind } = binder();
   const narrowing = [q?.trim() && matchingAll(q, bind), asset && onAsset(asset, bind)].filter(Boolean);
-  const among = narrowing.length > 0 ? `urn in (select urn from memory_search where ${narrowing.join(" and ")})` : "true";
-  const counting = sql.query<{ status: Status; count: number }>(`select status, count(*)::int from memories where ${among} group by status`, [...values]);
+  const among =
+    narrowing.length > 0 ? `urn in (select urn from memory_search where ${narrowing.join(" and ")})` : "true";
+  const counting = sql.query<{ status: Status; count: number }>(
+    `select status, count(*)::int from memories where ${among} group by status`,
+    [...values],
+  );
   const paging = sql.query<Stored>(
     `select body as memory from memories where urn in (
        select urn from memories where ${among} ${status ? `and status = ${bind(status)}` : ""}
@@ -55,7 +62,12 @@ export async function listMemories(sql: Sql, { q, status, asset, limit, offset, 
     values,
   );
   const [groups, page] = await Promise.all([counting, paging]);
-  const counts = { VALID: 0, SUSPECT: 0, EXPIRED: 0, ...Object.fromEntries(groups.map((group) => [group.status, group.count])) };
+  const counts = {
+    VALID: 0,
+    SUSPECT: 0,
+    EXPIRED: 0,
+    ...Object.fromEntries(groups.map((group) => [group.status, group.count])),
+  };
   const total = status ? counts[status] : counts.VALID + counts.SUSPECT + counts.EXPIRED;
   return { total, counts, memories: page.map(({ memory }) => viewOf(memory, reveal)) };
 }
@@ -64,7 +76,10 @@ export async function explainMemory(sql: Sql, { urn, reveal }: Input<"explain">)
   const [{ memory }, [checked], history] = await Promise.all([
     requireMemory(sql, urn),
     sql.query<{ at: Date }>("select checked_at as at from memories where urn = $1", [urn]),
-    sql.query<{ body: HistoryEntry }>("select body from memory_history where memory = $1 order by id desc limit $2", [urn, HISTORY_SHOWN]),
+    sql.query<{ body: HistoryEntry }>("select body from memory_history where memory = $1 order by id desc limit $2", [
+      urn,
+      HISTORY_SHOWN,
+    ]),
   ]);
   return {
     ...viewOf(memory, reveal),

@@ -28,7 +28,9 @@ export function noticeOf(memory: Memory): Wording {
   const sources = bullets(memory.dependsOn.slice(0, 20).map(nameOf));
   return {
     title: `Withdrawn by Vigil on ${dated(memory.statusAt).slice(0, 10)}`,
-    text: clipped(`Vigil withdrew this memory on ${dated(memory.statusAt)}. Do not rely on what it said.\n\n${causes}\n\nDerive it again from:\n\n${sources}`),
+    text: clipped(
+      `Vigil withdrew this memory on ${dated(memory.statusAt)}. Do not rely on what it said.\n\n${causes}\n\nDerive it again from:\n\n${sources}`,
+    ),
   };
 }
 
@@ -45,7 +47,15 @@ export function memoryEntry(memory: Memory): OutboxEntry {
   const document: Intent = {
     urn,
     create: origin === "adopted" ? "never" : "once",
-    initial: documentAspects({ title, text, subtype, related, actor: memory.recordedBy, time: memory.recordedAt, searchable: true }),
+    initial: documentAspects({
+      title,
+      text,
+      subtype,
+      related,
+      actor: memory.recordedBy,
+      time: memory.recordedAt,
+      searchable: true,
+    }),
     claim: { ...wordingIn(memory), notice: isWithdrawn(memory) ? noticeOf(memory) : undefined },
     tags: { [TAGS.suspect]: status === "SUSPECT", [TAGS.expired]: status === "EXPIRED" },
     properties: {
@@ -53,7 +63,9 @@ export function memoryEntry(memory: Memory): OutboxEntry {
       [PROPERTIES.score]: [scoreOf(memory.findings)],
       [PROPERTIES.reason]: [clipped(reasonOf(memory))],
       [PROPERTIES.dependsOn]: dependsOn,
-      [PROPERTIES.fingerprints]: dependsOn.map((each) => `${memory.baseline[entityOf(each)]?.fingerprint ?? "none"} ${each}`),
+      [PROPERTIES.fingerprints]: dependsOn.map(
+        (each) => `${memory.baseline[entityOf(each)]?.fingerprint ?? "none"} ${each}`,
+      ),
       [PROPERTIES.validatedAt]: [new Date(memory.validatedAt).toISOString()],
       [PROPERTIES.escalateTo]: memory.escalateTo,
     },

@@ -12,7 +12,14 @@ export interface Notice {
   cause: string;
   /** The memory or model affected. */
   subject: string;
-  event: "memory.expired" | "memory.suspect" | "memory.recovered" | "incident.opened" | "incident.resolved" | "diagnosis.cleared" | "diagnosis.inconclusive";
+  event:
+    | "memory.expired"
+    | "memory.suspect"
+    | "memory.recovered"
+    | "incident.opened"
+    | "incident.resolved"
+    | "diagnosis.cleared"
+    | "diagnosis.inconclusive";
   /** What happened, in plain text. It never quotes a memory. */
   reason: string;
   /** The entity that changed or is to blame. */
@@ -36,7 +43,11 @@ export class Notices {
       `insert into notices (cause, subject, body)
        select cause, subject, body::json from unnest($1::text[], $2::text[], $3::text[]) notice (cause, subject, body)
        order by cause, subject on conflict do nothing returning cause`,
-      [notices.map(({ cause }) => cause), notices.map(({ subject }) => subject), notices.map((notice) => JSON.stringify(notice))],
+      [
+        notices.map(({ cause }) => cause),
+        notices.map(({ subject }) => subject),
+        notices.map((notice) => JSON.stringify(notice)),
+      ],
     );
     const keys = this.#channels.flatMap((channel) => added.map(({ cause }) => `${channel}:${cause}`));
     await this.#work.mark(sql, NOTIFY, keys, { delayMs: GATHER_MS });

@@ -14,14 +14,26 @@ const FAMILIES: [family: string, names: RegExp, capacity: Capacity][] = [
   ["exact", /^(bigint|int8|int64|long)$/, () => [18.5, 0]],
   ["exact", /^(hugeint|int128)$/, () => [38.5, 0]],
   ["exact", /^number$/, (precision = 38, scale = 0) => [precision - scale, scale]],
-  ["exact", /^(decimal|numeric|dec)$/, (precision, scale = 0) => (precision ? [precision - scale, scale] : [1000, 1000])],
-  ["exact", /^(bignumeric|bigdecimal)$/, (precision, scale = 0) => (precision ? [precision - scale, scale] : [ANY, ANY])],
+  [
+    "exact",
+    /^(decimal|numeric|dec)$/,
+    (precision, scale = 0) => (precision ? [precision - scale, scale] : [1000, 1000]),
+  ],
+  [
+    "exact",
+    /^(bignumeric|bigdecimal)$/,
+    (precision, scale = 0) => (precision ? [precision - scale, scale] : [ANY, ANY]),
+  ],
   ["float", /^(real|float4|float32)$/, () => [24]],
   ["float", /^float$/, (bits = 38) => [bits]],
   ["float", /^(double|double_precision|float8|float64)$/, () => [53]],
   // Length, and whether it varies. Snowflake spells an unbounded VARCHAR with its maximum length.
   ["text", /^(char|character|nchar|bpchar)$/, (length = 1) => [length, 0]],
-  ["text", /^(n?varchar2?|character_varying|n?text|string|clob|mediumtext|longtext)$/, (length = ANY) => [length >= 16_777_216 ? ANY : length, 1]],
+  [
+    "text",
+    /^(n?varchar2?|character_varying|n?text|string|clob|mediumtext|longtext)$/,
+    (length = ANY) => [length >= 16_777_216 ? ANY : length, 1],
+  ],
   ["bytes", /^(varbinary|bytes|bytea|blob)$/, (length = ANY) => [length]],
   ["boolean", /^bool(ean)?$/, () => []],
   ["wall time", /^(timestamp|timestamp_ntz|timestamp_without_time_zone|datetime2?)$/, (digits = 6) => [digits]],
@@ -32,7 +44,9 @@ function measure(nativeType: string): { family: string; capacities: number[] } {
   const text = nativeType.toLowerCase().trim();
   // SQLAlchemy sources name their arguments, as in VARCHAR(length=50) and TIMESTAMP(timezone=True).
   const [, head = "", inside = "", tail = ""] = /^([\w ]+)(?:\(([^()]*)\))?([\w ]*)$/.exec(text) ?? [];
-  const words = `${head} ${inside.includes("timezone=true") ? "with time zone" : ""} ${tail}`.split(" ").filter(Boolean);
+  const words = `${head} ${inside.includes("timezone=true") ? "with time zone" : ""} ${tail}`
+    .split(" ")
+    .filter(Boolean);
   const sign = words.includes("unsigned") || inside.includes("unsigned=true") ? " unsigned" : "";
   const name = words.filter((word) => word !== "unsigned").join("_");
   const known = FAMILIES.find(([, names]) => names.test(name));

@@ -58,11 +58,22 @@ function columnDifferences(urn: string, before: Column[], after: Column[]): Diff
     const about = { urn, column: was.name, touches: [was.name] };
     const is = has.get(was.name);
     // Nothing in the catalog tells a rename from a drop and an add, so a newcomer of the same type is only a hint.
-    if (!is) return [{ ...about, kind: "column-dropped", before: was.type, after: added.find(({ type }) => type === was.type)?.name ?? null }];
+    if (!is)
+      return [
+        {
+          ...about,
+          kind: "column-dropped",
+          before: was.type,
+          after: added.find(({ type }) => type === was.type)?.name ?? null,
+        },
+      ];
     const { change, ...types } = typeChange(was, is);
     const nulls = (column: Column): string => (column.nullable ? "nullable" : "not null");
-    const found: Difference[] = change === "same" ? [] : [{ ...about, ...types, kind: change === "widened" ? "type-widened" : "column-retyped" }];
-    return was.nullable === is.nullable ? found : [...found, { ...about, kind: "nullability-changed", before: nulls(was), after: nulls(is) }];
+    const found: Difference[] =
+      change === "same" ? [] : [{ ...about, ...types, kind: change === "widened" ? "type-widened" : "column-retyped" }];
+    return was.nullable === is.nullable
+      ? found
+      : [...found, { ...about, kind: "nullability-changed", before: nulls(was), after: nulls(is) }];
   });
 }
 
@@ -71,7 +82,8 @@ export function differences(was: Snapshot, is: Snapshot): Difference[] {
   const whole = { urn: is.urn, column: null };
   if (is.state !== "live") return [{ ...whole, kind: "deleted", before: "live", after: is.state }];
   // A table that is being ingested again after a hard delete exists for a moment without its schema.
-  if (was.columns && !is.columns && is.urn.startsWith("urn:li:dataset:")) return [{ ...whole, kind: "schema-missing", before: `${was.columns.length} columns`, after: null }];
+  if (was.columns && !is.columns && is.urn.startsWith("urn:li:dataset:"))
+    return [{ ...whole, kind: "schema-missing", before: `${was.columns.length} columns`, after: null }];
 
   const found = was.columns && is.columns ? columnDifferences(is.urn, was.columns, is.columns) : [];
   const addText = (kind: Difference["kind"], then: string, now: string, touches?: string[]): void => {
@@ -85,10 +97,13 @@ export function differences(was: Snapshot, is: Snapshot): Difference[] {
   if (is.deprecated && !was.deprecated) found.push({ ...whole, kind: "deprecated", before: null, after: null });
   if (was.sql && is.sql && was.sql !== is.sql) {
     const changed = columnsChangedBy(was.sql, is.sql);
-    if (changed === "all" || changed.length > 0) addText("sql-changed", was.sql, is.sql, changed === "all" ? undefined : changed);
+    if (changed === "all" || changed.length > 0)
+      addText("sql-changed", was.sql, is.sql, changed === "all" ? undefined : changed);
   }
-  for (const field of difference(was.fields, is.fields)) found.push({ ...whole, kind: "input-removed", before: nameOf(field), after: null });
-  for (const output of difference(was.outputs, is.outputs)) found.push({ ...whole, kind: "output-removed", before: nameOf(output), after: null });
+  for (const field of difference(was.fields, is.fields))
+    found.push({ ...whole, kind: "input-removed", before: nameOf(field), after: null });
+  for (const output of difference(was.outputs, is.outputs))
+    found.push({ ...whole, kind: "output-removed", before: nameOf(output), after: null });
   return found;
 }
 
@@ -98,7 +113,9 @@ export function remarks(was: Snapshot, is: Snapshot): string[] {
   const names = (snapshot: Snapshot): string[] => snapshot.columns?.map(({ name }) => name) ?? [];
   const listed = (what: string, items: string[]): string[] =>
     items.length > 0 ? [`${what} added: ${items.slice(0, 10).join(", ")}${items.length > 10 ? ", …" : ""}`] : [];
-  const edited = (["description", "tags", "links"] as const).filter((name) => was.trimmings[name] !== is.trimmings[name]);
+  const edited = (["description", "tags", "links"] as const).filter(
+    (name) => was.trimmings[name] !== is.trimmings[name],
+  );
   return [
     ...listed("columns", difference(names(is), names(was))),
     ...listed("inputs", difference(is.inputs, was.inputs).map(nameOf)),

@@ -9,29 +9,55 @@ export function driftOf({ entity, column }: Dependency, before: World, now: Worl
   if (now.get(entity)?.state !== "live") return [];
   // Sources name now a table and now its dbt model, and mean the same.
   const sameTable = (one: Input, other: Input): boolean =>
-    [now, before].some((world) => world.twinsOf(one.urn).includes(other.urn) || world.twinsOf(other.urn).includes(one.urn));
+    [now, before].some(
+      (world) => world.twinsOf(one.urn).includes(other.urn) || world.twinsOf(other.urn).includes(one.urn),
+    );
   const missingFrom = (some: Input[], others: Input[]): Input[] =>
-    uniqBy(some.filter((input) => !others.some((other) => sameTable(input, other))), ({ urn }) => urn);
+    uniqBy(
+      some.filter((input) => !others.some((other) => sameTable(input, other))),
+      ({ urn }) => urn,
+    );
   const [had, has] = [before.inputsOf(entity), now.inputsOf(entity)];
   const [derived, derives] = [[...before.sourcesOf(entity)], now.sourcesOf(entity)];
   const lost = missingFrom(had, has).filter(({ urn }) => !now.twinsOf(entity).includes(urn));
   const gained = missingFrom(has, had).map(({ urn }) => nameOf(urn));
 
   const removed = lost.map((input): Difference => {
-    const fed = derived.filter(([, sources]) => sources.some((source) => sameTable(source, input))).map(([name]) => name);
+    const fed = derived
+      .filter(([, sources]) => sources.some((source) => sameTable(source, input)))
+      .map(([name]) => name);
     // An input that fed no column was there to filter or join, which bears on every column.
     const confined = fed.length > 0 && column !== null && derived.some(([name]) => overlaps(name, column));
     const after = gained.sort().slice(0, 5).join(", ") || null;
-    return { kind: "input-removed", urn: input.declaredBy, column: null, before: nameOf(input.urn), after, touches: confined ? fed : undefined };
+    return {
+      kind: "input-removed",
+      urn: input.declaredBy,
+      column: null,
+      before: nameOf(input.urn),
+      after,
+      touches: confined ? fed : undefined,
+    };
   });
 
-  const listed = (sources: Source[]): string => uniq(sources.map((source) => `${nameOf(source.urn)}.${source.column}`)).sort().join(", ");
+  const listed = (sources: Source[]): string =>
+    uniq(sources.map((source) => `${nameOf(source.urn)}.${source.column}`))
+      .sort()
+      .join(", ");
   const rederived = derived.flatMap(([name, was]): Difference[] => {
     // Column lineage that has merely vanished is a parser's bad day, not a change to the column.
     const is = derives.get(name) ?? was;
     const gone = was.find((source) => !is.some((other) => other.column === source.column && sameTable(source, other)));
     if (!gone || lost.some((input) => sameTable(input, gone))) return [];
-    return [{ kind: "derivation-changed", urn: gone.declaredBy, column: name, before: listed(was), after: listed(is), touches: [name] }];
+    return [
+      {
+        kind: "derivation-changed",
+        urn: gone.declaredBy,
+        column: name,
+        before: listed(was),
+        after: listed(is),
+        touches: [name],
+      },
+    ];
   });
   return [...removed, ...rederived];
 }

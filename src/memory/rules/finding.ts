@@ -9,7 +9,9 @@ export const findingSchema = z.object({
   kind: z.enum([...DIFFERENCE_KINDS, "incident", "withdrawn", "superseded"]),
   status: z.enum(["SUSPECT", "EXPIRED"]),
   lasting: z.boolean().describe("It stands even if the change is undone, until someone restores the memory"),
-  relation: z.enum(["self", "sibling", "upstream", "term"]).describe("How the entity that changed relates to the dependency"),
+  relation: z
+    .enum(["self", "sibling", "upstream", "term"])
+    .describe("How the entity that changed relates to the dependency"),
   dependency: z.string(),
   urn: z.string().describe("The entity that changed"),
   column: z.string().nullable(),
@@ -32,7 +34,8 @@ export function identityOf({ kind, status, urn, column, before, after, lasting }
 
 /** The distinct findings that matter most, worst first. Of two for one cause, the first given stays. */
 export function worstFirst(findings: Finding[]): Finding[] {
-  const rank = (finding: Finding): number => (finding.lasting ? 0 : finding.status === "EXPIRED" ? 1 : finding.relation === "self" ? 2 : 3);
+  const rank = (finding: Finding): number =>
+    finding.lasting ? 0 : finding.status === "EXPIRED" ? 1 : finding.relation === "self" ? 2 : 3;
   return sortBy(uniqBy(findings, identityOf), [rank, "time", identityOf]).slice(0, MAX_FINDINGS);
 }
 

@@ -41,7 +41,11 @@ export interface Reach {
  * The entities that a dependency derives from, itself and its siblings included. Column lineage counts from before as
  * well as now, because the ingestion that drops a column also drops the lineage from it.
  */
-export function reachOf({ entity, column }: Omit<Dependency, "urn">, now: World, before: World = now): Map<string, Reach> {
+export function reachOf(
+  { entity, column }: Omit<Dependency, "urn">,
+  now: World,
+  before: World = now,
+): Map<string, Reach> {
   const reached = new Map<string, Reach>();
   const sourcesOf = memoize((urn: string) => [...now.sourcesOf(urn), ...before.sourcesOf(urn)]);
   const levels: [string, string | null][][] = [[[entity, column]]];
@@ -51,11 +55,14 @@ export function reachOf({ entity, column }: Omit<Dependency, "urn">, now: World,
       for (const twin of now.twinsOf(urn)) {
         if (!reached.get(twin)?.columns.add(drawn)) reached.set(twin, { hops, columns: new Set([drawn]) });
       }
-      const sources = drawn === null ? [] : sourcesOf(urn).flatMap(([name, some]) => (overlaps(name, drawn) ? some : []));
+      const sources =
+        drawn === null ? [] : sourcesOf(urn).flatMap(([name, some]) => (overlaps(name, drawn) ? some : []));
       const inputs = uniq(now.inputsOf(urn).map((input) => input.urn));
       const through = inputs.flatMap((input) => {
         const twins = [...now.twinsOf(input), ...before.twinsOf(input)];
-        return sources.filter((source) => twins.includes(source.urn)).map((source): [string, string] => [input, source.column]);
+        return sources
+          .filter((source) => twins.includes(source.urn))
+          .map((source): [string, string] => [input, source.column]);
       });
       // Where column lineage says nothing about a column, it may derive from anything in any input.
       for (const step of through.length > 0 ? through : inputs.map((input): [string, null] => [input, null])) {
@@ -71,14 +78,19 @@ export function reachOf({ entity, column }: Omit<Dependency, "urn">, now: World,
 export function termsOn({ urn, entity, column }: Dependency, world: World): string[] {
   const attached = world.twinsOf(entity).flatMap((twin) => {
     const { terms = [], columns } = world.get(twin) ?? {};
-    const onColumns = (columns ?? []).flatMap((each) => (column === null || overlaps(each.name, column) ? each.terms : []));
+    const onColumns = (columns ?? []).flatMap((each) =>
+      column === null || overlaps(each.name, column) ? each.terms : [],
+    );
     return column === null ? [...terms, ...onColumns] : onColumns;
   });
   return uniq([...attached, ...(world.get(urn)?.terms ?? [])]);
 }
 
 /** Every entity whose change could matter to some dependencies, and the tables among them whose jobs could. */
-export function surroundingsOf(dependencies: Dependency[], world: World): { entities: Set<string>; tables: Set<string> } {
+export function surroundingsOf(
+  dependencies: Dependency[],
+  world: World,
+): { entities: Set<string>; tables: Set<string> } {
   const entities = new Set(dependencies.flatMap((dependency) => [dependency.urn, ...termsOn(dependency, world)]));
   const tables = new Set<string>();
   for (const entity of uniq(dependencies.map((dependency) => dependency.entity))) {

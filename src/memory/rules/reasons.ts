@@ -42,7 +42,9 @@ export function describe(finding: Finding): string {
 
 export function reasonOf({ findings, notes }: { findings: Finding[]; notes: string[] }): string {
   if (findings.length === 0) {
-    return notes.length === 0 ? "Nothing that it rests on has changed." : `Unaffected by later changes (${notes.slice(0, REASONS_SHOWN).join("; ")}).`;
+    return notes.length === 0
+      ? "Nothing that it rests on has changed."
+      : `Unaffected by later changes (${notes.slice(0, REASONS_SHOWN).join("; ")}).`;
   }
   const more = findings.length - REASONS_SHOWN;
   return [...findings.slice(0, REASONS_SHOWN).map(describe), ...(more > 0 ? [`And ${more} more.`] : [])].join(" ");

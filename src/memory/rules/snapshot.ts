@@ -39,10 +39,23 @@ export interface Snapshot {
   trimmings: { description: string; tags: string; links: string };
 }
 
-const COMMON: AspectName[] = ["status", "deprecation", "ownership", "globalTags", "glossaryTerms", "institutionalMemory"];
+const COMMON: AspectName[] = [
+  "status",
+  "deprecation",
+  "ownership",
+  "globalTags",
+  "glossaryTerms",
+  "institutionalMemory",
+];
 
 const PARTICULAR: Record<string, AspectName[]> = {
-  dataset: ["schemaMetadata", "editableSchemaMetadata", "viewProperties", "datasetProperties", "editableDatasetProperties"],
+  dataset: [
+    "schemaMetadata",
+    "editableSchemaMetadata",
+    "viewProperties",
+    "datasetProperties",
+    "editableDatasetProperties",
+  ],
   glossaryTerm: ["glossaryTermInfo"],
   dataJob: ["dataTransformLogic"],
   chart: ["chartQuery", "inputFields"],
@@ -51,7 +64,9 @@ const PARTICULAR: Record<string, AspectName[]> = {
 };
 
 /** Every aspect that can change what Vigil says about a memory. */
-export const MEANINGFUL_ASPECTS = uniq([COMMON, ...Object.values(PARTICULAR), ...Object.values(LINEAGE_ASPECTS)].flat());
+export const MEANINGFUL_ASPECTS = uniq(
+  [COMMON, ...Object.values(PARTICULAR), ...Object.values(LINEAGE_ASPECTS)].flat(),
+);
 
 export function meaningfulAspectsOf(urn: string): AspectName[] {
   const type = entityTypeOf(urn);
@@ -73,14 +88,23 @@ function shapeOf(path: string): string[] {
   return own ? [(plainPath(path).includes(".") || types.length === 1 ? types : types.slice(1)).join(" of ")] : [];
 }
 
-function columnsOf({ schemaMetadata, editableSchemaMetadata, mlFeatureProperties, mlPrimaryKeyProperties }: Partial<Aspects>): Column[] | null {
+function columnsOf({
+  schemaMetadata,
+  editableSchemaMetadata,
+  mlFeatureProperties,
+  mlPrimaryKeyProperties,
+}: Partial<Aspects>): Column[] | null {
   const dataType = (mlFeatureProperties ?? mlPrimaryKeyProperties)?.dataType;
-  if (dataType && dataType !== "UNKNOWN") return [{ name: "value", type: dataType, shape: null, nested: false, nullable: true, terms: [] }];
+  if (dataType && dataType !== "UNKNOWN")
+    return [{ name: "value", type: dataType, shape: null, nested: false, nullable: true, terms: [] }];
   if (!schemaMetadata) return null;
   // The members of a union have paths of their own, and one name.
   const members = new Map<string, SchemaField[]>();
-  for (const field of schemaMetadata.fields) members.set(columnName(field.fieldPath), [...(members.get(columnName(field.fieldPath)) ?? []), field]);
-  const edited = new Map(editableSchemaMetadata?.editableSchemaFieldInfo.map((info) => [columnName(info.fieldPath), info]));
+  for (const field of schemaMetadata.fields)
+    members.set(columnName(field.fieldPath), [...(members.get(columnName(field.fieldPath)) ?? []), field]);
+  const edited = new Map(
+    editableSchemaMetadata?.editableSchemaFieldInfo.map((info) => [columnName(info.fieldPath), info]),
+  );
   const parents = new Set([...members.keys()].map((name) => name.slice(0, Math.max(0, name.lastIndexOf(".")))));
   return [...members.keys()].sort().map((name) => {
     const fields = members.get(name) ?? [];
@@ -90,7 +114,9 @@ function columnsOf({ schemaMetadata, editableSchemaMetadata, mlFeatureProperties
       shape: sorted(fields.flatMap((field) => shapeOf(field.fieldPath))).join(" | ") || null,
       nested: parents.has(name),
       nullable: fields.some((field) => field.nullable === true),
-      terms: sorted([...fields, edited.get(name)].flatMap((field) => field?.glossaryTerms?.terms.map((term) => term.urn) ?? [])),
+      terms: sorted(
+        [...fields, edited.get(name)].flatMap((field) => field?.glossaryTerms?.terms.map((term) => term.urn) ?? []),
+      ),
     };
   });
 }
@@ -98,12 +124,17 @@ function columnsOf({ schemaMetadata, editableSchemaMetadata, mlFeatureProperties
 /** Authored SQL only: dbt's compiled SQL, in `formattedViewLogic`, changes with every date and target. */
 function sqlOf({ viewProperties, chartQuery, dataTransformLogic }: Partial<Aspects>): string | null {
   const statements = dataTransformLogic?.transforms.flatMap((transform) => transform.queryStatement?.value ?? []);
-  return sqlText(sqlTokens(viewProperties?.viewLogic ?? chartQuery?.rawQuery ?? statements?.join("\n;\n") ?? "")) || null;
+  return (
+    sqlText(sqlTokens(viewProperties?.viewLogic ?? chartQuery?.rawQuery ?? statements?.join("\n;\n") ?? "")) || null
+  );
 }
 
 function trimmingsOf(aspects: Partial<Aspects>): Snapshot["trimmings"] {
   const short = (items: string[] | undefined): string => digest(sorted(items)).slice(0, 12);
-  const fields = [...(aspects.schemaMetadata?.fields ?? []), ...(aspects.editableSchemaMetadata?.editableSchemaFieldInfo ?? [])];
+  const fields = [
+    ...(aspects.schemaMetadata?.fields ?? []),
+    ...(aspects.editableSchemaMetadata?.editableSchemaFieldInfo ?? []),
+  ];
   const described = [aspects.datasetProperties, aspects.editableDatasetProperties, ...fields];
   return {
     description: short(described.map((holder) => squeeze(holder?.description ?? "")).filter(Boolean)),
@@ -115,7 +146,10 @@ function trimmingsOf(aspects: Partial<Aspects>): Snapshot["trimmings"] {
 export function snapshotOf(urn: string, entity: Entity | undefined): Snapshot {
   const aspects: Partial<Aspects> = entity?.aspects ?? {};
   const { schemaMetadata: schema, mlFeatureTableProperties: features } = aspects;
-  const keyPaths = [...(schema?.primaryKeys ?? []), ...(schema?.fields ?? []).flatMap((field) => (field.isPartOfKey ? field.fieldPath : []))];
+  const keyPaths = [
+    ...(schema?.primaryKeys ?? []),
+    ...(schema?.fields ?? []).flatMap((field) => (field.isPartOfKey ? field.fieldPath : [])),
+  ];
   const derivations = columnEdgesOf(aspects).map(({ to, from }) =>
     JSON.stringify([to.entity, columnName(to.path).toLowerCase(), from.entity, columnName(from.path).toLowerCase()]),
   );

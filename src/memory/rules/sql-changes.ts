@@ -14,7 +14,21 @@ interface Outline {
 }
 
 const SET_OPERATORS = ["union", "intersect", "except"];
-const AFTER_JOIN = new Set(["join", "left", "right", "inner", "full", "cross", "where", "group", "having", "qualify", "order", "limit", ...SET_OPERATORS]);
+const AFTER_JOIN = new Set([
+  "join",
+  "left",
+  "right",
+  "inner",
+  "full",
+  "cross",
+  "where",
+  "group",
+  "having",
+  "qualify",
+  "order",
+  "limit",
+  ...SET_OPERATORS,
+]);
 
 const unquoted = (token: string): string => token.replace(/^["`]|["`]$/g, "").toLowerCase();
 const isName = (token = ""): boolean => /^["`\p{L}_]/u.test(token);
@@ -45,7 +59,11 @@ function outline(tokens: string[]): Outline {
     if (tokens[at] === "distinct") found.frame.push(tokens[at++] as string);
     const list: Projection[] = [];
     do {
-      const end = endOf(tokens, at, (token, index) => token === "," || token === "union" || (token === "from" && tokens[index - 1] !== "distinct"));
+      const end = endOf(
+        tokens,
+        at,
+        (token, index) => token === "," || token === "union" || (token === "from" && tokens[index - 1] !== "distinct"),
+      );
       if (end > at) list.push(projection(tokens.slice(at, end), list.length + 1));
       at = end;
     } while (tokens[at] === "," && at++);
@@ -67,15 +85,20 @@ function withoutNewLookups(before: string[], after: string[]): string[] {
   const newPrefix = (at: number): boolean => kept[at + 1] === "." && !old.includes(`${kept[at]} .`);
   const aliases = new Set(kept.filter((token, at) => kept[at + 1] === "." && !oldTokens.has(token)));
   const isAlias = (at: number): boolean => aliases.has(kept[at] as string);
-  return kept.filter((token, at) => !(newPrefix(at) || newPrefix(at - 1) || isAlias(at) || (token === "as" && isAlias(at + 1))));
+  return kept.filter(
+    (token, at) => !(newPrefix(at) || newPrefix(at - 1) || isAlias(at) || (token === "as" && isAlias(at + 1))),
+  );
 }
 
 function compare(before: Outline, after: Outline): string[] | "all" {
   if (!isEqual(before.frame, after.frame)) return "all";
   const { frame } = after;
-  const distinct = frame.includes("distinct") || frame.some((token, at) => SET_OPERATORS.includes(token) && frame[at + 1] !== "all");
+  const distinct =
+    frame.includes("distinct") || frame.some((token, at) => SET_OPERATORS.includes(token) && frame[at + 1] !== "all");
   const groupsAll = frame.join(" ").includes("group by all");
-  const numbered = frame.filter((token, at) => /^\d+$/.test(token) && ["by", ","].includes(frame[at - 1] ?? "")).map(Number);
+  const numbered = frame
+    .filter((token, at) => /^\d+$/.test(token) && ["by", ","].includes(frame[at - 1] ?? ""))
+    .map(Number);
   const changed = new Set<string>();
   for (const [index, list] of before.lists.entries()) {
     const later = after.lists[index] ?? [];
@@ -97,7 +120,8 @@ function compare(before: Outline, after: Outline): string[] | "all" {
     for (const { name, expression } of after.lists.flat()) if (mentions(expression)) changed.add(name);
   }
   // In a single SELECT, a name in WHERE or ON is the input's column, whatever the list now makes of it.
-  const downstream = after.lists.length > 1 ? 0 : frame.findIndex((token) => ["group", "having", "qualify", "order"].includes(token));
+  const downstream =
+    after.lists.length > 1 ? 0 : frame.findIndex((token) => ["group", "having", "qualify", "order"].includes(token));
   return downstream >= 0 && mentions(frame.slice(downstream)) ? "all" : [...changed].sort();
 }
 
@@ -107,5 +131,7 @@ export function columnsChangedBy(beforeSql: string, afterSql: string): string[] 
   const [before, after] = [outline(beforeTokens), outline(afterTokens)];
   const changed = compare(before, after);
   const gainsColumns = after.lists.flat().length > before.lists.flat().length;
-  return changed === "all" && gainsColumns ? compare(before, outline(withoutNewLookups(beforeTokens, afterTokens))) : changed;
+  return changed === "all" && gainsColumns
+    ? compare(before, outline(withoutNewLookups(beforeTokens, afterTokens)))
+    : changed;
 }

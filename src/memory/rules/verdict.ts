@@ -52,13 +52,22 @@ export function findingsFor(dependency: Dependency, evidence: Evidence): Finding
   const { before, now } = evidence;
   const findings: Finding[] = [];
 
-  const judge = ({ touches, ...found }: Difference, relation: Finding["relation"], drawn: (string | null)[], past?: PastSchema): void => {
+  const judge = (
+    { touches, ...found }: Difference,
+    relation: Finding["relation"],
+    drawn: (string | null)[],
+    past?: PastSchema,
+  ): void => {
     const rule = RULES[found.kind];
     const effect = rule[relation];
-    const concerned = drawn.some((column) => column === null || !touches || touches.some((name) => overlaps(name, column)));
+    const concerned = drawn.some(
+      (column) => column === null || !touches || touches.some((name) => overlaps(name, column)),
+    );
     if (!effect || !concerned || (past && effect !== "expires")) return;
     const stamps = evidence.stampsOf(found.urn);
-    const [stamp] = past ? [past] : rule.aspects.flatMap((aspect) => stamps[aspect] ?? []).sort((a, b) => b.time - a.time);
+    const [stamp] = past
+      ? [past]
+      : rule.aspects.flatMap((aspect) => stamps[aspect] ?? []).sort((a, b) => b.time - a.time);
     findings.push({
       ...found,
       status: effect === "doubts" ? "SUSPECT" : "EXPIRED",

@@ -22,7 +22,8 @@ export class World {
   add(snapshot: Snapshot): void {
     this.#snapshots.set(snapshot.urn, snapshot);
     if (snapshot.state !== "live" || entityTypeOf(snapshot.urn) !== "dataJob") return;
-    for (const output of snapshot.outputs) this.#producers.set(output, [...(this.#producers.get(output) ?? []), snapshot]);
+    for (const output of snapshot.outputs)
+      this.#producers.set(output, [...(this.#producers.get(output) ?? []), snapshot]);
   }
 
   get(urn: string): Snapshot | undefined {
@@ -39,14 +40,19 @@ export class World {
   }
 
   #liveTwins(urn: string): Snapshot[] {
-    return this.twinsOf(urn).flatMap((twin) => this.get(twin) ?? []).filter(({ state }) => state === "live");
+    return this.twinsOf(urn)
+      .flatMap((twin) => this.get(twin) ?? [])
+      .filter(({ state }) => state === "live");
   }
 
   /** What an entity is made from, looking through the jobs that write it. */
   inputsOf(urn: string): Input[] {
     const twins = this.twinsOf(urn);
-    const declared = (holder: Snapshot): Input[] => holder.inputs.map((input) => ({ urn: input, declaredBy: holder.urn }));
-    const throughJobs = this.producersOf(urn).flatMap(declared).filter((input) => entityTypeOf(input.urn) === "dataset");
+    const declared = (holder: Snapshot): Input[] =>
+      holder.inputs.map((input) => ({ urn: input, declaredBy: holder.urn }));
+    const throughJobs = this.producersOf(urn)
+      .flatMap(declared)
+      .filter((input) => entityTypeOf(input.urn) === "dataset");
     return [...this.#liveTwins(urn).flatMap(declared), ...throughJobs].filter((input) => !twins.includes(input.urn));
   }
 
