@@ -1,5 +1,5 @@
 import { ConflictError, type DataHub } from "./client.ts";
-import { applies, aspectsRead, type Intent, proposalsFor } from "./intent.ts";
+import { applies, aspectsRead, fenceFor, type Intent, proposalsFor } from "./intent.ts";
 import type { Proposal } from "./proposals.ts";
 
 /** Intents that are written in one transaction. */
@@ -30,15 +30,15 @@ export async function shortfalls<Each extends Goal>(
     aspects.set(intent.urn, [...(aspects.get(intent.urn) ?? []), ...aspectsRead(intent)]);
   }
   const entities = await datahub.read(aspects.keys(), (urn) => aspects.get(urn) ?? []);
-  const needs = goals.map((goal): [Each, Proposal[]] => [
-    goal,
-    goal.intents.flatMap((intent) => {
-      const entity = entities.get(intent.urn);
-      if (!applies(intent, entity, goal.published)) return [];
-      const points = withTimeseries(goal) ? (intent.timeseries ?? []) : [];
-      return [...proposalsFor(intent, entity), ...points.map((point) => ({ urn: intent.urn, ...point }))];
-    }),
-  ]);
+  const needs = goals.map((goal): [Each, Proposal[]] => {
+    const intents = goal.intents.filter((intent) => applies(intent, entities.get(intent.urn), goal.published));
+    const proposals = intents.flatMap((intent) => proposalsFor(intent, entities.get(intent.urn)));
+    // A patch cannot be conditional itself, so it never goes without a write that is.
+    const bare = proposals.length > 0 && proposals.every((proposal) => "entries" in proposal);
+    const fence = bare ? intents.flatMap((intent) => fenceFor(intent, entities.get(intent.urn))) : [];
+    const points = withTimeseries(goal) ? intents.flatMap(({ urn, timeseries = [] }) => timeseries.map((point) => ({ urn, ...point }))) : [];
+    return [goal, [...proposals, ...fence, ...points]];
+  });
   return new Map(needs.filter(([, proposals]) => proposals.length > 0));
 }
 

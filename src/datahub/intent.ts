@@ -1,7 +1,7 @@
 import { isEqual } from "es-toolkit";
 import { digest } from "../digest.ts";
 import type { DocumentInfo, Entity, GlobalTags, PropertyAssignment } from "./aspects.ts";
-import { ABSENT, type Proposal, patchEntry } from "./proposals.ts";
+import { ABSENT, type Proposal } from "./proposals.ts";
 
 export interface Wording {
   title: string;
@@ -80,20 +80,10 @@ function propertyProposals({ urn, properties = {} }: Intent, entity: Entity | un
         !isEqual(values, current?.find((found) => found.propertyUrn === propertyUrn)?.values ?? []),
     );
   if (changed.length === 0) return [];
-  const target = {
-    urn,
-    aspect: "structuredProperties",
-    ifVersion: entity?.stamps.structuredProperties?.version ?? ABSENT,
-  };
-  if (!current) return [{ ...target, value: { properties: changed } }];
-  return [
-    {
-      ...target,
-      patch: changed.map((entry) =>
-        patchEntry("properties", entry.propertyUrn, entry.values.length > 0 ? entry : undefined),
-      ),
-    },
-  ];
+  const target = { urn, aspect: "structuredProperties" };
+  if (!current) return [{ ...target, value: { properties: changed }, ifVersion: ABSENT }];
+  const entries = Object.fromEntries(changed.map((entry) => [entry.propertyUrn, entry.values.length > 0 ? entry : null]));
+  return [{ ...target, list: "properties", key: "propertyUrn", entries }];
 }
 
 /** GMS may fill in defaults, so a stored aspect is right if it holds everything that was written. */
@@ -135,4 +125,9 @@ export function proposalsFor(intent: Intent, entity: Entity | undefined): Propos
       ifVersion: entity?.stamps[aspect]?.version ?? ABSENT,
     }));
   return [...upserts, ...propertyProposals(intent, entity)];
+}
+
+/** Rewrites an intent's own aspects as they are. That changes nothing, but fails its batch if they have moved on. */
+export function fenceFor({ urn, aspects = {} }: Intent, entity: Entity | undefined): Proposal[] {
+  return Object.entries(aspects).map(([aspect, value]) => ({ urn, aspect, value, ifVersion: entity?.stamps[aspect]?.version ?? ABSENT }));
 }

@@ -1,16 +1,23 @@
 import { entityTypeOf, isUrn } from "./urn.ts";
 
-export interface PatchOperation {
-  op: "add" | "remove";
-  path: string;
-  value?: unknown;
+/** Replaces a whole aspect. `ifVersion` is the version that this was decided on; `ABSENT` if there was none. */
+export interface Upsert {
+  urn: string;
+  aspect: string;
+  value: unknown;
+  ifVersion?: string;
 }
 
-/** One write. `ifVersion` is the aspect version that it was decided on; `ABSENT` if there was none. */
-export type Proposal = { urn: string; aspect: string; ifVersion?: string } & (
-  | { value: unknown }
-  | { patch: PatchOperation[] }
-);
+/** Sets or removes entries of a list in an aspect, each found by its `key` field. GMS ignores conditions on it. */
+export interface Patch {
+  urn: string;
+  aspect: string;
+  list: string;
+  key: string;
+  entries: Record<string, object | null>;
+}
+
+export type Proposal = Upsert | Patch;
 
 export const ABSENT = "-1";
 
@@ -22,17 +29,19 @@ export function asciiJson(value: unknown): string {
   );
 }
 
-/** Sets or removes one entry of a keyed list. A one-element array is the only form that both 1.5 and 1.6 accept. */
-export function patchEntry(list: string, key: string, entry: object | undefined): PatchOperation {
-  const path = `/${list}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`;
-  return entry ? { op: "add", path, value: [entry] } : { op: "remove", path };
+/** The generic patch engine, because the templates disagree on the form of a value, even between 1.5.0 and 1.5.0.5. */
+function genericPatch({ list, key, entries }: Patch): object {
+  const patch = Object.entries(entries).map(([id, value]) => {
+    const path = `/${list}/${id.replaceAll("~", "~0").replaceAll("/", "~1")}`;
+    return value ? { op: "add", path, value } : { op: "remove", path };
+  });
+  return { arrayPrimaryKeys: { [list]: [key] }, patch };
 }
 
-/** Patches go as bare operation lists, because the generic patch engine discards the version condition. */
 export function encodeProposal(proposal: Proposal): object {
   if (!isUrn(proposal.urn))
     throw new Error(`GMS would silently drop a write to ${proposal.urn}: it is not a valid URN`);
-  const patching = "patch" in proposal;
+  const patching = "entries" in proposal;
   return {
     entityType: entityTypeOf(proposal.urn),
     entityUrn: proposal.urn,
@@ -40,8 +49,8 @@ export function encodeProposal(proposal: Proposal): object {
     changeType: patching ? "PATCH" : "UPSERT",
     aspect: {
       contentType: patching ? "application/json-patch+json" : "application/json",
-      value: asciiJson(patching ? proposal.patch : proposal.value),
+      value: asciiJson(patching ? genericPatch(proposal) : proposal.value),
     },
-    ...(proposal.ifVersion && { headers: { "If-Version-Match": proposal.ifVersion } }),
+    ...(!patching && proposal.ifVersion && { headers: { "If-Version-Match": proposal.ifVersion } }),
   };
 }

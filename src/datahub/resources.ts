@@ -48,7 +48,7 @@ export async function* scrollResources<Stored>(datahub: DataHub, kind: string): 
   for await (const page of datahub.scroll(
     "platformResource",
     ["platformResourceInfo"],
-    `/q resourceType:"vigil_${kind}"`,
+    `resourceType:"vigil_${kind}"`,
   )) {
     yield recordsIn(kind, page);
   }

@@ -25,6 +25,11 @@ export interface JobOutcome {
 
 type Lane = typeof HANDLER_DEFAULTS & { handler: Handler; queue: HandlerQueue };
 
+/** Brings every schedule's next run forward to now. */
+export async function runSchedules({ config, ledger, work }: Context, handlers: Handler[]): Promise<void> {
+  for (const handler of handlers) if (intervalOf(handler, config) !== undefined) await work.mark(ledger, handler.name, [TICK]);
+}
+
 /** Moves due work into the queues and runs it. Each handler has its own queue, so none waits behind another. */
 export class Runner {
   readonly #context: Context;
@@ -62,14 +67,6 @@ export class Runner {
     }
     context.work.on("due", (name) => this.#wake([name]));
     this.#wake(this.#lanes.keys());
-  }
-
-  /** Brings every schedule's next run forward to now. */
-  async runSchedules(): Promise<void> {
-    const { config, ledger, work } = this.#context;
-    for (const { handler } of this.#lanes.values()) {
-      if (intervalOf(handler, config) !== undefined) await work.mark(ledger, handler.name, [TICK]);
-    }
   }
 
   #wake(names: Iterable<string>): void {

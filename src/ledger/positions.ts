@@ -1,9 +1,5 @@
+import type { Position } from "../events/poll.ts";
 import type { Sql } from "./ledger.ts";
-
-export interface Position {
-  load(): Promise<string | undefined>;
-  save(position: string): Promise<void>;
-}
 
 /** Where a source without a consumer group has read up to. */
 export function positionOf(sql: Sql, source: string): Position {

@@ -1,0 +1,29 @@
+import { type Command, Option } from "commander";
+import type { Call } from "../server/endpoints.ts";
+
+export interface DaemonFlags {
+  config?: string;
+  url?: string;
+  json?: boolean;
+}
+
+export function configOption(): Option {
+  return new Option("-c, --config <file>", "YAML or JSON settings (default: $VIGIL_CONFIG, or vigil.yml if it is here)");
+}
+
+/** Adds the flags that say where the daemon is. */
+export function withDaemon(command: Command): Command {
+  return command.addOption(configOption()).option("--url <address>", "the daemon's address, with its token in $VIGIL_HTTP_TOKEN (default: from the settings)");
+}
+
+/** Adds a subcommand that asks the daemon something and prints the answer. */
+export function daemonSubcommand(parent: Command, usage: string, description: string): Command {
+  return withDaemon(parent.command(usage).description(description)).option("--json", "print JSON");
+}
+
+export async function connect(flags: DaemonFlags): Promise<Call> {
+  const { daemonClient, localUrl } = await import("../server/client.ts");
+  if (flags.url && !flags.config) return daemonClient(flags.url, process.env.VIGIL_HTTP_TOKEN);
+  const { http } = (await import("../config/load.ts")).loadConfig(flags.config);
+  return daemonClient(flags.url ?? http.public_url ?? localUrl(http), http.token);
+}

@@ -1,0 +1,25 @@
+import Table from "cli-table3";
+
+/** Catalog text may hold escape sequences, which a terminal would obey. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n]/gu, " ");
+}
+
+const BORDERS = "top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid";
+const PLAIN = { chars: { ...Object.fromEntries(BORDERS.split(" ").map((part) => [part, ""])), middle: "  " }, style: { head: [], border: [], "padding-left": 0, "padding-right": 0 } };
+
+/** Aligned columns, without borders. */
+export function table(head: string[], rows: string[][]): string {
+  const laidOut = new Table({ ...PLAIN, head });
+  for (const row of rows) laidOut.push(row.map(printable));
+  return laidOut.toString().replace(/ +$/gm, "");
+}
+
+export function shorten(text: string, length: number): string {
+  const line = text.replace(/\s+/g, " ");
+  return line.length > length ? `${line.slice(0, length - 1)}…` : line;
+}
+
+export function print<Answer>(flags: { json?: boolean }, answer: Answer, readable: (answer: Answer) => string): void {
+  console.log(flags.json ? JSON.stringify(answer, null, 2) : printable(readable(answer)));
+}

@@ -1,0 +1,17 @@
+import { Command } from "commander";
+import { configOption } from "./options.ts";
+
+export const runCommand = new Command("run")
+  .description("Run the daemon")
+  .addOption(configOption())
+  .option("--dry-run", "shadow mode: show what Vigil would do, and write nothing to DataHub")
+  .action(async (flags: { config?: string; dryRun?: boolean }) => {
+    const signalled = new Promise<void>((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
+    const config = (await import("../config/load.ts")).loadConfig(flags.config);
+    const { startDaemon } = await import("../daemon/daemon.ts");
+    // All state is durable, so a daemon that is still starting can simply be left.
+    const daemon = await Promise.race([startDaemon(config, { dryRun: flags.dryRun }), signalled]);
+    await signalled;
+    if (typeof daemon === "object") await daemon.stop();
+    process.exit(0);
+  });

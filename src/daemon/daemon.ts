@@ -1,0 +1,111 @@
+import pTimeout from "p-timeout";
+import { BUILT_IN_HANDLERS } from "../../handlers/index.ts";
+import type { Config } from "../config/schema.ts";
+import { DataHub } from "../datahub/client.ts";
+import { digest } from "../digest.ts";
+import type { Intake, Source } from "../events/event.ts";
+import type { Handler } from "../jobs/handler.ts";
+import { createIntake } from "../jobs/intake.ts";
+import { openQueues } from "../jobs/queues.ts";
+import { Router } from "../jobs/routing.ts";
+import { Runner, runSchedules } from "../jobs/runner.ts";
+import { openLedger } from "../ledger/ledger.ts";
+import { positionOf } from "../ledger/positions.ts";
+import { createLogger, type Logger } from "../log.ts";
+import { checkBinding } from "../server/access.ts";
+import { localUrl } from "../server/client.ts";
+import { listen } from "../server/http.ts";
+import { type Context, createContext } from "./context.ts";
+import { livenessProblems, type Parts, readinessProblems } from "./health.ts";
+import { operationsOf } from "./operations.ts";
+import { createPrometheus } from "./prometheus.ts";
+import { type Status, statusOf } from "./status.ts";
+
+/** How long any one part may take to close. What it leaves undone is in the ledger. */
+const CLOSE_TIMEOUT_MS = 7000;
+
+export interface DaemonOptions {
+  dryRun?: boolean;
+  /** Users' own handlers. */
+  handlers?: Handler[];
+  log?: Logger;
+}
+
+export interface Daemon {
+  url: string;
+  context: Context;
+  stop(): Promise<void>;
+}
+
+/** A shadow shares nothing with a real daemon, so that it can run beside one and takes none of its events or work. */
+function shadowOf(config: Config): Config {
+  const kafka = config.kafka && { ...config.kafka, group_id: `${config.kafka.group_id}-shadow` };
+  return { ...config, postgres: undefined, redis: undefined, kafka };
+}
+
+async function startSource({ config, datahub, ledger, log }: Context, intake: Intake): Promise<Source> {
+  if (config.kafka) return (await import("../events/kafka.ts")).startKafkaSource({ ...config, kafka: config.kafka }, intake, log);
+  const position = positionOf(ledger, `poll ${digest(config.datahub.server)}`);
+  return (await import("../events/poll.ts")).startPollSource(datahub, intake, position, log);
+}
+
+/** The commonest mistakes, found before anything slow is opened. */
+async function preflight(config: Config): Promise<void> {
+  checkBinding(config.http);
+  const datahub = new DataHub(config);
+  await datahub.transport.checkCredentials().finally(() => datahub.close());
+}
+
+/** Resolves once the daemon is consuming. If it cannot start, it closes what it had opened and throws the cause. */
+export async function startDaemon(given: Config, { dryRun = false, handlers: guests = [], log = createLogger(given.log_level) }: DaemonOptions = {}): Promise<Daemon> {
+  const config = dryRun ? shadowOf(given) : given;
+  const handlers = [...BUILT_IN_HANDLERS, ...guests];
+  const parts: Parts = {};
+  const closers: (() => Promise<unknown>)[] = [];
+  const stop = async (): Promise<void> => {
+    parts.source = undefined;
+    for (const close of closers.splice(0).reverse()) {
+      await pTimeout(close(), { milliseconds: CLOSE_TIMEOUT_MS }).catch((err: unknown) => log.warn({ err }, "a part did not close cleanly"));
+    }
+  };
+
+  try {
+    await preflight(config);
+    const ledger = await openLedger({ postgres: config.postgres, data_dir: dryRun ? undefined : config.data_dir });
+    closers.push(() => ledger.close());
+    const { context, close } = createContext({ config, log, dryRun, ledger });
+    closers.push(close);
+    await context.outbox.defineVocabulary();
+    const queues = await openQueues(config, ledger, log);
+    closers.push(queues.close);
+
+    const prometheus = createPrometheus();
+    const intake = createIntake(context, new Router(BUILT_IN_HANDLERS, guests), () => runSchedules(context, handlers));
+    const status = (): Promise<Status> => statusOf(context, parts, handlers.map(({ name }) => name));
+    const server = await listen(config, log, {
+      api: operationsOf(context, status),
+      intake,
+      liveness: () => livenessProblems(parts),
+      readiness: () => readinessProblems(context, parts),
+      metrics: async () => prometheus.render(await status()),
+    });
+    // Nothing waits for anything else here: a request or a job that is cut short loses nothing.
+    const stoppers: (() => Promise<unknown>)[] = [() => server.close()];
+    closers.push(() => Promise.all(stoppers.map((each) => each())));
+    const source = await startSource(context, intake);
+    stoppers.push(() => source.stop());
+    // The sweep comes after the source has its position, so that no change falls between the two.
+    await runSchedules(context, handlers);
+    const runner = new Runner(context, handlers, queues, prometheus.countJob);
+    stoppers.push(() => runner.stop());
+    Object.assign(parts, { source, runner, queues });
+
+    const url = config.http.public_url ?? localUrl(config.http);
+    const stores = { ledger: config.postgres ? "postgres" : "embedded", queues: config.redis ? "redis" : "ledger" };
+    log.info({ url, gms: config.datahub.server, events: source.health().kind, ...stores, dryRun }, "Vigil is running");
+    return { url, context, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

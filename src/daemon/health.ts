@@ -1,0 +1,38 @@
+import pTimeout from "p-timeout";
+import { messageOf } from "../errors.ts";
+import type { Source } from "../events/event.ts";
+import type { Queues } from "../jobs/queues.ts";
+import type { Runner } from "../jobs/runner.ts";
+import type { Context } from "./context.ts";
+
+/** A loop that has neither advanced nor reported an outage for this long is stuck, and a restart is the cure. */
+const STUCK_MS = 180_000;
+
+/** The moving parts of a daemon. They are missing while it starts. */
+export interface Parts {
+  source?: Source;
+  runner?: Runner;
+  queues?: Queues;
+}
+
+/** Why the process should be restarted, if it should. An outage elsewhere is no reason: Vigil waits those out. */
+export function livenessProblems({ source, runner }: Parts, now = Date.now()): string[] {
+  const events = source?.health();
+  return [
+    ...(events && !events.problem && now - events.progressedAt > STUCK_MS ? ["the event consumer is stuck"] : []),
+    ...(runner && now - runner.progressedAt > STUCK_MS ? ["the job dispatcher is stuck"] : []),
+  ];
+}
+
+/** Why the daemon is not consuming events and running jobs right now, if it is not. */
+export async function readinessProblems({ ledger }: Context, { source, runner, queues }: Parts): Promise<string[]> {
+  if (!source) return ["starting or stopping"];
+  const events = source.health();
+  const ping = pTimeout(ledger.query("select 1"), { milliseconds: 2000, message: "the ledger is not answering" });
+  const problems = [
+    events.ready ? null : (events.problem ?? "not consuming events"),
+    await ping.then(() => runner?.problem ?? null, messageOf),
+    queues?.problem() ?? null,
+  ];
+  return problems.filter((problem) => problem !== null);
+}

@@ -1,0 +1,14 @@
+import type { Api } from "../server/endpoints.ts";
+import type { Context } from "./context.ts";
+import type { Status } from "./status.ts";
+
+/** What each of the server's operations calls. */
+export function operationsOf({ memories, deadLetters }: Context, status: () => Promise<Status>): Api {
+  return {
+    ...memories,
+    status,
+    deadLetters: async ({ limit, offset }) => ({ total: await deadLetters.count(), deadLetters: await deadLetters.list(limit, offset) }),
+    retryDeadLetter: ({ id }) => deadLetters.retry(id).then(() => ({ id })),
+    dismissDeadLetter: ({ id }) => deadLetters.dismiss(id).then(() => ({ id })),
+  };
+}

@@ -1,0 +1,28 @@
+import pTimeout from "p-timeout";
+import type { z } from "zod";
+import { VERSION } from "../version.ts";
+import type { DAEMON_OPERATIONS } from "./api.ts";
+import type { Context } from "./context.ts";
+import { type Parts, readinessProblems } from "./health.ts";
+
+export type Status = z.output<typeof DAEMON_OPERATIONS.status.output>;
+
+/** It is wanted most when something is down, so it answers without the ledger too. */
+export async function statusOf(context: Context, parts: Parts, handlers: string[]): Promise<Status> {
+  const { config, dryRun, work, deadLetters, memories } = context;
+  const counting = Promise.all([work.depths(), deadLetters.count(), memories.list({ limit: 0, offset: 0, reveal: false })]);
+  const [problems, counted] = await Promise.all([readinessProblems(context, parts), pTimeout(counting, { milliseconds: 5000 }).catch(() => undefined)]);
+  const [depths, dead, listed] = counted ?? [];
+  const idle = handlers.filter((name) => depths && !depths.some(({ handler }) => handler === name));
+  return {
+    version: VERSION,
+    dryRun,
+    ready: problems.length === 0,
+    problems,
+    frontendUrl: config.datahub.frontend_url,
+    source: parts.source?.health() ?? null,
+    queues: [...(depths ?? []), ...idle.map((handler) => ({ handler, waiting: 0, active: 0, oldestSeconds: 0 }))].sort((a, b) => a.handler.localeCompare(b.handler)),
+    deadLetters: dead ?? null,
+    memories: listed?.counts ?? null,
+  };
+}

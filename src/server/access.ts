@@ -1,0 +1,49 @@
+import { hash, timingSafeEqual } from "node:crypto";
+import type { FastifyInstance } from "fastify";
+import type { Config } from "../config/schema.ts";
+import { InputError } from "../errors.ts";
+
+const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i;
+
+/** Probes come from orchestrators that hold no token, and learn nothing but up or down. */
+const OPEN_ROUTES = new Set(["/healthz", "/readyz"]);
+
+export function checkBinding({ host, token }: Config["http"]): void {
+  if (!token && !LOOPBACK.test(host)) {
+    throw new InputError(`http.host ${host} can be reached from other machines: set http.token, for example to the output of "openssl rand -hex 32"`);
+  }
+}
+
+/** A bearer token, or a Basic password with any user name, which is what a browser asks its user for. */
+function tokenIn(authorization = ""): string {
+  const [scheme = "", credentials = ""] = authorization.split(/ (.*)/);
+  if (scheme.toLowerCase() === "bearer") return credentials.trim();
+  return scheme.toLowerCase() === "basic" ? Buffer.from(credentials, "base64").toString().replace(/^[^:]*:/, "") : "";
+}
+
+export function hasToken({ token }: Config["http"], authorization: string | undefined): boolean {
+  return !token || timingSafeEqual(hash("sha256", tokenIn(authorization), "buffer"), hash("sha256", token, "buffer"));
+}
+
+/** Keeps out callers without the token, and web pages on other sites, whether they call directly or rebind their name. */
+export function guardAccess(app: FastifyInstance, http: Config["http"]): void {
+  const published = http.public_url ? new URL(http.public_url) : undefined;
+  const hostOf = (origin: string): string | undefined => (URL.canParse(origin) ? new URL(origin).host : undefined);
+  app.addHook("onRequest", async (request, reply) => {
+    if (OPEN_ROUTES.has(request.routeOptions.url ?? "")) return;
+    // Beyond loopback a daemon has many names, such as a Kubernetes service's, and the token is what protects it.
+    if (LOOPBACK.test(http.host) && !LOOPBACK.test(request.hostname) && request.hostname !== published?.hostname) {
+      return reply.code(403).send({ error: "this Host is not allowed: set http.public_url to the address that you use" });
+    }
+    const { origin, host, authorization } = request.headers;
+    if (origin !== undefined && origin !== published?.origin && hostOf(origin) !== host) {
+      return reply.code(403).send({ error: "requests from other sites are not allowed" });
+    }
+    if (!hasToken(http, authorization)) {
+      return reply
+        .code(401)
+        .header("www-authenticate", 'Basic realm="Vigil: any user name, with http.token as the password"')
+        .send({ error: "the token is missing or wrong: send http.token (VIGIL_HTTP_TOKEN) as a bearer token" });
+    }
+  });
+}

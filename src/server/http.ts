@@ -1,0 +1,114 @@
+import swagger from "@fastify/swagger";
+import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply } from "fastify";
+import { jsonSchemaTransform } from "fastify-type-provider-zod";
+import { z } from "zod";
+import type { Config } from "../config/schema.ts";
+import { GmsError } from "../datahub/transport.ts";
+import { InputError, messageOf, NotFoundError, UnavailableError } from "../errors.ts";
+import type { Intake } from "../events/event.ts";
+import { validate } from "../events/input.ts";
+import type { Logger } from "../log.ts";
+import { VERSION } from "../version.ts";
+import { checkBinding, guardAccess, hasToken } from "./access.ts";
+import { type Api, type Call, ENDPOINTS, type Endpoint, type Operation } from "./endpoints.ts";
+import { addEventRoutes } from "./event-routes.ts";
+
+const MAX_BODY_BYTES = 1024 * 1024;
+
+export interface Served {
+  api: Api;
+  intake: Intake;
+  liveness(): string[];
+  readiness(): Promise<string[]>;
+  metrics(): Promise<{ contentType: string; text: string }>;
+}
+
+function statusFor(error: unknown): number {
+  if (error instanceof InputError) return error instanceof NotFoundError ? 404 : 400;
+  if (error instanceof UnavailableError) return 503;
+  return error instanceof GmsError ? 502 : ((error as FastifyError).statusCode ?? 500);
+}
+
+function addApiRoutes(app: FastifyInstance, call: Call): void {
+  const failure = z.object({ error: z.string() });
+  for (const [name, endpoint] of Object.entries(ENDPOINTS) as [Operation, Endpoint][]) {
+    const { method, path, summary, input, output, status = 200 } = endpoint;
+    const response = { [status]: output, "4xx": failure, "5xx": failure };
+    app.route({
+      method,
+      url: path,
+      schema: { operationId: name, summary, [method === "GET" ? "querystring" : "body"]: input, response },
+      handler: async (request, reply) => reply.code(status).send(await call(name, (method === "GET" ? request.query : (request.body ?? {})) as never)),
+    });
+  }
+}
+
+/** Each request has a server of its own and there are no sessions, so any replica can answer any request. */
+function addMcpRoute(app: FastifyInstance, call: Call): void {
+  app.post("/mcp", { schema: { summary: "MCP over streamable HTTP" } }, async (request, reply) => {
+    const [{ createMcpServer }, { StreamableHTTPServerTransport }] = await Promise.all([
+      import("./mcp.ts"),
+      import("@modelcontextprotocol/sdk/server/streamableHttp.js"),
+    ]);
+    const server = createMcpServer(call);
+    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined, enableJsonResponse: true });
+    reply.hijack().raw.on("close", () => void server.close());
+    await server.connect(transport);
+    await transport.handleRequest(request.raw, reply.raw, request.body);
+  });
+  app.route({ method: ["GET", "DELETE"], url: "/mcp", schema: { hide: true }, handler: (_, reply) => reply.code(405).header("allow", "POST").send({ error: "use POST" }) });
+}
+
+function addProbeRoutes(app: FastifyInstance, config: Config, served: Served): void {
+  const probe = (url: string, summary: string, problemsOf: () => string[] | Promise<string[]>): void => {
+    app.get(url, { schema: { summary, security: [] } }, async (request, reply): Promise<FastifyReply> => {
+      const problems = await problemsOf();
+      const told = hasToken(config.http, request.headers.authorization) ? problems : undefined;
+      return reply.code(problems.length > 0 ? 503 : 200).send({ ok: problems.length === 0, problems: told });
+    });
+  };
+  probe("/healthz", "503 if the process is stuck and should be restarted", served.liveness);
+  probe("/readyz", "200 while it is consuming events and running jobs", served.readiness);
+  app.get("/metrics", { schema: { summary: "Prometheus metrics" } }, async (_, reply) => {
+    const { contentType, text } = await served.metrics();
+    return reply.type(contentType).send(text);
+  });
+  app.get("/openapi.json", { schema: { hide: true } }, async () => app.swagger());
+}
+
+export async function listen(config: Config, log: Logger, served: Served): Promise<FastifyInstance> {
+  const { host, port } = config.http;
+  checkBinding(config.http);
+  const app = Fastify({ bodyLimit: MAX_BODY_BYTES, requestTimeout: 30_000, forceCloseConnections: "idle" });
+  // `call` validates, so that HTTP and MCP refuse the same input with the same words.
+  app.setValidatorCompiler(() => () => true);
+  app.setSerializerCompiler(() => (data) => JSON.stringify(data));
+  app.removeContentTypeParser("text/plain");
+  app.setErrorHandler((err, request, reply) => {
+    const status = statusFor(err);
+    if (status >= 500) log[status === 500 ? "error" : "warn"]({ err, route: request.routeOptions.url }, "request failed");
+    return reply.code(status).send({ error: status === 415 ? "send JSON, with Content-Type: application/json" : messageOf(err) });
+  });
+  app.setNotFoundHandler((_, reply) => reply.code(404).send({ error: "there is no such route: see /openapi.json" }));
+  guardAccess(app, config.http);
+  await app.register(swagger, {
+    openapi: {
+      openapi: "3.1.0",
+      info: { title: "Vigil", version: VERSION },
+      components: { securitySchemes: { token: { type: "http", scheme: "bearer" } } },
+      security: config.http.token ? [{ token: [] }] : [],
+    },
+    transform: jsonSchemaTransform,
+  });
+
+  const call: Call = async (name, input) => served.api[name](validate(ENDPOINTS[name].input, input) as never) as never;
+  addApiRoutes(app, call);
+  addEventRoutes(app, config, served.intake);
+  addMcpRoute(app, call);
+  addProbeRoutes(app, config, served);
+  await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
+    const cause = error.code === "EADDRINUSE" ? "is in use: stop what is using it, or set http.port" : `cannot be opened: ${error.message}`;
+    throw new InputError(`port ${port} on ${host} ${cause}`);
+  });
+  return app;
+}
