@@ -1,13 +1,21 @@
 #!/usr/bin/env node
 import { Command } from "commander";
 import { messageOf } from "../errors.ts";
+import { VERSION } from "../version.ts";
+import { mcpCommand } from "./mcp.ts";
+import { memoryCommand } from "./memory.ts";
+import { runCommand } from "./run.ts";
 import { sandboxCommand } from "./sandbox.ts";
 
 // Each command's file declares its flags and imports its implementation only when it runs, so that help is instant.
 const program = new Command("vigil")
   .description("Withdraws agent memories that stopped being true, and diagnoses silent ML failures, beside DataHub.")
+  .version(VERSION)
   .showHelpAfterError("(add --help for usage)");
 
+program.addCommand(runCommand);
+program.addCommand(memoryCommand);
+program.addCommand(mcpCommand);
 program.addCommand(sandboxCommand);
 
 try {

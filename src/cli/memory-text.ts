@@ -4,7 +4,11 @@ import { shorten, table } from "./print.ts";
 
 const names = (urns: string[]): string => urns.map(nameOf).join(", ");
 const minute = (iso: string): string => iso.slice(0, 16).replace("T", " ");
-const indented = (lines: (string | null)[]): string => lines.filter((line) => line).join("\n").replaceAll("\n", "\n  ");
+const indented = (lines: (string | null)[]): string =>
+  lines
+    .filter((line) => line)
+    .join("\n")
+    .replaceAll("\n", "\n  ");
 
 export function saved({ urn, status, reason, dependsOn }: Answer<"confirm">): string {
   return indented([`${status}  ${urn}`, `Depends on: ${names(dependsOn)}`, status === "VALID" ? null : reason]);
@@ -12,9 +16,21 @@ export function saved({ urn, status, reason, dependsOn }: Answer<"confirm">): st
 
 export function recalled({ warning, memories, withheld }: Answer<"recall">): string {
   const blocks = [
-    ...memories.map((memory) => indented([`${memory.status}  ${memory.title}`, memory.text, memory.warning, `Depends on: ${names(memory.dependsOn)}`, memory.urn])),
+    ...memories.map((memory) =>
+      indented([
+        `${memory.status}  ${memory.title}`,
+        memory.text,
+        memory.warning,
+        `Depends on: ${names(memory.dependsOn)}`,
+        memory.urn,
+      ]),
+    ),
     ...withheld.map(({ urn, reason, rederiveFrom, supersededBy }) =>
-      indented([`WITHHELD  ${urn}`, reason, supersededBy ? `Superseded by: ${supersededBy}` : `Derive it again from: ${names(rederiveFrom)}`]),
+      indented([
+        `WITHHELD  ${urn}`,
+        reason,
+        supersededBy ? `Superseded by: ${supersededBy}` : `Derive it again from: ${names(rederiveFrom)}`,
+      ]),
     ),
   ];
   return [...(warning ? [warning] : []), ...(blocks.length > 0 ? blocks : ["No memory matches."])].join("\n\n");
@@ -46,13 +62,26 @@ export function explained(memory: Answer<"explain">): string {
     ["Watching", `${memory.watching.length} entities, last checked ${minute(memory.checkedAt)} UTC`],
   ];
   const why = memory.findings.length > 0 ? memory.findings.map(({ description }) => description) : [memory.reason];
-  const history = memory.history.map(({ at, action, by, status }) => [minute(at), status, by ? `${action} by ${nameOf(by)}` : action]);
-  return [table([], facts.flatMap(([name, value]) => (value ? [[name, value]] : []))), indented(["Why", ...why]), table(["WHEN (UTC)", "STATUS", "WHAT"], history)].join("\n\n");
+  const history = memory.history.map(({ at, action, by, status }) => [
+    minute(at),
+    status,
+    by ? `${action} by ${nameOf(by)}` : action,
+  ]);
+  return [
+    table(
+      [],
+      facts.flatMap(([name, value]) => (value ? [[name, value]] : [])),
+    ),
+    indented(["Why", ...why]),
+    table(["WHEN (UTC)", "STATUS", "WHAT"], history),
+  ].join("\n\n");
 }
 
 export function validated({ applied, checked, changed, changes }: Answer<"validate">): string {
   const summary = `Checked ${checked}; ${changed} ${applied ? "changed" : "would change"}.${!applied && changed > 0 ? " Add --apply to save that." : ""}`;
-  return [...changes.map(({ urn, from, to, reason }) => indented([`${from} -> ${to}  ${urn}`, reason])), summary].join("\n");
+  return [...changes.map(({ urn, from, to, reason }) => indented([`${from} -> ${to}  ${urn}`, reason])), summary].join(
+    "\n",
+  );
 }
 
 export function restored({ restored }: Answer<"restoreReturned">): string {

@@ -7,13 +7,23 @@ import { connect, type DaemonFlags, daemonSubcommand } from "./options.ts";
 type Flags<Name extends Operation> = DaemonFlags & Question<Name>;
 
 /** Asks the daemon, passing on every flag that is not about how to reach it, and prints the answer. */
-async function ask<Name extends Operation>(name: Name, given: Flags<Name>, pick: (text: typeof Text) => (answer: Answer<Name>) => string): Promise<void> {
+async function ask<Name extends Operation>(
+  name: Name,
+  given: Flags<Name>,
+  pick: (text: typeof Text) => (answer: Answer<Name>) => string,
+): Promise<void> {
   const { config, url, json, ...input } = given;
-  const [call, text, { print }] = await Promise.all([connect({ config, url }), import("./memory-text.ts"), import("./print.ts")]);
+  const [call, text, { print }] = await Promise.all([
+    connect({ config, url }),
+    import("./memory-text.ts"),
+    import("./print.ts"),
+  ]);
   print({ json }, await call(name, input as Question<Name>), pick(text));
 }
 
-export const memoryCommand = new Command("memory").description("Record, recall and manage memories, through a running daemon");
+export const memoryCommand = new Command("memory").description(
+  "Record, recall and manage memories, through a running daemon",
+);
 
 const subcommand = (usage: string, description: string): Command => daemonSubcommand(memoryCommand, usage, description);
 const by = (): Option => new Option("--by <user urn>", "who decided, for the audit trail");
@@ -36,7 +46,9 @@ subcommand("record", "Record a memory")
 subcommand("recall [question...]", "Find the memories that answer a question and still hold")
   .addOption(asset())
   .option("--limit <number>", "most memories to return (default: 10)")
-  .action((words: string[], flags: Flags<"recall">) => ask("recall", { ...flags, q: words.join(" ") }, ({ recalled }) => recalled));
+  .action((words: string[], flags: Flags<"recall">) =>
+    ask("recall", { ...flags, q: words.join(" ") }, ({ recalled }) => recalled),
+  );
 
 subcommand("list [words...]", "List memories, newest first")
   .option("--status <status>", "valid, suspect or expired", (status) => status.toUpperCase())
@@ -44,7 +56,9 @@ subcommand("list [words...]", "List memories, newest first")
   .option("--limit <number>", "memories on a page (default: 50)")
   .option("--offset <number>", "memories to skip")
   .addOption(reveal())
-  .action((words: string[], flags: Flags<"list">) => ask("list", { ...flags, q: words.join(" ") }, ({ listed }) => listed));
+  .action((words: string[], flags: Flags<"list">) =>
+    ask("list", { ...flags, q: words.join(" ") }, ({ listed }) => listed),
+  );
 
 subcommand("explain <urn>", "Show what a memory rests on, what has changed, and its history")
   .addOption(reveal())
@@ -53,7 +67,9 @@ subcommand("explain <urn>", "Show what a memory rests on, what has changed, and 
 subcommand("validate [urns...]", "Check memories against DataHub now: those named, or all")
   .addOption(asset())
   .option("--apply", "save the verdicts and write them to DataHub; without it this is a dry run")
-  .action((urns: string[], flags: Flags<"validate">) => ask("validate", { ...flags, urns: urns.length > 0 ? urns : undefined }, ({ validated }) => validated));
+  .action((urns: string[], flags: Flags<"validate">) =>
+    ask("validate", { ...flags, urns: urns.length > 0 ? urns : undefined }, ({ validated }) => validated),
+  );
 
 subcommand("confirm <urn>", "Vouch for a suspect memory, making the catalog as it is now its baseline")
   .addOption(by())
@@ -64,7 +80,9 @@ subcommand("restore [urn]", "Bring an expired memory back, with the catalog as i
   .addOption(by())
   .action((urn: string | undefined, { returned, ...flags }: Flags<"restoreReturned"> & { returned?: boolean }) => {
     if (Boolean(urn) === Boolean(returned)) throw new InputError("give either a memory's URN or --returned");
-    return urn ? ask("restore", { ...flags, urn }, ({ saved }) => saved) : ask("restoreReturned", flags, ({ restored }) => restored);
+    return urn
+      ? ask("restore", { ...flags, urn }, ({ saved }) => saved)
+      : ask("restoreReturned", flags, ({ restored }) => restored);
   });
 
 subcommand("adopt <urn>", "Make an existing DataHub document a memory that depends on its related assets")
@@ -72,5 +90,7 @@ subcommand("adopt <urn>", "Make an existing DataHub document a memory that depen
   .addOption(by())
   .action((urn: string, flags: Flags<"adopt">) => ask("adopt", { ...flags, urn }, ({ saved }) => saved));
 
-subcommand("forget <urn>", "Stop watching a memory. A recorded one is removed; an adopted document is left as it was")
-  .action((urn: string, flags: Flags<"forget">) => ask("forget", { ...flags, urn }, ({ forgotten }) => forgotten));
+subcommand(
+  "forget <urn>",
+  "Stop watching a memory. A recorded one is removed; an adopted document is left as it was",
+).action((urn: string, flags: Flags<"forget">) => ask("forget", { ...flags, urn }, ({ forgotten }) => forgotten));

@@ -8,12 +8,20 @@ export interface DaemonFlags {
 }
 
 export function configOption(): Option {
-  return new Option("-c, --config <file>", "YAML or JSON settings (default: $VIGIL_CONFIG, or vigil.yml if it is here)");
+  return new Option(
+    "-c, --config <file>",
+    "YAML or JSON settings (default: $VIGIL_CONFIG, or vigil.yml if it is here)",
+  );
 }
 
 /** Adds the flags that say where the daemon is. */
 export function withDaemon(command: Command): Command {
-  return command.addOption(configOption()).option("--url <address>", "the daemon's address, with its token in $VIGIL_HTTP_TOKEN (default: from the settings)");
+  return command
+    .addOption(configOption())
+    .option(
+      "--url <address>",
+      "the daemon's address, with its token in $VIGIL_HTTP_TOKEN (default: from the settings)",
+    );
 }
 
 /** Adds a subcommand that asks the daemon something and prints the answer. */

@@ -5,8 +5,12 @@ export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n]/gu, " ");
 }
 
-const BORDERS = "top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid";
-const PLAIN = { chars: { ...Object.fromEntries(BORDERS.split(" ").map((part) => [part, ""])), middle: "  " }, style: { head: [], border: [], "padding-left": 0, "padding-right": 0 } };
+const BORDERS =
+  "top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid";
+const PLAIN = {
+  chars: { ...Object.fromEntries(BORDERS.split(" ").map((part) => [part, ""])), middle: "  " },
+  style: { head: [], border: [], "padding-left": 0, "padding-right": 0 },
+};
 
 /** Aligned columns, without borders. */
 export function table(head: string[], rows: string[][]): string {

@@ -22,14 +22,26 @@ export const DAEMON_OPERATIONS = {
       ready: z.boolean(),
       problems: z.array(z.string()),
       frontendUrl: z.string().describe("DataHub's UI"),
-      source: z.object({ kind: z.enum(["kafka", "poll"]), consumed: z.number(), lag: z.number().nullable(), progressedAt: z.number() }).nullable(),
-      queues: z.array(z.object({ handler: z.string(), waiting: z.number(), active: z.number(), oldestSeconds: z.number() })),
+      source: z
+        .object({
+          kind: z.enum(["kafka", "poll"]),
+          consumed: z.number(),
+          lag: z.number().nullable(),
+          progressedAt: z.number(),
+        })
+        .nullable(),
+      queues: z.array(
+        z.object({ handler: z.string(), waiting: z.number(), active: z.number(), oldestSeconds: z.number() }),
+      ),
       deadLetters: z.number().nullable().describe("Null while the ledger cannot be read"),
       memories: z.record(statusSchema, z.number()).nullable(),
     }),
   },
   deadLetters: {
-    input: z.strictObject({ limit: z.coerce.number().int().min(1).max(1000).default(50), offset: z.coerce.number().int().min(0).max(1e9).default(0) }),
+    input: z.strictObject({
+      limit: z.coerce.number().int().min(1).max(1000).default(50),
+      offset: z.coerce.number().int().min(0).max(1e9).default(0),
+    }),
     output: z.object({ total: z.number(), deadLetters: z.array(deadLetter) }),
   },
   retryDeadLetter: { input: letterId, output: letterId },

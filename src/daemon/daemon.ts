@@ -44,7 +44,8 @@ function shadowOf(config: Config): Config {
 }
 
 async function startSource({ config, datahub, ledger, log }: Context, intake: Intake): Promise<Source> {
-  if (config.kafka) return (await import("../events/kafka.ts")).startKafkaSource({ ...config, kafka: config.kafka }, intake, log);
+  if (config.kafka)
+    return (await import("../events/kafka.ts")).startKafkaSource({ ...config, kafka: config.kafka }, intake, log);
   const position = positionOf(ledger, `poll ${digest(config.datahub.server)}`);
   return (await import("../events/poll.ts")).startPollSource(datahub, intake, position, log);
 }
@@ -57,7 +58,10 @@ async function preflight(config: Config): Promise<void> {
 }
 
 /** Resolves once the daemon is consuming. If it cannot start, it closes what it had opened and throws the cause. */
-export async function startDaemon(given: Config, { dryRun = false, handlers: guests = [], log = createLogger(given.log_level) }: DaemonOptions = {}): Promise<Daemon> {
+export async function startDaemon(
+  given: Config,
+  { dryRun = false, handlers: guests = [], log = createLogger(given.log_level) }: DaemonOptions = {},
+): Promise<Daemon> {
   const config = dryRun ? shadowOf(given) : given;
   const handlers = [...BUILT_IN_HANDLERS, ...guests];
   const parts: Parts = {};
@@ -65,7 +69,9 @@ export async function startDaemon(given: Config, { dryRun = false, handlers: gue
   const stop = async (): Promise<void> => {
     parts.source = undefined;
     for (const close of closers.splice(0).reverse()) {
-      await pTimeout(close(), { milliseconds: CLOSE_TIMEOUT_MS }).catch((err: unknown) => log.warn({ err }, "a part did not close cleanly"));
+      await pTimeout(close(), { milliseconds: CLOSE_TIMEOUT_MS }).catch((err: unknown) =>
+        log.warn({ err }, "a part did not close cleanly"),
+      );
     }
   };
 
@@ -81,7 +87,12 @@ export async function startDaemon(given: Config, { dryRun = false, handlers: gue
 
     const prometheus = createPrometheus();
     const intake = createIntake(context, new Router(BUILT_IN_HANDLERS, guests), () => runSchedules(context, handlers));
-    const status = (): Promise<Status> => statusOf(context, parts, handlers.map(({ name }) => name));
+    const status = (): Promise<Status> =>
+      statusOf(
+        context,
+        parts,
+        handlers.map(({ name }) => name),
+      );
     const server = await listen(config, log, {
       api: operationsOf(context, status),
       intake,

@@ -7,7 +7,10 @@ export function operationsOf({ memories, deadLetters }: Context, status: () => P
   return {
     ...memories,
     status,
-    deadLetters: async ({ limit, offset }) => ({ total: await deadLetters.count(), deadLetters: await deadLetters.list(limit, offset) }),
+    deadLetters: async ({ limit, offset }) => ({
+      total: await deadLetters.count(),
+      deadLetters: await deadLetters.list(limit, offset),
+    }),
     retryDeadLetter: ({ id }) => deadLetters.retry(id).then(() => ({ id })),
     dismissDeadLetter: ({ id }) => deadLetters.dismiss(id).then(() => ({ id })),
   };

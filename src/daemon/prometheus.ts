@@ -12,12 +12,19 @@ export function createPrometheus(): Prometheus {
   const registers = [registry];
   // Sampling the event loop every 10 ms, the default, would be most of an idle daemon's CPU.
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 1000 });
-  const gauge = (name: string, help: string, labelNames: string[] = []): Gauge => new Gauge({ name: `vigil_${name}`, help, labelNames, registers });
-  const counter = (name: string, help: string, labelNames: string[] = []): Counter => new Counter({ name: `vigil_${name}_total`, help, labelNames, registers });
+  const gauge = (name: string, help: string, labelNames: string[] = []): Gauge =>
+    new Gauge({ name: `vigil_${name}`, help, labelNames, registers });
+  const counter = (name: string, help: string, labelNames: string[] = []): Counter =>
+    new Counter({ name: `vigil_${name}_total`, help, labelNames, registers });
 
   const jobs = counter("jobs", "Job runs, by how they ended", ["handler", "outcome"]);
   const keys = counter("job_keys", "Keys whose work is done", ["handler"]);
-  const seconds = new Histogram({ name: "vigil_job_seconds", help: "How long job runs take", labelNames: ["handler"], registers });
+  const seconds = new Histogram({
+    name: "vigil_job_seconds",
+    help: "How long job runs take",
+    labelNames: ["handler"],
+    registers,
+  });
   const consumed = counter("events_consumed", "Records read, relevant or not");
   const ready = gauge("ready", "1 while this replica is consuming events and running jobs");
   const lag = gauge("consumer_lag", "Records not yet read");

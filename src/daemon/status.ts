@@ -10,8 +10,15 @@ export type Status = z.output<typeof DAEMON_OPERATIONS.status.output>;
 /** It is wanted most when something is down, so it answers without the ledger too. */
 export async function statusOf(context: Context, parts: Parts, handlers: string[]): Promise<Status> {
   const { config, dryRun, work, deadLetters, memories } = context;
-  const counting = Promise.all([work.depths(), deadLetters.count(), memories.list({ limit: 0, offset: 0, reveal: false })]);
-  const [problems, counted] = await Promise.all([readinessProblems(context, parts), pTimeout(counting, { milliseconds: 5000 }).catch(() => undefined)]);
+  const counting = Promise.all([
+    work.depths(),
+    deadLetters.count(),
+    memories.list({ limit: 0, offset: 0, reveal: false }),
+  ]);
+  const [problems, counted] = await Promise.all([
+    readinessProblems(context, parts),
+    pTimeout(counting, { milliseconds: 5000 }).catch(() => undefined),
+  ]);
   const [depths, dead, listed] = counted ?? [];
   const idle = handlers.filter((name) => depths && !depths.some(({ handler }) => handler === name));
   return {
@@ -21,7 +28,9 @@ export async function statusOf(context: Context, parts: Parts, handlers: string[
     problems,
     frontendUrl: config.datahub.frontend_url,
     source: parts.source?.health() ?? null,
-    queues: [...(depths ?? []), ...idle.map((handler) => ({ handler, waiting: 0, active: 0, oldestSeconds: 0 }))].sort((a, b) => a.handler.localeCompare(b.handler)),
+    queues: [...(depths ?? []), ...idle.map((handler) => ({ handler, waiting: 0, active: 0, oldestSeconds: 0 }))].sort(
+      (a, b) => a.handler.localeCompare(b.handler),
+    ),
     deadLetters: dead ?? null,
     memories: listed?.counts ?? null,
   };

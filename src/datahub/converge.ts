@@ -36,7 +36,9 @@ export async function shortfalls<Each extends Goal>(
     // A patch cannot be conditional itself, so it never goes without a write that is.
     const bare = proposals.length > 0 && proposals.every((proposal) => "entries" in proposal);
     const fence = bare ? intents.flatMap((intent) => fenceFor(intent, entities.get(intent.urn))) : [];
-    const points = withTimeseries(goal) ? intents.flatMap(({ urn, timeseries = [] }) => timeseries.map((point) => ({ urn, ...point }))) : [];
+    const points = withTimeseries(goal)
+      ? intents.flatMap(({ urn, timeseries = [] }) => timeseries.map((point) => ({ urn, ...point })))
+      : [];
     return [goal, [...proposals, ...fence, ...points]];
   });
   return new Map(needs.filter(([, proposals]) => proposals.length > 0));

@@ -82,7 +82,9 @@ function propertyProposals({ urn, properties = {} }: Intent, entity: Entity | un
   if (changed.length === 0) return [];
   const target = { urn, aspect: "structuredProperties" };
   if (!current) return [{ ...target, value: { properties: changed }, ifVersion: ABSENT }];
-  const entries = Object.fromEntries(changed.map((entry) => [entry.propertyUrn, entry.values.length > 0 ? entry : null]));
+  const entries = Object.fromEntries(
+    changed.map((entry) => [entry.propertyUrn, entry.values.length > 0 ? entry : null]),
+  );
   return [{ ...target, list: "properties", key: "propertyUrn", entries }];
 }
 
@@ -129,5 +131,10 @@ export function proposalsFor(intent: Intent, entity: Entity | undefined): Propos
 
 /** Rewrites an intent's own aspects as they are. That changes nothing, but fails its batch if they have moved on. */
 export function fenceFor({ urn, aspects = {} }: Intent, entity: Entity | undefined): Proposal[] {
-  return Object.entries(aspects).map(([aspect, value]) => ({ urn, aspect, value, ifVersion: entity?.stamps[aspect]?.version ?? ABSENT }));
+  return Object.entries(aspects).map(([aspect, value]) => ({
+    urn,
+    aspect,
+    value,
+    ifVersion: entity?.stamps[aspect]?.version ?? ABSENT,
+  }));
 }

@@ -27,7 +27,8 @@ type Lane = typeof HANDLER_DEFAULTS & { handler: Handler; queue: HandlerQueue };
 
 /** Brings every schedule's next run forward to now. */
 export async function runSchedules({ config, ledger, work }: Context, handlers: Handler[]): Promise<void> {
-  for (const handler of handlers) if (intervalOf(handler, config) !== undefined) await work.mark(ledger, handler.name, [TICK]);
+  for (const handler of handlers)
+    if (intervalOf(handler, config) !== undefined) await work.mark(ledger, handler.name, [TICK]);
 }
 
 /** Moves due work into the queues and runs it. Each handler has its own queue, so none waits behind another. */

@@ -104,14 +104,12 @@ export const MEMORY_OPERATIONS = {
       verified: z.boolean().describe("False if DataHub could not be asked, so that a memory here may have expired"),
       warning: z.string().nullable(),
       memories: z.array(
-        memoryView
-          .pick({ urn: true, score: true, dependsOn: true, escalateTo: true, recordedAt: true })
-          .extend({
-            title: z.string(),
-            text: z.string(),
-            status: z.enum(["VALID", "SUSPECT"]),
-            warning: z.string().nullable(),
-          }),
+        memoryView.pick({ urn: true, score: true, dependsOn: true, escalateTo: true, recordedAt: true }).extend({
+          title: z.string(),
+          text: z.string(),
+          status: z.enum(["VALID", "SUSPECT"]),
+          warning: z.string().nullable(),
+        }),
       ),
       withheld: z.array(
         memoryView

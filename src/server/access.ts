@@ -10,7 +10,9 @@ const OPEN_ROUTES = new Set(["/healthz", "/readyz"]);
 
 export function checkBinding({ host, token }: Config["http"]): void {
   if (!token && !LOOPBACK.test(host)) {
-    throw new InputError(`http.host ${host} can be reached from other machines: set http.token, for example to the output of "openssl rand -hex 32"`);
+    throw new InputError(
+      `http.host ${host} can be reached from other machines: set http.token, for example to the output of "openssl rand -hex 32"`,
+    );
   }
 }
 
@@ -18,7 +20,11 @@ export function checkBinding({ host, token }: Config["http"]): void {
 function tokenIn(authorization = ""): string {
   const [scheme = "", credentials = ""] = authorization.split(/ (.*)/);
   if (scheme.toLowerCase() === "bearer") return credentials.trim();
-  return scheme.toLowerCase() === "basic" ? Buffer.from(credentials, "base64").toString().replace(/^[^:]*:/, "") : "";
+  return scheme.toLowerCase() === "basic"
+    ? Buffer.from(credentials, "base64")
+        .toString()
+        .replace(/^[^:]*:/, "")
+    : "";
 }
 
 export function hasToken({ token }: Config["http"], authorization: string | undefined): boolean {
@@ -33,7 +39,9 @@ export function guardAccess(app: FastifyInstance, http: Config["http"]): void {
     if (OPEN_ROUTES.has(request.routeOptions.url ?? "")) return;
     // Beyond loopback a daemon has many names, such as a Kubernetes service's, and the token is what protects it.
     if (LOOPBACK.test(http.host) && !LOOPBACK.test(request.hostname) && request.hostname !== published?.hostname) {
-      return reply.code(403).send({ error: "this Host is not allowed: set http.public_url to the address that you use" });
+      return reply
+        .code(403)
+        .send({ error: "this Host is not allowed: set http.public_url to the address that you use" });
     }
     const { origin, host, authorization } = request.headers;
     if (origin !== undefined && origin !== published?.origin && hostOf(origin) !== host) {

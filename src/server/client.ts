@@ -18,12 +18,17 @@ export function daemonClient(url: string, token: string | undefined): Call {
     const payload = JSON.stringify(input);
     // Checking every memory takes as long as it takes, so there is no timeout.
     const sending = method === "GET" ? { query: JSON.parse(payload) } : { body: payload };
-    const answer = await request(base + path, { method, headers, headersTimeout: 0, ...sending }).catch((error: unknown) => {
-      throw new UnavailableError(`the daemon is not running at ${base} (${messageOf(error)}): start it with "vigil run", or give its address with --url`);
-    });
+    const answer = await request(base + path, { method, headers, headersTimeout: 0, ...sending }).catch(
+      (error: unknown) => {
+        throw new UnavailableError(
+          `the daemon is not running at ${base} (${messageOf(error)}): start it with "vigil run", or give its address with --url`,
+        );
+      },
+    );
     const body = await answer.body.json().catch(() => undefined);
     if (answer.statusCode < 300 && body) return body as never;
-    const cause = (body as { error?: string } | undefined)?.error ?? `${base} answered ${answer.statusCode}, and not as Vigil does`;
+    const cause =
+      (body as { error?: string } | undefined)?.error ?? `${base} answered ${answer.statusCode}, and not as Vigil does`;
     throw answer.statusCode < 500 ? new InputError(cause) : new UnavailableError(cause);
   };
 }

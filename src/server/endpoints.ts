@@ -12,8 +12,17 @@ export interface Endpoint {
   status?: number;
 }
 
-const get = <Operation>(path: string, operation: Operation, summary: string): Operation & Omit<Endpoint, "input" | "output"> => ({ ...operation, method: "GET", path, summary });
-const post = <Operation>(path: string, operation: Operation, summary: string, status = 200): Operation & Omit<Endpoint, "input" | "output"> => ({ ...operation, method: "POST", path, summary, status });
+const get = <Operation>(
+  path: string,
+  operation: Operation,
+  summary: string,
+): Operation & Omit<Endpoint, "input" | "output"> => ({ ...operation, method: "GET", path, summary });
+const post = <Operation>(
+  path: string,
+  operation: Operation,
+  summary: string,
+  status = 200,
+): Operation & Omit<Endpoint, "input" | "output"> => ({ ...operation, method: "POST", path, summary, status });
 
 /** The daemon's operations. The HTTP routes, their OpenAPI description, the CLI's client and MCP all come from here. */
 export const ENDPOINTS = {
@@ -24,7 +33,11 @@ export const ENDPOINTS = {
   validate: post("/api/memories/validate", memory.validate, "Check memories against DataHub now"),
   confirm: post("/api/memories/confirm", memory.confirm, "Vouch for a suspect memory"),
   restore: post("/api/memories/restore", memory.restore, "Bring an expired memory back"),
-  restoreReturned: post("/api/memories/restore-returned", memory.restoreReturned, "Restore those whose dropped columns are back"),
+  restoreReturned: post(
+    "/api/memories/restore-returned",
+    memory.restoreReturned,
+    "Restore those whose dropped columns are back",
+  ),
   adopt: post("/api/memories/adopt", memory.adopt, "Make an existing document a memory"),
   forget: post("/api/memories/forget", memory.forget, "Stop watching a memory"),
   status: get("/api/status", daemon.status, "Show the daemon's health, lag and queues"),
@@ -38,7 +51,9 @@ export type Question<Name extends Operation> = z.input<(typeof ENDPOINTS)[Name][
 export type Answer<Name extends Operation> = z.output<(typeof ENDPOINTS)[Name]["output"]>;
 
 /** The operations, taking input that has been validated. */
-export type Api = { [Name in Operation]: (input: z.output<(typeof ENDPOINTS)[Name]["input"]>) => Promise<Answer<Name>> };
+export type Api = {
+  [Name in Operation]: (input: z.output<(typeof ENDPOINTS)[Name]["input"]>) => Promise<Answer<Name>>;
+};
 
 /** Calls an operation, in this process or in a daemon. */
 export type Call = <Name extends Operation>(name: Name, input: Question<Name>) => Promise<Answer<Name>>;

@@ -38,7 +38,8 @@ function addApiRoutes(app: FastifyInstance, call: Call): void {
       method,
       url: path,
       schema: { operationId: name, summary, [method === "GET" ? "querystring" : "body"]: input, response },
-      handler: async (request, reply) => reply.code(status).send(await call(name, (method === "GET" ? request.query : (request.body ?? {})) as never)),
+      handler: async (request, reply) =>
+        reply.code(status).send(await call(name, (method === "GET" ? request.query : (request.body ?? {})) as never)),
     });
   }
 }
@@ -56,7 +57,12 @@ function addMcpRoute(app: FastifyInstance, call: Call): void {
     await server.connect(transport);
     await transport.handleRequest(request.raw, reply.raw, request.body);
   });
-  app.route({ method: ["GET", "DELETE"], url: "/mcp", schema: { hide: true }, handler: (_, reply) => reply.code(405).header("allow", "POST").send({ error: "use POST" }) });
+  app.route({
+    method: ["GET", "DELETE"],
+    url: "/mcp",
+    schema: { hide: true },
+    handler: (_, reply) => reply.code(405).header("allow", "POST").send({ error: "use POST" }),
+  });
 }
 
 function addProbeRoutes(app: FastifyInstance, config: Config, served: Served): void {
@@ -86,8 +92,11 @@ export async function listen(config: Config, log: Logger, served: Served): Promi
   app.removeContentTypeParser("text/plain");
   app.setErrorHandler((err, request, reply) => {
     const status = statusFor(err);
-    if (status >= 500) log[status === 500 ? "error" : "warn"]({ err, route: request.routeOptions.url }, "request failed");
-    return reply.code(status).send({ error: status === 415 ? "send JSON, with Content-Type: application/json" : messageOf(err) });
+    if (status >= 500)
+      log[status === 500 ? "error" : "warn"]({ err, route: request.routeOptions.url }, "request failed");
+    return reply
+      .code(status)
+      .send({ error: status === 415 ? "send JSON, with Content-Type: application/json" : messageOf(err) });
   });
   app.setNotFoundHandler((_, reply) => reply.code(404).send({ error: "there is no such route: see /openapi.json" }));
   guardAccess(app, config.http);
@@ -107,7 +116,10 @@ export async function listen(config: Config, log: Logger, served: Served): Promi
   addMcpRoute(app, call);
   addProbeRoutes(app, config, served);
   await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
-    const cause = error.code === "EADDRINUSE" ? "is in use: stop what is using it, or set http.port" : `cannot be opened: ${error.message}`;
+    const cause =
+      error.code === "EADDRINUSE"
+        ? "is in use: stop what is using it, or set http.port"
+        : `cannot be opened: ${error.message}`;
     throw new InputError(`port ${port} on ${host} ${cause}`);
   });
   return app;

@@ -14,7 +14,12 @@ interface Tool {
 }
 
 const READS: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
-const ADDS: ToolAnnotations = { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false };
+const ADDS: ToolAnnotations = {
+  readOnlyHint: false,
+  destructiveHint: false,
+  idempotentHint: true,
+  openWorldHint: false,
+};
 
 const TOOLS: Record<string, Tool> = {
   recall: {
@@ -34,20 +39,23 @@ const TOOLS: Record<string, Tool> = {
   validate_memories: {
     operation: "validate",
     title: "Validate memories",
-    description: "Checks memories against DataHub now and lists those whose status would change. With apply, it also saves those verdicts.",
+    description:
+      "Checks memories against DataHub now and lists those whose status would change. With apply, it also saves those verdicts.",
     annotations: ADDS,
   },
   explain_memory: {
     operation: "explain",
     title: "Explain a memory",
-    description: "Shows what a memory rests on, what has changed with before and after, who changed it and when, and the memory's history. It never shows an expired claim.",
+    description:
+      "Shows what a memory rests on, what has changed with before and after, who changed it and when, and the memory's history. It never shows an expired claim.",
     annotations: READS,
     input: ENDPOINTS.explain.input.omit({ reveal: true }),
   },
   memory_ledger: {
     operation: "list",
     title: "List memories",
-    description: "Lists memories with their last saved status, newest first, and counts them by status. Use recall, which checks DataHub first, to get facts to rely on.",
+    description:
+      "Lists memories with their last saved status, newest first, and counts them by status. Use recall, which checks DataHub first, to get facts to rely on.",
     annotations: READS,
     input: ENDPOINTS.list.input.omit({ reveal: true }),
   },
@@ -56,7 +64,10 @@ const TOOLS: Record<string, Tool> = {
 export function createMcpServer(call: Call): McpServer {
   const server = new McpServer({ name: "vigil", version: VERSION });
   for (const [name, { operation, input, ...about }] of Object.entries(TOOLS)) {
-    const schemas = { inputSchema: input ?? (ENDPOINTS[operation].input as z.ZodObject), outputSchema: ENDPOINTS[operation].output as z.ZodObject };
+    const schemas = {
+      inputSchema: input ?? (ENDPOINTS[operation].input as z.ZodObject),
+      outputSchema: ENDPOINTS[operation].output as z.ZodObject,
+    };
     server.registerTool(name, { ...about, ...schemas }, async (given) => {
       const structuredContent = (await call(operation, given as never)) as Record<string, unknown>;
       return { structuredContent, content: [{ type: "text", text: JSON.stringify(structuredContent) }] };
