@@ -2,6 +2,7 @@
 import { Command } from "commander";
 import { messageOf } from "../errors.ts";
 import { VERSION } from "../version.ts";
+import { diagnoseCommand } from "./diagnose.ts";
 import { mcpCommand } from "./mcp.ts";
 import { memoryCommand } from "./memory.ts";
 import { runCommand } from "./run.ts";
@@ -15,6 +16,7 @@ const program = new Command("vigil")
 
 program.addCommand(runCommand);
 program.addCommand(memoryCommand);
+program.addCommand(diagnoseCommand);
 program.addCommand(mcpCommand);
 program.addCommand(sandboxCommand);
 

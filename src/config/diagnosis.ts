@@ -1,3 +1,44 @@
 import { z } from "zod";
+import { count, duration, list } from "./values.ts";
+import { timeZone } from "./warehouses.ts";
 
-export const diagnosis = z.strictObject({});
+const DAY_MS = 86_400_000;
+
+const table = z.strictObject({
+  match: z.string().describe("A dataset's URN, its name or the end of its name. * stands for any text."),
+  time_column: z.string().optional().describe("The column that dates a row."),
+  time_zone: timeZone.optional().describe("Overrides the connection's zone."),
+  cadence: z
+    .enum(["hourly", "daily", "weekdays", "weekly", "monthly", "static"])
+    .optional()
+    .describe("How often the table loads."),
+  delay: duration.optional().describe("How long after a period ends its rows are due."),
+  key: list.optional().describe("Columns that together identify a row."),
+  ignore_columns: list.optional().describe("Columns that are never judged. * stands for any text."),
+  holidays: list
+    .pipe(z.array(z.iso.date("use dates such as 2026-12-25")))
+    .optional()
+    .describe("Dates with no load."),
+});
+
+export const diagnosis = z
+  .strictObject({
+    history: duration
+      .refine((ms) => ms >= 14 * DAY_MS && ms <= 730 * DAY_MS, "use 14d to 730d")
+      .prefault("70d")
+      .describe("How far back a probe reads, to learn what is normal."),
+    recent: duration
+      .refine((ms) => ms >= DAY_MS, "use 1d or more")
+      .prefault("7d")
+      .describe("A bad period counts as a fault for this long."),
+    max_depth: count.default(50).describe("Most hops that a walk follows."),
+    max_entities: count.default(5000).describe("Most entities that a walk visits."),
+    boundaries: list
+      .default([])
+      .describe("Platforms or datasets, written as in match, that lie outside the warehouse."),
+    tables: z.array(table).default([]).describe("Overrides what is learned. Of two matching rules, the later wins."),
+  })
+  .refine(({ history, recent }) => history >= 2 * recent, "make history at least twice as long as recent");
+
+export type DiagnosisSettings = z.output<typeof diagnosis>;
+export type TableSettings = Omit<z.output<typeof table>, "match">;

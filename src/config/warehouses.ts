@@ -1,9 +1,45 @@
+import { IANAZone } from "luxon";
 import { z } from "zod";
+import { count, interval } from "./values.ts";
+
+/** The engine that each URL scheme selects. */
+export const ENGINE_OF_SCHEME = {
+  postgres: "postgres",
+  postgresql: "postgres",
+  mysql: "mysql",
+  mariadb: "mysql",
+  sqlite: "sqlite",
+  duckdb: "duckdb",
+  snowflake: "snowflake",
+  bigquery: "bigquery",
+} as const;
+
+export function schemeOf(url: string): string {
+  return /^([a-z]+):\/\//.exec(url)?.[1] ?? "";
+}
+
+export const timeZone = z.string().refine(IANAZone.isValidZone, "use a zone name, such as Asia/Tokyo or UTC");
 
 export const warehouse = z.strictObject({
   platform: z.string().describe("DataHub platform whose datasets this connection serves."),
   platform_instance: z.string().optional().describe("Serve only dataset names that start with this instance."),
-  url: z.string().describe("Connection URL."),
+  env: z.string().optional().describe("Serve only datasets of this environment, such as PROD."),
+  url: z
+    .string()
+    .refine((url) => Object.hasOwn(ENGINE_OF_SCHEME, schemeOf(url)), {
+      error: `start with one of ${Object.keys(ENGINE_OF_SCHEME).join("://, ")}://`,
+      abort: true,
+    })
+    .refine(
+      (url) => /^(sqlite|duckdb):/.test(url) || URL.canParse(url),
+      "this is not a URL: percent-encode any / # ? or @ in the password",
+    )
+    .describe("Connection URL. Its scheme selects the engine."),
+  time_zone: timeZone.optional().describe("Where days begin, and the zone of times stored without one. UTC if unset."),
+  concurrency: count.max(64).default(4).describe("Most queries that run at once."),
+  timeout: interval.prefault("60s").describe("A query that takes longer is stopped, and its table is unprobed."),
+  key_file: z.string().optional().describe("Snowflake private key, or BigQuery service account file."),
+  max_bytes_billed: count.default(10_000_000_000).describe("BigQuery refuses a query that would bill more bytes."),
 });
 
 export type WarehouseSettings = z.output<typeof warehouse>;

@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { InputError } from "../errors.ts";
+import type { Span } from "../warehouse/clock.ts";
+import { DAY, DAY_MS, dayOf, wallOf } from "../warehouse/days.ts";
+
+/**
+ * A date says that data through that date is due. At an instant (epoch milliseconds), a period is due once it has
+ * ended and the table's delay has passed.
+ */
+export type Due = { date: string } | { instant: number };
+
+export function parseDue(text: string): Due {
+  const year = Number(text.slice(0, 4));
+  if (year >= 1980 && year <= 2098) {
+    if (z.iso.date().safeParse(text).success) return { date: text };
+    if (z.iso.datetime({ offset: true }).safeParse(text).success) return { instant: Date.parse(text) };
+  }
+  throw new InputError(`"${text}" is not a date such as 2026-03-14 or a time such as 2026-03-14T09:00:00Z`);
+}
+
+export function formatDue(due: Due): string {
+  return "date" in due ? due.date : new Date(due.instant).toISOString();
+}
+
+/** The moment being judged, in seconds on a table's own clock. */
+export function nowOf(due: Due, zone: string | undefined): number {
+  return "date" in due ? (dayOf(due.date) + 1) * DAY : wallOf(due.instant, zone);
+}
+
+/** The days to probe in order to judge at any moment from `first` to `last`, in any zone. */
+export function spanOf(first: Due, last: Due, historyMs: number): Span {
+  const day = (due: Due, margin: number): number =>
+    "date" in due ? dayOf(due.date) : Math.floor(due.instant / DAY_MS) + margin;
+  return { from: day(first, -3) - Math.ceil(historyMs / DAY_MS), through: day(last, 1) };
+}

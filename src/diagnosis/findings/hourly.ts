@@ -1,0 +1,66 @@
+import { range, round } from "es-toolkit";
+import { DAY, HOUR, weekdayOf } from "../../warehouse/days.ts";
+import type { Baseline } from "../baseline.ts";
+import { compare, rowsFigure } from "../figures.ts";
+import type { Scene, Sight } from "../scene.ts";
+import { plural } from "../wording.ts";
+import { emptyLoad, type Lateness, ownChance } from "./freshness.ts";
+import type { Spell } from "./spell.ts";
+
+// Hours are counted from 1970 on the table's own clock.
+
+const dayOfHour = (hour: number): number => Math.floor(hour / 24);
+
+export function loadedHours({ days, now }: Sight): number[] {
+  return days
+    .slice(-40)
+    .flatMap(({ day, hours, last }) =>
+      range(24)
+        .filter((hour) => (hours === null ? hour * HOUR <= last : hours & (1 << hour)))
+        .map((hour) => day * 24 + hour),
+    )
+    .filter((hour) => hour * HOUR < now);
+}
+
+function scheduleOf(table: Sight): (hour: number) => boolean {
+  const mask = table.rhythm.hours?.mask ?? 0;
+  return (hour) => (mask & (1 << (hour % 24))) !== 0 && ownChance(table, dayOfHour(hour)) < 0.4;
+}
+
+export function hourlyLateness(table: Sight): Lateness {
+  const isScheduled = scheduleOf(table);
+  const last = loadedHours(table).at(-1) ?? 0;
+  const next = range(last + 1, last + 15 * 24).find(isScheduled) ?? last + 1;
+  // Rows that end with a day may be loaded a day at a time, so they are given a day until a delay is known.
+  const endsDay = dayOfHour(next) > dayOfHour(last) && !table.settings.cadence;
+  const delay = table.knownDelay ?? (endsDay ? 2 * DAY - HOUR : HOUR);
+  const due = Math.floor((table.now - delay) / HOUR) - 1;
+  const missed = range(next, Math.max(next, Math.min(due + 1, next + 15 * 24))).filter(isScheduled).length;
+  return {
+    loadedThrough: Math.min((last + 1) * HOUR, table.now),
+    deadline: (next + 1) * HOUR + delay,
+    firstMissed: dayOfHour(next),
+    lagDays: round(Math.max(0, due - last) / 24, 2),
+    strength: missed / (table.rhythm.hours?.flawless ? 1 : 3),
+  };
+}
+
+/** Hours that are missing from days that have others. Whole days are found as in any table. */
+export function missingHours(scene: Scene, baseline: Baseline): Spell[] {
+  const { table, inputs } = scene;
+  const isScheduled = scheduleOf(table);
+  const loaded = loadedHours(table);
+  return loaded.flatMap((hour, n) => {
+    const missed = range((loaded[n - 1] ?? hour - 1) + 1, hour).filter(isScheduled);
+    const [first] = missed;
+    if (first === undefined || missed.length >= 24) return [];
+    const day = dayOfHour(first);
+    const clocksWentForward = missed.length === 1 && weekdayOf(day) === 6 && first % 24 <= 3;
+    // In a lull an hour can pass with nothing to aggregate.
+    const lull = inputs.some((input) => (compare(rowsFigure(scene, input), baseline.norms, day)?.gap ?? 0) < -0.5);
+    const strength = missed.length / (table.rhythm.hours?.flawless ? 1 : 3);
+    if (strength < 1 || clocksWentForward || lull) return [];
+    const what = `no rows for ${plural(missed.length, "hour")} from ${String(first % 24).padStart(2, "0")}:00`;
+    return [emptyLoad([day], what, strength, { empty_periods: missed.length })];
+  });
+}

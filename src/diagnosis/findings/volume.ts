@@ -1,0 +1,104 @@
+import { sortBy, sum } from "es-toolkit";
+import type { Baseline } from "../baseline.ts";
+import { compare, type Figure, rowsFigure, shareFigure } from "../figures.ts";
+import { type Deviation, type Norm, runsOf, surprise } from "../norm.ts";
+import type { Scene, Sight } from "../scene.ts";
+import { figure, plural } from "../wording.ts";
+import { type Spell, spellOf } from "./spell.ts";
+
+/** The least changes that matter, as logarithms of what is left. */
+const LOSS = Math.log(0.85);
+const AGGREGATE_LOSS = Math.log(0.75);
+const GAIN = Math.log(1.4);
+
+export interface Followed {
+  inputs: Sight[];
+  share: Figure;
+  norm: Norm;
+}
+
+/** The inputs, alone or together, whose size the table's has followed, closest first. None for an aggregate. */
+export function followedBy(scene: Scene, { norms }: Baseline): Followed[] {
+  const own = norms[rowsFigure(scene, scene.table).id]?.spread ?? 0;
+  const groups = [...scene.inputs.map((input) => [input]), ...(scene.inputs.length > 1 ? [scene.inputs] : [])];
+  const shares = groups.flatMap((inputs) => {
+    const share = shareFigure(scene, inputs);
+    const norm = norms[share.id];
+    return norm && norm.spread < 0.9 * own ? [{ inputs, share, norm }] : [];
+  });
+  const best = Math.min(...shares.map(({ norm }) => norm.spread));
+  return sortBy(shares, [({ norm }) => norm.spread]).filter(({ norm }) => norm.spread <= 2 * best + 0.02);
+}
+
+const rowsOf = (inputs: Sight[], day: number): number => sum(inputs.map((input) => input.on(day)?.rows ?? 0));
+
+/** Rows lost or multiplied between the inputs and the table. With an input unseen, either could be the world's doing. */
+export function volumeFaults(scene: Scene, baseline: Baseline): Spell[] {
+  const { table, inputs } = scene;
+  const { norms } = baseline;
+  if (scene.blind || inputs.length === 0) return [];
+  const followed = followedBy(scene, baseline);
+  const [closest] = followed;
+
+  const ofAggregate = (day: number): Deviation | undefined => {
+    const own = compare(rowsFigure(scene, table), norms, day);
+    const compared = inputs.filter((input) => norms[rowsFigure(scene, input).id] && input.on(day));
+    if (!own || compared.length === 0) return undefined;
+    // It may shrink as fast as any input does, since a zone with no trips has no row.
+    const lull = Math.min(0, ...compared.map((input) => compare(rowsFigure(scene, input), norms, day)?.gap ?? 0));
+    const [observed, expected] = [Math.exp(own.value), Math.exp(own.center + lull)];
+    if (own.gap - lull > AGGREGATE_LOSS || expected - observed < 1.5) return undefined;
+    const counting = table.rhythm.steady ? 0 : 1 / Math.sqrt(expected);
+    return { day, observed, expected, surprise: surprise(own.norm, own.gap - lull, counting) };
+  };
+
+  const ofFollower = (direction: 1 | -1, day: number): Deviation | undefined => {
+    const own = compare(rowsFigure(scene, table), norms, day);
+    const share = closest && compare(closest.share, norms, day);
+    if (!own || !share || !closest.inputs.every((input) => !input.on(day) || input.isSettled(day))) return undefined;
+    const enough = (gap = 0): boolean => (direction < 0 ? gap <= LOSS : gap >= GAIN);
+    if (!followed.every((other) => enough(compare(other.share, norms, day)?.gap))) return undefined;
+    const given = rowsOf(closest.inputs, day);
+    const [observed, kept] = [Math.exp(own.value), Math.exp(share.center)];
+    const inputGap = own.gap - share.gap;
+    const tight = share.norm.spread < 0.3 * own.norm.spread;
+    // Where two tables cut their days at different hours, a sudden change reaches them on different days.
+    const neighbours = tight ? [] : [day - 1, day + 1].map((other) => rowsOf(closest.inputs, other)).filter(Boolean);
+    const expected = kept * (direction < 0 ? Math.min : Math.max)(given, ...neighbours);
+    const gap = Math.log(observed / expected);
+    if (!enough(gap)) return undefined;
+    if (direction < 0) {
+      const junkFiltered = own.gap > LOSS / 2 && inputGap > 0.2;
+      // A table that holds one slice of its input loses most when the world's change falls on that slice.
+      const sliceFell = kept < 0.6 && given * (Math.exp(-inputGap) - 1) >= 0.8 * (Math.exp(own.center) - observed);
+      if (junkFiltered || sliceFell) return undefined;
+    } else if (observed < 1.1 * given || (own.gap < 0.1 && !tight)) return undefined;
+    const binomial = kept < 1 ? Math.sqrt((1 - kept) / (kept * given)) : 0;
+    const noise = Math.max(binomial, share.norm.spread * Math.exp(-inputGap / 2), 0.5 / expected);
+    return { day, observed, expected, surprise: surprise(share.norm, gap, noise) };
+  };
+
+  const settled = table.periods.filter((day) => table.isSettled(day));
+  const spells = (
+    failureClass: "volume_loss" | "duplication",
+    deviate: (day: number) => Deviation | undefined,
+  ): Spell[] =>
+    runsOf(settled, deviate).map((run) => {
+      const [rows, expected] = [Math.round(run.latest.observed), Math.round(run.latest.expected)];
+      return spellOf(run, {
+        failureClass,
+        column: null,
+        description: `has ${plural(rows, "row")} where its inputs call for about ${expected}`,
+        evidence: {
+          rows,
+          expected_rows: expected,
+          share_of_expected: figure(run.latest.observed / run.latest.expected),
+        },
+      });
+    });
+  if (!closest) return spells("volume_loss", ofAggregate);
+  return [
+    ...spells("duplication", (day) => ofFollower(1, day)),
+    ...spells("volume_loss", (day) => ofFollower(-1, day)),
+  ];
+}

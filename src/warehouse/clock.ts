@@ -1,0 +1,129 @@
+import { range } from "es-toolkit";
+import { DAY, DAY_MS, dateOf, instantOf, offsetAt } from "./days.ts";
+import type { Dialect, TimeType } from "./dialect.ts";
+
+/** Numbers that tell the time: the range that gives each away, and how many of its units make a second. */
+const COUNTERS = {
+  epoch_days: { low: 1e4, high: 4e4, perSecond: 1 / DAY, zero: 0 },
+  julian: { low: 2.4e6, high: 2.5e6, perSecond: 1 / DAY, zero: 2_440_587.5 },
+  epoch_s: { low: 3e8, high: 4.2e9, perSecond: 1, zero: 0 },
+  epoch_ms: { low: 3e11, high: 4.2e12, perSecond: 1e3, zero: 0 },
+  epoch_us: { low: 3e14, high: 4.2e15, perSecond: 1e6, zero: 0 },
+  epoch_ns: { low: 3e17, high: 4.2e18, perSecond: 1e9, zero: 0 },
+};
+
+/** `iso` is read as written; `iso_offset` as an instant, by the offset that each text ends with. */
+export type Encoding = TimeType | "iso" | "iso_offset" | "yyyymmdd" | keyof typeof COUNTERS;
+
+export function encodingOfNumber(typical: number): Encoding | undefined {
+  if (typical >= 19_000_101 && typical <= 21_001_231) return "yyyymmdd";
+  return (Object.keys(COUNTERS) as (keyof typeof COUNTERS)[]).find(
+    (name) => typical >= COUNTERS[name].low && typical < COUNTERS[name].high,
+  );
+}
+
+/** A column that tells the time. `value` is the bare column wherever it can be, so that bounds use its index. */
+export interface Clock {
+  value: string;
+  encoding: Encoding;
+}
+
+/** Both days are included. */
+export interface Span {
+  from: number;
+  through: number;
+}
+
+/** Plain arithmetic, right from 1901 to 2099. A cast would fail the whole query on one "0000-00-00". */
+function civilSeconds(year: string, month: string, day: string): string {
+  const leap = `FLOOR(7 * (${year} + FLOOR((${month} + 9) / 12)) / 4)`;
+  return `(367 * ${year} - ${leap} + FLOOR(275 * ${month} / 9) + ${day} - 719574) * ${DAY}`;
+}
+
+function isoSeconds(text: string, dialect: Dialect): string {
+  if (dialect.isoSeconds) return dialect.isoSeconds(text);
+  const part = (at: number, length = 2): string => dialect.double(`SUBSTR(${text}, ${at}, ${length})`);
+  const time = `CASE WHEN LENGTH(${text}) > 10 THEN ${part(12)} * 3600 + ${part(15)} * 60 ELSE 0 END`;
+  return `CASE WHEN ${dialect.isIso(text)} THEN ${civilSeconds(part(1, 4), part(6), part(9))} + ${time} END`;
+}
+
+/** Seconds ahead of UTC that an ISO text ends with. NULL if it names no zone. */
+export function isoOffset(text: string, dialect: Dialect): string {
+  const digits = (back: number): string => dialect.parseNumber(`SUBSTR(${text}, LENGTH(${text}) - ${back}, 2)`);
+  const forms = {
+    "__:__": `${digits(4)} * 3600 + ${digits(1)} * 60`,
+    ____: `${digits(3)} * 3600 + ${digits(1)} * 60`,
+    __: `${digits(1)} * 3600`,
+  };
+  const cases = Object.entries(forms).flatMap(([form, seconds]) =>
+    ["+", "-"].map((sign) => `WHEN ${text} LIKE '%:%${sign}${form}' THEN 0 ${sign} (${seconds})`),
+  );
+  return `CASE WHEN ${text} LIKE '%:%Z' OR ${text} LIKE '%:%UTC' THEN 0 ${cases.join(" ")} END`;
+}
+
+/** SQL for how far a zone is ahead of UTC, over a span in which its clocks may change. */
+function zoneOffset(seconds: string, zone: string | undefined, { from, through }: Span): string {
+  let offset = offsetAt((through + 2) * DAY_MS, zone);
+  if (zone === undefined) return "0";
+  const cases: string[] = [];
+  for (const day of range(through + 1, Math.max(from, through - 800) - 2, -1)) {
+    const before = offsetAt(day * DAY_MS, zone);
+    if (before === offset) continue;
+    const change = range(day * DAY, (day + 1) * DAY + 1, 1800).find((at) => offsetAt(at * 1000, zone) === offset);
+    cases.push(`WHEN ${seconds} >= ${change} THEN ${offset}`);
+    offset = before;
+  }
+  return cases.length > 0 ? `CASE ${cases.join(" ")} ELSE ${offset} END` : `(${offset})`;
+}
+
+function isInstant(encoding: Encoding): boolean {
+  return encoding === "instant" || (encoding.startsWith("epoch_") && encoding !== "epoch_days");
+}
+
+/** SQL for a row's time, as seconds since 1970 on the table's own clock. */
+export function wallSeconds(
+  { value, encoding }: Clock,
+  dialect: Dialect,
+  zone: string | undefined,
+  span: Span,
+): string {
+  const inZone = (utc: string): string => (zone === undefined ? utc : `${utc} + ${zoneOffset(utc, zone, span)}`);
+  if (encoding === "iso") return isoSeconds(value, dialect);
+  if (encoding === "iso_offset") {
+    const written = isoSeconds(value, dialect);
+    const ahead = zoneOffset(written, zone, span);
+    return `${written} + COALESCE(${ahead} - ${isoOffset(value, dialect)}, 0)`;
+  }
+  if (encoding === "date" || encoding === "wall") return dialect.seconds(value, encoding);
+  if (encoding === "instant") return inZone(dialect.seconds(value, encoding));
+  const number = dialect.double(value);
+  if (encoding === "yyyymmdd") {
+    const [year, months] = [`FLOOR(${number} / 10000)`, `FLOOR(${number} / 100)`];
+    return civilSeconds(year, `(${months} - ${year} * 100)`, `(${number} - ${months} * 100)`);
+  }
+  const { perSecond, zero } = COUNTERS[encoding];
+  // Half a second is added because a Julian day is not exact, and midnight must not fall on the day before.
+  if (perSecond < 1) return `FLOOR((${number} - ${zero}) * ${DAY} + 0.5)`;
+  return inZone(`${number} / ${perSecond}`);
+}
+
+function startOf(day: number, encoding: Encoding, dialect: Dialect, zone: string | undefined): string {
+  const ms = isInstant(encoding) ? instantOf(day * DAY, zone) : day * DAY_MS;
+  if (encoding === "iso" || encoding === "iso_offset") return `'${dateOf(day)}'`;
+  if (encoding === "yyyymmdd") return dateOf(day).replaceAll("-", "");
+  if (encoding === "date" || encoding === "wall" || encoding === "instant") {
+    return dialect.timeLiteral(new Date(ms).toISOString().slice(0, 19).replace("T", " "), encoding);
+  }
+  const { perSecond, zero } = COUNTERS[encoding];
+  return String(perSecond < 1 ? day + zero : BigInt(ms / 1000) * BigInt(perSecond));
+}
+
+/** SQL that keeps a span's rows. The bounds are converted, never the column, so indexes and partitions apply. */
+export function within({ value, encoding }: Clock, dialect: Dialect, zone: string | undefined, span: Span): string {
+  // Text sorts by the date as written, which an offset can move by up to two days.
+  const margin = encoding === "iso_offset" ? 2 : 0;
+  const [from, until] = [span.from - margin, span.through + 1 + margin].map((day) =>
+    startOf(day, encoding, dialect, zone),
+  );
+  return `${value} >= ${from} AND ${value} < ${until}`;
+}

@@ -1,0 +1,34 @@
+import { DateTime, IANAZone } from "luxon";
+
+// A day is a whole number of days since 1970 on the table's own calendar. "Wall" seconds count on that same clock.
+
+export const HOUR = 3600;
+export const DAY = 86_400;
+export const DAY_MS = DAY * 1000;
+
+export function dayOf(date: string): number {
+  return Date.parse(`${date}T00:00:00Z`) / DAY_MS;
+}
+
+export function dateOf(day: number): string {
+  return new Date(day * DAY_MS).toISOString().slice(0, 10);
+}
+
+/** 0 is Monday. */
+export function weekdayOf(day: number): number {
+  return (((day + 3) % 7) + 7) % 7;
+}
+
+/** Seconds that a zone's clocks are ahead of UTC at an instant. */
+export function offsetAt(instantMs: number, zone: string | undefined): number {
+  return zone === undefined ? 0 : IANAZone.create(zone).offset(instantMs) * 60;
+}
+
+export function wallOf(instantMs: number, zone: string | undefined): number {
+  return instantMs / 1000 + offsetAt(instantMs, zone);
+}
+
+export function instantOf(wall: number, zone: string | undefined): number {
+  if (zone === undefined) return wall * 1000;
+  return DateTime.fromSeconds(wall, { zone: "utc" }).setZone(zone, { keepLocalTime: true }).toMillis();
+}

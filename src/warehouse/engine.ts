@@ -1,0 +1,76 @@
+import type { WarehouseSettings } from "../config/warehouses.ts";
+import { InputError } from "../errors.ts";
+import type { Dialect } from "./dialect.ts";
+
+/** A table as the catalog spells it, which may differ in case from the warehouse. */
+export interface TableName {
+  database?: string;
+  schema?: string;
+  table: string;
+}
+
+export interface Column {
+  name: string;
+  type: string;
+}
+
+export interface Layout {
+  /** The real name, quoted and qualified. */
+  from: string;
+  columns: Column[];
+  /** The warehouse bills by this column, and may refuse a query that is not bounded on it. */
+  partition?: Column;
+  /** Known without a query. */
+  empty?: boolean;
+}
+
+/** Probes select numbers only, so no stored text can leave the warehouse. */
+export type Row = (number | null)[];
+
+export interface Engine {
+  dialect: Dialect;
+  /** Undefined if there is no such table, or we may not see it. */
+  describe(name: TableName): Promise<Layout | undefined>;
+  query(sql: string): Promise<Row[]>;
+  close(): Promise<void>;
+}
+
+export type Connect = (settings: WarehouseSettings, baseDir: string) => Engine | Promise<Engine>;
+
+/** Engines add in parallel, so the last digits of a mean differ from run to run. */
+export function toRow(values: unknown[]): Row {
+  return values.map((value) => {
+    const number = value === null || value === undefined ? Number.NaN : Number(value);
+    if (!Number.isFinite(number)) return null;
+    return Number.isInteger(number) ? number : Number(number.toPrecision(10));
+  });
+}
+
+/** One line of an information schema: the parts of a table's real name, then a column and its type. */
+export type Listing = { path: string[] } & Column;
+
+/** Of the tables that match a name in any case, the one spelled the same, else the only one. */
+export function layoutOf(listings: Listing[], name: TableName, dialect: Dialect): Layout | undefined {
+  const quoted = ({ path }: Listing): string => path.map(dialect.quote).join(".");
+  const exact = listings.filter(
+    ({ path }) => path.at(-1) === name.table && (name.schema ?? path.at(-2)) === path.at(-2),
+  );
+  const found = exact.length > 0 ? exact : listings;
+  const [from, ...others] = [...new Set(found.map(quoted))].sort();
+  if (others.length > 0) throw new InputError(`the name fits several tables: ${[from, ...others].join(", ")}`);
+  return from === undefined ? undefined : { from, columns: found.map(({ name, type }) => ({ name, type })) };
+}
+
+/** Loads a driver that is not installed with Vigil. */
+export async function importDriver<Driver>(name: string, load: () => Promise<Driver>): Promise<Driver> {
+  try {
+    return await load();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_MODULE_NOT_FOUND") throw error;
+    throw new InputError(`its driver is not installed: run "npm install ${name}" where Vigil is installed`);
+  }
+}
+
+export function timedOut(timeoutMs: number): Error {
+  return new Error(`the query was stopped after ${timeoutMs / 1000} s`);
+}

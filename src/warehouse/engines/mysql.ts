@@ -1,0 +1,69 @@
+import { createPool, type PoolConnection, type RowDataPacket } from "mysql2/promise";
+import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
+import { type Connect, layoutOf, toRow } from "../engine.ts";
+
+export const dialect: Dialect = {
+  ...STANDARD,
+  quote: (identifier) => `\`${identifier.replaceAll("`", "``")}\``,
+  notNan: (value) => value,
+  parseNumber: (text) => `CASE WHEN ${text} REGEXP ${NUMBER_PATTERN} THEN CAST(${text} AS DOUBLE) END`,
+  isIso: (text) => `${text} REGEXP ${ISO_PATTERN}`,
+  // Sessions are in UTC, so an instant reads as UTC wall time. Dividing an integer would round to four places.
+  seconds: (value) => `CAST(TIMESTAMPDIFF(SECOND, '1970-01-01 00:00:00', ${value}) AS DOUBLE)`,
+  timeLiteral: (text, type) => STANDARD.timeLiteral(text, type === "instant" ? "wall" : type),
+  bitsOf: (value) => `BIT_OR(1 << CAST(${value} AS SIGNED))`,
+  timestamp: "instant",
+};
+
+const COLUMNS = `SELECT table_schema, table_name, column_name, data_type FROM information_schema.columns
+  WHERE LOWER(table_name) = LOWER(?) AND LOWER(table_schema) = LOWER(COALESCE(?, DATABASE())) ORDER BY ordinal_position`;
+
+export const connect: Connect = ({ url, timeout, concurrency }) => {
+  const pool = createPool({ uri: url, connectionLimit: concurrency, connectTimeout: timeout, rowsAsArray: true });
+  const prepared = new WeakSet<object>();
+  const busy = new Set<PoolConnection>();
+  // MariaDB and MySQL name the limit differently. Each skips the other's comment: MariaDB ignores versions from 5.7 on.
+  const limit = `/*M! , max_statement_time = ${timeout / 1000} */ /*!50708 , max_execution_time = ${Math.ceil(timeout)} */`;
+
+  const run = async (sql: string, values?: (string | null)[]): Promise<unknown[][]> => {
+    const connection = await pool.getConnection();
+    // The server stops a slow query. This is for a server that has gone silent.
+    const patience = { timeout: timeout + 2000 };
+    busy.add(connection);
+    try {
+      if (!prepared.has(connection.connection)) {
+        await connection.query({ sql: `SET time_zone = '+00:00' ${limit}`, ...patience });
+        await connection.query({ sql: "SET SESSION TRANSACTION READ ONLY", ...patience });
+        prepared.add(connection.connection);
+      }
+      const [rows] = await (values
+        ? connection.execute<RowDataPacket[][]>({ sql, ...patience }, values)
+        : connection.query<RowDataPacket[][]>({ sql, ...patience }));
+      connection.release();
+      return rows;
+    } catch (error) {
+      connection.destroy();
+      throw error;
+    } finally {
+      busy.delete(connection);
+    }
+  };
+
+  return {
+    dialect,
+    async describe(name) {
+      const rows = await run(COLUMNS, [name.table, name.schema ?? null]);
+      const listings = rows.map(([schema, table, name, type]) => ({
+        path: [String(schema), String(table)],
+        name: String(name),
+        type: String(type),
+      }));
+      return layoutOf(listings, name, dialect);
+    },
+    query: async (sql) => (await run(sql)).map(toRow),
+    async close() {
+      for (const connection of busy) connection.destroy();
+      await pool.end();
+    },
+  };
+};

@@ -1,0 +1,66 @@
+import { pathToFileURL } from "node:url";
+import Database from "libsql/promise";
+import { type Dialect, STANDARD } from "../dialect.ts";
+import { type Connect, layoutOf, timedOut, toRow } from "../engine.ts";
+import { existingFile } from "./file.ts";
+
+const isoSeconds = (text: string): string => `UNIXEPOCH(SUBSTR(${text}, 1, 16))`;
+
+export const dialect: Dialect = {
+  ...STANDARD,
+  // A name in double quotes that matches no column would be taken for a string.
+  quote: (identifier) => `\`${identifier.replaceAll("`", "``")}\``,
+  loose: true,
+  notNan: (value) => value,
+  // The comparison converts the text only if all of it is a number, whereas the cast takes any prefix.
+  parseNumber: (text) => `CASE WHEN CAST(${text} AS NUMERIC) = ${text} THEN CAST(${text} AS REAL) END`,
+  isIso: (text) => `${text} GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]*'`,
+  seconds: isoSeconds,
+  isoSeconds: (text) => `CAST(${isoSeconds(text)} AS REAL)`,
+  deviation: (value) => `SQRT(MAX(0, AVG(${value} * ${value}) - AVG(${value}) * AVG(${value})))`,
+  bitsOf: (value) => `SUM(DISTINCT 1 << CAST(${value} AS INTEGER))`,
+};
+
+const COLUMNS = `SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_xinfo(t.name) c
+  WHERE t.type IN ('table', 'view') AND t.name = ? COLLATE NOCASE AND c.hidden <> 1 ORDER BY c.cid`;
+
+export const connect: Connect = ({ url, timeout }, baseDir) => {
+  const running = new Set<() => void>();
+
+  // A connection a query: it sees a file that has been replaced, and holds nothing between probes.
+  const run = async (sql: string, ...parameters: string[]): Promise<unknown[][]> => {
+    const database = new Database(`${pathToFileURL(await existingFile(url, baseDir))}?mode=ro`, { timeout });
+    let repeating: NodeJS.Timeout | undefined;
+    // An interrupt is lost if the query is still waiting for a thread, so it is repeated.
+    const stop = (): void => {
+      repeating ??= setInterval(() => database.interrupt(), 20);
+    };
+    const timer = setTimeout(stop, timeout);
+    running.add(stop);
+    try {
+      // The driver takes only a query's first step off the main thread, so that step has to do all the work.
+      const statement = await database.prepare(`WITH answer AS MATERIALIZED (${sql}) SELECT * FROM answer`);
+      return await statement.raw(true).all(parameters);
+    } catch (error) {
+      throw repeating ? timedOut(timeout) : error;
+    } finally {
+      running.delete(stop);
+      clearTimeout(timer);
+      clearInterval(repeating);
+      database.close();
+    }
+  };
+
+  return {
+    dialect,
+    async describe(name) {
+      const rows = (await run(COLUMNS, name.table)) as [string, string, string][];
+      const listings = rows.map(([table, name, type]) => ({ path: [table], name, type }));
+      return layoutOf(listings, name, dialect);
+    },
+    query: async (sql) => (await run(sql)).map(toRow),
+    async close() {
+      for (const stop of running) stop();
+    },
+  };
+};

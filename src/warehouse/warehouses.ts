@@ -1,0 +1,131 @@
+import { unescape as unescapeQuery } from "node:querystring";
+import pLimit, { type LimitFunction } from "p-limit";
+import type { Config } from "../config/schema.ts";
+import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
+import { parseDatasetUrn } from "../datahub/urn.ts";
+import { messageOf } from "../errors.ts";
+import type { Connect, Engine, TableName } from "./engine.ts";
+import { type Probe, type ProbeRequest, probeTable } from "./probe.ts";
+
+export type EngineName = (typeof ENGINE_OF_SCHEME)[keyof typeof ENGINE_OF_SCHEME];
+export type Engines = Record<EngineName, () => Promise<{ connect: Connect }>>;
+
+const ENGINES: Engines = {
+  postgres: () => import("./engines/postgres.ts"),
+  mysql: () => import("./engines/mysql.ts"),
+  sqlite: () => import("./engines/sqlite.ts"),
+  duckdb: () => import("./engines/duckdb.ts"),
+  snowflake: () => import("./engines/snowflake.ts"),
+  bigquery: () => import("./engines/bigquery.ts"),
+};
+
+/** Why a table could not be probed, and what would help. Neither holds a secret. */
+export interface Unprobed {
+  why: string;
+  configure: string | null;
+}
+
+export type ProbeResult = { probe: Probe } | { unprobed: Unprobed };
+
+export interface Warehouses {
+  serves(urn: string): boolean;
+  /** Never rejects: a probe that fails is an answer too. */
+  probe(urn: string, request: ProbeRequest): Promise<ProbeResult>;
+  close(): Promise<void>;
+}
+
+interface Connection {
+  settings: WarehouseSettings;
+  kind: EngineName;
+  limit: LimitFunction;
+  engine?: Promise<Engine>;
+}
+
+/** The table that a dataset is on this connection, if the connection serves it. */
+function tableOn({ settings, kind }: Connection, urn: string): TableName | undefined {
+  const dataset = parseDatasetUrn(urn);
+  const prefix = settings.platform_instance ? `${settings.platform_instance.toLowerCase()}.` : "";
+  if (dataset?.platform.toLowerCase() !== settings.platform.toLowerCase()) return undefined;
+  if (!dataset.name.toLowerCase().startsWith(prefix)) return undefined;
+  if (settings.env && settings.env.toUpperCase() !== dataset.env) return undefined;
+  const name = dataset.name.slice(prefix.length);
+  if (kind === "sqlite") return { table: name.replace(/^(.*?\.)?main\./i, "") };
+  const [table = "", schema, database, ...extra] = name.split(".").reverse();
+  // Leftover parts are some other instance's name, and a table of the same name here would be the wrong one.
+  if (extra.length > 0 || (kind === "mysql" && database)) return undefined;
+  const connected = kind === "postgres" ? new URL(settings.url).pathname.slice(1) : "";
+  if (
+    connected &&
+    database &&
+    ![database, encodeURIComponent(database)].some((one) => one.toLowerCase() === connected.toLowerCase())
+  ) {
+    return undefined;
+  }
+  return { database, schema, table };
+}
+
+/** Drivers quote their settings in some errors. */
+function withoutSecrets(message: string, { url }: WarehouseSettings): string {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  const written = parsed?.password ?? "";
+  const passed = [...(parsed?.searchParams ?? [])].filter(([key]) => /pass|token|secret/i.test(key));
+  const secrets = [written, unescapeQuery(written), ...passed.map(([, value]) => value)].filter(Boolean);
+  const hidden = secrets.reduce((text, secret) => text.replaceAll(secret, "***"), message);
+  return hidden.replace(/\s+/g, " ").trim().slice(0, 300);
+}
+
+export function missingConnection(urn: string): Unprobed {
+  const { platform = "", name = "" } = parseDatasetUrn(urn) ?? {};
+  return {
+    why: `no connection serves ${name} on ${platform}`,
+    configure: `add a warehouse with platform: ${platform}, or list ${platform} under diagnosis.boundaries`,
+  };
+}
+
+/** Connects to nothing, and loads no driver, until a table needs it. */
+export function openWarehouses(
+  config: Pick<Config, "warehouses" | "base_dir">,
+  engines: Partial<Engines> = {},
+): Warehouses {
+  const specificity = ({ platform_instance, env }: WarehouseSettings): number =>
+    2 * (platform_instance?.length ?? 0) + (env ? 1 : 0);
+  const connections = config.warehouses
+    .toSorted((a, b) => specificity(b) - specificity(a))
+    .map((settings): Connection => {
+      const kind = ENGINE_OF_SCHEME[schemeOf(settings.url) as keyof typeof ENGINE_OF_SCHEME];
+      return { settings, kind, limit: pLimit(settings.concurrency) };
+    });
+  let closed = false;
+
+  const engineOf = (connection: Connection): Promise<Engine> => {
+    if (closed) throw new Error("Vigil is shutting down");
+    connection.engine ??= (engines[connection.kind] ?? ENGINES[connection.kind])()
+      .then(({ connect }) => connect(connection.settings, config.base_dir))
+      .catch((error: unknown) => {
+        connection.engine = undefined;
+        throw error;
+      });
+    return connection.engine;
+  };
+
+  return {
+    serves: (urn) => connections.some((connection) => tableOn(connection, urn)),
+    async probe(urn, request) {
+      const connection = connections.find((one) => tableOn(one, urn));
+      const table = connection && tableOn(connection, urn);
+      if (!table) return { unprobed: missingConnection(urn) };
+      const settings = { time_zone: connection.settings.time_zone, ...request.settings };
+      try {
+        const run = async (): Promise<Probe> => probeTable(await engineOf(connection), table, { ...request, settings });
+        return { probe: await connection.limit(run) };
+      } catch (error) {
+        const why = `the probe failed: ${withoutSecrets(messageOf(error), connection.settings)}`;
+        return { unprobed: { why, configure: `check the ${connection.settings.platform} entry under warehouses` } };
+      }
+    },
+    async close() {
+      closed = true;
+      await Promise.allSettled(connections.map(async ({ engine }) => (await engine)?.close()));
+    },
+  };
+}
