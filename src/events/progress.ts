@@ -14,10 +14,10 @@ const STOP_WAIT_MS = 5000;
 export class Progress {
   consumed = 0;
   lag: number | null = null;
+  progressedAt = 0;
   /** Failures since the last progress. */
   failures = 0;
   #problem: string | null = null;
-  #progressedAt = 0;
   readonly #log: Logger;
 
   constructor(log: Logger) {
@@ -28,7 +28,7 @@ export class Progress {
     if (this.#problem) this.#log.info("consuming again");
     this.#problem = null;
     this.failures = 0;
-    this.#progressedAt = Date.now();
+    this.progressedAt = Date.now();
   }
 
   /** Records a failure, then pauses for longer each time. It returns early on abort. */
@@ -54,10 +54,10 @@ export class Progress {
   }
 
   health(kind: SourceHealth["kind"]): SourceHealth {
-    const stalled = Date.now() - this.#progressedAt > STALLED_AFTER_MS;
-    const silence = this.#progressedAt ? `no progress for over ${STALLED_AFTER_MS / 1000} seconds` : "starting";
+    const stalled = Date.now() - this.progressedAt > STALLED_AFTER_MS;
+    const silence = this.progressedAt ? `no progress for over ${STALLED_AFTER_MS / 1000} seconds` : "starting";
     const problem = this.#problem ?? (stalled ? silence : null);
-    return { kind, ready: !problem, progressedAt: this.#progressedAt, consumed: this.consumed, lag: this.lag, problem };
+    return { kind, ready: !problem, progressedAt: this.progressedAt, consumed: this.consumed, lag: this.lag, problem };
   }
 }
 

@@ -4,7 +4,7 @@ import { sum } from "es-toolkit";
 import type { Cluster } from "kafkajs";
 import type { Batch, Intake } from "../event.ts";
 import { unreadable } from "../input.ts";
-import { emptyBatch, handOver, type Progress, waitBriefly } from "../progress.ts";
+import { emptyBatch, handOver, type Progress, pause, waitBriefly } from "../progress.ts";
 import type { Decode } from "./change-log.ts";
 import { fetchUndecoded } from "./internals.ts";
 import type { GroupOffsets, Offsets } from "./offsets.ts";
@@ -84,7 +84,19 @@ export class Reader {
     for (const partition of partitions) this.#durable.set(partition, offsets.get(partition) ?? 0);
     if (partitions.length === 0) return this.#report();
     const leaders = this.#cluster.findLeaderForPartitions(this.#subscription.topic, partitions);
-    await Promise.all(Object.entries(leaders).map(([nodeId, led]) => this.#follow(nodeId, led)));
+    await Promise.all([this.#watchLag(), ...Object.entries(leaders).map(([node, led]) => this.#follow(node, led))]);
+  }
+
+  /** Fetches tell where the log ends, but they stop when the work does, which is just when lag matters. */
+  async #watchLag(): Promise<void> {
+    const { progress } = this.#subscription;
+    while (!this.#signal.aborted) {
+      if (Date.now() - progress.progressedAt > FETCH_WAIT_MS * 1.5 && this.#ends.size > 0) {
+        for (const [partition, end] of await this.#group.edge("end")) this.#ends.set(partition, end);
+        this.#measureLag();
+      }
+      await pause(FETCH_WAIT_MS, this.#signal);
+    }
   }
 
   /** Commits a start for every partition that lacks one, other replicas' too, so that no later event is skipped. */
@@ -213,11 +225,14 @@ export class Reader {
     await yieldTurn();
   }
 
+  #measureLag(): void {
+    const behind = [...this.#durable].map(([partition, offset]) => (this.#ends.get(partition) ?? 0) - offset);
+    this.#subscription.progress.lag = sum(behind.map((records) => Math.max(records, 0)));
+  }
+
   #report(): void {
     if (this.#signal.aborted) return;
-    const { progress } = this.#subscription;
-    const behind = [...this.#durable].map(([partition, offset]) => (this.#ends.get(partition) ?? 0) - offset);
-    progress.lag = sum(behind.map((records) => Math.max(records, 0)));
-    progress.advance();
+    this.#measureLag();
+    this.#subscription.progress.advance();
   }
 }

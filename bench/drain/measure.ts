@@ -1,0 +1,66 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Entry } from "./contenders.ts";
+
+export interface Result {
+  eventsPerSecond: number;
+  cpuMicrosPerEvent: number;
+  peakMegabytes: number;
+}
+
+const LOOK_EVERY_MS = 50;
+const STALLED_MS = 90_000;
+/** Linux counts a process's time in hundredths of a second. */
+const MICROS_PER_TICK = 10_000;
+
+export function cpuMicros(pid: number): number {
+  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]?.split(" ").slice(11, 13) ?? [];
+  return (Number(user) + Number(system)) * MICROS_PER_TICK;
+}
+
+function peakMegabytes(pid: number): number {
+  return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+}
+
+/** Times one process from outside, from its group's first commit to its last, so that start-up does not count. */
+export async function measure(entry: Entry, events: number, committed: () => Promise<number>): Promise<Result> {
+  const [program = "", ...args] = entry.command;
+  const child = spawn(program, args, { env: entry.env });
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (chunk) => {
+      output = (output + chunk).slice(-3000);
+    });
+  }
+  await once(child, "spawn");
+  const exited = once(child, "exit");
+  const pid = child.pid as number;
+  const mark = (done: number) => ({ done, at: performance.now(), cpu: cpuMicros(pid) });
+  try {
+    let last = mark(0);
+    let first = last;
+    while (last.done < events) {
+      await sleep(LOOK_EVERY_MS);
+      const done = await committed();
+      if (child.exitCode !== null || performance.now() - last.at > STALLED_MS) {
+        throw new Error(`${program} stopped after ${done} events:\n${output}`);
+      }
+      if (done > last.done) last = mark(done);
+      if (first.done === 0) first = last;
+    }
+    const timed = last.done - first.done;
+    if (timed === 0) throw new Error("too few events to time");
+    return {
+      eventsPerSecond: (timed * 1000) / (last.at - first.at),
+      cpuMicrosPerEvent: (last.cpu - first.cpu) / timed,
+      peakMegabytes: peakMegabytes(pid),
+    };
+  } finally {
+    child.kill("SIGTERM");
+    const impatience = setTimeout(() => child.kill("SIGKILL"), 10_000);
+    await exited;
+    clearTimeout(impatience);
+  }
+}
