@@ -5,6 +5,7 @@ import publishOutbox from "./publish-outbox.ts";
 import recheckMemories from "./recheck-memories.ts";
 import retraceLineage from "./retrace-lineage.ts";
 import revalidateMemories from "./revalidate-memories.ts";
+import sendNotifications from "./send-notifications.ts";
 import sweep from "./sweep.ts";
 import sweepMemories from "./sweep-memories.ts";
 
@@ -14,6 +15,7 @@ export const BUILT_IN_HANDLERS: Handler[] = [
   retraceLineage,
   followDocuments,
   publishOutbox,
+  sendNotifications,
   sweep,
   sweepMemories,
   pruneHistory,

@@ -3,6 +3,7 @@ import { diagnosis } from "./diagnosis.ts";
 import { kafka } from "./kafka.ts";
 import { memories } from "./memories.ts";
 import { guards, metrics } from "./metrics.ts";
+import { notifications } from "./notifications.ts";
 import { count, duration, httpUrl, interval, list } from "./values.ts";
 import { warehouse } from "./warehouses.ts";
 
@@ -17,6 +18,10 @@ const datahub = z.strictObject({
     .regex(/^[ -~]*$/, "use the token as DataHub issued it")
     .optional()
     .describe("Personal or service access token."),
+  credentials_file: z
+    .string()
+    .optional()
+    .describe("The DataHub CLI's file, usually ~/.datahubenv. Its token is used when there is no other."),
   system_client_id: z.string().default("__datahub_system").describe("Goes with the system client secret."),
   system_client_secret: z.string().optional().describe("DataHub's system credentials, used when there is no token."),
   actor: z
@@ -70,6 +75,7 @@ export const configSchema = z.strictObject({
   diagnosis: diagnosis.prefault({}),
   metrics: metrics.prefault({}),
   guards: guards.prefault({}),
+  notifications: notifications.prefault({}),
   handlers: list.default([]).describe("Folders, files or packages that hold your own handlers."),
   retention: duration.prefault("90d").describe("How long the ledger keeps history and dead letters."),
   log_level: z

@@ -6,6 +6,7 @@ import { Outbox } from "../jobs/outbox.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Logger } from "../log.ts";
 import { createMemories, type Memories } from "../memory/memories.ts";
+import { channelsOf } from "../notify/channels.ts";
 import { Notices } from "../notify/notices.ts";
 
 /** What handlers, built in or a user's own, work with. */
@@ -37,7 +38,10 @@ export function createContext(given: Pick<Context, "config" | "log" | "dryRun" |
     datahub,
     work,
     outbox,
-    notices: new Notices(work, []),
+    notices: new Notices(
+      work,
+      channelsOf(config.notifications).map(({ name }) => name),
+    ),
     deadLetters: new DeadLetters(ledger, work),
   };
   return { context: { ...services, memories: createMemories(services) }, close: () => datahub.close() };

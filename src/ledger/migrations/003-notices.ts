@@ -1,11 +1,29 @@
 export default `
 create table notices (
-  cause text collate "C",
   subject text collate "C",
-  body json not null,
+  cause text collate "C",
+  occurrence int,
+  event text not null,
+  entity text not null,
+  reason text not null,
+  owners jsonb not null,
+  position bigint generated always as identity,
   created_at timestamptz not null default now(),
-  primary key (cause, subject)
+  primary key (subject, cause, occurrence)
 );
+create index on notices (cause, occurrence);
 
-create table deliveries (key text collate "C" primary key, sent_at timestamptz not null default now());
+create table deliveries (
+  lane text collate "C",
+  cause text collate "C",
+  occurrence int,
+  staged_at timestamptz not null default clock_timestamp(),
+  message text,
+  closed_at timestamptz,
+  primary key (lane, cause, occurrence)
+);
+create index on deliveries (lane, closed_at);
+create index on deliveries (message);
+
+create table channel_pauses (channel text primary key, until timestamptz not null);
 `;

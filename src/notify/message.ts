@@ -1,0 +1,110 @@
+import { groupBy, mapValues, sumBy, uniq } from "es-toolkit";
+import { pageOf } from "../datahub/pages.ts";
+import { nameOf } from "../datahub/urn.ts";
+import type { NoticeGroup } from "./deliveries.ts";
+import { isAboutMemory, type Notice } from "./notices.ts";
+import type { Owner } from "./owners.ts";
+
+type Event = Notice["event"];
+type Counts = Partial<Record<Event, number>>;
+
+export interface Link {
+  urn: string;
+  name: string;
+  url: string;
+}
+
+export interface Cause {
+  id: string;
+  /** Its gravest event. */
+  event: Event;
+  title: string;
+  entity: Link;
+  reasons: string[];
+  counts: Counts;
+  /** The first few of the memories or models affected. */
+  subjects: Link[];
+}
+
+/** What every channel says, each in its own form. It is built from notices alone, so it cannot quote a memory. */
+export interface Message {
+  id: string;
+  type: Event | "summary";
+  /** When its first cause was judged. */
+  timestamp: string;
+  title: string;
+  counts: Counts;
+  owners: Owner[];
+  causeCount: number;
+  /** The first hundred. */
+  causes: Cause[];
+}
+
+const MOST_CAUSES = 100;
+const MOST_OWNERS = 100;
+const MOST_REASONS = 5;
+const MOST_SUBJECTS = 20;
+
+/** Gravest first. */
+const PHRASES: Record<Event, string> = {
+  "incident.opened": "affected by a pipeline failure",
+  "diagnosis.inconclusive": "regressed, cause unknown",
+  "diagnosis.cleared": "regressed, pipeline sound",
+  "incident.resolved": "recovered from a pipeline failure",
+  "memory.expired": "expired",
+  "memory.suspect": "turned suspect",
+  "memory.recovered": "recovered",
+};
+
+const gravestFirst = (counts: Counts): Event[] => (Object.keys(PHRASES) as Event[]).filter((event) => counts[event]);
+
+function countsOf(groups: NoticeGroup[]): Counts {
+  const byEvent = groupBy(groups, ({ event }) => event);
+  return mapValues(byEvent, (some) => sumBy(some, ({ count }) => count));
+}
+
+function tally(counts: Counts): string {
+  const phrases = gravestFirst(counts).map((event) => {
+    const count = counts[event] ?? 0;
+    const [one, many] = isAboutMemory({ event }) ? ["memory", "memories"] : ["model", "models"];
+    return `${count.toLocaleString("en")} ${count === 1 ? one : many} ${PHRASES[event]}`;
+  });
+  return phrases.join("; ");
+}
+
+function causeOf(groups: NoticeGroup[], frontendUrl: string): Cause {
+  const link = (urn: string): Link => ({ urn, name: nameOf(urn), url: pageOf(frontendUrl, urn) });
+  const counts = countsOf(groups);
+  const [event] = gravestFirst(counts);
+  const lead = groups.find((group) => group.event === event) as NoticeGroup;
+  return {
+    id: lead.cause,
+    event: lead.event,
+    title: `${nameOf(lead.entity)}: ${tally(counts)}`,
+    entity: link(lead.entity),
+    reasons: uniq([lead, ...groups].map(({ reason }) => reason)).slice(0, MOST_REASONS),
+    counts,
+    subjects: groups
+      .flatMap(({ subjects }) => subjects)
+      .slice(0, MOST_SUBJECTS)
+      .map(link),
+  };
+}
+
+/** `groups` is not empty. */
+export function compose(id: string, groups: NoticeGroup[], owners: Owner[], frontendUrl: string): Message {
+  const byCause = Object.values(groupBy(groups, ({ cause }) => cause));
+  const causes = byCause.slice(0, MOST_CAUSES).map((some) => causeOf(some, frontendUrl));
+  const counts = countsOf(groups);
+  const only = byCause.length === 1 ? causes[0] : undefined;
+  return {
+    id,
+    type: only?.event ?? "summary",
+    timestamp: (groups[0] as NoticeGroup).stagedAt.toISOString(),
+    title: only?.title ?? `${byCause.length.toLocaleString("en")} causes: ${tally(counts)}`,
+    counts,
+    owners: owners.slice(0, MOST_OWNERS),
+    causeCount: byCause.length,
+    causes,
+  };
+}
