@@ -2,11 +2,16 @@
 import { Command } from "commander";
 import { messageOf } from "../errors.ts";
 import { VERSION } from "../version.ts";
+import { deadLettersCommand } from "./dead-letters.ts";
 import { diagnoseCommand } from "./diagnose.ts";
+import { doctorCommand } from "./doctor.ts";
+import { initCommand } from "./init.ts";
 import { mcpCommand } from "./mcp.ts";
 import { memoryCommand } from "./memory.ts";
+import { receiveCommand } from "./receive.ts";
 import { runCommand } from "./run.ts";
 import { sandboxCommand } from "./sandbox.ts";
+import { statusCommand } from "./status.ts";
 
 // Each command's file declares its flags and imports its implementation only when it runs, so that help is instant.
 const program = new Command("vigil")
@@ -14,9 +19,14 @@ const program = new Command("vigil")
   .version(VERSION)
   .showHelpAfterError("(add --help for usage)");
 
+program.addCommand(initCommand);
+program.addCommand(doctorCommand);
 program.addCommand(runCommand);
+program.addCommand(statusCommand);
 program.addCommand(memoryCommand);
 program.addCommand(diagnoseCommand);
+program.addCommand(deadLettersCommand);
+program.addCommand(receiveCommand);
 program.addCommand(mcpCommand);
 program.addCommand(sandboxCommand);
 

@@ -35,3 +35,8 @@ export async function connect(flags: DaemonFlags): Promise<Call> {
   const { http } = (await import("../config/load.ts")).loadConfig(flags.config);
   return daemonClient(flags.url ?? http.public_url ?? localUrl(http), http.token);
 }
+
+/** For a command that ran other people's code or drivers, which may have left timers and sockets open. */
+export function exitAfterOutput(succeeded: boolean): void {
+  process.stdout.write("", () => process.exit(succeeded ? 0 : 1));
+}

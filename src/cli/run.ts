@@ -9,8 +9,10 @@ export const runCommand = new Command("run")
     const signalled = new Promise<void>((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
     const config = (await import("../config/load.ts")).loadConfig(flags.config);
     const { startDaemon } = await import("../daemon/daemon.ts");
+    const log = (await import("../log.ts")).createLogger(config.log_level);
+    const handlers = await (await import("../extensions/load.ts")).loadHandlers(config, log);
     // All state is durable, so a daemon that is still starting can simply be left.
-    const daemon = await Promise.race([startDaemon(config, { dryRun: flags.dryRun }), signalled]);
+    const daemon = await Promise.race([startDaemon(config, { dryRun: flags.dryRun, handlers, log }), signalled]);
     await signalled;
     if (typeof daemon === "object") await daemon.stop();
     process.exit(0);

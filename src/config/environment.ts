@@ -1,4 +1,5 @@
 import { set } from "es-toolkit/compat";
+import { closest, distance } from "fastest-levenshtein";
 import { InputError } from "../errors.ts";
 import { configKeys, variableOf } from "./keys.ts";
 import { parseYaml } from "./yaml.ts";
@@ -16,6 +17,14 @@ export const DATAHUB_VARIABLES: Record<string, string> = {
   METADATA_CHANGE_LOG_VERSIONED_TOPIC_NAME: "kafka.topics.changes",
 };
 
+/** Only near misses count: Kubernetes and people's own scripts set other names that start the same way. */
+function refuseMisspelt(env: Environment, known: string[]): void {
+  for (const name of Object.keys(env).filter((name) => name.startsWith("VIGIL_") && !known.includes(name))) {
+    const meant = closest(name, known);
+    if (distance(name, meant) <= 2) throw new InputError(`unknown variable ${name} (did you mean ${meant}?)`);
+  }
+}
+
 /** Settings that the environment gives. `VIGIL_*` names win over DataHub's. */
 export function settingsFrom(env: Environment, fileUsesKafka: boolean): Record<string, unknown> {
   const settings = {};
@@ -29,7 +38,9 @@ export function settingsFrom(env: Environment, fileUsesKafka: boolean): Record<s
     if (env[name] && (usesKafka || !path.startsWith("kafka."))) set(settings, path, env[name]);
   }
   if (!Object.keys(env).some((name) => name.startsWith("VIGIL_"))) return settings;
-  for (const key of configKeys()) {
+  const keys = configKeys();
+  refuseMisspelt(env, ["VIGIL_CONFIG", ...keys.flatMap((key) => variableOf(key) ?? [])]);
+  for (const key of keys) {
     const name = variableOf(key);
     const text = name && env[name];
     if (name && text) set(settings, key.path, key.schema.type === "array" ? parseYaml(text, name) : text);

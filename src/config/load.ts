@@ -4,6 +4,7 @@ import { isPlainObject, toMerged } from "es-toolkit";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { InputError } from "../errors.ts";
+import { pathOf, tokenFor } from "./credentials.ts";
 import { type Environment, expand, settingsFrom } from "./environment.ts";
 import { configKeys } from "./keys.ts";
 import { type Config, configSchema } from "./schema.ts";
@@ -28,6 +29,9 @@ function explain(issue: z.core.$ZodIssue): string {
 export function parseConfig(settings: unknown, baseDir = process.cwd(), source = "configuration"): Config {
   const parsed = configSchema.safeParse(settings, { reportInput: true });
   if (!parsed.success) throw new InputError(`${source}: ${parsed.error.issues.map(explain).join("; ")}`);
+  const { datahub } = parsed.data;
+  if (datahub.credentials_file && !datahub.token)
+    datahub.token = tokenFor(datahub.server, pathOf(datahub.credentials_file, baseDir));
   return { ...parsed.data, base_dir: baseDir, data_dir: resolve(baseDir, parsed.data.data_dir) };
 }
 

@@ -1,6 +1,6 @@
 import { type Dispatcher, interceptors, request } from "undici";
 import type { Config } from "../config/schema.ts";
-import { messageOf, UnavailableError } from "../errors.ts";
+import { InputError, messageOf, UnavailableError } from "../errors.ts";
 import { openDispatcher } from "../network.ts";
 
 /** GMS is up and refused this one request. */
@@ -83,7 +83,9 @@ export class Transport {
       });
       return { status: answer.statusCode, text: await answer.body.text() };
     } catch (error) {
-      throw new UnavailableError(`cannot reach GMS at ${this.server}: ${messageOf(error)}`);
+      throw new UnavailableError(
+        `cannot reach GMS at ${this.server} (${messageOf(error).replace(/\s+/g, " ").trim()}): check that it is up, and datahub.server`,
+      );
     }
   }
 
@@ -92,7 +94,7 @@ export class Transport {
     if (status < 300 && !/^\s*</.test(text)) return text;
     if (status === 401) {
       throw new UnavailableError(
-        `GMS at ${this.server} refused the credentials (401): set datahub.token to a valid access token, and datahub.server to GMS, not the frontend`,
+        `GMS at ${this.server} refused the credentials (401): set datahub.token to a valid access token`,
       );
     }
     if (status < 400 || status === 404) {
@@ -111,6 +113,13 @@ export class Transport {
   }
 
   async checkCredentials(): Promise<void> {
+    // The frontend passes reads on to GMS but not writes, so with a good token it would pass for GMS until the first.
+    const { text } = await this.#exchange({ method: "GET", path: "/config" });
+    if (/"application"\s*:\s*"datahub-frontend"/.test(text)) {
+      throw new InputError(
+        `${this.server} is DataHub's frontend, not GMS: set datahub.server to GMS (often port 8080), or to ${this.server}/api/gms`,
+      );
+    }
     await this.text(CANARY);
   }
 

@@ -20,7 +20,11 @@ const decodeMetric: Decode = (record, batch) => {
   return undefined;
 };
 
-async function keepConsuming(config: KafkaConfig, subscription: Subscription, signal: AbortSignal): Promise<void> {
+export async function keepConsuming(
+  config: KafkaConfig,
+  subscription: Subscription,
+  signal: AbortSignal,
+): Promise<void> {
   while (!signal.aborted) {
     await consume(config, subscription, signal).catch((error) =>
       subscription.progress.fail(explainKafka(error, settingsOf(config)), signal),

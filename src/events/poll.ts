@@ -39,7 +39,7 @@ const recordSchema = z.object({
   aspect: union(z.object({ value: z.string() })),
 }) satisfies z.ZodType<Envelope>;
 
-function batchOf({ offsetId, events }: PolledEvents, intake: Intake): Batch {
+export function batchOf({ offsetId, events }: PolledEvents, intake: Pick<Intake, "wants">): Batch {
   const batch = emptyBatch();
   for (const [index, { value }] of events.entries()) {
     const origin = `poll/${index}@${offsetId}`;

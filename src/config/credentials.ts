@@ -1,0 +1,30 @@
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { z } from "zod";
+import { InputError } from "../errors.ts";
+import { httpUrl } from "./values.ts";
+import { parseYaml, readText } from "./yaml.ts";
+
+export const DATAHUB_ENV_FILE = "~/.datahubenv";
+
+const fileSchema = z.object({ gms: z.object({ server: httpUrl, token: z.string().trim().nullish() }) });
+
+export function pathOf(file: string, baseDir: string): string {
+  return file.startsWith("~/") ? resolve(homedir(), file.slice(2)) : resolve(baseDir, file);
+}
+
+/** Reads the file that `datahub init` writes. */
+export function readCredentials(path: string): z.output<typeof fileSchema>["gms"] {
+  const parsed = fileSchema.safeParse(parseYaml(readText(path), path));
+  if (!parsed.success) throw new InputError(`${path} has no address under gms.server: run "datahub init" again`);
+  return parsed.data.gms;
+}
+
+/** People point DataHub's CLI at one installation after another, and a token must go only to its own. */
+export function tokenFor(server: string, path: string): string | undefined {
+  const saved = readCredentials(path);
+  if (new URL(saved.server).origin === new URL(server).origin) return saved.token || undefined;
+  throw new InputError(
+    `${path} is for ${new URL(saved.server).origin}, not ${server}: set datahub.token, or remove datahub.credentials_file`,
+  );
+}

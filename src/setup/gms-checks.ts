@@ -1,0 +1,96 @@
+import { uniq } from "es-toolkit";
+import type { Config } from "../config/schema.ts";
+import { ConflictError, type DataHub } from "../datahub/client.ts";
+import { GmsError } from "../datahub/transport.ts";
+import { entityTypeOf } from "../datahub/urn.ts";
+import { type Check, check, type Outcome } from "./check.ts";
+import { newScratch, RESOURCE_KIND, type Scratch, type ScratchEntity } from "./scratch.ts";
+
+export const POLICY = "see deploy/datahub-policy.json";
+
+/** No aspect has this version, so a write that demands it is authorised, then refused, and stores nothing. */
+export const NO_SUCH_VERSION = "999999999";
+
+export function judgeVersion(version: string | undefined): Outcome {
+  const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(version ?? "")?.map(Number) ?? [];
+  const fix = 'run "vigil doctor --write-test" to see whether it works';
+  if (major === undefined || minor === undefined)
+    return { status: "warn", detail: `unknown (${version ?? "none given"})`, fix };
+  if (major === 1 && (minor === 5 || minor === 6)) return version as string;
+  return { status: "warn", detail: `${version}, and Vigil was written for 1.5 and 1.6`, fix };
+}
+
+export function checkGms(datahub: DataHub, { datahub: { token, system_client_secret } }: Config): Promise<Check> {
+  return check("GMS", "check that GMS is up", async () => {
+    // A 403 proves the address and the token. What it lacks is for the next checks to say.
+    await isForbidden(datahub.transport.checkCredentials());
+    const credentials = token ? "a token" : system_client_secret ? "system credentials" : "no credentials";
+    return `${datahub.transport.server}, with ${credentials}`;
+  });
+}
+
+export function isForbidden(attempt: Promise<unknown>): Promise<boolean> {
+  return attempt.then(
+    () => false,
+    (error: unknown) => {
+      if (error instanceof ConflictError) return false;
+      if (error instanceof GmsError && (error.status === 403 || /unauthorized/i.test(error.message))) return true;
+      throw error;
+    },
+  );
+}
+
+/** The types of those entities on which GMS forbids something. */
+export async function forbiddenTypes(
+  entities: ScratchEntity[],
+  attempt: (entity: ScratchEntity) => Promise<unknown>,
+): Promise<string[]> {
+  const forbidden = await Promise.all(entities.map((entity) => isForbidden(attempt(entity))));
+  return uniq(entities.filter((_, at) => forbidden[at]).map(({ urn }) => entityTypeOf(urn)));
+}
+
+async function mayWrite(datahub: DataHub, { entities }: Scratch): Promise<Outcome> {
+  const tagging = { urn: entities.source.urn, aspects: { globalTags: { tags: [{ tag: entities.tag.urn }] } } };
+  const types = await forbiddenTypes([...Object.values(entities), tagging], ({ urn, aspects }) =>
+    datahub.propose(
+      Object.entries(aspects).map(([aspect, value]) => ({ urn, aspect, value, ifVersion: NO_SUCH_VERSION })),
+    ),
+  );
+  if (types.length === 0) return "every type of entity that Vigil writes";
+  return {
+    status: "fail",
+    detail: `GMS forbids writing to ${types.join(", ")}`,
+    fix: `grant EDIT_ENTITY on them; ${POLICY}`,
+  };
+}
+
+/** Tries each kind of call that Vigil makes, on entities that do not exist. It changes nothing. */
+export function checkPrivileges(datahub: DataHub, config: Config): Promise<Check>[] {
+  const scratch = newScratch(config.datahub.actor);
+  const { table } = scratch.entities;
+  const needs = (name: string, privilege: string, what: string, attempt: () => Promise<unknown>): Promise<Check> =>
+    check(name, "look in GMS's log for the cause", async () =>
+      (await isForbidden(attempt()))
+        ? { status: "fail", detail: `GMS forbids ${what}`, fix: `grant ${privilege}; ${POLICY}` }
+        : what,
+    );
+  const read = async (): Promise<void> => {
+    await datahub.read(
+      Object.values(scratch.entities).map(({ urn }) => urn),
+      [],
+    );
+    await datahub.scroll("platformResource", ["platformResourceInfo"], `resourceType:"vigil_${RESOURCE_KIND}"`).next();
+    await datahub.graph.neighbours([table.urn], "UPSTREAM");
+  };
+  const poll = (): Promise<unknown> => datahub.poll({ limit: 0, pollTimeoutSeconds: 10 });
+  return [
+    needs("Privilege: read", "VIEW_ENTITY_PAGE", "reading entities, search and lineage", read),
+    needs("Privilege: Timeline", "GET_TIMELINE_PRIVILEGE", "reading schema history", () =>
+      datahub.schemaTimeline(table.urn, 0),
+    ),
+    check("Privilege: write", "look in GMS's log for the cause", () => mayWrite(datahub, scratch)),
+    ...(config.kafka
+      ? []
+      : [needs("Privilege: events", "GET_METADATA_CHANGE_LOG_EVENTS", "polling the change log", poll)]),
+  ];
+}

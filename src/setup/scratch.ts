@@ -1,0 +1,100 @@
+import { randomBytes } from "node:crypto";
+import { documentAspects } from "../datahub/documents.ts";
+import { resourceIntent } from "../datahub/resources.ts";
+import { datasetUrn } from "../datahub/urn.ts";
+
+type Kind = "source" | "table" | "document" | "resource" | "assertion" | "incident" | "note" | "tag" | "property";
+
+export interface ScratchEntity {
+  urn: string;
+  /** What it is created with. */
+  aspects: Record<string, object>;
+}
+
+/** One entity of each type that Vigil writes, named so that no daemon takes it for its own. */
+export interface Scratch {
+  id: string;
+  entities: Record<Kind, ScratchEntity>;
+}
+
+export const RESOURCE_KIND = "doctor";
+
+const TITLE = "Vigil write test";
+const TEXT = 'Made by "vigil doctor --write-test", and safe to delete. Café ✓';
+/** Always the same, because each property name that DataHub has seen keeps a field in its search index. */
+const VOCABULARY_NAME = "vigil.doctor";
+
+export function schemaWith(...columns: string[]): object {
+  return {
+    schemaName: "scratch",
+    platform: "urn:li:dataPlatform:vigil",
+    version: 0,
+    hash: "",
+    platformSchema: { "com.linkedin.schema.OtherSchema": { rawSchema: "" } },
+    fields: columns.map((fieldPath) => ({
+      fieldPath,
+      nativeDataType: "INT",
+      type: { type: { "com.linkedin.schema.NumberType": {} } },
+    })),
+  };
+}
+
+export function newScratch(actor: string): Scratch {
+  const id = randomBytes(6).toString("hex");
+  const name = `vigil-doctor-${id}`;
+  const [source, table] = ["source", "table"].map((part) => datasetUrn("vigil", `${name}-${part}`, "TEST")) as [
+    string,
+    string,
+  ];
+  const stamp = { time: Date.now(), actor };
+  const resource = resourceIntent(RESOURCE_KIND, id, { text: TEXT });
+  const assertionInfo = {
+    type: "FRESHNESS",
+    description: TEXT,
+    source: { type: "EXTERNAL" },
+    freshnessAssertion: {
+      type: "DATASET_CHANGE",
+      entity: source,
+      schedule: { type: "FIXED_INTERVAL", fixedInterval: { unit: "DAY", multiple: 1 } },
+    },
+  };
+  const incidentInfo = {
+    type: "FRESHNESS",
+    title: TITLE,
+    description: TEXT,
+    entities: [source],
+    status: { state: "ACTIVE", lastUpdated: stamp },
+    created: stamp,
+  };
+  const postInfo = {
+    type: "ENTITY_ANNOUNCEMENT",
+    content: { type: "TEXT", title: TITLE, description: TEXT },
+    target: source,
+    created: stamp.time,
+    lastModified: stamp.time,
+  };
+  const propertyDefinition = {
+    qualifiedName: VOCABULARY_NAME,
+    valueType: "urn:li:dataType:datahub.string",
+    entityTypes: ["urn:li:entityType:datahub.document"],
+    cardinality: "SINGLE",
+    description: TEXT,
+  };
+  const document = { title: TITLE, text: TEXT, subtype: TITLE, related: [table], searchable: false, ...stamp };
+  // In the order of their deletion: nothing outlives what it points to.
+  const entities = {
+    note: { urn: `urn:li:post:${name}`, aspects: { postInfo } },
+    incident: { urn: `urn:li:incident:${name}`, aspects: { incidentInfo } },
+    assertion: { urn: `urn:li:assertion:${name}`, aspects: { assertionInfo } },
+    document: { urn: `urn:li:document:${name}`, aspects: documentAspects(document) },
+    resource: { urn: resource.urn, aspects: resource.aspects ?? {} },
+    table: { urn: table, aspects: { schemaMetadata: schemaWith("id", "amount") } },
+    source: { urn: source, aspects: { schemaMetadata: schemaWith("id") } },
+    tag: {
+      urn: `urn:li:tag:${VOCABULARY_NAME}`,
+      aspects: { tagProperties: { name: VOCABULARY_NAME, description: TEXT } },
+    },
+    property: { urn: `urn:li:structuredProperty:${VOCABULARY_NAME}`, aspects: { propertyDefinition } },
+  };
+  return { id, entities };
+}
