@@ -1,6 +1,7 @@
 import { isEqual } from "es-toolkit";
 import { nameOf } from "../datahub/urn.ts";
 import { digest } from "../digest.ts";
+import { currentOrigin } from "../jobs/origin.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Notice } from "../notify/notices.ts";
 import type { Action, HistoryEntry } from "./api.ts";
@@ -113,7 +114,7 @@ async function followThrough(
   changes: Change[],
   options: CommitOptions,
 ): Promise<void> {
-  const { outbox, work, notices, config } = services;
+  const { outbox, work, notices, config, log } = services;
   const where = (holds: (before: Memory | undefined, memory: Memory) => unknown): Memory[] =>
     changes.filter(({ before, memory }) => holds(before, memory)).map(({ memory }) => memory);
   const urns = (memories: Memory[]): string[] => memories.map(({ urn }) => urn);
@@ -152,6 +153,15 @@ async function followThrough(
     );
   await outbox.stage(sql, [...documents, ...audits], options.publishDelayMs);
   await notices.stage(sql, changes.flatMap(noticesOf));
+  const origin = currentOrigin.getStore();
+  sql.afterCommit(() => {
+    for (const { memory, action } of changes.filter(changedStatus)) {
+      log.info(
+        { origin, urn: memory.urn, action, status: memoryStatus(memory), reason: reasonOf(memory) },
+        "a memory changed status",
+      );
+    }
+  });
   // A change that landed before these watches existed raised no work, so look once more now that they do.
   await work.mark(sql, QUEUES.recheck, urns(rewatched));
   await work.mark(sql, QUEUES.retrace, urns(rewatched), { delayMs: INDEX_LAG_MS });

@@ -90,15 +90,13 @@ async function judgeAll(validation: Validation, revisions: Revision[]): Promise<
 async function adoptable(
   services: MemoryServices,
   strangers: Entity[],
+  unfinished: ReadonlyMap<string, unknown>,
 ): Promise<{ entity: Entity; withdraw: boolean }[]> {
   const urns = strangers.map(({ urn }) => urn);
   if (urns.length === 0) return [];
   const rebuilt = await rebuild(services, urns);
   await services.work.mark(services.ledger, QUEUES.documents, rebuilt);
-  const [forgotten, unfinished] = await Promise.all([
-    forgottenAmong(services.ledger, urns),
-    services.outbox.states(urns),
-  ]);
+  const forgotten = await forgottenAmong(services.ledger, urns);
   return strangers.flatMap((entity) => {
     const rule = forgotten.has(entity.urn) ? undefined : ruleFor(entity, services.config.memories.adopt);
     // Forgetting takes the tag off, so once that is written, a tag is someone asking again.
@@ -115,6 +113,7 @@ async function followPage(services: MemoryServices, urns: string[]): Promise<voi
   const newcomers = await adoptable(
     services,
     [...entities.values()].filter((entity) => isLive(entity) && !knownUrns.has(entity.urn)),
+    states,
   );
 
   const moved: Revision[] = [];

@@ -80,10 +80,10 @@ async function freeUrn(services: MemoryServices, claim: string): Promise<string>
   }
 }
 
-async function superseding(services: MemoryServices, urn: string, successor: Memory): Promise<Revision[]> {
-  const stored = await requireMemory(services.ledger, urn);
-  const { memory } = stored;
-  const { supersededBy } = viewOf(memory);
+async function superseding(stored: Stored, successor: Memory, validation: Validation): Promise<Revision[]> {
+  // Recall may have withheld it before any job has saved that verdict.
+  const [memory = stored.memory] = await validation.judge([stored.memory]);
+  const { urn, supersededBy } = viewOf(memory);
   if (supersededBy === successor.urn) return [];
   if (urn === successor.urn) throw new InputError("a memory cannot supersede itself: correct its text, or restore it");
   if (supersededBy) throw new InputError(`${urn} is already superseded by ${supersededBy}`);
@@ -104,6 +104,7 @@ export function record(services: MemoryServices, input: Input<"record">): Promis
   const { title, text, supersedes = null, recordedBy = services.config.datahub.actor } = input;
   const claim = { title, text, dependsOn: [...new Set(input.dependsOn)].sort() };
   return retryRaces(async () => {
+    const predecessor = supersedes ? await requireMemory(services.ledger, supersedes) : undefined;
     const validation = new Validation(services, "retrace");
     const [urn] = await Promise.all([
       freeUrn(services, claimOf(claim)),
@@ -112,7 +113,7 @@ export function record(services: MemoryServices, input: Input<"record">): Promis
     const existing = await findClaim(services.ledger, claimOf(claim));
     const draft = newMemory({ ...claim, urn, origin: "recorded", withdraw: true, recordedBy, supersedes }, Date.now());
     const [memory = draft] = existing ? [existing] : await validation.judge([draft]);
-    const superseded = supersedes ? await superseding(services, supersedes, memory) : [];
+    const superseded = predecessor ? await superseding(predecessor, memory, validation) : [];
     const revisions: Revision[] = existing
       ? superseded
       : [{ memory, action: "recorded", by: recordedBy }, ...superseded];

@@ -37,35 +37,62 @@ export interface Reach {
   columns: Set<string | null>;
 }
 
+/** An entity and the column drawn from it: null for any. */
+type Step = [entity: string, column: string | null];
+
+/** Draws on an entity's being there, and on none of its columns. */
+const NO_COLUMN = "";
+
 /**
- * The entities that a dependency derives from, itself and its siblings included. Column lineage counts from before as
- * well as now, because the ingestion that drops a column also drops the lineage from it.
+ * One hop upstream. Column lineage counts from before as well as now, because the ingestion that drops a column also
+ * drops the lineage from it.
  */
+function stepper(now: World, before: World): (entity: string, column: string | null) => Step[] {
+  const inputsOf = memoize((urn: string) => uniq(now.inputsOf(urn).map((input) => input.urn)));
+  const feedsOf = memoize((urn: string) => {
+    const lineage = [...now.sourcesOf(urn), ...before.sourcesOf(urn)];
+    return inputsOf(urn).map((input) => {
+      const twins = [...now.twinsOf(input), ...before.twinsOf(input)];
+      const feeds = lineage.flatMap(([to, sources]) =>
+        sources.filter((source) => twins.includes(source.urn)).map(({ column }) => ({ from: column, to })),
+      );
+      return { input, twins, feeds };
+    });
+  });
+  return (entity, column) => {
+    if (column === null) return inputsOf(entity).map((input) => [input, null]);
+    const known = feedsOf(entity).flatMap(({ input, feeds }) =>
+      feeds.filter(({ to }) => overlaps(to, column)).map(({ from }): Step => [input, from]),
+    );
+    if (known.length > 0) return known;
+    // Lineage says nothing about this column, so it may derive from whatever lineage does not send somewhere else.
+    return feedsOf(entity).flatMap(({ input, twins, feeds }): Step[] => {
+      if (feeds.length === 0) return [[input, null]];
+      const names = twins
+        .flatMap((twin) => (before.get(twin) ?? now.get(twin))?.columns ?? [])
+        .map(({ name }) => name.toLowerCase());
+      const open = uniq(names).filter((name) => overlaps(name, column) || !feeds.some(({ from }) => from === name));
+      return [NO_COLUMN, ...open].map((name) => [input, name]);
+    });
+  };
+}
+
+/** The entities that a dependency derives from, itself and its siblings included. */
 export function reachOf(
   { entity, column }: Omit<Dependency, "urn">,
   now: World,
   before: World = now,
 ): Map<string, Reach> {
   const reached = new Map<string, Reach>();
-  const sourcesOf = memoize((urn: string) => [...now.sourcesOf(urn), ...before.sourcesOf(urn)]);
-  const levels: [string, string | null][][] = [[[entity, column]]];
+  const stepsFrom = stepper(now, before);
+  const levels: Step[][] = [[[entity, column]]];
   for (let hops = 0; hops <= MAX_HOPS; hops++) {
     for (const [urn, drawn] of levels[hops] ?? []) {
       if (reached.get(urn)?.columns.has(drawn) || (reached.size >= MAX_REACH && !reached.has(urn))) continue;
       for (const twin of now.twinsOf(urn)) {
         if (!reached.get(twin)?.columns.add(drawn)) reached.set(twin, { hops, columns: new Set([drawn]) });
       }
-      const sources =
-        drawn === null ? [] : sourcesOf(urn).flatMap(([name, some]) => (overlaps(name, drawn) ? some : []));
-      const inputs = uniq(now.inputsOf(urn).map((input) => input.urn));
-      const through = inputs.flatMap((input) => {
-        const twins = [...now.twinsOf(input), ...before.twinsOf(input)];
-        return sources
-          .filter((source) => twins.includes(source.urn))
-          .map((source): [string, string] => [input, source.column]);
-      });
-      // Where column lineage says nothing about a column, it may derive from anything in any input.
-      for (const step of through.length > 0 ? through : inputs.map((input): [string, null] => [input, null])) {
+      for (const step of drawn === NO_COLUMN ? [] : stepsFrom(urn, drawn)) {
         const level = hops + hopsBetween(urn, step[0]);
         if (!levels[level]?.push(step)) levels[level] = [step];
       }

@@ -46,7 +46,7 @@ function endOf(tokens: string[], start: number, ends: (token: string, at: number
 
 function projection(tokens: string[], position: number): Projection {
   const [before = ".", last = ""] = [tokens.at(-2), tokens.at(-1)];
-  const named = isName(last) && last !== "end" && (before === "." || before === ")" || isName(before));
+  const named = isName(last) && last !== "end" && (/^[.)\d']/.test(before) || isName(before));
   const expression = !named || before === "." ? tokens : tokens.slice(0, before === "as" ? -2 : -1);
   return { name: named ? unquoted(last) : ` ${tokens.join(" ")}`, expression, position };
 }
@@ -82,8 +82,11 @@ function withoutNewLookups(before: string[], after: string[]): string[] {
     if (end > at && !old.includes(after.slice(at, end).join(" "))) at = end - 1;
     else kept.push(after[at] as string);
   }
-  const newPrefix = (at: number): boolean => kept[at + 1] === "." && !old.includes(`${kept[at]} .`);
-  const aliases = new Set(kept.filter((token, at) => kept[at + 1] === "." && !oldTokens.has(token)));
+  // A prefix that names one of the new joins stays: the column now comes from somewhere else.
+  const declared = new Set(kept.filter((_, at) => kept[at + 1] !== "."));
+  const prefix = (at: number): boolean => kept[at + 1] === "." && declared.has(kept[at] as string);
+  const newPrefix = (at: number): boolean => prefix(at) && !old.includes(`${kept[at]} .`);
+  const aliases = new Set(kept.filter((token, at) => prefix(at) && !oldTokens.has(token)));
   const isAlias = (at: number): boolean => aliases.has(kept[at] as string);
   return kept.filter(
     (token, at) => !(newPrefix(at) || newPrefix(at - 1) || isAlias(at) || (token === "as" && isAlias(at + 1))),
@@ -100,12 +103,21 @@ function compare(before: Outline, after: Outline): string[] | "all" {
     .filter((token, at) => /^\d+$/.test(token) && ["by", ","].includes(frame[at - 1] ?? ""))
     .map(Number);
   const changed = new Set<string>();
+  const shifts: number[] = [];
   for (const [index, list] of before.lists.entries()) {
     const later = after.lists[index] ?? [];
     const byName = new Map(later.map((item) => [item.name, item]));
     const gained = later.filter(({ name }) => !list.some((item) => item.name === name));
     if (gained.some(({ expression }) => distinct || (groupsAll && !expression.includes("(")))) return "all";
     for (const { name, expression, position } of list) {
+      // The branches of a union meet by position, whatever they call their columns.
+      const moved = (byName.get(name)?.position ?? position) - position;
+      if (
+        frame.includes("union") &&
+        (moved !== (shifts[position] ?? moved) || (index > 0 && !isEqual(expression, byName.get(name)?.expression)))
+      )
+        return "all";
+      shifts[position] = moved;
       const grouped = numbered.includes(position);
       if (grouped && !numbered.includes(byName.get(name)?.position ?? 0)) return "all";
       if (isEqual(expression, byName.get(name)?.expression)) continue;

@@ -1,0 +1,18 @@
+import { onTestFinished } from "vitest";
+import { parseConfig } from "../../src/config/load.ts";
+import { createContext } from "../../src/daemon/context.ts";
+import { openLedger } from "../../src/ledger/ledger.ts";
+import { createLogger } from "../../src/log.ts";
+import { startSandbox } from "../../src/sandbox/server.ts";
+
+/** Vigil's parts over a sandbox, with no consumer and no jobs running: a daemon that lags for ever. */
+export async function idleVigil(postgres, { sandbox = {}, settings = {} } = {}) {
+  const gms = await startSandbox(sandbox);
+  const ledgerSettings = postgres ? { postgres: { url: await postgres.freshDatabase() } } : {};
+  const config = parseConfig({ datahub: { server: gms.url }, ...ledgerSettings, ...settings });
+  const ledger = await openLedger({ postgres: config.postgres });
+  const { context, close } = createContext({ config, ledger, log: createLogger("silent"), dryRun: false });
+  onTestFinished(() => close().then(() => Promise.all([ledger.close(), gms.close()])));
+  await context.outbox.defineVocabulary();
+  return { ...context, context, gms };
+}
