@@ -54,7 +54,7 @@ async function onRedis(url: string): Promise<Backend> {
 
 async function onPostgres(config: Config, ledger: Ledger): Promise<Backend> {
   // Each worker keeps a connection to listen on, which must not come out of the ledger's own pool.
-  const pool = config.postgres ? postgresPool(config.postgres.url, 40) : ledger.pool;
+  const pool = config.postgres ? postgresPool(config.postgres.url, 100) : ledger.pool;
   const client = await pool.connect();
   await runMigrations(client).finally(() => client.release());
   return {

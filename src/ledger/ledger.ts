@@ -90,7 +90,8 @@ export function postgresPool(url: string, max = 10): PgPool {
       await client.query(`${SEARCH_PATH}; set jit to off`);
     },
   });
-  pool.on("error", () => {});
+  // Every BullMQ queue and worker listens here too.
+  pool.setMaxListeners(0).on("error", () => {});
   return pool as unknown as PgPool;
 }
 

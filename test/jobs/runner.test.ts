@@ -105,18 +105,17 @@ describe.each([
     expect(await deadLetters.list(10)).toMatchObject([{ handler: "h0", cause: "timed out after 200 ms" }]);
   });
 
-  test.runIf(backend === "Redis" && available())(
-    "queues are rebuilt from the ledger after Redis is flushed",
-    async () => {
-      const [done, flushed] = [new Set(), gate()];
-      const { send, drained } = await running({ concurrency: 1, run: ([key]) => done.add(key) && flushed.opened });
-      await send(...Array.from({ length: 20 }, (_, n) => change(`k${n}`)));
-      await eventually(() => done.size === 1);
-      const redis = new Redis(servers.redis.url);
-      await redis.flushall().finally(() => redis.disconnect());
-      flushed.open();
-      await drained();
-      expect(done.size).toBe(20);
-    },
-  );
+  if (backend !== "Redis") return;
+
+  when("queues are rebuilt from the ledger after Redis is flushed", async () => {
+    const [done, flushed] = [new Set(), gate()];
+    const { send, drained } = await running({ concurrency: 1, run: ([key]) => done.add(key) && flushed.opened });
+    await send(...Array.from({ length: 20 }, (_, n) => change(`k${n}`)));
+    await eventually(() => done.size === 1);
+    const redis = new Redis(servers.redis.url);
+    await redis.flushall().finally(() => redis.disconnect());
+    flushed.open();
+    await drained();
+    expect(done.size).toBe(20);
+  });
 });
