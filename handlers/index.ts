@@ -1,12 +1,19 @@
 import type { Handler } from "../src/jobs/handler.ts";
+import diagnose from "./diagnose.ts";
 import followDocuments from "./follow-documents.ts";
+import judgeMetrics from "./judge-metrics.ts";
 import pruneHistory from "./prune-history.ts";
 import publishOutbox from "./publish-outbox.ts";
+import readOnlineMetrics from "./read-online-metrics.ts";
 import recheckMemories from "./recheck-memories.ts";
 import retraceLineage from "./retrace-lineage.ts";
+import retryDiagnoses from "./retry-diagnoses.ts";
 import revalidateMemories from "./revalidate-memories.ts";
+import runGuards from "./run-guards.ts";
+import scheduleGuards from "./schedule-guards.ts";
 import sendNotifications from "./send-notifications.ts";
 import sweep from "./sweep.ts";
+import sweepCases from "./sweep-cases.ts";
 import sweepMemories from "./sweep-memories.ts";
 
 export const BUILT_IN_HANDLERS: Handler[] = [
@@ -14,6 +21,13 @@ export const BUILT_IN_HANDLERS: Handler[] = [
   recheckMemories,
   retraceLineage,
   followDocuments,
+  judgeMetrics,
+  readOnlineMetrics,
+  diagnose,
+  retryDiagnoses,
+  scheduleGuards,
+  runGuards,
+  sweepCases,
   publishOutbox,
   sendNotifications,
   sweep,

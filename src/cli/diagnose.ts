@@ -1,10 +1,24 @@
 import { Command } from "commander";
-import { configOption } from "./options.ts";
+import type { Diagnosis } from "../diagnosis/diagnosis.ts";
+import { configOption, connect } from "./options.ts";
 
 interface Flags {
   asOf?: string;
   config?: string;
   json?: boolean;
+  apply?: boolean;
+  url?: string;
+}
+
+async function apply(urn: string, flags: Flags): Promise<void> {
+  const [call, { renderDiagnosis }, { print }] = await Promise.all([
+    connect(flags),
+    import("../diagnosis/tree.ts"),
+    import("./print.ts"),
+  ]);
+  const answer = await call("diagnose", { urn, asOf: flags.asOf, apply: true });
+  print(flags, answer, () => renderDiagnosis(answer as unknown as Diagnosis));
+  if (!flags.json) console.log(`\nReport: ${answer.applied?.reportUrn}`);
 }
 
 export const diagnoseCommand = new Command("diagnose")
@@ -12,8 +26,11 @@ export const diagnoseCommand = new Command("diagnose")
   .argument("<urn>", "a model, feature, dataset or dashboard")
   .option("--as-of <date>", "data through this date is due; or an ISO time to judge at (default: now)")
   .addOption(configOption())
+  .option("--apply", "have the running daemon diagnose it, and write the report, incident and guard to DataHub")
+  .option("--url <address>", "with --apply, the daemon's address (default: from the settings)")
   .option("--json", "print the diagnosis as JSON")
   .action(async (urn: string, flags: Flags) => {
+    if (flags.apply) return apply(urn, flags);
     const [{ loadConfig }, { DataHub }, { openWarehouses }, { diagnose }, { parseDue }, { renderDiagnosis }] =
       await Promise.all([
         import("../config/load.ts"),

@@ -1,21 +1,42 @@
 import { z } from "zod";
-import { interval, number } from "./values.ts";
+import { count, flag, interval, number } from "./values.ts";
+
+const rule = z
+  .strictObject({
+    metric: z.string().describe("Name of the metric, in any case."),
+    model: z
+      .string()
+      .startsWith("urn:li:", "use the model's URN")
+      .optional()
+      .describe("Model URN. Without it the rule covers every model."),
+    above: number.optional().describe("A value above this is a regression."),
+    below: number.optional().describe("A value below this is a regression."),
+    direction: z
+      .enum(["up", "down", "both", "none"])
+      .optional()
+      .describe("Instead of a threshold: which moves away from the metric's own baseline are regressions."),
+  })
+  .refine(
+    ({ above, below, direction }) => ((above ?? below) === undefined) !== (direction === undefined),
+    "give either a threshold (above, below or both) or a direction",
+  )
+  .refine(
+    ({ above, below }) => above === undefined || below === undefined || below < above,
+    "make below less than above, or every value is a regression",
+  );
 
 export const metrics = z.strictObject({
   rules: z
-    .array(
-      z.strictObject({
-        metric: z.string().describe("Name of the metric."),
-        model: z.string().optional().describe("Model URN. Without it the rule covers every model."),
-        above: number.optional().describe("A value above this is a regression."),
-        below: number.optional().describe("A value below this is a regression."),
-      }),
-    )
+    .array(rule)
     .default([])
-    .describe("Thresholds."),
+    .describe("Thresholds. A rule that names the model outranks one that does not; of equals, the later wins."),
+  baselines: flag.default(true).describe("Judge a metric that has no rule against its own history."),
+  recover_after: count.max(100).default(3).describe("Good points in a row that end a regression."),
   model_label: z.string().default("model_urn").describe("The label that holds the model's URN in an alert webhook."),
 });
 
 export const guards = z.strictObject({
   every: interval.prefault("15m").describe("How often guards run."),
 });
+
+export type MetricSettings = z.output<typeof metrics>;

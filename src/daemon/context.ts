@@ -1,5 +1,6 @@
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
+import { type Cases, createCases } from "../diagnosis/cases/cases.ts";
 import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";
 import { Outbox } from "../jobs/outbox.ts";
@@ -8,6 +9,7 @@ import type { Logger } from "../log.ts";
 import { createMemories, type Memories } from "../memory/memories.ts";
 import { channelsOf } from "../notify/channels.ts";
 import { Notices } from "../notify/notices.ts";
+import { openWarehouses, type Warehouses } from "../warehouse/warehouses.ts";
 
 /** What handlers, built in or a user's own, work with. */
 export interface Context {
@@ -22,6 +24,9 @@ export interface Context {
   deadLetters: DeadLetters;
   notices: Notices;
   memories: Memories;
+  warehouses: Warehouses;
+  /** Metrics, diagnoses and guards. */
+  cases: Cases;
 }
 
 /** Wires Vigil's parts together, over a ledger that the caller has opened and will close. */
@@ -44,5 +49,9 @@ export function createContext(given: Pick<Context, "config" | "log" | "dryRun" |
     ),
     deadLetters: new DeadLetters(ledger, work),
   };
-  return { context: { ...services, memories: createMemories(services) }, close: () => datahub.close() };
+  const memories = createMemories(services);
+  const warehouses = openWarehouses(config);
+  const cases = createCases({ ...services, warehouses, reports: memories });
+  const close = async (): Promise<void> => void (await Promise.all([datahub.close(), warehouses.close()]));
+  return { context: { ...services, memories, warehouses, cases }, close };
 }

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { DAEMON_OPERATIONS as daemon } from "../daemon/api.ts";
+import { DIAGNOSIS_OPERATIONS as diagnosis } from "../diagnosis/cases/api.ts";
 import { MEMORY_OPERATIONS as memory } from "../memory/api.ts";
 
 export interface Endpoint {
@@ -40,6 +41,15 @@ export const ENDPOINTS = {
   ),
   adopt: post("/api/memories/adopt", memory.adopt, "Make an existing document a memory"),
   forget: post("/api/memories/forget", memory.forget, "Stop watching a memory"),
+  diagnoses: get("/api/diagnoses", diagnosis.diagnoses, "List diagnoses, newest first"),
+  explainDiagnosis: get("/api/diagnoses/explain", diagnosis.explainDiagnosis, "Show all of a diagnosis's evidence"),
+  diagnose: post("/api/diagnoses", diagnosis.diagnose, "Diagnose a model or dataset now"),
+  metricPoints: get("/api/metrics", diagnosis.metricPoints, "List the points of one of a model's metrics"),
+  replay: get("/api/replay", diagnosis.replay, "Show what guards and the model's alarm would have said each day"),
+  guards: get("/api/guards", diagnosis.guards, "List guards with their last runs"),
+  watch: post("/api/guards", diagnosis.watch, "Guard every table upstream of a model"),
+  acceptGuard: post("/api/guards/accept", diagnosis.acceptGuard, "Take a table as it is now for normal"),
+  removeGuard: post("/api/guards/remove", diagnosis.removeGuard, "Remove a guard"),
   status: get("/api/status", daemon.status, "Show the daemon's health, lag and queues"),
   deadLetters: get("/api/dead-letters", daemon.deadLetters, "List dead letters, newest first"),
   retryDeadLetter: post("/api/dead-letters/retry", daemon.retryDeadLetter, "Make a dead letter's work due again"),

@@ -59,6 +59,20 @@ const TOOLS: Record<string, Tool> = {
     annotations: READS,
     input: ENDPOINTS.list.input.omit({ reveal: true }),
   },
+  diagnose: {
+    operation: "diagnose",
+    title: "Diagnose a model",
+    description:
+      "Finds out whether a broken pipeline or the real world is behind a model's error, or a dataset's or dashboard's odd numbers. It walks lineage, probes the warehouse read-only, and names the broken table or clears the pipeline. Inconclusive is not an all-clear. With apply, it also files a report and, on a culprit, an incident and a guard.",
+    annotations: ADDS,
+  },
+  explain_diagnosis: {
+    operation: "explainDiagnosis",
+    title: "Explain a diagnosis",
+    description:
+      "Shows a saved diagnosis in full: each hop's evidence, the metric that started it, and whether it is still open. Give its id, the URN of a report that recall found, or a model's URN for that model's latest. A resolved diagnosis describes the past.",
+    annotations: READS,
+  },
 };
 
 export function createMcpServer(call: Call): McpServer {

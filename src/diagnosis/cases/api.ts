@@ -2,11 +2,10 @@ import { z } from "zod";
 import { isUrn } from "../../datahub/urn.ts";
 
 // What the CLI, HTTP, MCP and the web page take and give for diagnoses and guards. Times are ISO 8601.
-// Routes: GET /api/diagnoses, /api/diagnoses/explain, /api/metrics, /api/guards and /api/replay;
-// POST /api/diagnoses, /api/guards (watch), /api/guards/accept and /api/guards/remove.
 
 export const MAX_REPLAY_DAYS = 366;
 
+const metricName = z.string().regex(/^\P{Cc}{1,200}$/u, "use up to 200 printable characters");
 const urn = z
   .string()
   .trim()
@@ -186,7 +185,15 @@ export const DIAGNOSIS_OPERATIONS = {
     output: z.object({ total: z.number(), diagnoses: z.array(row) }),
   },
   explainDiagnosis: {
-    input: z.strictObject({ id: z.string().trim().min(1).max(200).describe("A diagnosis's id, or its report's URN") }),
+    input: z.strictObject({
+      id: z
+        .string()
+        .trim()
+        .regex(/^\P{Cc}*$/u)
+        .min(1)
+        .max(600)
+        .describe("A diagnosis's id, its report's URN, or a model's URN for its latest"),
+    }),
     output: growing({
       ...filing.shape,
       ...verdict,
@@ -209,13 +216,13 @@ export const DIAGNOSIS_OPERATIONS = {
   metricPoints: {
     input: z.strictObject({
       model: urn,
-      metric: z.string().max(200).optional().describe("Default: the one that regressed last, else one with a rule"),
+      metric: metricName.optional().describe("Default: the one that regressed last, else one with a rule"),
       to: date.optional(),
     }),
     output: z.object({ metric: z.string().nullable(), points: z.array(point).describe("The latest 20,000 at most") }),
   },
   replay: {
-    input: z.strictObject({ model: urn, from: date, to: date, metric: z.string().max(200).optional() }),
+    input: z.strictObject({ model: urn, from: date, to: date, metric: metricName.optional() }),
     output: z.object({
       modelUrn: z.string(),
       metric: z.string().nullable(),
@@ -245,7 +252,10 @@ export const DIAGNOSIS_OPERATIONS = {
     }),
   },
   acceptGuard: { input: table, output: guard },
-  removeGuard: { input: table, output: z.object({ urn: z.string() }) },
+  removeGuard: {
+    input: z.strictObject({ urn: urn.describe("A guarded table, or a model that is watched") }),
+    output: z.object({ urn: z.string(), removed: urns.describe("Tables that are no longer guarded") }),
+  },
 };
 
 type Operations = typeof DIAGNOSIS_OPERATIONS;

@@ -1,0 +1,10 @@
+import { QUEUES } from "../src/diagnosis/cases/case.ts";
+import { defineHandler } from "../src/jobs/handler.ts";
+
+/** Walks, probes and decides, then files the report, the incident and the guard. */
+export default defineHandler({
+  name: QUEUES.diagnose,
+  on: { request: true },
+  run: (ids, { cases, signal }) => Promise.all(ids.map((id) => cases.investigate(id, signal))),
+  timeoutMs: 1_800_000,
+});

@@ -1,0 +1,11 @@
+import { defineHandler } from "../src/jobs/handler.ts";
+
+/** A model's properties changed: its `onlineMetrics` are metric points too. */
+export default defineHandler({
+  name: "read-online-metrics",
+  on: { change: { entityTypes: ["mlModel"], aspects: ["mlModelProperties"] } },
+  keys: (changes, { cases }) => cases.noteOnlineMetrics(changes),
+  run: (models, { cases }) => cases.readOnlineMetrics(models),
+  batch: 100,
+  concurrency: 1,
+});

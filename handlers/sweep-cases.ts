@@ -1,0 +1,10 @@
+import { defineHandler } from "../src/jobs/handler.ts";
+
+/** Rediscovers guards and diagnoses after a lost ledger, and looks again at those that had no verdict. */
+export default defineHandler({
+  name: "sweep-cases",
+  on: { schedule: (config) => config.memories.sweep_every },
+  run: (_, { cases, signal }) => cases.sweep(signal),
+  concurrency: 1,
+  timeoutMs: 3_600_000,
+});

@@ -1,0 +1,48 @@
+import { nameOf } from "../datahub/urn.ts";
+import type { GuardView } from "../diagnosis/cases/api.ts";
+import { plural } from "../diagnosis/wording.ts";
+import type { Answer } from "../server/endpoints.ts";
+import { shorten, table } from "./print.ts";
+
+function evidenceOf({ reason, evidence, symptomOf }: GuardView): string {
+  const { hours_since_last_load: age, threshold_hours: limit } = evidence;
+  const cause = symptomOf.length > 0 ? `symptom of ${symptomOf.map(nameOf).join(", ")}: ` : "";
+  if (reason) return shorten(cause + reason, 160);
+  return age === undefined ? "" : `${age} h since its last load; fails at ${limit} h`;
+}
+
+function guardTable(guards: GuardView[]): string {
+  const rows = guards.map((guard) => [
+    guard.incidentUrn ? `${guard.state}, incident` : guard.state,
+    guard.cadence ?? "",
+    guard.lastRunAt?.slice(0, 16).replace("T", " ") ?? "never",
+    guard.tableUrn,
+    evidenceOf(guard),
+  ]);
+  return table(["STATE", "CADENCE", "LAST RUN (UTC)", "TABLE", "EVIDENCE"], rows);
+}
+
+export function listed({ total, guards }: Answer<"guards">): string {
+  if (total === 0) return 'No guards. "vigil guard watch <model urn>" guards every table that a model rests on.';
+  return (
+    guardTable(guards) + (guards.length < total ? `\n${guards.length} of ${total}: see --limit and --offset.` : "")
+  );
+}
+
+export function watched({ guards, skipped, truncated }: Answer<"watch">): string {
+  return [
+    `Guarding ${plural(guards.length, "table")}.`,
+    guardTable(guards),
+    ...skipped.map(({ why }) => `Not guarded: ${why}.`),
+    ...(truncated ? ["The lineage goes on past diagnosis.max_depth or diagnosis.max_entities, unguarded."] : []),
+  ].join("\n");
+}
+
+export function accepted({ tableUrn }: Answer<"acceptGuard">): string {
+  return `${nameOf(tableUrn)} is accepted as it is now, and its guard passes.`;
+}
+
+export function removed({ removed: tables }: Answer<"removeGuard">): string {
+  if (tables.length === 0) return "No guard was removed: each serves another model, or has had an incident.";
+  return tables.map((urn) => `${nameOf(urn)} is no longer guarded.`).join("\n");
+}

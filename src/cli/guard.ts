@@ -1,0 +1,38 @@
+import { Command } from "commander";
+import type { Answer, Operation, Question } from "../server/endpoints.ts";
+import type * as Text from "./guard-text.ts";
+import { connect, type DaemonFlags, daemonSubcommand } from "./options.ts";
+
+async function ask<Name extends Operation>(
+  name: Name,
+  flags: DaemonFlags,
+  input: Question<Name>,
+  pick: (text: typeof Text) => (answer: Answer<Name>) => string,
+): Promise<void> {
+  const [call, text, { print }] = await Promise.all([connect(flags), import("./guard-text.ts"), import("./print.ts")]);
+  print(flags, await call(name, input), pick(text));
+}
+
+export const guardCommand = new Command("guard").description("Watch tables for faults, through a running daemon");
+
+daemonSubcommand(guardCommand, "watch <urn>", "Guard every table upstream of a model, dataset or dashboard").action(
+  (urn: string, flags: DaemonFlags) => ask("watch", flags, { urn }, ({ watched }) => watched),
+);
+
+daemonSubcommand(guardCommand, "list", "List guards with their last runs, failing ones first")
+  .option("--state <state>", "failing, error, pending or passing")
+  .option("--limit <number>", "guards on a page (default: 50)")
+  .option("--offset <number>", "guards to skip")
+  .action(({ state, limit, offset, ...flags }: DaemonFlags & Question<"guards">) =>
+    ask("guards", flags, { state, limit, offset }, ({ listed }) => listed),
+  );
+
+daemonSubcommand(
+  guardCommand,
+  "accept <table urn>",
+  "Take a table as it is now for normal, and resolve its incident",
+).action((urn: string, flags: DaemonFlags) => ask("acceptGuard", flags, { urn }, ({ accepted }) => accepted));
+
+daemonSubcommand(guardCommand, "remove <urn>", "Remove a table's guard, or undo the watch on a model").action(
+  (urn: string, flags: DaemonFlags) => ask("removeGuard", flags, { urn }, ({ removed }) => removed),
+);

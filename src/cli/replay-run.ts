@@ -1,0 +1,80 @@
+import { uniq } from "es-toolkit";
+import pTimeout from "p-timeout";
+import { loadConfig } from "../config/load.ts";
+import type { Config } from "../config/schema.ts";
+import { readText } from "../config/yaml.ts";
+import { DataHub } from "../datahub/client.ts";
+import { DIAGNOSIS_OPERATIONS, type Input, type Output } from "../diagnosis/cases/api.ts";
+import { chooseMetric, replay } from "../diagnosis/cases/replay.ts";
+import { InputError, messageOf } from "../errors.ts";
+import type { MetricPoint } from "../events/event.ts";
+import { validate } from "../events/input.ts";
+import { parseMetricPoint } from "../events/metrics.ts";
+import { openWarehouses } from "../warehouse/warehouses.ts";
+import { connect } from "./options.ts";
+import type { ReplayFlags } from "./replay.ts";
+
+type Series = Output<"metricPoints">;
+
+const DAEMON_TIMEOUT_MS = 5000;
+
+/** The same JSON as `POST /api/metrics` takes, as a list or one point on each line. */
+function readPoints(file: string): MetricPoint[] {
+  const text = readText(file);
+  const within = <Result>(place: string, read: () => Result): Result => {
+    try {
+      return read();
+    } catch (error) {
+      const cause =
+        error instanceof SyntaxError ? "not JSON: give a list of points, or one on each line" : messageOf(error);
+      throw new InputError(`${place}: ${cause}`);
+    }
+  };
+  if (text.trimStart().startsWith("[")) {
+    const list = within(file, () => JSON.parse(text) as unknown[]);
+    return list.map((point, n) => within(`${file}, point ${n + 1}`, () => parseMetricPoint(point)));
+  }
+  return text
+    .split(/\r\n?|\n/)
+    .flatMap((line, n) =>
+      line.trim() ? within(`${file}, line ${n + 1}`, () => parseMetricPoint(JSON.parse(line))) : [],
+    );
+}
+
+function seriesIn(file: string, { model, metric: named }: Input<"replay">, config: Config): Series {
+  const own = readPoints(file).filter(({ modelUrn }) => modelUrn === model);
+  const metric = named ?? chooseMetric(config.metrics, model, uniq(own.map((point) => point.metric)).sort());
+  const points = own
+    .filter((point) => point.metric === metric)
+    .map(({ timestamp, value, asOf = null }) => ({ timestamp: new Date(timestamp).toISOString(), value, asOf }));
+  if (points.length === 0) throw new InputError(`${file} has no ${named ?? "metric"} points for ${model}`);
+  return { metric, points };
+}
+
+/** The daemon is a convenience here, unless the caller has named one. */
+async function daemonSeries(flags: ReplayFlags, { model, metric, to }: Input<"replay">): Promise<Series> {
+  const asked = (await connect(flags))("metricPoints", { model, metric, to });
+  if (flags.url) return asked;
+  return pTimeout(asked, { milliseconds: DAEMON_TIMEOUT_MS }).catch((error: unknown) => {
+    console.error(`vigil: replaying without the model's metric, because ${messageOf(error)}`);
+    return { metric: metric ?? null, points: [] };
+  });
+}
+
+export async function runReplay(model: string, flags: ReplayFlags): Promise<Output<"replay">> {
+  const input = validate(DIAGNOSIS_OPERATIONS.replay.input, {
+    model,
+    from: flags.from,
+    to: flags.to,
+    metric: flags.metric,
+  });
+  if (flags.url && !flags.config && !flags.metrics) return (await connect(flags))("replay", input);
+  const config = loadConfig(flags.config);
+  const series = flags.metrics ? seriesIn(flags.metrics, input, config) : await daemonSeries(flags, input);
+  const sources = { datahub: new DataHub(config), warehouses: openWarehouses(config), config };
+  try {
+    return await replay(sources, input, series);
+  } finally {
+    await Promise.all([sources.datahub.close(), sources.warehouses.close()]);
+  }
+}
