@@ -13,7 +13,8 @@ import { startKafka } from "../test/support/services/kafka.ts";
 import { watchedUrn } from "./drain/topic.ts";
 
 const EVENTS = 50;
-const SETTLE_MS = 12_000;
+/** Long enough for V8's one-off collection on going idle. */
+const SETTLE_MS = 30_000;
 const IDLE_MS = 20_000;
 
 const log = createLogger("error");
@@ -31,16 +32,19 @@ async function profile(brokers?: string[]): Promise<object> {
     : startPollSource(datahub, intake, position, log));
   while (!source.health().ready) await sleep(20);
 
+  const writes: number[] = [];
   const delays: number[] = [];
   for (let index = 0; index < EVENTS; index++) {
     const aspect = { json: { description: `version ${index}` } };
     const target = { entityType: "dataset", entityUrn: watchedUrn(0), aspectName: "datasetProperties" };
     const sentAt = performance.now();
     sandbox.ingest([{ ...target, changeType: "UPSERT", aspect }]);
-    await new Promise<void>((resolve) => {
-      arrived = resolve;
+    const arrival = new Promise<number>((resolve) => {
+      arrived = () => resolve(performance.now());
     });
-    delays.push(performance.now() - sentAt);
+    await sandbox.settle();
+    writes.push(performance.now() - sentAt);
+    delays.push((await arrival) - sentAt);
     await sleep(50);
   }
 
@@ -53,6 +57,7 @@ async function profile(brokers?: string[]): Promise<object> {
   const stopMs = performance.now() - stoppingAt;
   await Promise.all([datahub.close(), sandbox.close()]);
   return {
+    "the write alone, median ms": +median(writes).toFixed(1),
     "write to intake, median ms": +median(delays).toFixed(1),
     "idle % of a core": +((user + system) / IDLE_MS / 10).toFixed(2),
     "stop ms": Math.round(stopMs),

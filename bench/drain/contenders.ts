@@ -1,7 +1,10 @@
 import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import getPort from "get-port";
 import { PYTHON, PYTHON_ENV } from "../../test/support/python.ts";
+import { startPostgres } from "../../test/support/services/postgres.ts";
+import { startRedis } from "../../test/support/services/redis.ts";
 import { TOPIC, WATCHED_ASPECTS, type Workload } from "./topic.ts";
 
 /** What a contender runs against. */
@@ -65,5 +68,21 @@ export const CONTENDERS: Record<string, Contender> = {
     const kafka = { brokers: arena.brokers, group_id: arena.group };
     const file = await configFile(arena, { datahub: { server: arena.gms }, kafka });
     return { command: [process.execPath, join(HERE, "source-only.mjs"), file, arena.urnFile, WATCHED_ASPECTS.join()] };
+  },
+
+  /** The whole daemon. Its ledger holds no memories, so it looks every URN up and finds none. */
+  async "vigil-empty-ledger"(arena) {
+    const [postgres, redis] = await Promise.all([startPostgres({ fsync: true }), startRedis()]);
+    const file = await configFile(arena, {
+      datahub: { server: arena.gms },
+      kafka: { brokers: arena.brokers, group_id: arena.group },
+      postgres: { url: postgres.url },
+      redis: { url: redis.url },
+      http: { port: await getPort() },
+    });
+    return {
+      command: [process.execPath, join(HERE, "../../dist/src/cli/main.js"), "run", "--config", file],
+      close: () => Promise.all([postgres.stop(), redis.stop()]),
+    };
   },
 };

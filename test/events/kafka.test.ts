@@ -195,6 +195,12 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
     expect(replicas.map(({ source }) => source.health().ready)).toEqual([true, true, true]);
   });
 
+  it("leaves its group when it stops, so that no one waits for its session to end", async () => {
+    const { start, admin, group } = await rig.scene();
+    await (await start({ session_timeout: "60s" })).source.stop();
+    expect((await admin((client) => client.describeGroups([group]))).groups[0].members).toEqual([]);
+  });
+
   it("redelivers what a killed replica had not yet made durable", async () => {
     const { send, start, settings } = await rig.scene();
     const replica = spawn(process.execPath, [

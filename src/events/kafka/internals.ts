@@ -1,12 +1,17 @@
 // Everything that reaches past kafkajs's public interface. package.json pins the exact version that this relies on.
 import { createRequire } from "node:module";
-import type { Broker } from "kafkajs";
+import type { Broker, Cluster } from "kafkajs";
 
 const require = createRequire(import.meta.url);
 
 interface RequestQueue {
   pending: unknown[];
+  inflight: Map<number, { sentAt: number; requestTimeout: number; timeoutRequest(): void }>;
+  requestTimeoutIntervalId: NodeJS.Timeout;
+  isConnected(): boolean;
+  destroy(): void;
   scheduleCheckPendingRequests(): void;
+  scheduleRequestTimeoutCheck(): void;
 }
 
 interface Decoder {
@@ -25,6 +30,7 @@ interface Protocol {
 }
 
 interface BrokerInternals {
+  leaveGroup(member: { groupId: string; memberId: string }): Promise<unknown>;
   lookupRequest(...api: unknown[]): (parameters: unknown) => Protocol;
 }
 
@@ -37,6 +43,8 @@ export interface FetchedPartition {
   bytes: Buffer;
 }
 
+const TIMEOUT_CHECK_MS = 5000;
+
 const Decoder: new (buffer: Buffer) => Decoder = require("kafkajs/src/protocol/decoder");
 const requestQueue: RequestQueue = require("kafkajs/src/network/requestQueue").prototype;
 
@@ -46,6 +54,22 @@ const scheduleCheck = requestQueue.scheduleCheckPendingRequests;
 requestQueue.scheduleCheckPendingRequests = function (this: RequestQueue): void {
   if (this.pending.length > 0) scheduleCheck.call(this);
 };
+
+// kafkajs looks for timed-out requests ten times a second on each connection, which is most of an idle daemon's CPU.
+requestQueue.scheduleRequestTimeoutCheck = function (this: RequestQueue): void {
+  this.destroy();
+  this.requestTimeoutIntervalId = setInterval(() => {
+    for (const request of this.inflight.values()) {
+      if (Date.now() - request.sentAt > request.requestTimeout) request.timeoutRequest();
+    }
+    if (!this.isConnected()) this.destroy();
+  }, TIMEOUT_CHECK_MS).unref();
+};
+
+export async function leaveGroup(cluster: Cluster, groupId: string, memberId: string): Promise<void> {
+  const coordinator = await cluster.findGroupCoordinator({ groupId });
+  await (coordinator as unknown as BrokerInternals).leaveGroup({ groupId, memberId });
+}
 
 /** Versions 4 to 11 of the Fetch response, in the shape that kafkajs checks for errors. */
 function decodeFetch(payload: Buffer, version: number): object {

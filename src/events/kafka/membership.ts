@@ -1,12 +1,12 @@
 import kafkajs, { type Cluster } from "kafkajs";
 import { waitBriefly } from "../progress.ts";
 import { explainKafka, type KafkaConfig, openKafka, RETRY, settingsOf } from "./client.ts";
+import { leaveGroup } from "./internals.ts";
 import { GroupOffsets } from "./offsets.ts";
 import { Reader, type Subscription } from "./reader.ts";
 
-const HEARTBEAT_MS = 1000;
-/** How often kafkajs looks whether to send a heartbeat or to stop. */
-const TICK_MS = 350;
+/** It is also how soon a replica learns that the partitions are being shared out again. */
+const HEARTBEAT_MS = 1500;
 /** Below kafkajs's 30-second request timeout, which a join has to fit. */
 const REBALANCE_MS = 20_000;
 /** Past this, kafkajs is stuck in a way that it does not report. */
@@ -24,13 +24,14 @@ export async function consume(config: KafkaConfig, subscription: Subscription, s
   const { topic, groupId, progress } = subscription;
   const settings = settingsOf(config);
   const client = openKafka(config);
-  let cluster: Cluster;
+  let cluster!: Cluster;
   const consumer = client.kafka.consumer({
     groupId,
     sessionTimeout: settings.session_timeout,
     rebalanceTimeout: REBALANCE_MS,
-    heartbeatInterval: HEARTBEAT_MS,
-    maxWaitTimeInMs: TICK_MS,
+    // While paused, kafkajs sleeps for the fetch wait and then sends a heartbeat if one is due.
+    maxWaitTimeInMs: Math.min(HEARTBEAT_MS, settings.session_timeout / 4),
+    heartbeatInterval: 0,
     metadataMaxAge: 30_000,
     allowAutoTopicCreation: false,
     retry: { ...RETRY, restartOnFailure: async () => false },
@@ -49,6 +50,7 @@ export async function consume(config: KafkaConfig, subscription: Subscription, s
   let assignment = new AbortController();
   let reading = Promise.resolve();
   let spare = false;
+  let memberId: string | undefined;
 
   async function read(partitions: number[], assigned: AbortSignal): Promise<void> {
     for (let failures = 1; !assigned.aborted; failures++) {
@@ -67,6 +69,7 @@ export async function consume(config: KafkaConfig, subscription: Subscription, s
   consumer.on(consumer.events.CRASH, ({ payload }) => end(payload.error));
   consumer.on(consumer.events.REBALANCING, () => assignment.abort());
   consumer.on(consumer.events.GROUP_JOIN, ({ payload }) => {
+    memberId = payload.memberId;
     assignment.abort();
     if (spell.signal.aborted) return;
     assignment = new AbortController();
@@ -95,9 +98,9 @@ export async function consume(config: KafkaConfig, subscription: Subscription, s
   clearTimeout(silence);
   assignment.abort();
   await reading;
-  // Leaving the group hands the partitions on now, rather than when the session times out.
-  await waitBriefly(consumer.stop());
+  consumer.stop().catch(() => {});
+  // This hands the partitions on now. kafkajs would leave only after its sleep.
+  if (memberId) await waitBriefly(leaveGroup(cluster, groupId, memberId));
   client.close();
-  await waitBriefly(consumer.disconnect());
   if (!signal.aborted) throw spell.signal.reason;
 }

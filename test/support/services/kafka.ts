@@ -21,10 +21,13 @@ export interface SecureListener {
 export interface KafkaServer extends Server {
   brokers: string[];
   secure?: SecureListener;
+  controller: string;
 }
 
 export interface KafkaOptions {
   secure?: boolean;
+  /** Makes this the second broker of another node's cluster. */
+  joins?: KafkaServer;
   /** Broker settings, over the ones here. */
   settings?: Record<string, string | number | boolean>;
   /** Compile for throughput rather than for a quick start. */
@@ -87,13 +90,15 @@ export async function startKafka(options: KafkaOptions = {}): Promise<KafkaServe
   const [port, controllerPort] = [await freePort(), await freePort()];
   const [secure, secureSettings] = options.secure ? await secureListener(dir, await freePort()) : [];
   const listeners = [`PLAINTEXT://127.0.0.1:${port}`, ...(secure ? [`SASL_SSL://${secure.brokers}`] : [])];
+  const { joins } = options;
+  const controller = joins?.controller ?? `127.0.0.1:${controllerPort}`;
   const settings = {
-    "process.roles": "broker,controller",
-    "node.id": 1,
-    "controller.quorum.voters": `1@127.0.0.1:${controllerPort}`,
+    "process.roles": joins ? "broker" : "broker,controller",
+    "node.id": joins ? 2 : 1,
+    "controller.quorum.voters": `1@${controller}`,
     "controller.listener.names": "CONTROLLER",
     "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
-    listeners: [...listeners, `CONTROLLER://127.0.0.1:${controllerPort}`].join(),
+    listeners: [...listeners, ...(joins ? [] : [`CONTROLLER://${controller}`])].join(),
     "advertised.listeners": listeners.join(),
     "log.dirs": join(dir, "data"),
     "offsets.topic.replication.factor": 1,
@@ -130,5 +135,5 @@ export async function startKafka(options: KafkaOptions = {}): Promise<KafkaServe
   );
   const command = ["java", ...(options.benchmark ? [] : quickStart), ...jvm, ...logging, "kafka.Kafka", file];
   const server = await startServer({ command, dir, ready: /Kafka Server started/, kill: "SIGKILL" });
-  return { ...server, brokers: [`127.0.0.1:${port}`], secure };
+  return { ...server, brokers: [`127.0.0.1:${port}`], secure, controller };
 }
