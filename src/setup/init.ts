@@ -27,7 +27,7 @@ datahub:
   frontend_url: ${frontend}
 
 # The embedded ledger. It holds the text of memories, so keep it out of version control.
-data_dir: ./.vigil
+data_dir: ${variable("VIGIL_DATA_DIR", "./.vigil")}
 
 # The API, MCP and web page. Any host but loopback needs a token.
 http:

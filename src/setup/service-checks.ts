@@ -7,6 +7,7 @@ import { postgresPool } from "../ledger/ledger.ts";
 import { createLogger } from "../log.ts";
 import { checkBinding } from "../server/access.ts";
 import { localUrl } from "../server/client.ts";
+import { pingWarehouse } from "../warehouse/warehouses.ts";
 import { type Check, check, type Outcome, skipped } from "./check.ts";
 
 /** BullMQ refuses anything older. */
@@ -68,7 +69,7 @@ function embedded(folder: string): Outcome {
   return `embedded, in ${folder}`;
 }
 
-/** Everything but GMS and the warehouses. Nothing is created, locked or migrated, so a daemon may be running. */
+/** Everything but GMS. Nothing is created, locked or migrated, so a daemon may be running. */
 export function checkServices(config: Config): (Check | Promise<Check>)[] {
   const { redis: cache, postgres: database } = config;
   return [
@@ -88,6 +89,14 @@ export function checkServices(config: Config): (Check | Promise<Check>)[] {
           postgres(database.url),
         )
       : check("Ledger", "set data_dir to a folder that Vigil may write to", async () => embedded(config.data_dir)),
+    ...config.warehouses.map((settings, at) =>
+      check(
+        `Warehouse ${settings.platform_instance ?? settings.platform}`,
+        `check that it is up, and warehouses[${at}].url`,
+        async () => `${await pingWarehouse(settings, config.base_dir)} answers queries`,
+      ),
+    ),
+    ...(config.warehouses.length > 0 ? [] : [skipped("Warehouses", "none configured, so no table can be probed")]),
     check("HTTP", "check the http settings", async () => {
       checkBinding(config.http);
       return `${localUrl(config.http)}, ${config.http.token ? "with a token" : "for this machine only"}`;

@@ -64,6 +64,10 @@ function tableOn({ settings, kind }: Connection, urn: string): TableName | undef
   return { database, schema, table };
 }
 
+function engineNameOf({ url }: WarehouseSettings): EngineName {
+  return ENGINE_OF_SCHEME[schemeOf(url) as keyof typeof ENGINE_OF_SCHEME];
+}
+
 /** Drivers quote their settings in some errors. */
 function withoutSecrets(message: string, { url }: WarehouseSettings): string {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
@@ -82,6 +86,20 @@ export function missingConnection(urn: string): Unprobed {
   };
 }
 
+/** Connects, runs a query that reads no table, and disconnects. Resolves to the engine's name. */
+export async function pingWarehouse(settings: WarehouseSettings, baseDir: string): Promise<EngineName> {
+  const kind = engineNameOf(settings);
+  try {
+    const engine = await (await ENGINES[kind]()).connect(settings, baseDir);
+    // SQLite reads nothing of its file for a constant.
+    const query = kind === "sqlite" ? "SELECT COUNT(*) FROM sqlite_master" : "SELECT 1";
+    await engine.query(query).finally(() => engine.close());
+    return kind;
+  } catch (error) {
+    throw new Error(withoutSecrets(messageOf(error), settings));
+  }
+}
+
 /** Connects to nothing, and loads no driver, until a table needs it. */
 export function openWarehouses(
   config: Pick<Config, "warehouses" | "base_dir">,
@@ -92,7 +110,7 @@ export function openWarehouses(
   const connections = config.warehouses
     .toSorted((a, b) => specificity(b) - specificity(a))
     .map((settings): Connection => {
-      const kind = ENGINE_OF_SCHEME[schemeOf(settings.url) as keyof typeof ENGINE_OF_SCHEME];
+      const kind = engineNameOf(settings);
       return { settings, kind, limit: pLimit(settings.concurrency) };
     });
   let closed = false;
