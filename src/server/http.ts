@@ -12,6 +12,7 @@ import { VERSION } from "../version.ts";
 import { checkBinding, guardAccess, hasToken } from "./access.ts";
 import { type Api, type Call, ENDPOINTS, type Endpoint, type Operation } from "./endpoints.ts";
 import { addEventRoutes } from "./event-routes.ts";
+import { addPageRoutes } from "./page.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -114,6 +115,7 @@ export async function listen(config: Config, log: Logger, served: Served): Promi
   addApiRoutes(app, call);
   addEventRoutes(app, config, served.intake);
   addMcpRoute(app, call);
+  addPageRoutes(app);
   addProbeRoutes(app, config, served);
   await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
     const cause =

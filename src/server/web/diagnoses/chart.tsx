@@ -1,0 +1,174 @@
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import uPlot from "uplot";
+import { numeral } from "../format.ts";
+import { Scroller } from "../parts/frame.tsx";
+import { colourOf, isDark } from "../theme.ts";
+import { useWidth } from "./width.ts";
+
+const DAY = 86_400;
+const FONT = "11px system-ui, sans-serif";
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
+
+export interface Series {
+  label: string;
+  look: "line" | "dashes" | "bars" | "dots";
+  /** A variable of the stylesheet. */
+  colour: string;
+  values: (number | null)[];
+}
+
+interface ChartProps {
+  /** What it shows, for those who cannot see it. */
+  label: string;
+  /** Seconds since 1970, in order. */
+  times: number[];
+  series: Series[];
+  height: number;
+  /** The time from which the chart is shaded as faulty, and what to call that. */
+  shade?: { from: number; label: string };
+}
+
+function stamp(time: number, daily: boolean): string {
+  return new Date(time * 1000)
+    .toISOString()
+    .slice(0, daily ? 10 : 16)
+    .replace("T", " ");
+}
+
+function styleOf({ look, colour: variable }: Series): uPlot.Series {
+  const colour = colourOf(variable);
+  const points = { show: false };
+  if (look === "bars") return { fill: colour, width: 0, points, paths: uPlot.paths.bars?.({ size: [0.7, 28] }) };
+  if (look === "dots") return { stroke: colour, paths: () => null, points: { show: true, size: 7, fill: colour } };
+  if (look === "dashes")
+    return { stroke: colour, width: 1.5, dash: [5 * devicePixelRatio, 4 * devicePixelRatio], points };
+  return { stroke: colour, width: 2, points: { show: (plot) => plot.data[0].length < 3 } };
+}
+
+function optionsOf(
+  { times, series, shade }: ChartProps,
+  point: (at: number | null) => void,
+): Partial<uPlot.Options> & Pick<uPlot.Options, "series"> {
+  const axis = { stroke: colourOf("--quiet"), font: FONT, ticks: { show: false } };
+  const [first = 0, last = 0] = [times[0], times.at(-1)];
+  const margin = times.length > 1 ? (0.7 * (last - first)) / (times.length - 1) : DAY;
+  const bars = series.some(({ look }) => look === "bars");
+  const tint = colourOf("--bad-tint");
+  const drawShade = (plot: uPlot): void => {
+    if (!shade) return;
+    const { left, top, width, height } = plot.bbox;
+    const from = Math.min(left + width, Math.max(left, plot.valToPos(shade.from, "x", true)));
+    // uPlot skips setting a style that it believes is still set.
+    plot.ctx.save();
+    plot.ctx.fillStyle = tint;
+    plot.ctx.fillRect(from, top, left + width - from, height);
+    plot.ctx.restore();
+  };
+  const tick = (time: number, step: number): string =>
+    new Date(time * 1000).toLocaleString("en", {
+      timeZone: "UTC",
+      ...(step < DAY && time % DAY !== 0
+        ? { timeStyle: "short", hourCycle: "h23" }
+        : { month: "short", day: "numeric" }),
+    });
+  return {
+    padding: [8, 12, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
+    tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
+    scales: {
+      x: { range: () => [first - margin, last + margin] },
+      y: bars ? { range: (_, __, most) => [0, (most || 1) * 1.08] } : {},
+    },
+    axes: [
+      {
+        ...axis,
+        size: 24,
+        space: 64,
+        grid: { show: false },
+        values: (_, ticks, __, ___, step) => ticks.map((time) => tick(time, step)),
+      },
+      {
+        ...axis,
+        size: 50,
+        space: 26,
+        grid: { stroke: colourOf("--rule"), width: 1 },
+        values: (_, ticks) => ticks.map(COMPACT.format),
+      },
+    ],
+    series: [{}, ...series.map(styleOf)],
+    hooks: { drawClear: [drawShade], setCursor: [({ cursor }) => point(cursor.idx ?? null)] },
+  };
+}
+
+function Figures({ label, times, series, daily }: ChartProps & { daily: boolean }): VNode {
+  const rows = times.map((time, at) => (
+    <tr key={time}>
+      <th scope="row">{stamp(time, daily)}</th>
+      {series.map(({ label: name, values }) => (
+        <td key={name}>{values[at] == null ? "–" : numeral(values[at])}</td>
+      ))}
+    </tr>
+  ));
+  return (
+    <Scroller label={`Figures: ${label}`}>
+      <table>
+        <thead>
+          <tr>
+            <th scope="col">{daily ? "Date" : "Time (UTC)"}</th>
+            {series.map(({ label: name }) => (
+              <th key={name} scope="col">
+                {name}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>{rows.reverse()}</tbody>
+      </table>
+    </Scroller>
+  );
+}
+
+/** A chart over time, with the same figures as a table. It is drawn again only when they or the theme change. */
+export function Chart(props: ChartProps): VNode {
+  const { label, times, series, height, shade } = props;
+  const frame = useRef<HTMLDivElement>(null);
+  const width = useWidth(frame);
+  const [pointed, setPointed] = useState<number | null>(null);
+  const [tabled, setTabled] = useState(false);
+  const content = JSON.stringify([props, isDark.value]);
+  useLayoutEffect(() => {
+    if (width === 0) return;
+    const data: uPlot.AlignedData = [times, ...series.map(({ values }) => values)];
+    const plot = new uPlot({ ...optionsOf(props, setPointed), width, height }, data, frame.current as HTMLElement);
+    return () => plot.destroy();
+  }, [content, width]);
+  const daily = times.every((time) => time % DAY === 0);
+  const time = pointed === null ? undefined : times[pointed];
+  const key = ({ label: name, look, colour, values }: Series): VNode => {
+    const value = pointed === null ? null : values[pointed];
+    return (
+      <span key={name}>
+        <i class={`swatch-${look}`} style={{ color: `var(${colour})` }} />
+        {name} {value != null && <b>{numeral(value)}</b>}
+      </span>
+    );
+  };
+  return (
+    <div class="chart">
+      <div class="legend">
+        {series.map(key)}
+        {time !== undefined && <b class="end">{stamp(time, daily)}</b>}
+        {time === undefined && shade && key({ label: shade.label, look: "bars", colour: "--bad-tint", values: [] })}
+      </div>
+      <div ref={frame} role="img" aria-label={label} style={{ height: `${height}px` }} />
+      <details onToggle={({ currentTarget }) => setTabled(currentTarget.open)}>
+        <summary>
+          Figures<span class="unseen">: {label}</span>
+        </summary>
+        {tabled && <Figures {...props} daily={daily} />}
+      </details>
+    </div>
+  );
+}

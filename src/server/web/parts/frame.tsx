@@ -1,0 +1,124 @@
+import type { UseQueryResult } from "@tanstack/preact-query";
+import type { ComponentChildren, VNode } from "preact";
+import { useEffect, useId, useRef } from "preact/hooks";
+import { UnreachableError } from "../api.ts";
+import { labelOf, numeral, sentence } from "../format.ts";
+import { backTo } from "../route.ts";
+import type { Tone } from "./badge.tsx";
+
+// What every view is made of.
+
+interface Holding {
+  children?: ComponentChildren;
+}
+
+export function Heading(props: Holding & { title: string; lead?: ComponentChildren; back?: string }): VNode {
+  const { title, lead, back, children } = props;
+  useEffect(() => {
+    document.title = `${title} · Vigil`;
+  }, [title]);
+  return (
+    <div class="heading">
+      <div>
+        {back && (
+          <a class="back" href={backTo(back)}>
+            <span aria-hidden="true">← </span>
+            {sentence(back)}
+          </a>
+        )}
+        <h1 tabIndex={-1}>{title}</h1>
+        {lead && <p class="lead">{lead}</p>}
+      </div>
+      {children && <div class="actions">{children}</div>}
+    </div>
+  );
+}
+
+export function Card({ title, aside, children }: Holding & { title: string; aside?: ComponentChildren }): VNode {
+  const id = useId();
+  return (
+    <section class="card" aria-labelledby={id}>
+      <div class="card-head">
+        <h2 id={id} tabIndex={-1}>
+          {title}
+        </h2>
+        {aside && <div class="quiet">{aside}</div>}
+      </div>
+      {children}
+    </section>
+  );
+}
+
+export function Notice({ tone, alert, children }: Holding & { tone: Tone; alert?: boolean }): VNode {
+  return (
+    <p class={`notice ${tone}`} role={alert ? "alert" : undefined}>
+      {children}
+    </p>
+  );
+}
+
+export function Empty({ title, children }: Holding & { title: string }): VNode {
+  return (
+    <div class="empty">
+      <strong>{title}</strong>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+/** Labelled values. One with nothing to show is left out. */
+export function Facts({ of, inline }: { of: Record<string, ComponentChildren>; inline?: boolean }): VNode | null {
+  const shown = Object.entries(of).filter(([, value]) => value || value === 0);
+  if (shown.length === 0) return null;
+  return (
+    <dl class={inline ? "facts inline" : "facts"}>
+      {shown.map(([label, value]) => (
+        <div key={label}>
+          <dt>{label}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+/** A probe's figures, as facts. */
+export function factsOf(evidence: Record<string, number | string>): Record<string, string> {
+  const shown = (value: number | string): string => (typeof value === "number" ? numeral(value) : value);
+  return Object.fromEntries(Object.entries(evidence).map(([name, value]) => [labelOf(name), shown(value)]));
+}
+
+/** A region that the keyboard can scroll. */
+export function Scroller({ label, children }: Holding & { label: string }): VNode {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: without focus, the arrow keys cannot scroll it
+    <section class="scroller" aria-label={label} tabIndex={0}>
+      {children}
+    </section>
+  );
+}
+
+/** Draws an answer once there is one, and keeps it in view beside any later failure. */
+export function Loaded<Data>(props: {
+  query: UseQueryResult<Data>;
+  children: (data: Data) => ComponentChildren;
+}): VNode {
+  const { data, error, isPending, isPlaceholderData } = props.query;
+  // A query that has never had data forgets its error each time it tries again, which would make the message blink.
+  const failure = useRef(error);
+  if (error || !(isPending || isPlaceholderData)) failure.current = error;
+  const unreachable = failure.current instanceof UnreachableError;
+  return (
+    <>
+      {failure.current && !unreachable && (
+        <Notice tone="bad" alert>
+          {sentence(failure.current.message)}
+        </Notice>
+      )}
+      {data !== undefined && props.children(data)}
+      {data === undefined && (!failure.current || unreachable) && (
+        <p class="loading">{unreachable ? "Waiting for Vigil…" : "Loading…"}</p>
+      )}
+    </>
+  );
+}
