@@ -1,4 +1,4 @@
-// What scripts/bundle-page.ts provides.
+// What scripts/bundle-page.mjs provides.
 
 declare const ROUTES: Record<
   import("../endpoints.ts").Operation,
