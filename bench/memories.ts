@@ -1,0 +1,88 @@
+// From a change on Kafka to the memory withdrawn, recall, a crowded table and the sweep, at two sizes in one run.
+//   npm run bench -- memories [--small 1000] [--large 100000] [--crowd 5000]
+import { parseArgs } from "node:util";
+import { omit, range } from "es-toolkit";
+import { entry, schema, shown } from "../test/support/catalog.ts";
+import { startKafka } from "../test/support/services/kafka.ts";
+import { spawnDaemon } from "../test/support/vigil.ts";
+import { COLUMNS, prose, randoms, tableUrn } from "./support/catalog.ts";
+import { type Estate, MEMORIES_PER_TABLE, memoryUrn, startEstate } from "./support/estate.ts";
+import { timeInterfaces } from "./support/interfaces.ts";
+import { drained, requestsDuring, spread, timed, until } from "./support/timing.ts";
+
+const { values } = parseArgs({
+  options: {
+    small: { type: "string", default: "1000" },
+    large: { type: "string", default: "100000" },
+    crowd: { type: "string", default: "5000" },
+  },
+});
+const CHANGES = 600;
+
+function drop({ gms }: Estate, index: number, ...columns: string[]): void {
+  gms.ingest([entry(tableUrn(index), "schemaMetadata", schema(omit(COLUMNS, columns)))]);
+}
+
+/** Each change drops one more column of some table, until the memory on that column shows as expired. */
+function withdrawals(estate: Estate): ReturnType<typeof spread> {
+  const change = async (run: number): Promise<void> => {
+    const [index, place] = [(run * 7919) % estate.tables, Math.floor(run / estate.tables) + 1];
+    drop(estate, index, ...range(1, place + 1).map((n) => `col_${n}`));
+    await until(() => shown(estate.gms, memoryUrn(index * MEMORIES_PER_TABLE + place)).status === "EXPIRED");
+  };
+  return spread(CHANGES, change, 60);
+}
+
+async function crowded(estate: Estate, crowd: number): Promise<object> {
+  const urns = range(crowd).map((n) => memoryUrn(estate.tables * MEMORIES_PER_TABLE + n));
+  let ms = 0;
+  const requests = await requestsDuring(estate, async () => {
+    drop(estate, estate.tables, "col_1");
+    ms = await timed(async () => {
+      for (const urn of urns) await until(() => shown(estate.gms, urn).status === "EXPIRED", 20);
+    });
+    await drained(estate);
+  });
+  return { memories: crowd, seconds: +(ms / 1000).toFixed(1), requests };
+}
+
+const kafka = await startKafka({ benchmark: true });
+const rows: Record<string, Record<string, number>> = {};
+for (const [memories, crowd] of [
+  [Number(values.small), 0],
+  [Number(values.large), Number(values.crowd)],
+] as const) {
+  const estate = await startEstate({
+    memories,
+    crowd,
+    sandbox: { kafka: kafka.brokers, topic: `changes-${memories}` },
+  });
+  const daemon = await spawnDaemon(estate.settings, { nodeArgs: process.env.BENCH_NODE_ARGS?.split(" ") });
+  let sweepMs = 0;
+  const swept = await requestsDuring(estate, async () => {
+    sweepMs = await timed(() => drained(estate));
+  });
+  const random = randoms(99);
+  const recall = await spread(1000, () =>
+    daemon.call("recall", { q: `How do I ${prose(random, 2 + Math.floor(random() * 6))}?` }),
+  );
+  const withdrawal = await withdrawals(estate);
+  await drained(estate);
+  rows[`${memories} memories`] = {
+    "withdrawal p50 ms": withdrawal.p50,
+    "withdrawal p99 ms": withdrawal.p99,
+    "recall p50 ms": recall.p50,
+    "recall p99 ms": recall.p99,
+    "sweep s": Math.round(sweepMs / 1000),
+    "sweep writes": swept["POST /aspects"] ?? 0,
+  };
+  if (crowd > 0) console.log("One crowded table:", await crowded(estate, crowd));
+  console.log(`Interfaces, with ${memories} memories (ms):`);
+  console.table(await timeInterfaces(estate, daemon));
+  await daemon.stop();
+  await estate.close();
+}
+await kafka.stop();
+console.table(rows);
+const [small, large] = Object.values(rows).map((row) => row["withdrawal p99 ms"] as number);
+console.log(`Withdrawal p99, large against small: ${((large as number) / (small as number)).toFixed(2)}×`);

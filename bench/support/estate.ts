@@ -1,0 +1,120 @@
+import { chunk, range } from "es-toolkit";
+import { parseConfig } from "../../src/config/load.ts";
+import { createContext } from "../../src/daemon/context.ts";
+import { type Intent, proposalsFor } from "../../src/datahub/intent.ts";
+import type { Upsert } from "../../src/datahub/proposals.ts";
+import { VOCABULARY } from "../../src/datahub/vocabulary.ts";
+import { digest } from "../../src/digest.ts";
+import { type Ledger, openLedger } from "../../src/ledger/ledger.ts";
+import { createLogger } from "../../src/log.ts";
+import { commit } from "../../src/memory/commit.ts";
+import { type Memory, newMemory } from "../../src/memory/memory.ts";
+import { Validation } from "../../src/memory/validation.ts";
+import { type Sandbox, type SandboxOptions, startSandbox } from "../../src/sandbox/server.ts";
+import { column, entry, user } from "../../test/support/catalog.ts";
+import { startPostgres } from "../../test/support/services/postgres.ts";
+import { startRedis } from "../../test/support/services/redis.ts";
+import { prose, randoms, tableEntries, tableUrn } from "./catalog.ts";
+
+export const MEMORIES_PER_TABLE = 5;
+
+export const memoryUrn = (index: number): string => `urn:li:document:vigil-memory-${digest(index)}`;
+
+/** The first of a table's memories rests on all of it, and the others on a column each. */
+function memoryAt(index: number, tables: number): Memory {
+  const random = randoms(index + 1);
+  const on = tableUrn(Math.min(Math.floor(index / MEMORIES_PER_TABLE), tables));
+  const place = index < tables * MEMORIES_PER_TABLE ? index % MEMORIES_PER_TABLE : 0;
+  const claim = {
+    title: prose(random, 5),
+    text: prose(random, 40),
+    dependsOn: [place === 0 ? on : column(on, `col_${place}`)],
+  };
+  return newMemory(
+    { ...claim, urn: memoryUrn(index), origin: "recorded", withdraw: true, recordedBy: user("agent") },
+    Date.now() - index,
+  );
+}
+
+export interface EstateOptions {
+  memories: number;
+  /** Further memories, all on one further table. */
+  crowd?: number;
+  sandbox?: SandboxOptions;
+}
+
+/** Real Postgres and Redis, and a sandbox in this process, all holding the same memories. */
+export interface Estate {
+  tables: number;
+  gms: Sandbox;
+  ledger: Ledger;
+  /** For `spawnDaemon`. */
+  settings: object;
+  /** Keeps daemons from sweeping, which they do at start and then hourly, or lets them again. */
+  holdSweep(held: boolean): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Records through the product's own code, a thousand at a time. Loading the result into a sandbox makes no events. */
+async function record(ledger: Ledger, catalog: object[], tables: number, count: number): Promise<object[]> {
+  const gms = await startSandbox({ proposals: catalog });
+  const config = parseConfig({ datahub: { server: gms.url } });
+  const { context, close } = createContext({ config, ledger, log: createLogger("warn"), dryRun: false });
+  for (const indexes of chunk(range(count), 1000)) {
+    const validation = new Validation(context, "retrace");
+    const memories = await validation.judge(indexes.map((index) => memoryAt(index, tables)));
+    await ledger.transaction((sql) =>
+      commit(
+        context,
+        sql,
+        memories.map((memory) => ({ memory, action: "recorded" })),
+        validation,
+      ),
+    );
+  }
+  await Promise.all([close(), gms.close()]);
+  const staged = await ledger.query<{ intents: Intent[] }>("update outbox set published = true returning intents");
+  await ledger.query("truncate due_work");
+  const proposals = [...VOCABULARY, ...staged.flatMap(({ intents }) => intents)].flatMap((intent) =>
+    proposalsFor(intent, undefined),
+  );
+  return (proposals as Upsert[]).map(({ urn, aspect, value }) => entry(urn, aspect, value));
+}
+
+/** With 100,000 memories this takes minutes, and needs `--max-old-space-size=8192`. */
+export async function startEstate({ memories, crowd = 0, sandbox = {} }: EstateOptions): Promise<Estate> {
+  const [postgres, redis] = await Promise.all([startPostgres({ fsync: true }), startRedis()]);
+  const ledger = await openLedger({ postgres: { url: postgres.url } });
+  const tables = Math.ceil(memories / MEMORIES_PER_TABLE);
+  const catalog = range(tables + 1).flatMap(tableEntries);
+  const documents = await record(ledger, catalog, tables, tables * MEMORIES_PER_TABLE + crowd);
+  const gms = await startSandbox({ ...sandbox, proposals: [...catalog, ...documents, ...(sandbox.proposals ?? [])] });
+  // This sandbox stored the same schemas later than the first did.
+  const stamp = `regexp_replace(body::text, '"watermark":\\{"time":\\d+', '"watermark":{"time":${Date.now()}', 'g')::json`;
+  await ledger.query(`update memories set body = ${stamp}`);
+  await ledger.query("vacuum analyze");
+  await ledger.query("checkpoint");
+  const kafka = sandbox.kafka && {
+    brokers: sandbox.kafka,
+    group_id: `vigil-${Date.now()}`,
+    topics: { changes: sandbox.topic },
+  };
+  return {
+    tables,
+    gms,
+    ledger,
+    settings: { datahub: { server: gms.url }, postgres: { url: postgres.url }, redis: { url: redis.url }, kafka },
+    async holdSweep(held) {
+      await ledger.query("delete from due_work where handler = 'sweep'");
+      // A key that belongs to a job that does not exist is never queued.
+      if (held)
+        await ledger.query(
+          "insert into due_work (handler, key, due_at, job_id) values ('sweep', 'tick', now() + interval '1 day', gen_random_uuid())",
+        );
+    },
+    async close() {
+      await Promise.all([gms.close(), ledger.close()]);
+      await Promise.all([postgres.stop(), redis.stop()]);
+    },
+  };
+}
