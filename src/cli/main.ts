@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { messageOf } from "../errors.ts";
 import { VERSION } from "../version.ts";
 import { deadLettersCommand } from "./dead-letters.ts";
+import { demoCommand } from "./demo.ts";
 import { diagnoseCommand } from "./diagnose.ts";
 import { doctorCommand } from "./doctor.ts";
 import { guardCommand } from "./guard.ts";
@@ -21,6 +22,7 @@ const program = new Command("vigil")
   .version(VERSION)
   .showHelpAfterError("(add --help for usage)");
 
+program.addCommand(demoCommand);
 program.addCommand(initCommand);
 program.addCommand(doctorCommand);
 program.addCommand(runCommand);
