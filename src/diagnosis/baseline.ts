@@ -13,7 +13,7 @@ import {
   unitOf,
 } from "./figures.ts";
 import { amountOn, type Link, learnLinks, linkFigure } from "./links.ts";
-import { learnNorm, surprise } from "./norm.ts";
+import { learnNorm, type Point, surprise } from "./norm.ts";
 import type { Rhythm } from "./rhythm.ts";
 import type { Scene } from "./scene.ts";
 
@@ -81,8 +81,8 @@ export function isAllZeros({ table }: Scene, day: number): boolean {
 
 export function learnBaseline(scene: Scene, days: number[]): Baseline {
   const { table, inputs } = scene;
-  const meansOf = (sight: Scene["table"], column: string) =>
-    pointsOf({ on: (day) => amountOn(sight, column, "mean", day) }, days);
+  const meansOf = (sight: Scene["table"], column: string): Point[] =>
+    pointsOf({ on: (day) => amountOn([sight], column, "mean", day) }, days);
   const units = Object.fromEntries(
     [table, ...inputs].flatMap((sight) =>
       sight.measures.map((column) => [meanId(scene, sight, column), unitOf(meansOf(sight, column))]),

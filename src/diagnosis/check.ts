@@ -1,25 +1,22 @@
-import { range, round, sortBy } from "es-toolkit";
+import { round, sortBy } from "es-toolkit";
 import type { Config } from "../config/schema.ts";
-import { nameOf } from "../datahub/urn.ts";
-import { DAY, dateOf, HOUR, instantOf } from "../warehouse/days.ts";
-import { MAX_COLUMNS } from "../warehouse/probe.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
 import { type Baseline, isAllZeros, learnBaseline, recentred, referenceOf } from "./baseline.ts";
 import { type Cadence, type Change, FAILURE_CLASSES, type Finding, type Period } from "./diagnosis.ts";
+import { doubtOf } from "./doubt.ts";
 import type { Due } from "./due.ts";
-import { rowsFigure } from "./figures.ts";
 import { changesIn } from "./findings/changes.ts";
 import { distributionShifts } from "./findings/distribution.ts";
-import { emptyLoads, freshnessEvidence, latenessOf, ownChance, staleness } from "./findings/freshness.ts";
-import { hourlyLateness, loadedHours, missingHours } from "./findings/hourly.ts";
+import { emptyLoads, freshnessEvidence, latenessOf, staleness } from "./findings/freshness.ts";
+import { hourlyLateness, missingHours } from "./findings/hourly.ts";
 import { repeatedKeys } from "./findings/keys.ts";
 import { nullSpikes } from "./findings/nulls.ts";
 import { schemaChanges } from "./findings/schema.ts";
 import type { Spell } from "./findings/spell.ts";
 import { volumeFaults } from "./findings/volume.ts";
-import { centerOn } from "./norm.ts";
 import type { LearnedByTable, Observations } from "./observe.ts";
-import { endsEarly, PERIOD_DAYS } from "./rhythm.ts";
+import { chartOf, latestPeriodOf } from "./periods.ts";
+import { PERIOD_DAYS } from "./rhythm.ts";
 import { type Scene, Sight } from "./scene.ts";
 import type { Table } from "./tables.ts";
 
@@ -56,7 +53,6 @@ export type Check = Outcome & {
   changes: { change: Change; strength: number }[];
 };
 
-const CHART_DAYS = 28;
 /** A baseline gives way only to one learned from this many sound periods, or from as many as it was itself. */
 const RELEARN_PERIODS = 14;
 const EMPTY: Finding = {
@@ -79,15 +75,16 @@ function sceneOf(catalog: Table, { observations, due, config, learned }: Facts):
   };
   const table = sightOf(catalog.urn);
   if (!(table instanceof Sight)) return table;
-  const isRoot = catalog.outside.length > 0 || table.isStatic;
-  const seen = (isRoot ? [] : catalog.inputs).map(sightOf);
+  const seen = (catalog.outside.length > 0 ? [] : catalog.inputs).map(sightOf);
   const sights = seen.filter((input) => input instanceof Sight);
+  const periodic = sights.filter((input) => !input.isStatic);
   return {
     catalog,
     table,
-    inputs: sights.filter((input) => !input.isStatic),
+    inputs: table.isStatic ? [] : periodic,
     lookups: sights.filter((input) => input.isStatic),
-    blind: sights.length < seen.length || catalog.gaps.length > 0,
+    fedRegularly: periodic.length > 0,
+    unseen: [...catalog.gaps, ...catalog.inputs.filter((_, n) => seen[n] && !(seen[n] instanceof Sight))],
   };
 }
 
@@ -96,77 +93,29 @@ function spellsOf(scene: Scene, baseline: Baseline): Spell[] {
   const timed = !table.isStatic && table.rhythm.cadence !== "unknown";
   return [
     ...(timed ? emptyLoads(scene, baseline) : []),
-    ...(table.rhythm.hours ? missingHours(scene, baseline) : []),
+    ...(table.rhythm.hours ? missingHours(scene) : []),
     ...[repeatedKeys, nullSpikes, volumeFaults, distributionShifts].flatMap((find) => find(scene, baseline)),
   ];
 }
 
+/** Whether a spell reaches into the recent periods, and nobody has accepted it. */
+function isCurrent({ days, finding }: Spell, table: Sight, accepted: Baseline["accepted"]): boolean {
+  if (table.isStatic) return true;
+  const [first = 0, last = 0] = [days[0], days.at(-1)];
+  if (accepted && last <= accepted.through) return false;
+  const endsAcceptedRest = accepted?.stoppedAt != null && first <= accepted.through + 1;
+  if (finding.failureClass === "empty_load" && endsAcceptedRest) return false;
+  return (
+    last > table.dueDay - table.recentDays || (table.rhythm.cadence in PERIOD_DAYS && last === table.periods.at(-1))
+  );
+}
+
 const schemaKey = ({ column, evidence }: Finding): string => `${column} ${evidence.warehouse_type}`;
 
-/** Why a table with no fault still cannot be called sound. */
-function doubtOf(
-  { catalog, table, inputs, lookups }: Scene,
-  handed: Baseline | undefined,
-  facts: Facts,
-): Unprobed | undefined {
-  const { probe, settings, rhythm } = table;
-  const setting = (text: string): string => `under diagnosis.tables, set ${text} for ${nameOf(table.urn)}`;
-  const clock = setting("time_column, or cadence: static,");
-  const lost = handed?.inputs.find(
-    (urn) => catalog.inputs.includes(urn) && !("probe" in (facts.observations.get(urn) ?? {})),
-  );
-  if (lost) return { why: `its input ${nameOf(lost)} could not be probed`, configure: null };
-  if (probe.unread > 0)
-    return { why: `only its first ${MAX_COLUMNS} columns were probed`, configure: setting("ignore_columns") };
-  if (settings.cadence === "static" || probe.empty) return undefined;
-  if (probe.unreadableTime)
-    return { why: `${probe.unreadableTime} holds times in a form that Vigil cannot read`, configure: clock };
-  if (!probe.time && (settings.cadence || handed?.timeColumn))
-    return { why: "it has no time column", configure: clock };
-  if (table.days.length === 0 && probe.time?.role !== "load" && probe.time?.role !== "update") {
-    return { why: "it has no rows as old as the time in question", configure: null };
-  }
-  if (rhythm.cadence === "unknown")
-    return { why: "its history is too short to show its cadence", configure: setting("cadence") };
-  if (table.isStatic && catalog.inputs.some((urn) => isPeriodic(urn, facts)) && inputs.length + lookups.length === 0) {
-    const why = probe.time ? "it has no history of loads" : "it has no time column";
-    return { why: `${why}, although its inputs load regularly`, configure: probe.time ? setting("cadence") : clock };
-  }
-  return undefined;
-}
-
-function isPeriodic(urn: string, { observations, due, config }: Facts): boolean {
-  const result = observations.get(urn);
-  return result !== undefined && "probe" in result && !new Sight(urn, result.probe, due, config.diagnosis).isStatic;
-}
-
-function latestPeriodOf(table: Sight): Check["latestPeriod"] {
-  const { rhythm, days, now, probe } = table;
-  const ends = rhythm.hours
-    ? loadedHours(table).map((hour) => (hour + 1) * HOUR)
-    : days
-        .filter((day) => day !== days.at(-1) || !endsEarly(rhythm, day))
-        .map(({ day }) => (day + rhythm.covers + 1) * DAY);
-  const end = ends.findLast((one) => one <= now);
-  if (table.isStatic || end === undefined) return null;
-  return { date: dateOf(Math.ceil(end / DAY) - 1), endsAt: instantOf(end, probe.zone) };
-}
-
-function chartOf(scene: Scene, { norms }: Baseline): Period[] {
-  const { table } = scene;
-  if (table.isStatic) return [];
-  const norm = norms[rowsFigure(scene, table).id];
-  const step = PERIOD_DAYS[table.rhythm.cadence];
-  return range(table.today - CHART_DAYS * (step ? 3 : 1), table.today)
-    .filter((day) => table.on(day) ?? (!step && day <= table.dueDay && ownChance(table, day) < 1))
-    .map((day) => ({
-      date: dateOf(day),
-      rows: table.on(day)?.rows ?? 0,
-      expected: norm ? Math.round(Math.exp(centerOn(norm, day))) : null,
-    }));
-}
-
-/** Judges one table against its inputs and its own past. Pure. A table below a broken one fails too: `diagnose` says which is to blame. */
+/**
+ * Judges one table against its inputs and its own past. Pure. A table below a broken one may fail too: `diagnose` says
+ * which is to blame.
+ */
 export function checkTable(catalog: Table, facts: Facts): Check {
   const { urn } = catalog;
   const handed = facts.learned?.get(urn)?.baseline;
@@ -184,40 +133,27 @@ export function checkTable(catalog: Table, facts: Facts): Check {
     return { status: "unknown", ...scene, urn, ...nothing, baseline: handed };
   }
   const { table } = scene;
-  const mature =
-    handed &&
-    (handed.accepted !== null || handed.periods > (table.isStatic ? 0 : 1) || handed.rhythm.cadence !== "static");
-  const baseline = mature ? handed : learnBaseline(scene, referenceOf(scene));
+  // A table's first day looks static. What was learned then is no use once it has periods.
+  const kept = handed && (handed.rhythm.cadence === "static") === table.isStatic ? handed : undefined;
+  const baseline = kept ?? learnBaseline(scene, referenceOf(scene));
   const { accepted } = baseline;
   const last = table.days.at(-1);
   const timed = last && table.probe.time && !table.isStatic && table.rhythm.cadence !== "unknown";
-  const lateness = timed ? (table.rhythm.hours ? hourlyLateness(table) : latenessOf(scene, baseline, last)) : undefined;
+  const lateness = timed ? (table.rhythm.hours ? hourlyLateness(scene) : latenessOf(scene, baseline, last)) : undefined;
 
   const spells = spellsOf(scene, baseline);
-  const newest = table.periods.at(-1) ?? table.dueDay;
-  const recentFrom = PERIOD_DAYS[table.rhythm.cadence]
-    ? Math.min(newest, table.dueDay - table.recentDays + 1)
-    : table.dueDay - table.recentDays + 1;
-  const isCurrent = ({ days, finding }: Spell): boolean => {
-    const restedOnPurpose =
-      finding.failureClass === "empty_load" &&
-      (days[0] ?? 0) <= (accepted?.through ?? -1) &&
-      accepted?.stoppedAt != null;
-    const from = table.isStatic ? 0 : Math.max(recentFrom, (accepted?.through ?? 0) + 1);
-    return (days.at(-1) ?? 0) >= from && !restedOnPurpose;
-  };
   const findings = sortBy(
     [
       ...schemaChanges(scene).filter((finding) => !accepted?.schema.includes(schemaKey(finding))),
       ...(table.probe.empty && !accepted?.empty ? [EMPTY] : []),
       ...(lateness && last && last.day !== accepted?.stoppedAt ? staleness(table, lateness, last) : []),
-      ...spells.filter(isCurrent).map(({ finding }) => finding),
+      ...spells.filter((spell) => isCurrent(spell, table, accepted)).map(({ finding }) => finding),
     ].map((finding) => ({ ...finding, strength: round(Math.min(finding.strength, 100), 2) })),
     [({ failureClass }) => FAILURE_CLASSES.indexOf(failureClass), ({ strength }) => -strength],
   );
 
   const [finding] = findings;
-  const doubt = doubtOf(scene, handed, facts);
+  const doubt = doubtOf(scene, handed);
   const outcome: Outcome = finding
     ? { status: "fail", finding }
     : doubt
@@ -231,7 +167,7 @@ export function checkTable(catalog: Table, facts: Facts): Check {
     cadence: table.rhythm.cadence,
     timeColumn: table.probe.time?.column ?? null,
     latestPeriod: latestPeriodOf(table),
-    baseline: mature && outcome.status === "pass" ? refreshed(scene, baseline, spells) : baseline,
+    baseline: kept && outcome.status === "pass" ? refreshed(scene, baseline, spells) : baseline,
     periods: chartOf(scene, baseline),
     changes: table.isStatic ? [] : changesIn(scene, baseline),
   };

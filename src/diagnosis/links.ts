@@ -1,4 +1,4 @@
-import { median, minBy } from "es-toolkit";
+import { median, minBy, sumBy } from "es-toolkit";
 import { plainName } from "../warehouse/columns.ts";
 import { type Figure, levelOf, pointsOf, unitOf } from "./figures.ts";
 import { learnNorm } from "./norm.ts";
@@ -7,7 +7,8 @@ import type { Scene, Sight } from "./scene.ts";
 /** How a column has followed an input: its daily mean or total has been `factor` times the input's. */
 export interface Link {
   column: string;
-  input: string;
+  /** Several for a union, whose rows are taken together. */
+  inputs: string[];
   /** Null for the input's number of rows. */
   source: string | null;
   of: "mean" | "total";
@@ -22,19 +23,27 @@ const MAX_TRIED = 24;
 const AGGREGATE_WORDS = /^(avg|average|mean|sum|total|daily|weekly|hourly)_|_(avg|average|mean|sum|total)$/g;
 const stemOf = (name: string): string => plainName(name).replace(AGGREGATE_WORDS, "");
 
-export function amountOn(sight: Sight, column: string | null, of: Link["of"], day: number): number {
-  if (column === null) return sight.on(day)?.rows ?? Number.NaN;
-  const { mean = null, count = 0 } = sight.values(column, day) ?? {};
-  return mean === null ? Number.NaN : mean * (of === "total" ? count : 1);
+export function amountOn(sights: Sight[], column: string | null, of: Link["of"], day: number): number {
+  if (column === null) return sumBy(sights, (sight) => sight.on(day)?.rows ?? 0) || Number.NaN;
+  const values = sights.flatMap((sight) => sight.values(column, day) ?? []).filter(({ mean }) => mean !== null);
+  const total = values.length > 0 ? sumBy(values, ({ mean, count }) => (mean ?? 0) * count) : Number.NaN;
+  return of === "total" ? total : total / sumBy(values, ({ count }) => count);
 }
 
-export function linkFigure({ table, inputs }: Scene, { column, input, source, of, factor, unit }: Link): Figure {
-  const sight = inputs.find(({ urn }) => urn === input);
+/** The inputs that a link follows. None if any is out of sight. */
+export function followedIn({ inputs }: Scene, link: Link | undefined): Sight[] {
+  const sights = inputs.filter(({ urn }) => link?.inputs.includes(urn));
+  return sights.length === link?.inputs.length ? sights : [];
+}
+
+export function linkFigure(scene: Scene, link: Link): Figure {
+  const { column, source, of, factor, unit } = link;
+  const sights = followedIn(scene, link);
   return {
     id: `link ${column}`,
     on: (day) =>
-      sight &&
-      levelOf(amountOn(table, column, of, day), unit) - levelOf(factor * amountOn(sight, source, of, day), unit),
+      levelOf(amountOn([scene.table], column, of, day), unit) -
+      levelOf(factor * amountOn(sights, source, of, day), unit),
   };
 }
 
@@ -55,53 +64,69 @@ export function declaredSources({ catalog, inputs }: Scene, column: string): Sou
     );
 }
 
-export function learnLinks(scene: Scene, days: number[]): Link[] {
+interface Trial {
+  link: Link;
+  spread: number;
+}
+
+function scaleOf(table: Sight, column: string, of: Link["of"], days: number[]): { unit: number; spread: number } {
+  const points = pointsOf({ on: (day) => amountOn([table], column, of, day) }, days);
+  const unit = unitOf(points);
+  return {
+    unit,
+    spread: learnNorm(points.map(({ day, value }) => ({ day, value: levelOf(value, unit) })))?.spread ?? 0,
+  };
+}
+
+function learnLink(scene: Scene, column: string, all: (Source & { stem: string })[], days: number[]): Link[] {
   const { table, inputs } = scene;
-  const all = inputs.flatMap((input) => input.measures.map((name) => ({ input, name, stem: stemOf(name) })));
-
-  return table.measures.flatMap((column): Link[] => {
-    const own = (of: Link["of"]) => {
-      const points = pointsOf({ on: (day) => amountOn(table, column, of, day) }, days);
-      const unit = unitOf(points);
-      const spread = learnNorm(points.map(({ day, value }) => ({ day, value: levelOf(value, unit) })))?.spread ?? 0;
-      return { unit, spread };
+  const scales = { mean: scaleOf(table, column, "mean", days), total: scaleOf(table, column, "total", days) };
+  const attempt = (sights: Sight[], source: string | null, of: Link["of"]): Trial[] => {
+    const ratio = (day: number): number => amountOn([table], column, of, day) / amountOn(sights, source, of, day);
+    const ratios = pointsOf({ on: ratio }, days).map(({ value }) => value);
+    const factor = ratios.length >= Math.max(4, days.length / 2) ? median(ratios) : 0;
+    if (factor === 0) return [];
+    const link: Link = {
+      column,
+      inputs: sights.map(({ urn }) => urn),
+      source,
+      of,
+      factor,
+      unit: scales[of].unit,
+      bond: "loose",
     };
-    const scales = { mean: own("mean"), total: own("total") };
-    const tryLink = (input: Sight, source: string | null, of: Link["of"]): { link: Link; spread: number }[] => {
-      const ratio = (day: number): number => amountOn(table, column, of, day) / amountOn(input, source, of, day);
-      const ratios = pointsOf({ on: ratio }, days).map(({ value }) => value);
-      if (ratios.length < Math.max(4, days.length / 2)) return [];
-      const link: Link = {
-        column,
-        input: input.urn,
-        source,
-        of,
-        factor: median(ratios),
-        unit: scales[of].unit,
-        bond: "loose",
-      };
-      const spread = learnNorm(pointsOf(linkFigure(scene, link), days))?.spread ?? Number.POSITIVE_INFINITY;
-      // A mean needs no complete day, so it wins a tie with a total.
-      return link.factor === 0 ? [] : [{ link, spread: spread + (of === "total" ? 1e-4 : 0) }];
-    };
-    const tryEach = (sources: Source[]): ReturnType<typeof tryLink> =>
-      sources.flatMap(({ input, name }) => [...tryLink(input, name, "mean"), ...tryLink(input, name, "total")]);
+    const spread = learnNorm(pointsOf(linkFigure(scene, link), days))?.spread ?? Number.POSITIVE_INFINITY;
+    // A mean needs no complete day and survives a change of volume, so a total has to be clearly better.
+    return [{ link, spread: of === "total" ? 1.5 * spread + 1e-4 : spread }];
+  };
+  /** Each source alone, and those of one name together. */
+  const attempts = (sources: Source[]): Trial[] =>
+    [...new Set(sources.map(({ name }) => name))].flatMap((name) => {
+      const holders = sources.filter((source) => source.name === name).map(({ input }) => input);
+      const groups = [...holders.map((input) => [input]), ...(holders.length > 1 ? [holders] : [])];
+      return groups.flatMap((sights) => [...attempt(sights, name, "mean"), ...attempt(sights, name, "total")]);
+    });
 
-    const declared = declaredSources(scene, column);
-    const stem = stemOf(column);
-    const related = declared.length > 0 ? declared : all.filter((source) => source.stem === stem);
-    const alike = tryEach(declared.length > 1 ? [] : related).filter(
-      ({ link }) => link.factor > 0.75 && link.factor < 1.33,
+  const declared = declaredSources(scene, column);
+  const stem = stemOf(column);
+  const related = declared.length > 0 ? declared : all.filter((source) => source.stem === stem);
+  const tried = attempts(related.length > 0 ? related : all.slice(0, MAX_TRIED));
+  const own = scales.mean.spread;
+  if (new Set(related.map(({ name }) => stemOf(name))).size === 1) {
+    const copy = minBy(
+      tried.filter(({ link }) => link.factor > 0.75 && link.factor < 1.33),
+      ({ spread }) => spread,
     );
-    const copy = minBy(alike, ({ spread }) => spread);
-    if (copy && copy.spread <= 1.2 * scales.mean.spread + 0.002) return [{ ...copy.link, bond: "copy" }];
+    // With several inputs, some of the rows may come from another that calls the column something else.
+    if (copy && copy.spread <= (inputs.length > 1 ? 0.35 : 1.2) * own + 0.002) return [{ ...copy.link, bond: "copy" }];
+  }
+  const counts = [...inputs.map((input) => [input]), ...(inputs.length > 1 ? [inputs] : [])];
+  const best = minBy([...tried, ...counts.flatMap((sights) => attempt(sights, null, "total"))], ({ spread }) => spread);
+  if (!best || best.spread >= 0.6 * own) return [];
+  return [{ ...best.link, bond: best.spread < 0.1 * own ? "exact" : "loose" }];
+}
 
-    const tried = [
-      ...tryEach(related.length > 0 ? related : all.slice(0, MAX_TRIED)),
-      ...inputs.flatMap((input) => tryLink(input, null, "total")),
-    ];
-    const best = minBy(tried, ({ spread }) => spread);
-    if (!best || best.spread >= 0.6 * scales.mean.spread) return [];
-    return [{ ...best.link, bond: best.spread < 0.1 * scales.mean.spread ? "exact" : "loose" }];
-  });
+export function learnLinks(scene: Scene, days: number[]): Link[] {
+  const all = scene.inputs.flatMap((input) => input.measures.map((name) => ({ input, name, stem: stemOf(name) })));
+  return scene.inputs.length > 0 ? scene.table.measures.flatMap((column) => learnLink(scene, column, all, days)) : [];
 }

@@ -1,4 +1,4 @@
-import { mean, median, range, sum } from "es-toolkit";
+import { mean, range, sum } from "es-toolkit";
 import { weekdayOf } from "../warehouse/days.ts";
 
 export interface Point {
@@ -21,6 +21,12 @@ export interface Norm {
 export const BAR = 6;
 const RUN_BAR = 7;
 const IN_RUN = 2.5;
+
+/** A typed array sorts several times faster, and a diagnosis takes thousands of medians. */
+function median(values: number[]): number {
+  const sorted = new Float64Array(values).sort();
+  return ((sorted[(sorted.length - 1) >> 1] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
+}
 
 /** A level shift makes two large steps, which are dropped. This sees the noise in figures that are mostly equal. */
 function stepSpread(residuals: number[]): number {
@@ -46,9 +52,8 @@ function precedent(residuals: number[], spread: number): number {
 export function learnNorm(points: Point[]): Norm | undefined {
   if (points.length === 0) return undefined;
   const overall = median(points.map(({ value }) => value));
-  const byWeekday = range(7).map((weekday) =>
-    points.filter(({ day }) => weekdayOf(day) === weekday).map(({ value }) => value),
-  );
+  const byWeekday = range(7).map((): number[] => []);
+  for (const { day, value } of points) byWeekday[weekdayOf(day)]?.push(value);
   const seasonal = byWeekday.filter((values) => values.length >= 3).length >= 2;
   const centers = seasonal ? byWeekday.map((values) => (values.length >= 3 ? median(values) : overall)) : [overall];
   const residuals = points.map(({ day, value }) => value - (centers[weekdayOf(day)] ?? overall));

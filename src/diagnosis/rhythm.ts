@@ -67,12 +67,15 @@ function skipChances(days: Day[], steady: boolean): number[] {
   // A table that rests at weekends rests on holidays too, so fewer lapses make a habit.
   const habit = lapses >= (missedOn.some((share) => share >= 0.85) ? 2 : 3);
   const usual = habit ? regular.filter((day) => !rows.has(day)).length / regular.length : 0;
-  const overall = calendar.filter((day) => !rows.has(day)).length / calendar.length;
+  const open = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < 0.85);
+  const scattered = open.filter((day) => !rows.has(day)).length / open.length;
   return missedOn.map((share, weekday) => {
     if (share >= 0.85) return 1;
     const counts = days.filter(({ day }) => weekdayOf(day) === weekday).map((day) => day.rows);
-    const byCount = steady ? 0 : chanceOfNone(median(counts));
-    return Math.max(share >= 0.4 ? share : usual, byCount, overall > 0.45 && share > 0 ? overall : 0);
+    const typical = median(counts);
+    // A few weeks can leave one weekday of a sparse table without a miss, by luck.
+    const sparse = scattered >= 0.1 && typical < 10 ? scattered : 0;
+    return Math.max(share >= 0.4 ? share : usual, steady ? 0 : chanceOfNone(typical), sparse);
   });
 }
 
@@ -114,7 +117,11 @@ export interface History {
 
 const DIMENSION = /(^|[._])(dim|dimension|lookup|lkp|lu|ref|reference|mapping|seed|calendar)(_[^.]*)?$/i;
 
-function learnedCadence({ name, probe, days, today, historyDays }: History, past: Day[], skip: number[]): Cadence {
+function learnedCadence(
+  { name, probe, days, today, historyDays, recentDays }: History,
+  past: Day[],
+  skip: number[],
+): Cadence {
   const last = days.at(-1)?.day;
   if (!probe.time || last === undefined) return "static";
   const { role } = probe.time;
@@ -126,7 +133,9 @@ function learnedCadence({ name, probe, days, today, historyDays }: History, past
   const long = longCadence(days);
   if (long) return long;
   if (past.length < MIN_DAYS) {
-    const young = !silent && !describesMembers && days.length > 1 && median(gapsOf(days)) <= 1;
+    // One recent day may be a new table, one that was just truncated, or a snapshot that is overwritten.
+    const begun = days.length > 1 ? median(gapsOf(days)) <= 1 : role !== "load" && today - last <= recentDays;
+    const young = begun && !silent && !describesMembers;
     return young && role !== "update" ? "unknown" : "static";
   }
   if (skip.filter((chance) => chance < 0.4).length < 3) return role === "update" ? "static" : "irregular";

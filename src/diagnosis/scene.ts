@@ -113,6 +113,8 @@ export interface Scene {
   inputs: Sight[];
   /** Probed inputs that have none, such as dimensions. */
   lookups: Sight[];
-  /** Some input could not be seen, so the table may be only passing on what it was given. */
-  blind: boolean;
+  /** Some input has periods, whether or not the table has. */
+  fedRegularly: boolean;
+  /** Inputs that could not be probed. The table may be only passing on what they gave it. */
+  unseen: string[];
 }

@@ -113,6 +113,7 @@ export function decide(lineage: Lineage, facts: Facts): Diagnosis {
   const culprit = truncated ? undefined : ranked[0];
   const changes = entriesOf(checks, above);
   const cleared = !truncated && unprobed.length === 0 && checks.size > 0;
+  const entered = changes[0] ? (inputsOf(changes[0].urn).length > 0 ? "below" : "root") : "nowhere";
   const end = culprit?.urn ?? (cleared ? changes[0]?.urn : unprobed[0]) ?? subject;
 
   const diagnosis: Diagnosis = {
@@ -121,7 +122,7 @@ export function decide(lineage: Lineage, facts: Facts): Diagnosis {
     failureClass: culprit?.failureClass ?? null,
     column: culprit?.column ?? null,
     lagDays: culprit?.lagDays ?? null,
-    confidence: culprit?.confidence ?? (cleared ? confidenceInAllClear(changes.length > 0, unverified.length) : 0),
+    confidence: culprit?.confidence ?? (cleared ? confidenceInAllClear(entered, unverified.length) : 0),
     summary: "",
     subjectUrn: subject,
     asOf: formatDue(facts.due),

@@ -13,13 +13,21 @@ const COUNTERS = {
 };
 
 /** `iso` is read as written; `iso_offset` as an instant, by the offset that each text ends with. */
-export type Encoding = TimeType | "iso" | "iso_offset" | "yyyymmdd" | keyof typeof COUNTERS;
+export type Encoding = TimeType | "iso" | "iso_offset" | NumberEncoding;
+type NumberEncoding = "yyyymmdd" | keyof typeof COUNTERS;
 
-export function encodingOfNumber(typical: number): Encoding | undefined {
+export function encodingOfNumber(typical: number): NumberEncoding | undefined {
   if (typical >= 19_000_101 && typical <= 21_001_231) return "yyyymmdd";
   return (Object.keys(COUNTERS) as (keyof typeof COUNTERS)[]).find(
     (name) => typical >= COUNTERS[name].low && typical < COUNTERS[name].high,
   );
+}
+
+/** Roughly which day a number stands for. */
+export function dayOfNumber(typical: number, encoding: NumberEncoding): number {
+  if (encoding === "yyyymmdd") return (typical / 10_000 - 1969.5) * 365.25;
+  const { perSecond, zero } = COUNTERS[encoding];
+  return (typical - zero) / perSecond / DAY;
 }
 
 /** A column that tells the time. `value` is the bare column wherever it can be, so that bounds use its index. */
@@ -90,9 +98,9 @@ export function wallSeconds(
   const inZone = (utc: string): string => (zone === undefined ? utc : `${utc} + ${zoneOffset(utc, zone, span)}`);
   if (encoding === "iso") return isoSeconds(value, dialect);
   if (encoding === "iso_offset") {
-    const written = isoSeconds(value, dialect);
-    const ahead = zoneOffset(written, zone, span);
-    return `${written} + COALESCE(${ahead} - ${isoOffset(value, dialect)}, 0)`;
+    const [written, offset] = [isoSeconds(value, dialect), isoOffset(value, dialect)];
+    // A text that names no zone has no offset, and is wall time already.
+    return `COALESCE(${inZone(`${written} - ${offset}`)}, ${written})`;
   }
   if (encoding === "date" || encoding === "wall") return dialect.seconds(value, encoding);
   if (encoding === "instant") return inZone(dialect.seconds(value, encoding));

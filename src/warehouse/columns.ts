@@ -41,7 +41,7 @@ function named(alternatives: string, position: "anywhere" | "last" = "anywhere")
 }
 
 export const isIdName = named(
-  "id|uuid|guid|key|pk|sk|fk|no|nr|num|number|ref|hash|seq|[a-z]+(?<!pa|val|b|vo|av|l|r)id",
+  "id|uuid|guid|key|pk|sk|fk|no|nr|num|number|ref|hash|seq|[a-z]{3,}(?<!pa|val|vo|sol|hybr|liqu|rap|flu|hum)id",
   "last",
 );
 
@@ -59,7 +59,7 @@ export function isCodeName(name: string): boolean {
 }
 
 export const isTimeName = named(
-  "at|on|ts|dt|ds|date|day|time|timestamp|datetime|epoch|jd|julian|hour|week|month|period|created|updated|modified|when|yyyymmdd",
+  "at|on|ts|dt|ds|date|day|time|timestamp|datetime|epoch|jd|julian|hour|week|month|period|created|updated|modified|when|yyyymmdd|unix|utc|ms|us|ns|millis|micros|nanos",
 );
 
 /** What a time column says about its row, from the best clock for a table to the worst. */

@@ -22,6 +22,8 @@ export interface Dialect {
   timestamp: TimeType;
   /** Declared types are only advice, and any column can hold anything. */
   loose?: boolean;
+  /** A stand-in for a floating-point value, where a window cannot be partitioned by one. */
+  floatKey?(value: string): string;
   /** A faster way to the seconds in an ISO text's date and time, ignoring its offset. */
   isoSeconds?(text: string): string;
 }

@@ -1,8 +1,9 @@
-import { maxBy } from "es-toolkit";
+import { maxBy, sortBy } from "es-toolkit";
 import type { TableSettings } from "../config/diagnosis.ts";
 import { InputError } from "../errors.ts";
 import { type Encoding, type Span, within } from "./clock.ts";
-import { columnNamed, familyOf, isTimeType, matchesPattern, type TimeRole, timeRoleOf } from "./columns.ts";
+import { columnNamed, familyOf, isTimeName, isTimeType, matchesPattern, type TimeRole, timeRoleOf } from "./columns.ts";
+import type { Dialect } from "./dialect.ts";
 import type { Column, Engine, Layout, TableName } from "./engine.ts";
 import { type Day, type KeyPlan, type ProfilePlan, profile } from "./profile.ts";
 import { type ColumnRole, type Reading, survey } from "./survey.ts";
@@ -52,12 +53,18 @@ function chooseKey(
   readings: Reading[],
   time: TimeReading | undefined,
   { settings, key }: ProbeRequest,
-  quote: (name: string) => string,
+  { quote, floatKey }: Dialect,
 ): { key: Probe["key"]; plan?: KeyPlan } {
-  const keyOf = (origin: NonNullable<Probe["key"]>["origin"], columns: Reading[], finer: Reading[] = []) => ({
+  const keyOf = (
+    origin: NonNullable<Probe["key"]>["origin"],
+    columns: Reading[],
+    finer: Reading[] = [],
+  ): ReturnType<typeof chooseKey> => ({
     key: { origin, columns: columns.map(({ name }) => name) },
     plan: {
-      parts: columns.map(({ name }) => quote(name)),
+      parts: columns.map(({ name, type }) =>
+        floatKey && familyOf(type) === "float" ? floatKey(quote(name)) : quote(name),
+      ),
       finer: finer.map(({ name }) => quote(name)),
       skipNulls: origin !== "guessed",
     },
@@ -71,6 +78,14 @@ function chooseKey(
   const grain = [...(time ? [time] : []), ...readings.filter(({ role }) => role === "label").slice(0, 8)];
   const measures = readings.filter(({ role }) => role === "measure").slice(0, 4);
   return grain.length > 0 ? keyOf("guessed", grain, measures) : { key: null };
+}
+
+/** Of too many columns, the first, and any that may tell the time. */
+function withinLimit(columns: Column[], timeColumn: string | undefined): Column[] {
+  const rank = ({ name, type }: Column): number =>
+    name === timeColumn ? 0 : isTimeType(familyOf(type)) ? 1 : isTimeName(name) ? 2 : 3;
+  const kept = new Set(sortBy(columns, [rank]).slice(0, MAX_COLUMNS));
+  return columns.filter((column) => kept.has(column));
 }
 
 function partitionOf({ partition }: Layout, engine: Engine): TimeReading | undefined {
@@ -93,11 +108,11 @@ export async function probeTable(engine: Engine, name: TableName, request: Probe
   const wanted = layout.columns.filter(
     ({ name }) => name === timeColumn || !settings.ignore_columns?.some((pattern) => matchesPattern(pattern, name)),
   );
-  const columns = wanted.filter(({ name }, position) => position < MAX_COLUMNS || name === timeColumn);
+  const columns = withinLimit(wanted, timeColumn);
   const partition = partitionOf(layout, engine);
   const bound = (days: Span): string | undefined => partition && within(partition.clock, dialect, zone, days);
   const where = bound({ from: span.through - 31, through: span.through });
-  const sample = await survey(engine, { from: layout.from, columns, where, timeColumn, zone });
+  const sample = await survey(engine, { from: layout.from, columns, where, timeColumn, zone, today: span.through });
   const { readings } = sample;
 
   const empty = layout.empty ?? (sample.whole && sample.rows === 0);
@@ -113,7 +128,7 @@ export async function probeTable(engine: Engine, name: TableName, request: Probe
       ? await chooseTime(engine, layout.from, [best, ...others], zone, span)
       : undefined;
   const time = choice?.time ?? best;
-  const { key, plan: keyPlan } = chooseKey(readings, time, request, dialect.quote);
+  const { key, plan: keyPlan } = chooseKey(readings, time, request, dialect);
 
   const read = (days: Span, more: Partial<ProfilePlan> = {}): Promise<Day[]> =>
     profile(engine, {

@@ -1,5 +1,14 @@
-import { type Clock, type Encoding, encodingOfNumber, isoOffset } from "./clock.ts";
-import { type Family, familyOf, isCodeName, isIdName, isNumberType, isTimeName, isTimeType } from "./columns.ts";
+import { type Clock, dayOfNumber, type Encoding, encodingOfNumber, isoOffset } from "./clock.ts";
+import {
+  type Family,
+  familyOf,
+  isCodeName,
+  isIdName,
+  isNumberType,
+  isTimeName,
+  isTimeType,
+  plainName,
+} from "./columns.ts";
 import { HOUR } from "./days.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Column, Engine, Row } from "./engine.ts";
@@ -39,6 +48,7 @@ export interface SurveyPlan {
   where?: string;
   timeColumn?: string;
   zone?: string;
+  today: number;
 }
 
 /** Asks what one column needs asking, and returns the way to read the answers. */
@@ -46,7 +56,7 @@ function ask(
   column: Column,
   dialect: Dialect,
   select: SelectList,
-  { timeColumn, zone }: SurveyPlan,
+  { timeColumn, zone, today }: SurveyPlan,
   detailed: boolean,
 ): (row: Row | undefined) => Reading {
   const quoted = dialect.quote(column.name);
@@ -65,7 +75,7 @@ function ask(
 
   const isText = family === "text";
   const text = `NULLIF(${quoted}, '')`;
-  const cast = family === "float" ? dialect.notNan(dialect.double(quoted)) : dialect.double(quoted);
+  const cast = family === "integer" ? dialect.double(quoted) : dialect.notNan(dialect.double(quoted));
   const number = isText || dialect.loose ? dialect.parseNumber(quoted) : cast;
   const timely = column.name === timeColumn || isTimeName(column.name) || isTimeType(declared);
   // The geometric mean shrugs off the odd 99991231.
@@ -93,8 +103,9 @@ function ask(
       const datelike = /date|timestamp|_at$|_ts$/i.test(column.name) || isTimeType(declared);
       return { ...reading, role: "label", unreadableTime: timely && datelike && looks !== null };
     }
-    const encoding = encodingOfNumber(Math.exp(magnitude(row) ?? 0));
-    if (encoding && tellsTime(encoding, column.name, timely)) {
+    const typical = Math.exp(magnitude(row) ?? 0);
+    const encoding = encodingOfNumber(typical);
+    if (encoding && tellsTime(encoding, column.name, timely, Math.abs(dayOfNumber(typical, encoding) - today))) {
       const bare = !isText || (dialect.loose && declared !== "text");
       return { ...reading, role: "time", clock: { value: bare ? quoted : number, encoding } };
     }
@@ -102,10 +113,14 @@ function ask(
   };
 }
 
-/** Small numbers pass for days too easily: `trips_per_day` can be 20,000 and `day_revenue` 20,000,000. */
-function tellsTime(encoding: Encoding, name: string, timely: boolean): boolean {
+const QUANTITY = /(^|_)(per|total|sum|avg|count|revenue|amount|sales|value|cap|bytes|duration|elapsed|latency)(_|$)/;
+
+/** Quantities pass for times too easily: `trips_per_day` can be 20,000, and `day_revenue` 20,000,000. */
+function tellsTime(encoding: Encoding, name: string, timely: boolean, daysAway: number): boolean {
   if (encoding === "epoch_days") return /^(day|dt|ds)$|date$|epoch/i.test(name);
-  return timely && !/(^|_)(per|total|sum|avg|count|revenue|amount|sales|duration|elapsed|latency)(_|$)/i.test(name);
+  if (QUANTITY.test(plainName(name))) return false;
+  // With nothing in its name, a number has to come remarkably close to the present.
+  return timely || (daysAway < 500 && !isIdName(name));
 }
 
 /** One query over a sample, to learn how each column stores its values. Only aggregates come back. */

@@ -1,8 +1,9 @@
 import { median, range, sum } from "es-toolkit";
 import { columnNamed, plainName } from "../../warehouse/columns.ts";
+import type { Values } from "../../warehouse/profile.ts";
 import type { Baseline } from "../baseline.ts";
 import { compare, type Figure, meanFigure, meanId, rowsFigure } from "../figures.ts";
-import { amountOn, declaredSources, type Link, linkFigure } from "../links.ts";
+import { amountOn, declaredSources, followedIn, type Link, linkFigure } from "../links.ts";
 import { type Deviation, runsOf, surprise } from "../norm.ts";
 import type { Scene } from "../scene.ts";
 import { figure } from "../wording.ts";
@@ -14,61 +15,95 @@ const MIN_SHIFT = { linked: Math.log(1.15), unlinked: Math.log(1.35), wild: Math
 /** How much of its source's own movement a column may add to it, as a fee or a square would. */
 const LEEWAY: Record<Link["bond"], number> = { copy: 0.25, exact: 0.5, loose: 1.5 };
 /** A rolling or lagged feature feels a change in its inputs for this many days. */
-const MEMORY_DAYS = 8;
+const MEMORY_DAYS = 7;
+const ROLLING = /\d|(^|_)(lag|prev|previous|prior|last|past|yesterday|rolling|trailing|moving|cumulative|[wmy]td)(_|$)/;
 
 /** Extremes follow single rows, and durations follow times. A mean of an input shows neither. */
 const WILD =
   /(^|_)(min|max|minimum|maximum|std|stddev|var|variance|p\d\d|duration|elapsed|latency|age|since|wait|speed)(_|$)/;
 
+/** The least shift to blame a table for. Undefined where the column's origin cannot be seen. */
+function leastShift(scene: Scene, column: string, link: Link | undefined): number | undefined {
+  const { lookups, unseen } = scene;
+  if (link && followedIn(scene, link).length === 0) return undefined;
+  if (link?.bond === "copy") return MIN_SHIFT.linked;
+  if (unseen.length > 0) return undefined;
+  // A price in a lookup table can change without a trace.
+  if (lookups.some(({ probe, measures }) => columnNamed(probe.columns, column) || (!link && measures.length > 0)))
+    return MIN_SHIFT.wild;
+  if (link?.bond !== "exact" && WILD.test(plainName(column))) return MIN_SHIFT.wild;
+  return link ? MIN_SHIFT.linked : MIN_SHIFT.unlinked;
+}
+
+/** How far the inputs' own movements could have carried a column on a day. */
+function explainedBy(scene: Scene, baseline: Baseline, column: string, link: Link | undefined, day: number): number {
+  const { inputs } = scene;
+  const { norms, units } = baseline;
+  const memory = scene.table.rhythm.steady || ROLLING.test(plainName(column)) ? MEMORY_DAYS : 0;
+  const lately = (of: Figure): number =>
+    Math.max(
+      ...range(day - memory, day + 1).map((earlier) => {
+        const found = compare(of, norms, earlier);
+        return found && surprise(found.norm, found.gap) >= 3.5 ? Math.abs(found.gap) : 0;
+      }),
+    );
+  const followed = followedIn(scene, link);
+  const declared = declaredSources(scene, column);
+  const candidates =
+    declared.length > 0 ? declared : inputs.flatMap((input) => input.measures.map((name) => ({ input, name })));
+  const others =
+    link?.bond === "copy"
+      ? []
+      : candidates.filter(({ input, name }) => !followed.includes(input) || name !== link?.source);
+  const byOthers = 2 * sum(others.map(({ input, name }) => lately(meanFigure(scene, input, name, units))));
+  const byVolume = 1.5 * Math.max(0, ...inputs.map((input) => lately(rowsFigure(scene, input))));
+  if (!link) return byOthers + byVolume;
+
+  const { source, of, bond } = link;
+  const figures = followed.map((input) => [
+    ...(source === null ? [] : [meanFigure(scene, input, source, units)]),
+    ...(of === "total" ? [rowsFigure(scene, input)] : []),
+  ]);
+  const largest = (moved: (one: Figure) => number): number => Math.max(...figures.map((some) => sum(some.map(moved))));
+  const today = largest((one) => Math.abs(compare(one, norms, day)?.gap ?? 0));
+  // A change that falls wholly on the slice that this table keeps is diluted in its input.
+  const share = followedBy(scene, baseline)[0]?.norm;
+  const slice = of === "total" ? link.factor : Math.exp(median(share?.centers ?? [0]));
+  const bySlice = slice > 0 && slice < 1 ? today * Math.min(20, 1 / slice - 1) : 0;
+  // One branch of a union growing changes the mix, and a rolling count may have followed a mean by chance.
+  const byMix = bond === "loose" && (inputs.length > 1 || memory > 0) ? byVolume : 0;
+  return byOthers + bySlice + byMix + LEEWAY[bond] * (bond === "loose" ? largest(lately) : today);
+}
+
+/** How widely a day's values vary, on the scale on which its mean is judged. */
+function variationOf(values: Values | undefined, unit: number): number {
+  return (values?.deviation ?? 0) / Math.hypot(values?.mean ?? 0, unit);
+}
+
 function shiftsIn(scene: Scene, baseline: Baseline, column: string): Spell[] {
-  const { table, inputs, lookups } = scene;
+  const { table, inputs } = scene;
   const { norms, units } = baseline;
   const link = baseline.links.find((one) => one.column === column);
-  const input = inputs.find(({ urn }) => urn === link?.input);
-  // What an unseen or static input holds could have changed without a trace.
-  const unseen = scene.blind || lookups.some((lookup) => lookup.measures.length > 0 && !link);
-  if (link ? !input || (scene.blind && link.bond !== "copy") : unseen) return [];
-  const inLookup = lookups.some(({ probe }) => columnNamed(probe.columns, column));
-  const isWild = WILD.test(plainName(column)) && link?.bond !== "copy" && link?.bond !== "exact";
-  const least =
-    isWild || (inLookup && link?.bond !== "copy") ? MIN_SHIFT.wild : link ? MIN_SHIFT.linked : MIN_SHIFT.unlinked;
+  const least = leastShift(scene, column, link);
+  if (least === undefined) return [];
   const mean = meanFigure(scene, table, column, units);
   const unit = units[meanId(scene, table, column)] ?? 1;
 
-  const lately = (of: Figure, day: number): number =>
-    Math.max(
-      ...range(day - MEMORY_DAYS + 1, day + 1).map((earlier) => {
-        const found = compare(of, norms, earlier);
-        return found && surprise(found.norm, found.gap) >= 3 ? Math.abs(found.gap) : 0;
-      }),
-    );
-  const gapOf = (of: Figure, day: number): number => compare(of, norms, day)?.gap ?? 0;
+  const variation = (day: number): number => variationOf(table.values(column, day), unit);
 
-  /** How far the inputs' own movements could have carried the column. */
-  const explained = (day: number): number => {
-    const declared = declaredSources(scene, column);
-    const candidates =
-      declared.length > 0 ? declared : inputs.flatMap((one) => one.measures.map((name) => ({ input: one, name })));
-    const others =
-      link?.bond === "copy" ? [] : candidates.filter((one) => one.input !== input || one.name !== link?.source);
-    const byOthers = 2 * sum(others.map((one) => lately(meanFigure(scene, one.input, one.name, units), day)));
-    if (!link || !input)
-      return byOthers + 1.5 * Math.max(0, ...inputs.map((one) => lately(rowsFigure(scene, one), day)));
-    const source = link.source === null ? undefined : meanFigure(scene, input, link.source, units);
-    const figures = [...(source ? [source] : []), ...(link.of === "total" ? [rowsFigure(scene, input)] : [])];
-    const moved = sum(
-      figures.map((of) => Math.max(Math.abs(gapOf(of, day)), link.bond === "loose" ? lately(of, day) : 0)),
-    );
-    // A change that falls wholly on the slice that this table keeps is diluted in its input.
-    const share = followedBy(scene, baseline).find((one) => one.inputs.includes(input))?.norm;
-    const kept = link.of === "total" && link.source !== null ? link.factor : Math.exp(median(share?.centers ?? [0]));
-    const slice = link.source === null ? link.factor : kept;
-    return byOthers + moved * (LEEWAY[link.bond] + (slice > 0 && slice < 1 ? Math.min(20, 1 / slice - 1) : 0));
-  };
-
-  const variation = (day: number): number => {
-    const { mean = null, deviation = null } = table.values(column, day) ?? {};
-    return (deviation ?? 0) / Math.hypot(mean ?? 0, unit);
+  /** What the luck of which rows a day has, or which of its input's it kept, adds to a mean. */
+  const sampling = (day: number, count: number, usual: number): number => {
+    if (table.rhythm.steady || (link && (norms[linkFigure(scene, link).id]?.spread ?? 1) < 1e-4 && link.of === "total"))
+      return 0;
+    const name = link?.source ?? null;
+    const sources = name === null ? [] : followedIn(scene, link).flatMap((input) => input.values(name, day) ?? []);
+    const given = sum(sources.map((source) => source.count));
+    const tracked = link && link.bond !== "loose";
+    if (tracked && (given === 0 || given === count)) return 0;
+    const ofSource = Math.max(0, ...sources.map((source) => variationOf(source, unit / (link?.factor ?? 1))));
+    const left = tracked && given > count ? 1 - count / given : 1;
+    // A handful of values says little of how widely they vary.
+    return Math.max(Math.max(usual, ofSource) * Math.sqrt(left / count), 1 / count);
   };
 
   const deviate = (day: number): Deviation | undefined => {
@@ -78,16 +113,18 @@ function shiftsIn(scene: Scene, baseline: Baseline, column: string): Spell[] {
     const needsWholeDay = link?.of !== "mean";
     if (needsWholeDay && ![table, ...inputs].every((sight) => !sight.on(day) || sight.isSettled(day))) return undefined;
     if (!link && !inputs.some((one) => one.on(day))) return undefined;
-    const unexplained = Math.abs(found.gap) - explained(day);
+    const unexplained = Math.abs(found.gap) - explainedBy(scene, baseline, column, link, day);
     if (unexplained < least) return undefined;
     const { count = 1 } = table.values(column, day) ?? {};
-    const fewest = Math.min(0, ...[table, ...inputs].map((sight) => gapOf(rowsFigure(scene, sight), day)));
+    const fewest = Math.min(
+      0,
+      ...[table, ...inputs].map((sight) => compare(rowsFigure(scene, sight), norms, day)?.gap ?? 0),
+    );
     // One huge value moves a mean, and gives itself away by widening that day's spread.
     const usual = median(table.periods.map(variation));
     const outlier = Math.sqrt(Math.max(0, variation(day) ** 2 - usual ** 2) / count);
-    const sampling = table.rhythm.steady || link?.bond === "copy" ? 0 : usual / Math.sqrt(count);
-    const noise = Math.max(found.norm.spread * Math.exp(-fewest / 2), outlier, link?.bond === "exact" ? 0 : sampling);
-    const observed = amountOn(table, column, "mean", day);
+    const noise = Math.max(found.norm.spread * Math.exp(-fewest / 2), outlier, sampling(day, count, usual));
+    const observed = amountOn([table], column, "mean", day);
     const expected = unit * Math.sinh(own.value - found.gap);
     return { day, observed, expected, surprise: surprise(found.norm, Math.sign(found.gap) * unexplained, noise) };
   };

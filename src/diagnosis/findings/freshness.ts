@@ -33,7 +33,11 @@ function chanceOfSilence(scene: Scene, { norms, rhythm }: Baseline, day: number)
     if (PERIOD_DAYS[input.rhythm.cadence] || (input.rhythm.skip[weekdayOf(day)] ?? 1) >= 0.4) return 0;
     return day > input.dueDay ? 1 : ownChance(input, day);
   });
-  return Math.max(ownChance(table, day), ...byInput);
+  // A table that was down to a row or two may well have none the next day.
+  const before = rhythm.steady ? undefined : table.days.findLast((one) => one.day < day);
+  const fallen =
+    before && !endsEarly(rhythm, before) && (compare(rowsFigure(scene, table), norms, before.day)?.gap ?? 0) < -1;
+  return Math.max(ownChance(table, day), fallen ? chanceOfNone(before.rows + 1) : 0, ...byInput);
 }
 
 /** The scheduled days among some silent ones, and how many times over their silence passes the bar. */

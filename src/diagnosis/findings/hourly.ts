@@ -1,13 +1,14 @@
 import { range, round } from "es-toolkit";
 import { DAY, HOUR, weekdayOf } from "../../warehouse/days.ts";
-import type { Baseline } from "../baseline.ts";
-import { compare, rowsFigure } from "../figures.ts";
 import type { Scene, Sight } from "../scene.ts";
 import { plural } from "../wording.ts";
 import { emptyLoad, type Lateness, ownChance } from "./freshness.ts";
 import type { Spell } from "./spell.ts";
 
 // Hours are counted from 1970 on the table's own clock.
+
+/** Hours that would hold this many events at the day's average pace are not empty by chance, even at night. */
+const SURE_EVENTS = 50;
 
 const dayOfHour = (hour: number): number => Math.floor(hour / 24);
 
@@ -27,7 +28,17 @@ function scheduleOf(table: Sight): (hour: number) => boolean {
   return (hour) => (mask & (1 << (hour % 24))) !== 0 && ownChance(table, dayOfHour(hour)) < 0.4;
 }
 
-export function hourlyLateness(table: Sight): Lateness {
+/** An hour of a summary is empty when its input had no events, which is the likelier the fewer it has in a day. */
+function strengthOf({ table, inputs }: Scene, missed: number, day: number): number {
+  const events = inputs
+    .filter(({ rhythm }) => !rhythm.steady)
+    .map((input) => input.on(day)?.rows ?? Number.POSITIVE_INFINITY);
+  const byEvents = (missed * Math.min(...events)) / 24 / SURE_EVENTS;
+  return Math.min(missed / (table.rhythm.hours?.flawless ? 1 : 3), byEvents);
+}
+
+export function hourlyLateness(scene: Scene): Lateness {
+  const { table } = scene;
   const isScheduled = scheduleOf(table);
   const last = loadedHours(table).at(-1) ?? 0;
   const next = range(last + 1, last + 15 * 24).find(isScheduled) ?? last + 1;
@@ -41,13 +52,13 @@ export function hourlyLateness(table: Sight): Lateness {
     deadline: (next + 1) * HOUR + delay,
     firstMissed: dayOfHour(next),
     lagDays: round(Math.max(0, due - last) / 24, 2),
-    strength: missed / (table.rhythm.hours?.flawless ? 1 : 3),
+    strength: missed && strengthOf(scene, missed, dayOfHour(next)),
   };
 }
 
 /** Hours that are missing from days that have others. Whole days are found as in any table. */
-export function missingHours(scene: Scene, baseline: Baseline): Spell[] {
-  const { table, inputs } = scene;
+export function missingHours(scene: Scene): Spell[] {
+  const { table } = scene;
   const isScheduled = scheduleOf(table);
   const loaded = loadedHours(table);
   return loaded.flatMap((hour, n) => {
@@ -56,10 +67,8 @@ export function missingHours(scene: Scene, baseline: Baseline): Spell[] {
     if (first === undefined || missed.length >= 24) return [];
     const day = dayOfHour(first);
     const clocksWentForward = missed.length === 1 && weekdayOf(day) === 6 && first % 24 <= 3;
-    // In a lull an hour can pass with nothing to aggregate.
-    const lull = inputs.some((input) => (compare(rowsFigure(scene, input), baseline.norms, day)?.gap ?? 0) < -0.5);
-    const strength = missed.length / (table.rhythm.hours?.flawless ? 1 : 3);
-    if (strength < 1 || clocksWentForward || lull) return [];
+    const strength = strengthOf(scene, missed.length, day);
+    if (strength < 1 || clocksWentForward) return [];
     const what = `no rows for ${plural(missed.length, "hour")} from ${String(first % 24).padStart(2, "0")}:00`;
     return [emptyLoad([day], what, strength, { empty_periods: missed.length })];
   });

@@ -21,6 +21,8 @@ function suppliersOf({ catalog, inputs }: Scene, column: string): Sight[] {
   const named = inputs.filter(
     ({ urn, probe }) => declared.some(({ input }) => input === urn) || columnNamed(probe.columns, column),
   );
+  // A column that several inputs have comes from a union, and nothing was joined to get it.
+  if (inputs.length < 2 || named.length > 1) return [];
   return named.length > 0 ? named : inputs;
 }
 
@@ -31,7 +33,6 @@ export function nullSpikes(scene: Scene, baseline: Baseline): Spell[] {
 
   /** A left join has nothing to find when the joined input had fewer rows. */
   const unmatched = (column: string, day: number, lost: number): boolean =>
-    scene.inputs.length > 1 &&
     suppliersOf(scene, column).some((input) => {
       if (!input.on(day)) return norms[shareFigure(scene, [input]).id] !== undefined;
       const share = compare(shareFigure(scene, [input]), norms, day);
@@ -49,12 +50,9 @@ export function nullSpikes(scene: Scene, baseline: Baseline): Spell[] {
     const byChance = shareSurprise(value, Math.max(center, 1 / (rows * baseline.periods + 100)), rows);
     // One row a day is no sample: a summary that has always had a value has lost it.
     const certain = never && norm.above === 0 && value >= 0.5 && table.rhythm.steady;
-    return {
-      day,
-      observed: value,
-      expected: center,
-      surprise: Math.min(surprise(norm, gap), certain ? Math.max(byChance, BAR) : byChance),
-    };
+    const allGone = value === 1 && surprise(norm, gap) > 2.5;
+    const sure = certain ? Math.max(byChance, BAR) : byChance;
+    return { day, observed: value, expected: center, surprise: allGone ? sure : Math.min(sure, surprise(norm, gap)) };
   };
 
   // A second time column, such as shipped_at, is empty in the newest rows by nature.

@@ -1,7 +1,7 @@
 import { sortBy, sum } from "es-toolkit";
-import type { Baseline } from "../baseline.ts";
-import { compare, type Figure, rowsFigure, shareFigure } from "../figures.ts";
-import { type Deviation, type Norm, runsOf, surprise } from "../norm.ts";
+import { type Baseline, referenceOf } from "../baseline.ts";
+import { compare, type Figure, pointsOf, rowsFigure, shareFigure } from "../figures.ts";
+import { centerOn, type Deviation, learnNorm, type Norm, runsOf, surprise } from "../norm.ts";
 import type { Scene, Sight } from "../scene.ts";
 import { figure, plural } from "../wording.ts";
 import { type Spell, spellOf } from "./spell.ts";
@@ -36,9 +36,14 @@ const rowsOf = (inputs: Sight[], day: number): number => sum(inputs.map((input) 
 export function volumeFaults(scene: Scene, baseline: Baseline): Spell[] {
   const { table, inputs } = scene;
   const { norms } = baseline;
-  if (scene.blind || inputs.length === 0) return [];
+  if (scene.unseen.length > 0 || inputs.length === 0) return [];
   const followed = followedBy(scene, baseline);
   const [closest] = followed;
+
+  // Not the baseline's norm: under a frozen one, months of growth would pass for a sudden surge.
+  const inputNorm = learnNorm(
+    pointsOf({ on: (day) => Math.log(rowsOf(closest?.inputs ?? [], day)) }, referenceOf(scene)),
+  );
 
   const ofAggregate = (day: number): Deviation | undefined => {
     const own = compare(rowsFigure(scene, table), norms, day);
@@ -60,17 +65,19 @@ export function volumeFaults(scene: Scene, baseline: Baseline): Spell[] {
     if (!followed.every((other) => enough(compare(other.share, norms, day)?.gap))) return undefined;
     const given = rowsOf(closest.inputs, day);
     const [observed, kept] = [Math.exp(own.value), Math.exp(share.center)];
-    const inputGap = own.gap - share.gap;
+    const inputGap = inputNorm ? Math.log(given) - centerOn(inputNorm, day) : 0;
     const tight = share.norm.spread < 0.3 * own.norm.spread;
     // Where two tables cut their days at different hours, a sudden change reaches them on different days.
     const neighbours = tight ? [] : [day - 1, day + 1].map((other) => rowsOf(closest.inputs, other)).filter(Boolean);
     const expected = kept * (direction < 0 ? Math.min : Math.max)(given, ...neighbours);
     const gap = Math.log(observed / expected);
-    if (!enough(gap)) return undefined;
+    const exact = share.norm.spread === 0 && share.norm.below === 0 && baseline.periods >= 20;
+    if (!enough(gap) || Math.abs(observed - expected) < (exact ? 2 : 5)) return undefined;
     if (direction < 0) {
       const junkFiltered = own.gap > LOSS / 2 && inputGap > 0.2;
       // A table that holds one slice of its input loses most when the world's change falls on that slice.
-      const sliceFell = kept < 0.6 && given * (Math.exp(-inputGap) - 1) >= 0.8 * (Math.exp(own.center) - observed);
+      const hidden = kept < 0.35 ? 1.5 * (inputNorm?.spread ?? 0) : 0;
+      const sliceFell = kept < 0.6 && given * Math.expm1(hidden - inputGap) >= 0.8 * (Math.exp(own.center) - observed);
       if (junkFiltered || sliceFell) return undefined;
     } else if (observed < 1.1 * given || (own.gap < 0.1 && !tight)) return undefined;
     const binomial = kept < 1 ? Math.sqrt((1 - kept) / (kept * given)) : 0;

@@ -18,6 +18,7 @@ export const dialect: Dialect = {
   timeLiteral: (text, type) =>
     ({ date: `DATE '${text.slice(0, 10)}'`, wall: `DATETIME '${text}'`, instant: `TIMESTAMP '${text}+00:00'` })[type],
   bitsOf: (value) => `BIT_OR(1 << CAST(${value} AS INT64))`,
+  floatKey: (value) => `CAST(${value} AS STRING)`,
   timestamp: "instant",
 };
 

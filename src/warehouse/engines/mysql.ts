@@ -15,7 +15,8 @@ export const dialect: Dialect = {
   timestamp: "instant",
 };
 
-const COLUMNS = `SELECT table_schema, table_name, column_name, data_type FROM information_schema.columns
+const COLUMNS = `SELECT table_schema, table_name, column_name, IF(column_type = 'tinyint(1)', 'boolean', data_type)
+  FROM information_schema.columns
   WHERE LOWER(table_name) = LOWER(?) AND LOWER(table_schema) = LOWER(COALESCE(?, DATABASE())) ORDER BY ordinal_position`;
 
 export const connect: Connect = ({ url, timeout, concurrency }) => {

@@ -120,6 +120,8 @@ function start(
 }
 
 export const connect: Connect = async (settings, baseDir) => {
+  // On import the SDK otherwise queries the metadata addresses of three clouds, for its telemetry.
+  process.env.SNOWFLAKE_DISABLE_PLATFORM_DETECTION ??= "true";
   const { default: sdk } = await importDriver("snowflake-sdk@3", () => import("snowflake-sdk"));
   // Otherwise it logs to stdout, and to a file in the working directory.
   sdk.configure({ logLevel: "OFF" });

@@ -1,0 +1,33 @@
+import { describe, expect, it } from "vitest";
+import { hasPython } from "../../support/python.ts";
+import { snowflakeRig } from "../cloud.ts";
+import { connectTo } from "../rig.ts";
+import { warehouseSuite } from "../suite.ts";
+
+describe.skipIf(!hasPython("sqlglot"))("Snowflake's SQL, transpiled", () => {
+  const rig = warehouseSuite(snowflakeRig);
+
+  it("logs in with what the URL says, and again once the session has ended", async () => {
+    const warehouse = connectTo(rig());
+    await warehouse.probe("digits");
+    const logins = rig().logins.length;
+    rig().expire();
+    await warehouse.probe("digits");
+    expect(rig().logins.slice(logins)).toMatchObject([
+      {
+        account: "acme-prod",
+        username: "vigil",
+        password: "p@ss",
+        database: "shop",
+        warehouse: "SMALL",
+        role: "READER",
+      },
+    ]);
+  });
+
+  it("names an option that it does not know", async () => {
+    expect(await connectTo(rig(), { url: "snowflake://vigil@acme/shop?wharehouse=X" }).failure("digits")).toContain(
+      "not wharehouse",
+    );
+  });
+});

@@ -1,0 +1,72 @@
+import { parseConfig } from "../../src/config/load.ts";
+import { datasetUrn } from "../../src/datahub/urn.ts";
+import { dayOf } from "../../src/warehouse/days.ts";
+import type { ProbeRequest } from "../../src/warehouse/probe.ts";
+import { type Engines, openWarehouses } from "../../src/warehouse/warehouses.ts";
+
+export const DUCKDB_TYPES = {
+  integer: "BIGINT",
+  float: "DOUBLE",
+  decimal: "DECIMAL(18,2)",
+  text: "TEXT",
+  boolean: "BOOLEAN",
+  date: "DATE",
+  wall: "TIMESTAMP",
+  instant: "TIMESTAMPTZ",
+};
+export type Types = typeof DUCKDB_TYPES;
+
+/** One engine under test. */
+export interface Rig {
+  settings: { platform: string; url: string };
+  engines?: Partial<Engines>;
+  /** What precedes a table's name in its URN. */
+  prefix: string;
+  types: Types;
+  /** Runs standard SQL, with double-quoted names, as someone who may write. */
+  run(sql: string): Promise<unknown>;
+  /** How many of Vigil's queries the engine is running, where it can say. */
+  busy?(): Promise<number>;
+  /** For an engine with no type for instants. */
+  instantSuffix?: string;
+  plainNamesOnly?: boolean;
+  stop(): Promise<void>;
+}
+
+export const quote = (name: string): string => `"${name.replaceAll('"', '""')}"`;
+const literal = (value: unknown): string =>
+  typeof value === "string" ? `'${value.replaceAll("'", "''")}'` : String(value);
+
+export async function createTable(rig: Rig, name: string, columns: Record<string, keyof Types>, rows: unknown[][]) {
+  await rig.run(
+    `CREATE TABLE ${quote(name)} (${Object.entries(columns).map(([column, type]) => `${quote(column)} ${rig.types[type]}`)})`,
+  );
+  if (rows.length > 0) await rig.run(`INSERT INTO ${quote(name)} VALUES ${rows.map((row) => `(${row.map(literal)})`)}`);
+}
+
+/** It holds the night on which New York's clocks went forward. */
+export const SPAN = { from: dayOf("2026-02-01"), through: dayOf("2026-03-12") };
+
+export function connectTo(rig: Pick<Rig, "settings" | "engines" | "prefix">, settings = {}) {
+  const warehouses = openWarehouses(parseConfig({ warehouses: [{ ...rig.settings, ...settings }] }), rig.engines);
+  const attempt = (table: string, request: Partial<ProbeRequest> = {}) =>
+    warehouses.probe(datasetUrn(rig.settings.platform, rig.prefix + table), {
+      span: SPAN,
+      settings: {},
+      key: [],
+      ...request,
+    });
+  return {
+    attempt,
+    async probe(table: string, request?: Partial<ProbeRequest>) {
+      const result = await attempt(table, request);
+      if ("unprobed" in result) throw new Error(result.unprobed.why);
+      return result.probe;
+    },
+    async failure(table: string, request?: Partial<ProbeRequest>) {
+      const result = await attempt(table, request);
+      return "unprobed" in result ? result.unprobed.why : "it was probed";
+    },
+    close: () => warehouses.close(),
+  };
+}
