@@ -53,13 +53,15 @@ try {
 }
 
 const rows = [...results].map(([name, { eventsPerSecond, cpuMicrosPerEvent, peakMegabytes }]) => {
-  const times = (other: string): number => +(eventsPerSecond / Number(results.get(other)?.eventsPerSecond)).toFixed(2);
+  const ratios = ["datahub-actions", "kafkajs"].flatMap((other) => {
+    const rate = results.get(other)?.eventsPerSecond;
+    return rate ? [[`× ${other}`, +(eventsPerSecond / rate).toFixed(2)]] : [];
+  });
   const figures = {
     "events/s": Math.round(eventsPerSecond),
     "CPU µs/event": +cpuMicrosPerEvent.toFixed(1),
     "peak MB": Math.round(peakMegabytes),
-    "× datahub-actions": times("datahub-actions"),
-    "× kafkajs": times("kafkajs"),
+    ...Object.fromEntries(ratios),
   };
   return [name, figures];
 });
