@@ -15,6 +15,7 @@ import { createLogger, type Logger } from "../log.ts";
 import { checkBinding } from "../server/access.ts";
 import { localUrl } from "../server/client.ts";
 import { listen } from "../server/http.ts";
+import { checkPort } from "../server/port.ts";
 import { type Context, createContext } from "./context.ts";
 import { livenessProblems, type Parts, readinessProblems } from "./health.ts";
 import { operationsOf } from "./operations.ts";
@@ -55,6 +56,7 @@ async function preflight(config: Config): Promise<void> {
   checkBinding(config.http);
   const datahub = new DataHub(config);
   await datahub.transport.checkCredentials().finally(() => datahub.close());
+  await checkPort(config.http);
 }
 
 /** Resolves once the daemon is consuming. If it cannot start, it closes what it had opened and throws the cause. */

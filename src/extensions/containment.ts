@@ -25,6 +25,22 @@ function onStray(error: unknown): void {
   process.exit(1);
 }
 
+let trapped = false;
+
+function setTraps(): void {
+  if (trapped) return;
+  trapped = true;
+  process.on("uncaughtException", onStray).on("unhandledRejection", onStray);
+  const exit = process.exit.bind(process);
+  process.exit = (code) => {
+    if (catcher.getStore()) throw new Error("a handler may not call process.exit");
+    return exit(code);
+  };
+  // Node has left a microtask's context by the time that it reports the microtask's error.
+  const enqueue = globalThis.queueMicrotask;
+  globalThis.queueMicrotask = (task) => (catcher.getStore() ? void Promise.resolve().then(task) : enqueue(task));
+}
+
 /** V8 can interrupt a script that has a deadline, with whatever it calls. That covers a function up to its first await. */
 function withDeadline<Result>(call: () => Result, timeout: number): Result {
   stage.call = call;
@@ -38,9 +54,7 @@ function withDeadline<Result>(call: () => Result, timeout: number): Result {
 
 /** Calls a user's code. An error that escapes it fails the call, or is logged if the call is over. */
 export async function contained<Result>(call: () => Result, log: Logger): Promise<Awaited<Result>> {
-  if (!process.listeners("uncaughtException").includes(onStray)) {
-    process.on("uncaughtException", onStray).on("unhandledRejection", onStray);
-  }
+  setTraps();
   let over = false;
   return await new Promise<Awaited<Result>>((resolve, reject) => {
     const take = (err: unknown): void => {

@@ -35,9 +35,9 @@ function filesOf(entry: string, baseDir: string, jiti: Jiti): string[] {
 
 async function handlersIn(file: string, config: Config, jiti: Jiti, log: Logger): Promise<Handler[]> {
   const load = async (): Promise<Handler[]> => {
-    const module = await jiti.import<{ default?: unknown } | undefined>(file);
-    // A CommonJS file's exports are the handler itself.
-    const exported = module?.default ?? (module && (Array.isArray(module) || "run" in module) ? module : undefined);
+    const module = await jiti.import<{ default?: unknown }>(file);
+    // Where there is no default export, jiti offers the whole module in its place. That is right for CommonJS only.
+    const exported = "default" in module || "run" in module || Array.isArray(module) ? module.default : undefined;
     return [exported].flat().map((each) => validateHandler(each, config));
   };
   try {

@@ -13,6 +13,7 @@ import { checkBinding, guardAccess, hasToken } from "./access.ts";
 import { type Api, type Call, ENDPOINTS, type Endpoint, type Operation } from "./endpoints.ts";
 import { addEventRoutes } from "./event-routes.ts";
 import { addPageRoutes } from "./page.ts";
+import { refusePort } from "./port.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -117,12 +118,6 @@ export async function listen(config: Config, log: Logger, served: Served): Promi
   addMcpRoute(app, call);
   addPageRoutes(app);
   addProbeRoutes(app, config, served);
-  await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
-    const cause =
-      error.code === "EADDRINUSE"
-        ? "is in use: stop what is using it, or set http.port"
-        : `cannot be opened: ${error.message}`;
-    throw new InputError(`port ${port} on ${host} ${cause}`);
-  });
+  await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => refusePort(config.http, error));
   return app;
 }

@@ -7,20 +7,21 @@ type Kind = "source" | "table" | "document" | "resource" | "assertion" | "incide
 
 export interface ScratchEntity {
   urn: string;
-  /** What it is created with. */
+  /** Enough to create it with. */
   aspects: Record<string, object>;
 }
 
 /** One entity of each type that Vigil writes, named so that no daemon takes it for its own. */
 export interface Scratch {
   id: string;
+  actor: string;
   entities: Record<Kind, ScratchEntity>;
 }
 
 export const RESOURCE_KIND = "doctor";
 
-const TITLE = "Vigil write test";
-const TEXT = 'Made by "vigil doctor --write-test", and safe to delete. Café ✓';
+export const TITLE = "Vigil write test";
+export const TEXT = 'Made by "vigil doctor --write-test", and safe to delete. Café ✓';
 /** Always the same, because each property name that DataHub has seen keeps a field in its search index. */
 const VOCABULARY_NAME = "vigil.doctor";
 
@@ -48,16 +49,7 @@ export function newScratch(actor: string): Scratch {
   ];
   const stamp = { time: Date.now(), actor };
   const resource = resourceIntent(RESOURCE_KIND, id, { text: TEXT });
-  const assertionInfo = {
-    type: "FRESHNESS",
-    description: TEXT,
-    source: { type: "EXTERNAL" },
-    freshnessAssertion: {
-      type: "DATASET_CHANGE",
-      entity: source,
-      schedule: { type: "FIXED_INTERVAL", fixedInterval: { unit: "DAY", multiple: 1 } },
-    },
-  };
+  const assertionInfo = { type: "CUSTOM", customAssertion: { type: TITLE, entity: source } };
   const incidentInfo = {
     type: "FRESHNESS",
     title: TITLE,
@@ -96,5 +88,5 @@ export function newScratch(actor: string): Scratch {
     },
     property: { urn: `urn:li:structuredProperty:${VOCABULARY_NAME}`, aspects: { propertyDefinition } },
   };
-  return { id, entities };
+  return { id, actor, entities };
 }

@@ -2,12 +2,14 @@ import { isEqual } from "es-toolkit";
 import type { Aspects, DocumentInfo } from "../datahub/aspects.ts";
 import { ConflictError } from "../datahub/client.ts";
 import { readResources, scrollResources } from "../datahub/resources.ts";
+import type { ShownIncident } from "../diagnosis/guards/write-back.ts";
 import { isWithdrawn } from "../memory/memory.ts";
 import { describe } from "../memory/rules/reasons.ts";
 import { loadMemories } from "../memory/store.ts";
 import { noticeOf } from "../memory/write-back.ts";
 import { NO_SUCH_VERSION, POLICY } from "./gms-checks.ts";
 import { RESOURCE_KIND, type Scratch, schemaWith } from "./scratch.ts";
+import { guardIntents, incidentIntents } from "./scratch-guard.ts";
 import type { Trial } from "./trial.ts";
 
 interface Step {
@@ -126,26 +128,18 @@ async function expireMemory(trial: Trial): Promise<string> {
 }
 
 async function runAssertion(trial: Trial): Promise<string> {
-  const { assertion, source } = trial.scratch.entities;
-  const value = {
-    timestampMillis: Date.now(),
-    runId: trial.scratch.id,
-    status: "COMPLETE",
-    assertionUrn: assertion.urn,
-    asserteeUrn: source.urn,
-    result: { type: "FAILURE", nativeResults: { lagDays: "3" } },
-  };
-  await trial.publish({ ...assertion, create: "always", timeseries: [{ aspect: "assertionRunEvent", value }] });
-  return "created, and a failing run accepted";
+  for (const intent of guardIntents(trial.scratch)) await trial.publish(intent);
+  return "freshness and custom guards stored, and a failing run accepted";
 }
 
 async function resolveIncident(trial: Trial): Promise<string> {
-  const { incident } = trial.scratch.entities;
-  await trial.create(incident);
-  const info = incident.aspects.incidentInfo as { status: object };
-  const incidentInfo = { ...info, status: { ...info.status, state: "RESOLVED" } };
-  await trial.create({ urn: incident.urn, aspects: { incidentInfo } });
-  return "raised and resolved";
+  const { scratch, datahub } = trial;
+  const { urn } = scratch.entities.incident;
+  await trial.publish(...incidentIntents(scratch));
+  const shown = (await datahub.read([urn], ["incidentInfo"])).get(urn)?.aspects.incidentInfo as ShownIncident;
+  demand(shown?.status?.state === "ACTIVE", "the incident was not stored");
+  await trial.publish(...incidentIntents(scratch, shown));
+  return "raised with a note on its table, then resolved";
 }
 
 async function traceLineage(trial: Trial): Promise<string> {
@@ -177,10 +171,10 @@ async function scrollToResource(trial: Trial): Promise<string> {
   return "the search index lists the record";
 }
 
-const creating =
-  (kind: "document" | "note", done: string): Step["run"] =>
-  (trial) =>
-    trial.create(trial.scratch.entities[kind]).then(() => done);
+async function createDocument(trial: Trial): Promise<string> {
+  await trial.create(trial.scratch.entities.document);
+  return "created and read back";
+}
 
 /**
  * The steps that wait for an index come last. Deleting a property's definition makes GMS patch every entity that the
@@ -195,7 +189,7 @@ export const STEPS: Step[] = [
     fix: "enable ConditionalWriteValidator in GMS",
     run: refuseStaleWrite,
   },
-  { name: "Document", fix: WRITE, run: creating("document", "created and read back") },
+  { name: "Document", fix: WRITE, run: createDocument },
   { name: "Properties", after: ["Document"], fix: WRITE, run: patchProperties },
   { name: "Tags", after: ["Tables"], fix: WRITE, run: tagAndUntag },
   { name: "Change", after: ["Tables"], fix: WRITE, run: dropColumn },
@@ -209,8 +203,7 @@ export const STEPS: Step[] = [
   },
   { name: "Verdict", after: ["Change", "Document"], fix: WRITE, run: expireMemory },
   { name: "Assertion", after: ["Tables"], fix: WRITE, run: runAssertion },
-  { name: "Incident", after: ["Tables"], fix: WRITE, run: resolveIncident },
-  { name: "Note", after: ["Tables"], fix: WRITE, run: creating("note", "posted on a table") },
+  { name: "Incident and note", after: ["Tables"], fix: WRITE, run: resolveIncident },
   { name: "Platform resource", fix: WRITE, run: storeResource },
   { name: "Lineage", after: ["Tables"], fix: INDEX, run: traceLineage },
   { name: "Scroll", after: ["Platform resource"], fix: INDEX, run: scrollToResource },
