@@ -6,5 +6,7 @@ export default defineHandler({
   name: QUEUES.diagnose,
   on: { request: true },
   run: (ids, { cases, signal }) => Promise.all(ids.map((id) => cases.investigate(id, signal))),
+  // Some minutes of them, since a GMS in trouble can answer 500 to anything.
+  attempts: 30,
   timeoutMs: 1_800_000,
 });

@@ -29,7 +29,7 @@ daemonSubcommand(guardCommand, "list", "List guards with their last runs, failin
 
 daemonSubcommand(
   guardCommand,
-  "accept <table urn>",
+  "accept <table>",
   "Take a table as it is now for normal, and resolve its incident",
 ).action((urn: string, flags: DaemonFlags) => ask("acceptGuard", flags, { urn }, ({ accepted }) => accepted));
 

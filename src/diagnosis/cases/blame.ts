@@ -37,7 +37,7 @@ export interface Blame {
 }
 
 /** The guard as it is now, unless it has passed, failed or been decided on since the evidence was taken. */
-async function stillCurrent(sql: Sql, table: string, read: Guard | undefined): Promise<Guard | undefined> {
+export async function stillCurrent(sql: Sql, table: string, read: Guard | undefined): Promise<Guard | undefined> {
   const guard = (await loadGuards(sql, [table])).get(table)?.body;
   if ((guard?.epoch ?? 0) !== (read?.epoch ?? 0)) throw new OvertakenError();
   return guard;

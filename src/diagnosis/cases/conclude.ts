@@ -11,7 +11,7 @@ import { reportOf } from "./report.ts";
 const MAX_RELATED = 20;
 
 /** What a diagnosis comes to. Two with the same gist are one report. */
-export function gistOf(diagnosis: Diagnosis): string {
+function gistOf(diagnosis: Diagnosis): string {
   const culprits = faultsOf(diagnosis).map(({ urn }) => urn);
   return digest([diagnosis.verdict, culprits.sort()]);
 }

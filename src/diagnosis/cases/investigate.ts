@@ -1,11 +1,13 @@
 import { clamp } from "es-toolkit";
+import pMap from "p-map";
 import { digest } from "../../digest.ts";
 import type { Sql } from "../../ledger/ledger.ts";
-import { type Due, formatDue, parseDue } from "../due.ts";
-import { assertionUrnOf, nextIncidentOf, openIncidentOf, signatureOf } from "../guards/guard.ts";
+import { type Due, parseDue } from "../due.ts";
+import { assertionUrnOf, openIncidentOf, signatureOf } from "../guards/guard.ts";
 import { guardCase } from "../guards/run.ts";
 import { findGuards, loadGuards, saveGuard } from "../guards/store.ts";
 import type { Input, Output } from "./api.ts";
+import { prepareBlame, stillCurrent } from "./blame.ts";
 import {
   type Case,
   type CaseServices,
@@ -19,7 +21,7 @@ import {
   type Stored,
   untilCurrent,
 } from "./case.ts";
-import { gistOf, prepareOutcome, supersedes } from "./conclude.ts";
+import { prepareOutcome, supersedes } from "./conclude.ts";
 import { type Examination, examine } from "./examine.ts";
 import { filingOf } from "./rows.ts";
 import { addCases, loadCases, restoreCases, saveCase } from "./store.ts";
@@ -111,14 +113,16 @@ export async function investigate(services: CaseServices, id: string, signal: Ab
   while (await untilCurrent(() => step(services, id))) signal.throwIfAborted();
 }
 
-/** Asking again on the same day, with the same answer and no recovery between, gives the same case. */
-function requestedCase({ diagnosis, due, guards }: Examination): Case {
+/** Asking again on the same day, with the same answer and the same incidents, gives the same case. */
+async function requestedCase(services: CaseServices, examination: Examination): Promise<Case> {
+  const { diagnosis } = examination;
   const { subjectUrn, asOf } = diagnosis;
-  const incidents = faultsOf(diagnosis).map(
-    ({ urn }) => openIncidentOf(guards.get(urn))?.number ?? nextIncidentOf(guards.get(urn)),
-  );
-  const id = digest(["request", subjectUrn, asOf.slice(0, 10), gistOf(diagnosis), incidents]);
-  return newCase(id, subjectUrn, plainTrigger("request", Date.now()), formatDue(due));
+  const draft = newCase("", subjectUrn, plainTrigger("request", Date.now()), asOf);
+  const blames = await pMap(faultsOf(diagnosis), (fault) => prepareBlame(services, draft, examination, fault), {
+    concurrency: 4,
+  });
+  const incidents = blames.map(({ incidentUrn }) => incidentUrn).sort();
+  return { ...draft, id: digest(["request", subjectUrn, asOf.slice(0, 10), diagnosis.verdict, incidents]) };
 }
 
 export function diagnoseOnRequest(
@@ -133,9 +137,10 @@ export function diagnoseOnRequest(
       return { ...diagnosis, applied: null };
     }
     const examination = await examineFor(services, urn, due);
-    const draft = requestedCase(examination);
+    const draft = await requestedCase(services, examination);
     await restoreCases(services, [draft.id]);
     const known = (await loadCases(ledger, [draft.id])).get(draft.id)?.body;
+    for (const table of examination.culprits.keys()) await stillCurrent(ledger, table, examination.guards.get(table));
     const filed = known ?? (await file(services, { body: draft, revision: 0 }, examination));
     const outcome = filed.outcome as Outcome;
     await outbox.publishNow([

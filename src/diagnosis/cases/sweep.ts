@@ -24,6 +24,24 @@ function reopenInconclusive(services: CaseServices): Promise<void> {
   });
 }
 
+/** Work that became a dead letter gets another chance: its model may have been ingested, or GMS mended. */
+async function resumeUnfinished({ ledger, work }: CaseServices): Promise<void> {
+  const lately = "received_at > now() - interval '1 day'";
+  const unfinished = {
+    [QUEUES.judge]: `select model as key from metric_points where not judged and ${lately}
+      union select model from alerts where fired and case_id is null and ${lately}`,
+    [QUEUES.diagnose]: "select id as key from cases where json_array_length(body -> 'moments') > 0",
+  };
+  for (const [handler, query] of Object.entries(unfinished)) {
+    const rows = await ledger.query<{ key: string }>(query);
+    await work.mark(
+      ledger,
+      handler,
+      rows.map(({ key }) => key),
+    );
+  }
+}
+
 /** Takes back the guards and cases that only DataHub has, and looks again at what had no verdict. */
 export async function sweepCases(services: CaseServices, signal: AbortSignal): Promise<void> {
   const { datahub, ledger, config } = services;
@@ -41,4 +59,5 @@ export async function sweepCases(services: CaseServices, signal: AbortSignal): P
     }
   }
   await reopenInconclusive(services);
+  await resumeUnfinished(services);
 }
