@@ -1,8 +1,9 @@
+import { checkTable } from "./check.ts";
 import type { Diagnosis } from "./diagnosis.ts";
 import { walkDownstream } from "./downstream.ts";
 import type { Due } from "./due.ts";
 import { type LearnedByTable, observe } from "./observe.ts";
-import { decide } from "./verdict.ts";
+import { verdictOn } from "./verdict.ts";
 import { type Sources, walkUpstream } from "./walk.ts";
 
 /**
@@ -19,8 +20,14 @@ export async function diagnose(
   learned?: LearnedByTable,
 ): Promise<Diagnosis> {
   const lineage = await walkUpstream(subject, sources);
-  const observations = await observe(lineage.tables, due, sources, learned);
-  const diagnosis = decide(lineage, { observations, due, config: sources.config, learned });
+  const probes = new Map(lineage.tables.map((table) => [table.urn, observe([table], due, sources, learned)]));
+  // Each table is judged once it and its inputs are in, while the warehouse works on the rest.
+  const checks = lineage.tables.map(async (table) => {
+    const seen = await Promise.all([table.urn, ...table.inputs].map((urn) => probes.get(urn) ?? []));
+    const observations = new Map(seen.flatMap((one) => [...one]));
+    return checkTable(table, { observations, due, config: sources.config, learned });
+  });
+  const diagnosis = verdictOn(lineage, await Promise.all(checks), due);
   if (diagnosis.culpritUrn === null) return diagnosis;
   const { models } = await walkDownstream(diagnosis.culpritUrn, sources);
   return { ...diagnosis, otherModels: models.filter((model) => model !== subject) };

@@ -127,6 +127,8 @@ function learnLink(scene: Scene, column: string, all: (Source & { stem: string }
 }
 
 export function learnLinks(scene: Scene, days: number[]): Link[] {
+  // A week's mean is not its first day's.
+  if (scene.table.step > 1 && scene.inputs.some(({ step }) => step !== scene.table.step)) return [];
   const all = scene.inputs.flatMap((input) => input.measures.map((name) => ({ input, name, stem: stemOf(name) })));
   return scene.inputs.length > 0 ? scene.table.measures.flatMap((column) => learnLink(scene, column, all, days)) : [];
 }

@@ -54,9 +54,14 @@ export class Sight {
     return this.rhythm.cadence === "static";
   }
 
+  /** Days from one period to the next. */
+  get step(): number {
+    return PERIOD_DAYS[this.rhythm.cadence] ?? 1;
+  }
+
   /** Until a delay is known it is one whole period: most tables load yesterday's data some time today. */
   get delay(): number {
-    return this.knownDelay ?? (PERIOD_DAYS[this.rhythm.cadence] ?? 1) * DAY;
+    return this.knownDelay ?? this.step * DAY;
   }
 
   /** The last day whose rows must be there. */
@@ -86,6 +91,7 @@ export class Sight {
     const found = this.on(day);
     if (!found) return false;
     if (found !== this.days.at(-1)) return true;
+    if (this.rhythm.covers > 0) return day + this.rhythm.covers <= this.dueDay;
     return !endsEarly(this.rhythm, found) && (day <= this.dueDay || this.rhythm.edges !== null || found.rows === 1);
   }
 }

@@ -48,7 +48,7 @@ export function renderDiagnosis(diagnosis: Diagnosis): string {
     "",
     `${verdict} (confidence ${confidence}, as of ${asOf})`,
     summary,
-    ...otherFaults.map(({ urn, description }) => `Also broken: ${nameOf(urn)} ${description}`),
+    ...otherFaults.map(({ urn, description }) => `Separately, ${nameOf(urn)} ${description}`),
     ...changes
       .slice(verdict === "real_world_anomaly" ? 1 : 0, 5)
       .map(({ urn, description }) => `Changed in ${nameOf(urn)}: ${description}`),

@@ -3,7 +3,7 @@ import { entityTypeOf, nameOf } from "../datahub/urn.ts";
 import { type Check, checkTable, type Facts } from "./check.ts";
 import { confidenceInAllClear, confidenceInFault } from "./confidence.ts";
 import type { Change, Diagnosis, Fault, HopEvidence } from "./diagnosis.ts";
-import { formatDue } from "./due.ts";
+import { type Due, formatDue } from "./due.ts";
 import { featuresReached } from "./features.ts";
 import { pathTo, reach } from "./reach.ts";
 import { summaryOf } from "./summary.ts";
@@ -66,9 +66,18 @@ function entriesOf(checks: Map<string, Check>, above: (urn: string) => Set<strin
 
 /** The verdict on a lineage whose tables have been observed. Pure: the same evidence gives the same bytes. */
 export function decide(lineage: Lineage, facts: Facts): Diagnosis {
+  return verdictOn(
+    lineage,
+    lineage.tables.map((table) => checkTable(table, facts)),
+    facts.due,
+  );
+}
+
+/** The same, from each table's check, in the lineage's order. */
+export function verdictOn(lineage: Lineage, checked: Check[], due: Due): Diagnosis {
   const { subject, hops, truncated } = lineage;
   const tables = new Map(lineage.tables.map((table) => [table.urn, table]));
-  const checks = new Map(lineage.tables.map((table) => [table.urn, checkTable(table, facts)]));
+  const checks = new Map(checked.map((check) => [check.urn, check]));
   const inputsOf = (urn: string): string[] => tables.get(urn)?.inputs ?? [];
   const above = (urn: string): Set<string> => new Set(reach(inputsOf(urn), inputsOf).keys());
   const causes = causesOf(lineage, checks, above);
@@ -125,7 +134,7 @@ export function decide(lineage: Lineage, facts: Facts): Diagnosis {
     confidence: culprit?.confidence ?? (cleared ? confidenceInAllClear(entered, unverified.length) : 0),
     summary: "",
     subjectUrn: subject,
-    asOf: formatDue(facts.due),
+    asOf: formatDue(due),
     chain: pathTo(end, paths),
     culprit: culprit ?? null,
     otherFaults: culprit ? ranked.slice(1) : [],

@@ -1,4 +1,4 @@
-import { range } from "es-toolkit";
+import { groupBy, meanBy, range } from "es-toolkit";
 import { describe, expect, it } from "vitest";
 import type { Baseline } from "../../src/diagnosis/baseline.ts";
 import { acceptTable, checkTable } from "../../src/diagnosis/check.ts";
@@ -193,6 +193,29 @@ describe("values", () => {
       inputs: [],
       rows: [...table.rows, ...junk, { at: `${dateOf(TODAY - 4)} 10:00:00`, fare: 1e7 }],
     };
+    expect((await diagnosisOf([raw, table], on(0))).verdict).toBe("real_world_anomaly");
+  });
+
+  it("does not blame a weekly summary for a week that is still open, or for a change in mid-week", async () => {
+    const raw = {
+      ...events(pastDays(70), 40, (day) => ({ day, fare: (day > TODAY - 9 ? 20 : 5) + chance.uniform() })),
+      name: "raw",
+    };
+    const rows = Object.entries(groupBy(raw.rows, ({ day }) => dateOf(day - weekdayOf(day))))
+      .slice(1)
+      .map(([week_start, week]) => ({ week_start, trips: week.length, avg_fare: meanBy(week, ({ fare }) => fare) }));
+    const table = { name: "t", inputs: ["raw"], columns: { week_start: "DATE", trips: "INT", avg_fare: "REAL" }, rows };
+    expect((await diagnosisOf([{ ...raw, columns: { at: "", fare: "" } }, table], on(0))).verdict).toBe(
+      "real_world_anomaly",
+    );
+  });
+
+  it("does not blame a table for a price rise in an input that keeps only a week", async () => {
+    const table = {
+      ...events(pastDays(60), 60, (day) => ({ fare: (day === TODAY ? 20 : 5) + chance.uniform() })),
+      inputs: ["raw"],
+    };
+    const raw = { ...table, name: "raw", inputs: [], rows: table.rows.filter(({ at }) => at > dateOf(TODAY - 6)) };
     expect((await diagnosisOf([raw, table], on(0))).verdict).toBe("real_world_anomaly");
   });
 

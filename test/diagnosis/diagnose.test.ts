@@ -120,7 +120,7 @@ it("prints a tree and a verdict, or JSON, and writes nothing", async () => {
 
     pipeline_failure (confidence 0.98, as of 2026-06-18)
     The pipeline broke: shop.main.orders is 3 days behind: its last rows are from 2026-06-15; also broken: shop.main.web_orders.
-    Also broken: shop.main.web_orders is 3 days behind: its last rows are from 2026-06-15
+    Separately, shop.main.web_orders is 3 days behind: its last rows are from 2026-06-15
     Symptoms: shop.main.daily_features, shop.main.store_daily, shop.main.all_orders
     Features reached: daily_features, store_daily
     Deployments: eu, us

@@ -23,11 +23,12 @@ const WILD =
   /(^|_)(min|max|minimum|maximum|std|stddev|var|variance|p\d\d|duration|elapsed|latency|age|since|wait|speed)(_|$)/;
 
 /** The least shift to blame a table for. Undefined where the column's origin cannot be seen. */
-function leastShift(scene: Scene, column: string, link: Link | undefined): number | undefined {
+function leastShift(scene: Scene, { norms }: Baseline, column: string, link: Link | undefined): number | undefined {
   const { lookups, unseen } = scene;
   if (link && followedIn(scene, link).length === 0) return undefined;
   if (link?.bond === "copy") return MIN_SHIFT.linked;
-  if (unseen.length > 0) return undefined;
+  // An input that keeps only a few days has no past to have moved from.
+  if (unseen.length > 0 || scene.inputs.some((input) => !norms[rowsFigure(scene, input).id])) return undefined;
   // A price in a lookup table can change without a trace.
   if (lookups.some(({ probe, measures }) => columnNamed(probe.columns, column) || (!link && measures.length > 0)))
     return MIN_SHIFT.wild;
@@ -40,9 +41,13 @@ function explainedBy(scene: Scene, baseline: Baseline, column: string, link: Lin
   const { inputs } = scene;
   const { norms, units } = baseline;
   const memory = scene.table.rhythm.steady || ROLLING.test(plainName(column)) ? MEMORY_DAYS : 0;
+  // A value from a weekly or weekday input is carried forward, and a week's row may cover the days on either side.
+  const { step } = scene.table;
+  const carried = Math.max(...inputs.map((input) => (input.rhythm.skip.includes(1) ? Math.max(input.step, 3) : 0)));
+  const felt = range(day - Math.max(memory + step - 1, carried), day + step);
   const lately = (of: Figure): number =>
     Math.max(
-      ...range(day - memory, day + 1).map((earlier) => {
+      ...felt.map((earlier) => {
         const found = compare(of, norms, earlier);
         return found && surprise(found.norm, found.gap) >= 3.5 ? Math.abs(found.gap) : 0;
       }),
@@ -84,7 +89,7 @@ function shiftsIn(scene: Scene, baseline: Baseline, column: string): Spell[] {
   const { table, inputs } = scene;
   const { norms, units } = baseline;
   const link = baseline.links.find((one) => one.column === column);
-  const least = leastShift(scene, column, link);
+  const least = leastShift(scene, baseline, column, link);
   if (least === undefined) return [];
   const mean = meanFigure(scene, table, column, units);
   const unit = units[meanId(scene, table, column)] ?? 1;

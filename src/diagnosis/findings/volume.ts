@@ -24,7 +24,11 @@ export function followedBy(scene: Scene, { norms }: Baseline): Followed[] {
   const shares = groups.flatMap((inputs) => {
     const share = shareFigure(scene, inputs);
     const norm = norms[share.id];
-    return norm && norm.spread < 0.9 * own ? [{ inputs, share, norm }] : [];
+    // An input whose own size never varies, such as a daily rate, can only seem to be followed.
+    const varies = inputs.some(
+      (input) => input.step === 1 && (norms[rowsFigure(scene, input).id]?.spread ?? 0) > 0.3 * own,
+    );
+    return norm && varies && norm.spread < 0.9 * own ? [{ inputs, share, norm }] : [];
   });
   const best = Math.min(...shares.map(({ norm }) => norm.spread));
   return sortBy(shares, [({ norm }) => norm.spread]).filter(({ norm }) => norm.spread <= 2 * best + 0.02);
@@ -37,6 +41,8 @@ export function volumeFaults(scene: Scene, baseline: Baseline): Spell[] {
   const { table, inputs } = scene;
   const { norms } = baseline;
   if (scene.unseen.length > 0 || inputs.length === 0) return [];
+  // Updates move rows between days, and a week's rows cannot be set against one day's.
+  if (table.probe.time?.role === "update" || inputs.some(({ step }) => step < table.step)) return [];
   const followed = followedBy(scene, baseline);
   const [closest] = followed;
 
