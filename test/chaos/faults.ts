@@ -1,0 +1,217 @@
+import { rm, symlink } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { range } from "es-toolkit";
+import { Redis } from "ioredis";
+import { CURRENT_SCHEMA_ID } from "../../src/sandbox/gms/avro.ts";
+import { CHANGE_LOG } from "../stories/history.ts";
+import { insist } from "./insist.ts";
+import { meddle } from "./neighbour.ts";
+
+/** A job's lock lasts 15 seconds, and BullMQ looks for lapsed ones every 10. */
+const PAST_THE_LOCK_MS = 26_000;
+const FIVE_MB = 5_000_000;
+
+export const toGms = ({ kind }) => kind !== "registry";
+const isWrite = ({ kind }) => kind === "write";
+
+export function framed(record, id = CURRENT_SCHEMA_ID) {
+  const frame = Buffer.alloc(5);
+  frame.writeInt32BE(id, 1);
+  return Buffer.concat([frame, CHANGE_LOG.toBuffer(record)]);
+}
+
+export const pastRecords = async ({ history }) => (await history()).map(({ record }) => record);
+
+/** Applies a rule to calls for a while from the first that it takes. False if none came. */
+async function during({ proxy }, ms, match, act) {
+  const rule = proxy.add(match, act);
+  for (let waited = 0; rule.hits === 0 && waited < 10_000; waited += 20) await sleep(20);
+  if (rule.hits > 0) await sleep(ms);
+  rule.remove();
+  return rule.hits > 0;
+}
+
+const answering = (status, headers) => (scene, random) =>
+  during(scene, random.between(300, 1200), toGms, () => [status, '{"error":"injected"}', headers]);
+
+const crashing = (server) => (scene, random) =>
+  scene.exclusively(server, async () => {
+    await scene.servers[server].down();
+    await sleep(random.between(0, 1000));
+    await insist(server, scene.servers[server].up);
+  });
+
+async function someReplica({ replicas }, random) {
+  await insist("a replica", () => replicas.running[0].name);
+  return random.pick(replicas.running);
+}
+
+async function sendBad(scene, which, value, cause) {
+  const bad = { cause };
+  scene.badRecords.push(bad);
+  Object.assign(bad, await scene.topics.send(which, [value]));
+}
+
+const badChange = (cause, make) => async (scene, random) =>
+  sendBad(scene, "changes", make(random.pick(await pastRecords(scene))), cause);
+
+const BAD_METRICS = [
+  ['{"modelUrn":', /not JSON/],
+  [{ value: "NaN" }, /value: use a finite number/],
+  [{ timestamp: "yesterday" }, /timestamp: use an ISO 8601 time/],
+  [{ modelUrn: "fare_model" }, /modelUrn: use the URN/],
+  [{ metric: "ma\0pe" }, /metric: remove the control characters/],
+];
+
+function malformedMetric(scene, random) {
+  const [flaw, cause] = random.pick(BAD_METRICS);
+  const point = { modelUrn: scene.pipelines[0].model, metric: "mape", value: 9, timestamp: new Date().toISOString() };
+  return sendBad(scene, "metrics", typeof flaw === "string" ? flaw : JSON.stringify({ ...point, ...flaw }), cause);
+}
+
+/** Each takes the scene and a source of chance. One that resolves to false found nothing to hit, and is not counted. */
+export const LIGHT_FAULTS = {
+  "kill-replica": async (scene, random) => scene.replicas.end(await someReplica(scene, random), "SIGKILL"),
+  "flush-redis": ({ servers }) =>
+    insist("a flush", async () => {
+      const redis = new Redis(servers.redis.url, { retryStrategy: () => null }).on("error", () => {});
+      await redis.flushall().finally(() => redis.disconnect());
+    }),
+  "restart-redis": crashing("redis"),
+  "restart-postgres": crashing("postgres"),
+  async "registry-away"(scene, random) {
+    // A replica asks only for a schema that it has not seen. The record is sound, and must not become a dead letter.
+    const away = during(
+      scene,
+      1500,
+      ({ kind }) => kind === "registry",
+      () => [503, ""],
+    );
+    await scene.topics.send("changes", [framed(random.pick(await pastRecords(scene)), 18)]);
+    return away;
+  },
+  "warehouse-away": ({ exclusively, warehouseLink }, random) =>
+    exclusively("warehouse", async () => {
+      await rm(warehouseLink.path);
+      await sleep(random.between(3000, 11_000));
+      await symlink(warehouseLink.target, warehouseLink.path);
+    }),
+  // The call outlasts its caller's timeout, and then takes effect after all.
+  "gms-hangs": (scene) => during(scene, 1000, toGms, ({ forward }) => sleep(4000).then(forward)),
+  "gms-429": answering(429, { "retry-after": "1" }),
+  "gms-500": answering(500),
+  "gms-401": answering(401),
+  "gms-commits-then-500": (scene) =>
+    during(scene, 800, isWrite, ({ forward }) => forward().then(() => [500, '{"message":"injected"}'])),
+  "gms-commits-then-drops": (scene) => during(scene, 800, isWrite, ({ forward }) => forward().then(() => undefined)),
+  async "duplicate-events"(scene) {
+    const latest = (await pastRecords(scene)).slice(-100).map((record) => framed(record));
+    await scene.topics.send("changes", [...latest, ...latest]);
+  },
+  async "reorder-events"(scene, random) {
+    const some = random.shuffled(await pastRecords(scene)).slice(0, 200);
+    await scene.topics.send(
+      "changes",
+      some.map((record) => framed(record)),
+    );
+  },
+  "truncated-avro": badChange(/truncated Avro/, (record) => framed(record).subarray(0, 30)),
+  "unknown-schema-id": badChange(/no schema with id 9999/, (record) => framed(record, 9999)),
+  tombstone: badChange(/tombstone/, () => null),
+  "5mb-garbage": badChange(/not Confluent-framed Avro/, () => Buffer.alloc(FIVE_MB, "x")),
+  async "5mb-change"(scene, random) {
+    const value = Buffer.from(JSON.stringify({ description: "x".repeat(FIVE_MB) }));
+    const record = { ...random.pick(await pastRecords(scene)), aspect: { value, contentType: "application/json" } };
+    await scene.topics.send("changes", [framed(record)]);
+  },
+  "5mb-metric": (scene) => sendBad(scene, "metrics", Buffer.alloc(FIVE_MB, " "), /at most 65536 bytes/),
+  "malformed-metric": malformedMetric,
+  async "foreign-edits"({ gms, catalog, pipelines }, random) {
+    const urns = [...catalog.memories.map(({ urn }) => urn), ...pipelines.map(({ tables }) => tables.staging_trips)];
+    for (const _ of range(40)) await sleep(50).then(() => meddle(gms, random.pick(urns.filter(gms.entity))));
+  },
+  // The other writer gets in between Vigil's read and its write, once for each entity.
+  "foreign-edit-races"(scene) {
+    const raced = new Set();
+    return during(scene, 1500, isWrite, ({ body, forward }) => {
+      for (const { entityUrn: urn, aspectName } of JSON.parse(body).proposals) {
+        const shared = ["globalTags", "structuredProperties"].includes(aspectName) && scene.gms.entity(urn);
+        if (shared && !raced.has(urn) && raced.add(urn)) meddle(scene.gms, urn);
+      }
+      return forward();
+    });
+  },
+};
+
+/** These stop everything for seconds. A run has only some of them, or it would test little but catching up. */
+export const HEAVY_FAULTS = {
+  "restart-kafka": crashing("kafka"),
+  "add-and-remove-replica": (scene, random) =>
+    scene.exclusively("replicas", async () => {
+      scene.replicas.wanted++;
+      await sleep(5000);
+      const replica = await someReplica(scene, random);
+      scene.replicas.wanted--;
+      await scene.replicas.end(replica, "SIGTERM");
+    }),
+  // It is frozen with a write on the wire, which reaches GMS only when it wakes.
+  async "freeze-past-lock"({ proxy, replicas }) {
+    const senderOf = (call) => replicas.running.find(({ name }) => name === call.replica);
+    let thawed: Promise<void>;
+    const rule = proxy.add(
+      (call) => isWrite(call) && call.body.includes("vigil-memory-") && senderOf(call),
+      (call) => {
+        rule.remove();
+        thawed = replicas.freeze(senderOf(call), PAST_THE_LOCK_MS);
+        return thawed.then(call.forward);
+      },
+    );
+    await insist("a write", () => thawed.then(), 20_000).catch(rule.remove);
+    return rule.hits > 0;
+  },
+  "replay-from-start": ({ replicas, topics, exclusively }) =>
+    exclusively("replicas", async () => {
+      const { wanted } = replicas;
+      replicas.wanted = 0;
+      await Promise.all(replicas.active.map((replica) => replicas.end(replica, "SIGTERM")));
+      await topics.rewind();
+      replicas.wanted = wanted;
+    }),
+  // With the ledger away, the replicas fall behind but stay up, so no start-up sweep makes good the loss.
+  "fall-out-of-retention": ({ servers, topics, exclusively }) =>
+    exclusively("postgres", async () => {
+      await servers.postgres.down();
+      await sleep(2000);
+      const lost = await topics.expire();
+      await insist("Postgres", servers.postgres.up);
+      return lost > 0;
+    }),
+  // The replicas die holding records that they have read and could not yet store.
+  "kill-all-while-ledger-down": (scene, random) =>
+    scene.exclusively("postgres", async () => {
+      await insist("replicas", () => scene.replicas.running[1].name);
+      await scene.servers.postgres.down();
+      for (const _ of range(3)) await malformedMetric(scene, random);
+      await sleep(1000);
+      await Promise.all(scene.replicas.active.map((replica) => scene.replicas.end(replica, "SIGKILL")));
+      await insist("Postgres", scene.servers.postgres.up);
+    }),
+};
+
+/** The index's lag is fixed when the sandbox starts, so it lasts the whole run. */
+export const INDEX_LAG = "index-lag";
+export const FAULT_NAMES = [...Object.keys({ ...LIGHT_FAULTS, ...HEAVY_FAULTS }), INDEX_LAG];
+
+/** What to inject and when, as shares of the stream. With no `names`: every light fault, and others by chance. */
+export function planFaults(random, names) {
+  const [light, others] = [Object.keys(LIGHT_FAULTS), [...Object.keys(HEAVY_FAULTS), INDEX_LAG]];
+  const chosen = names ?? [...light, ...range(4).map(() => random.pick(light)), ...random.shuffled(others).slice(0, 3)];
+  // A killed replica's jobs wait out their locks, so whatever kills or freezes comes early enough not to prolong the run.
+  const latestOf = (name) =>
+    name === "freeze-past-lock" ? 0.15 : name in HEAVY_FAULTS || /kill/.test(name) ? 0.6 : 0.9;
+  return chosen.map((name) => ({
+    name,
+    at: random.between(0, latestOf(name)),
+    inject: LIGHT_FAULTS[name] ?? HEAVY_FAULTS[name] ?? (() => {}),
+  }));
+}

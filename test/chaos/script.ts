@@ -1,0 +1,96 @@
+import { range } from "es-toolkit";
+import pMap from "p-map";
+import { pipelineOn } from "../../src/sandbox/demo/pipeline.ts";
+import { generateTrips } from "../../src/sandbox/demo/trips.ts";
+import { DAY_MS } from "../../src/warehouse/days.ts";
+import { entry } from "../support/catalog.ts";
+import { insist } from "./insist.ts";
+import { randomFor } from "./random.ts";
+
+export const UNKNOWN_MODEL = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,never_ingested,PROD)";
+
+/** What happens to each pipeline, at shares of the stream's length. Only `watched` is guarded beforehand. */
+const PLOTS = {
+  stalled: { 0.1: "stall", 0.3: "alarm" },
+  late: { 0.55: "stall", 0.7: "alarm" },
+  mended: { 0: "stall", 0.02: "alarm", 0.7: "backfill" },
+  watched: { 0: "stall", 0.4: "backfill", 0.8: "stall" },
+  sound: { 0.45: "alarm" },
+};
+
+async function record({ replicas }, dependency) {
+  const memory = { title: "A lesson", text: `Something about ${dependency}`, dependsOn: [dependency] };
+  return (await insist("a memory to be recorded", () => replicas.call("record", memory))).urn;
+}
+
+const recordAll = (scene, memories) =>
+  pMap(memories, async (memory) => scene.catalog.follow(memory, await record(scene, memory.dependency)), {
+    concurrency: 4,
+  });
+
+/** Two models read each pipeline's mart, and one memory rests on it. */
+async function addPipeline(scene, name, random) {
+  const { gms, warehouse, topics, replicas } = scene;
+  const yesterday = Math.floor(Date.now() / DAY_MS) - 1;
+  const pipeline = pipelineOn(warehouse, `${name}_`);
+  const models = [pipeline.model, pipeline.model.replace("fare_model", "eta_model")];
+  gms.ingest(pipeline.catalog);
+  gms.ingest([entry(models[1], "mlModelProperties", gms.entity(models[0]).mlModelProperties)]);
+  await pipeline.create(generateTrips(yesterday).filter(([id]) => id % 3 === 0));
+  await pipeline.loadThrough(yesterday);
+  const memory = await record(scene, pipeline.tables.mart_daily_fares);
+  if (name === "watched") await insist("guards", () => replicas.call("watch", { urn: pipeline.model }));
+  const state = { ...pipeline, name, models, memory, stalls: 0, stalled: false, alarmed: false };
+  scene.pipelines.push(state);
+  const acts = {
+    stall() {
+      Object.assign(state, { stalled: true, stalls: state.stalls + 1 });
+      return pipeline.loadThrough(yesterday - 4);
+    },
+    backfill() {
+      state.stalled = false;
+      return pipeline.loadThrough(yesterday);
+    },
+    alarm() {
+      state.alarmed = true;
+      const points = models.flatMap((model) => pointsOf(model, [0.02, 0.02, 0.09, 0.08, 0.09]));
+      return topics.sendMetrics(random.shuffled([...points, ...points]));
+    },
+  };
+  return Object.entries(PLOTS[name]).map(([at, act]) => ({ at: Number(at), run: acts[act] }));
+}
+
+function pointsOf(modelUrn, values) {
+  const timeOf = (n) => new Date(Date.now() - (values.length - n) * 60_000).toISOString();
+  return values.map((value, n) => ({ modelUrn, metric: "mape", value, timestamp: timeOf(n) }));
+}
+
+/** Records the memories, and returns the steps of the stream. `at` is a share of its length. */
+export async function prepareScript(scene, { seed, tables: count, changes }) {
+  const { catalog, topics } = scene;
+  const random = randomFor(seed, 0);
+  await recordAll(scene, catalog.addTables(count));
+  const tables = [...catalog.tables];
+  const plots = await pMap(Object.keys(PLOTS), (name) => addPipeline(scene, name, randomFor(seed, 1)), {
+    concurrency: 1,
+  });
+  const edits = range(changes).map(() => {
+    const [table, kind] = [random.pick(tables), random.next()];
+    return { at: random.next(), run: () => catalog.change(table, kind) };
+  });
+  const deletions = range(2).map(() => {
+    const table = random.pick(tables);
+    return { at: random.next(), run: () => catalog.hardDelete(table) };
+  });
+  // A memory that was acknowledged must be watched from that moment, whatever became of the replica that took it.
+  const newcomers = range(6).map(() => ({
+    at: random.next(),
+    async run() {
+      const memories = catalog.addTable();
+      await recordAll(scene, memories);
+      catalog.change(memories[0].on, "drop");
+    },
+  }));
+  const stray = { at: random.next(), run: () => topics.sendMetrics(pointsOf(UNKNOWN_MODEL, [0.5, 0.6])) };
+  return [...plots.flat(), ...edits, ...deletions, ...newcomers, stray];
+}
