@@ -15,7 +15,7 @@ export function readText(file: string): string {
 /** Scalars stay text. An error gives its line number but not the line, which may hold a secret. */
 export function parseYaml(text: string, source: string): unknown {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, {
+  const document = parseDocument(text.replace(/\r\n?/g, "\n"), {
     schema: "failsafe",
     customTags: ["null"],
     merge: true,

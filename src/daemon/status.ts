@@ -19,7 +19,9 @@ export async function statusOf(context: Context, parts: Parts, handlers: string[
     readinessProblems(context, parts),
     pTimeout(counting, { milliseconds: 5000 }).catch(() => undefined),
   ]);
-  const [depths, dead, listed] = counted ?? [];
+  const [stored, dead, listed] = counted ?? [];
+  // Work for a handler that was removed waits for its return, and must not look like a backlog meanwhile.
+  const depths = stored?.filter(({ handler }) => handlers.includes(handler));
   const idle = handlers.filter((name) => depths && !depths.some(({ handler }) => handler === name));
   return {
     version: VERSION,

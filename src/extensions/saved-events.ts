@@ -12,7 +12,7 @@ import { emptyBatch } from "../events/progress.ts";
 
 const recordSchema = z.object({
   entityUrn: z.string("use text").refine(isUrn, "use a URN, such as urn:li:tag:pii"),
-  aspectName: z.string("use text"),
+  aspectName: z.string("use text").regex(/^\w+$/, "use an aspect's name, such as schemaMetadata"),
   changeType: z.string("use text").default("UPSERT"),
   aspect: z.record(z.string(), z.unknown(), "use an object").nullish(),
 });

@@ -69,6 +69,7 @@ const YAML = "http:\n  port: 9000\nhandlers: [./café]\n";
 test.each([
   ["a byte-order mark", `\ufeff${YAML}`],
   ["CRLF", YAML.replaceAll("\n", "\r\n")],
+  ["CR", YAML.replaceAll("\n", "\r")],
   ["UTF-16", Buffer.from(`\ufeff${YAML}`, "utf16le")],
   ["JSON with tabs", JSON.stringify({ http: { port: 9000 }, handlers: ["./café"] }, null, "\t")],
 ])("a file saved with %s reads the same", (_, content) => expect(load(content)).toEqual(load(YAML)));

@@ -1,3 +1,4 @@
+import getPort from "get-port";
 import { expect, onTestFinished, test } from "vitest";
 import { openLedger } from "../../src/ledger/ledger.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
@@ -13,7 +14,8 @@ test("an embedded daemon refuses a second process, survives SIGKILL, and resumes
   const settings = { datahub: { server: gms.url } };
   const first = await spawnDaemon(settings);
   const { urn } = await first.call("record", { title: "t", text: "Kept.", dependsOn: [orders] });
-  expect(await vigil(["run", "--config", first.config])).toMatchObject({
+  const env = { DATAHUB_GMS_URL: gms.url, VIGIL_HTTP_PORT: String(await getPort({ host: "127.0.0.1" })) };
+  expect(await vigil(["run"], { cwd: first.folder, env })).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/^vigil: another Vigil is using .*\n$/),
   });
