@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isUrn } from "../../datahub/urn.ts";
+import { FAILURE_CLASSES } from "../diagnosis.ts";
 
 // What the CLI, HTTP, MCP and the web page take and give for diagnoses and guards. Times are ISO 8601.
 
@@ -23,15 +24,7 @@ function growing<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> 
   return z.object(shape).meta({ additionalProperties: true });
 }
 
-const failureClass = z.enum([
-  "schema_change",
-  "stale",
-  "empty_load",
-  "duplication",
-  "null_spike",
-  "volume_loss",
-  "distribution_shift",
-]);
+const failureClass = z.enum(FAILURE_CLASSES);
 
 const finding = {
   failureClass,

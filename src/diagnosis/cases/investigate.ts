@@ -3,7 +3,7 @@ import pMap from "p-map";
 import { digest } from "../../digest.ts";
 import type { Sql } from "../../ledger/ledger.ts";
 import { type Due, parseDue } from "../due.ts";
-import { assertionUrnOf, openIncidentOf, signatureOf } from "../guards/guard.ts";
+import { assertionUrnOf, type Guard, openIncidentOf, signatureOf } from "../guards/guard.ts";
 import { guardCase } from "../guards/run.ts";
 import { findGuards, loadGuards, saveGuard } from "../guards/store.ts";
 import type { Input, Output } from "./api.ts";
@@ -61,10 +61,15 @@ async function file(services: CaseServices, stored: Stored<Case>, examination: E
   });
 }
 
+/** Guards raise no second incident on a table, and none on one whose guard someone has removed. */
+function isBlamable(guard: Guard | undefined): boolean {
+  return !openIncidentOf(guard) && !guard?.removed;
+}
+
 /** A failing guard files a case only as the culprit with no incident yet, or if the walk was too long to tell. */
 function hasNews({ subjectUrn, outcome }: Case, { diagnosis, guards }: Examination): boolean {
   const guard = guards.get(subjectUrn);
-  return outcome !== null || diagnosis.truncated || (diagnosis.culpritUrn === subjectUrn && !openIncidentOf(guard));
+  return outcome !== null || diagnosis.truncated || (diagnosis.culpritUrn === subjectUrn && isBlamable(guard));
 }
 
 /** Leaves a symptom's case to its culprits, so that one fault has one report whichever guard failed first. */
@@ -75,7 +80,7 @@ async function handOver(
 ): Promise<void> {
   const { id, subjectUrn } = stored.body;
   const culprits = faultsOf(diagnosis).flatMap(({ urn }) => (urn === subjectUrn ? [] : urn));
-  const unblamed = culprits.filter((urn) => !openIncidentOf(guards.get(urn)));
+  const unblamed = culprits.filter((urn) => isBlamable(guards.get(urn)));
   const cases = unblamed.map((urn) => guardCase(urn, guards.get(urn), Date.now()));
   await restoreCases(
     services,

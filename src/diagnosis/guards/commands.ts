@@ -92,7 +92,7 @@ async function decide(
 }
 
 /** Takes the table as it is now for normal. Its delay is learned afresh too, in case that is what has changed. */
-export function acceptGuard(services: CaseServices, { urn }: Input<"acceptGuard">): Promise<Output<"acceptGuard">> {
+function accept(services: CaseServices, urn: string): Promise<Output<"acceptGuard">> {
   return untilCurrent(async () => {
     const read = await guardOn(services, urn);
     if (!read) throw new NotFoundError(`there is no guard on ${urn}`);
@@ -107,6 +107,24 @@ export function acceptGuard(services: CaseServices, { urn }: Input<"acceptGuard"
     const accepted = (guard: Guard): Guard => ({ ...withRun(guard, check, now), baseline: baseline ?? null, arrivals });
     return guardViewOf(await decide(services, read, "was accepted as it is", accepted));
   });
+}
+
+/** Its symptoms are accepted with it, or each would be blamed in turn for the same thing. */
+export async function acceptGuard(
+  services: CaseServices,
+  { urn }: Input<"acceptGuard">,
+): Promise<Output<"acceptGuard">> {
+  const symptoms = await services.ledger.query<{ urn: string }>(
+    "select urn from guards where state = 'failing' and (body #> '{explained,culprits}')::jsonb = $1 order by urn",
+    [JSON.stringify([urn])],
+  );
+  const accepted = await accept(services, urn);
+  for (const symptom of symptoms) {
+    await accept(services, symptom.urn).catch((error: unknown) => {
+      if (!(error instanceof InputError)) throw error;
+    });
+  }
+  return accepted;
 }
 
 /** DataHub's health badge goes by an assertion's last result, even a soft-deleted one's, so the last is a success. */

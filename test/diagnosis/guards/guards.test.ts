@@ -80,6 +80,20 @@ describe.skipIf(!hasPostgres())("guards", () => {
     expect(await vigil.call("diagnose", { urn: model })).toMatchObject({ culpritUrn: null });
   });
 
+  test.each([
+    ["acceptGuard", "SUCCESS"],
+    ["removeGuard", "FAILURE"],
+  ])("after %s on a culprit, its symptom raises nothing", async (decision, last) => {
+    const { model, staging, mart } = await vigil.pipeline(stalled(3));
+    await vigil.call("watch", { urn: model });
+    await vigil.shows(staging, BLAMED);
+    await soon(async () => expect((await guardOn(mart)).symptomOf).toEqual([staging]));
+    await vigil.call(decision, { urn: staging });
+    await moreRuns(vigil.gms, mart, 3);
+    expect(await vigil.marks(staging)).toMatchObject(RECOVERED);
+    expect(await vigil.marks(mart)).toMatchObject({ last, states: [] });
+  });
+
   test("what cannot be guarded is refused in one line", async () => {
     const bare = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,bare,PROD)";
     await expect(vigil.call("watch", { urn: bare })).rejects.toThrow("DataHub has no urn");
