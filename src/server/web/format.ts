@@ -24,9 +24,10 @@ export function duration(seconds: number): string {
 /** `null_spike`, `column-dropped` and `mlModel` as a label. */
 export function labelOf(name: string): string {
   const words = name.replace(/[_-]/g, " ").replace(/(?<=[a-z])[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
-  return sentence(words.replace(/^ml /, "ML "));
+  return sentence(words.replace(/^(ml|sql) /, (initials) => initials.toUpperCase()));
 }
 
+/** Starts with a capital, unless the text starts with a URN, a setting or a qualified name, whose case matters. */
 export function sentence(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  return text.replace(/^[a-z](?=[a-z]*(,? |$))/, (letter) => letter.toUpperCase());
 }

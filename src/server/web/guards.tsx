@@ -43,7 +43,7 @@ function Row({ guard }: { guard: GuardView }): VNode {
         <span class="title">
           <Entity urn={tableUrn} />
         </span>
-        {reason && <p>{reason}</p>}
+        {reason && <p>{state === "failing" ? `It ${reason}.` : sentence(reason)}</p>}
         <Facts
           inline
           of={{
@@ -86,7 +86,7 @@ export function GuardList(): VNode {
   const empty = (
     <Empty title="No guards yet">
       Vigil guards a table once a diagnosis has blamed it. To guard every table above a model before anything breaks,
-      run <code>vigil watch</code> with the model's URN.
+      run <code>vigil guard watch</code> with the model's URN.
     </Empty>
   );
   return (

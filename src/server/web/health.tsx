@@ -36,7 +36,10 @@ function Tiles({ status: { ready, version, source, queues, deadLetters } }: { st
       <Tile label="Daemon" value={<Badge of={ready ? "ready" : "not-ready"} />}>
         Version {version}
       </Tile>
-      <Tile label="Event lag" value={source?.lag == null ? "Unknown" : counted(source.lag, "event")}>
+      <Tile
+        label={ready ? "Event lag" : "Last known event lag"}
+        value={source?.lag == null ? "Unknown" : counted(source.lag, "event")}
+      >
         {source
           ? `${numeral(source.consumed)} read from ${source.kind === "kafka" ? "Kafka" : "GMS's poll API"}`
           : "Starting"}

@@ -48,7 +48,7 @@ function Navigation(): VNode {
     <nav aria-label="Sections">
       {SECTIONS.map((section) => (
         <a key={section} href={hashOf({ section })} aria-current={route.value.section === section ? "page" : undefined}>
-          {sentence(section)}
+          {sentence(section)}{" "}
           {section === "health" && !!deadLetters && (
             <span class="count bad">
               {numeral(deadLetters)}

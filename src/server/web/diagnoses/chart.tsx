@@ -25,8 +25,8 @@ interface ChartProps {
   times: number[];
   series: Series[];
   height: number;
-  /** The time from which the chart is shaded as faulty, and what to call that. */
-  shade?: { from: number; label: string };
+  /** A time to draw a line at, or with `onwards`, to shade from. */
+  mark?: { at: number; label: string; onwards?: boolean };
 }
 
 function stamp(time: number, daily: boolean): string {
@@ -35,6 +35,8 @@ function stamp(time: number, daily: boolean): string {
     .slice(0, daily ? 10 : 16)
     .replace("T", " ");
 }
+
+const markColour = ({ onwards }: { onwards?: boolean }): string => (onwards ? "--bad-tint" : "--edge");
 
 function styleOf({ look, colour: variable }: Series): uPlot.Series {
   const colour = colourOf(variable);
@@ -47,22 +49,21 @@ function styleOf({ look, colour: variable }: Series): uPlot.Series {
 }
 
 function optionsOf(
-  { times, series, shade }: ChartProps,
+  { times, series, mark }: ChartProps,
   point: (at: number | null) => void,
 ): Partial<uPlot.Options> & Pick<uPlot.Options, "series"> {
   const axis = { stroke: colourOf("--quiet"), font: FONT, ticks: { show: false } };
   const [first = 0, last = 0] = [times[0], times.at(-1)];
   const margin = times.length > 1 ? (0.7 * (last - first)) / (times.length - 1) : DAY;
   const bars = series.some(({ look }) => look === "bars");
-  const tint = colourOf("--bad-tint");
-  const drawShade = (plot: uPlot): void => {
-    if (!shade) return;
+  const drawMark = (plot: uPlot): void => {
+    if (!mark) return;
     const { left, top, width, height } = plot.bbox;
-    const from = Math.min(left + width, Math.max(left, plot.valToPos(shade.from, "x", true)));
+    const from = Math.min(left + width, Math.max(left, plot.valToPos(mark.at, "x", true)));
     // uPlot skips setting a style that it believes is still set.
     plot.ctx.save();
-    plot.ctx.fillStyle = tint;
-    plot.ctx.fillRect(from, top, left + width - from, height);
+    plot.ctx.fillStyle = colourOf(markColour(mark));
+    plot.ctx.fillRect(from, top, mark.onwards ? left + width - from : devicePixelRatio, height);
     plot.ctx.restore();
   };
   const tick = (time: number, step: number): string =>
@@ -94,11 +95,11 @@ function optionsOf(
         size: 50,
         space: 26,
         grid: { stroke: colourOf("--rule"), width: 1 },
-        values: (_, ticks) => ticks.map(COMPACT.format),
+        values: (_, ticks) => ticks.map((value) => (bars && !Number.isInteger(value) ? "" : COMPACT.format(value))),
       },
     ],
     series: [{}, ...series.map(styleOf)],
-    hooks: { drawClear: [drawShade], setCursor: [({ cursor }) => point(cursor.idx ?? null)] },
+    hooks: { drawClear: [drawMark], setCursor: [({ cursor }) => point(cursor.idx ?? null)] },
   };
 }
 
@@ -132,7 +133,7 @@ function Figures({ label, times, series, daily }: ChartProps & { daily: boolean 
 
 /** A chart over time, with the same figures as a table. It is drawn again only when they or the theme change. */
 export function Chart(props: ChartProps): VNode {
-  const { label, times, series, height, shade } = props;
+  const { label, times, series, height, mark } = props;
   const frame = useRef<HTMLDivElement>(null);
   const width = useWidth(frame);
   const [pointed, setPointed] = useState<number | null>(null);
@@ -146,7 +147,7 @@ export function Chart(props: ChartProps): VNode {
   }, [content, width]);
   const daily = times.every((time) => time % DAY === 0);
   const time = pointed === null ? undefined : times[pointed];
-  const key = ({ label: name, look, colour, values }: Series): VNode => {
+  const key = ({ label: name, look, colour, values }: Omit<Series, "look"> & { look: string }): VNode => {
     const value = pointed === null ? null : values[pointed];
     return (
       <span key={name}>
@@ -160,7 +161,9 @@ export function Chart(props: ChartProps): VNode {
       <div class="legend">
         {series.map(key)}
         {time !== undefined && <b class="end">{stamp(time, daily)}</b>}
-        {time === undefined && shade && key({ label: shade.label, look: "bars", colour: "--bad-tint", values: [] })}
+        {time === undefined &&
+          mark &&
+          key({ label: mark.label, look: mark.onwards ? "bars" : "mark", colour: markColour(mark), values: [] })}
       </div>
       <div ref={frame} role="img" aria-label={label} style={{ height: `${height}px` }} />
       <details onToggle={({ currentTarget }) => setTabled(currentTarget.open)}>

@@ -7,7 +7,7 @@ import { counted, labelOf } from "../format.ts";
 import { Badge } from "../parts/badge.tsx";
 import { Entity, entities } from "../parts/entity.tsx";
 import { Card, Facts, Heading, Loaded, Notice } from "../parts/frame.tsx";
-import { Time } from "../parts/time.tsx";
+import { Prose, Time } from "../parts/time.tsx";
 import { amend, route } from "../route.ts";
 import { anchorOf, Hops } from "./hops.tsx";
 import type { Diagnosis } from "./layout.ts";
@@ -101,7 +101,7 @@ export function DiagnosisPage({ id }: { id: string }): VNode {
       <Heading
         back="diagnoses"
         title={diagnosis ? nameOf(diagnosis.subjectUrn) : "Diagnosis"}
-        lead={diagnosis?.summary}
+        lead={diagnosis && <Prose text={diagnosis.summary} />}
       >
         {diagnosis && (
           <span class="line quiet">

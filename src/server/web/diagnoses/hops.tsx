@@ -4,6 +4,7 @@ import { labelOf, numeral, sentence } from "../format.ts";
 import { Badge } from "../parts/badge.tsx";
 import { Entity, entities } from "../parts/entity.tsx";
 import { Card, Facts, factsOf, Notice } from "../parts/frame.tsx";
+import { Prose } from "../parts/time.tsx";
 import { route } from "../route.ts";
 import { Chart } from "./chart.tsx";
 import { type Diagnosis, gravestFirst, type Hop } from "./layout.ts";
@@ -26,7 +27,7 @@ function Rows({ hop: { name, periods, findings, cadence } }: { hop: Hop }): VNod
         { label: "Baseline", look: "dashes", colour: "--text", values: periods.map(({ expected }) => expected) },
       ]}
       height={130}
-      shade={since ? { from: Date.parse(since) / 1000 - HALF_A_DAY, label: "Faulty" } : undefined}
+      mark={since ? { at: Date.parse(since) / 1000 - HALF_A_DAY, label: "Faulty", onwards: true } : undefined}
     />
   );
 }
@@ -51,18 +52,22 @@ function Table({ hop, diagnosis }: { hop: Hop; diagnosis: Diagnosis }): VNode {
         </span>
       </div>
       {periods.length > 0 && <Rows hop={hop} />}
-      {!findings.some(({ description }) => description === why) && <p>{sentence(why)}</p>}
+      {!findings.some(({ description }) => description === why) && (
+        <p>
+          <Prose text={sentence(why)} />
+        </p>
+      )}
       {findings.map(({ failureClass, column, description, evidence }) => (
         <div key={`${failureClass} ${column}`} class="stack tight">
           <p>
-            <strong>{labelOf(failureClass)}.</strong> It {description}.
+            <strong>{labelOf(failureClass)}.</strong> <Prose text={`It ${description}.`} />
           </p>
           <Facts inline of={factsOf(evidence)} />
         </div>
       ))}
       {changes.map(({ description }) => (
         <Notice key={description} tone="info">
-          A change entered here: {description}.
+          <Prose text={`A change entered here: ${description}.`} />
         </Notice>
       ))}
       {configure && <Notice tone="info">To see more: {configure}</Notice>}
@@ -83,7 +88,7 @@ function Table({ hop, diagnosis }: { hop: Hop; diagnosis: Diagnosis }): VNode {
 /** The evidence at every hop: tables with their rows, gravest first, and then those that hold no data. */
 export function Hops({ diagnosis }: { diagnosis: Diagnosis }): VNode {
   const [all, setAll] = useState(false);
-  const hops = gravestFirst(diagnosis.evidence);
+  const hops = gravestFirst(diagnosis);
   const tables = hops.filter(({ state }) => state !== "pass-through");
   const passed = hops.slice(tables.length);
   const shown = tables.filter(({ urn }, at) => all || at < FIRST_SHOWN || urn === route.value.params.hop);

@@ -8,10 +8,13 @@ export type Hop = Diagnosis["evidence"][number];
 /** Beyond this a drawing tells nobody anything, and takes seconds to lay out. */
 export const MOST_DRAWN = 60;
 
+const ARROW_LENGTH = 8;
 const GRAVEST_FIRST: Hop["state"][] = ["culprit", "symptom", "unprobed", "sound", "boundary", "pass-through"];
 
-export function gravestFirst(hops: Hop[]): Hop[] {
-  return sortBy(hops, [({ state }) => GRAVEST_FIRST.indexOf(state)]);
+/** Among sound tables, those where a change entered come first. */
+export function gravestFirst({ evidence, changes }: Diagnosis): Hop[] {
+  const changed = new Set(changes.map(({ urn }) => urn));
+  return sortBy(evidence, [({ state }) => GRAVEST_FIRST.indexOf(state), ({ urn }) => (changed.has(urn) ? 0 : 1)]);
 }
 
 export interface Drawing {
@@ -25,16 +28,24 @@ export interface Drawing {
 
 function sizeOf({ name, state }: Hop): { width: number; height: number } {
   const slight = state === "pass-through";
-  return { width: Math.min(230, Math.max(slight ? 90 : 150, 26 + name.length * 7.2)), height: slight ? 46 : 58 };
+  return { width: Math.min(230, Math.max(slight ? 110 : 170, 26 + name.length * 7.2)), height: slight ? 46 : 58 };
 }
 
-/** A smooth line through points, level at each of them. */
-function curve(points: Point[]): string {
-  const steps = points.map(({ x, y }, at) => {
-    const from = points[at - 1];
-    return from ? `C${(from.x + x) / 2},${from.y} ${(from.x + x) / 2},${y} ${x},${y}` : `M${x},${y}`;
+/** As dagre places it, by its centre. */
+type Box = Point & { width: number };
+
+/** An edge runs level through each column of boxes and bends only between them, so that it never passes behind one. */
+function pathOf(from: Box, to: Box, points: Point[], boxes: Box[]): string {
+  const way = Math.sign(to.x - from.x);
+  const reach = (x: number): number => way * Math.max(0, ...boxes.map((box) => (box.x === x ? box.width / 2 : 0)));
+  // Between its ends, dagre gives a point in each gap and then one in each column.
+  const columns = [from, ...points.slice(1, -1).filter((_, at) => at % 2 === 1), to];
+  const bends = columns.slice(1).map((next, at) => {
+    const last = columns[at] as Point;
+    const [start, end] = [last.x + reach(last.x), next.x - reach(next.x) - way * ARROW_LENGTH];
+    return `H${start}C${(start + end) / 2},${last.y} ${(start + end) / 2},${next.y} ${end},${next.y}`;
   });
-  return steps.join("");
+  return `M${from.x + (way * from.width) / 2},${from.y}${bends.join("")}H${to.x - way * (to.width / 2 + 1)}`;
 }
 
 /** Places the hops from left to right, as data flows. Of too many, the ways to the culprits and the nearest are kept. */
@@ -49,31 +60,31 @@ export function drawingOf({
   const leading = [...new Set([...chain, ...blamedChains.flat()])];
   const rank = ({ urn, state }: Hop): number => (state === "culprit" ? 0 : leading.includes(urn) ? 1 : 2);
   const hops = sortBy(evidence, [rank]).slice(0, MOST_DRAWN);
-  const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 14, ranksep: 34, edgesep: 8, marginx: 6, marginy: 6 });
+  const spacing = { nodesep: 14, ranksep: 48, edgesep: 8, marginx: 6, marginy: 6 };
+  const graph = new Graph().setGraph({ rankdir: "LR", acyclicer: "greedy", ...spacing });
   for (const hop of hops) graph.setNode(hop.urn, sizeOf(hop));
-  const drawn = edges.filter(
-    (edge) => edge.upstream !== edge.downstream && Object.values(edge).every((urn) => graph.hasNode(urn)),
-  );
-  for (const { upstream, downstream } of drawn) graph.setEdge(upstream, downstream, {});
+  const drawn = edges
+    .filter(
+      ({ upstream, downstream }) => upstream !== downstream && graph.hasNode(upstream) && graph.hasNode(downstream),
+    )
+    .map(({ upstream, downstream }) => {
+      const isStep = (urn: string, at: number, urns: string[]): boolean =>
+        urn === downstream && urns[at + 1] === upstream;
+      return { upstream, downstream, blamed: blamedChains.some((urns) => urns.some(isStep)) };
+    });
+  // A heavy edge is kept straight, and is the last to be turned round to break a cycle.
+  for (const { upstream, downstream, blamed } of drawn) graph.setEdge(upstream, downstream, { weight: blamed ? 8 : 1 });
   layout(graph);
 
+  const boxes: Box[] = hops.map(({ urn }) => graph.node(urn));
   const nodes = hops.map((hop) => {
     const { x, y, width, height } = graph.node(hop.urn);
     return { hop, x: x - width / 2, y: y - height / 2, width, height };
   });
-  const lines = drawn.map(({ upstream, downstream }) => {
-    const [from, to] = [graph.node(upstream), graph.node(downstream)];
-    const way = Math.sign(to.x - from.x);
-    // The first and last two points only bend towards the boxes' corners. Any others steer round boxes in between.
-    const between: Point[] = graph.edge(upstream, downstream).points.slice(2, -2);
-    const ends = [
-      { x: from.x + (way * from.width) / 2, y: from.y },
-      ...between,
-      { x: to.x - (way * to.width) / 2 - way * 7, y: to.y },
-    ];
-    const blamed = blamedChains.some((urns) => urns.some((urn, at) => urn === downstream && urns[at + 1] === upstream));
-    return { path: `${curve(ends)}h${way * 6}`, blamed };
-  });
+  const lines = drawn.map(({ upstream, downstream, blamed }) => ({
+    path: pathOf(graph.node(upstream), graph.node(downstream), graph.edge(upstream, downstream).points, boxes),
+    blamed,
+  }));
   const { width, height } = graph.graph();
   return { width, height, nodes: sortBy(nodes, ["x", "y"]), edges: sortBy(lines, [({ blamed }) => Number(blamed)]) };
 }

@@ -14,8 +14,18 @@ export function kindOf({ urn, type }: Hop): string {
   return parseDatasetUrn(urn)?.platform ?? labelOf(type);
 }
 
-function Node({ node, subject, show }: { node: Drawing["nodes"][number]; subject: boolean; show(): void }): VNode {
+function Node({
+  node,
+  diagnosis,
+  show,
+}: {
+  node: Drawing["nodes"][number];
+  diagnosis: Diagnosis;
+  show(): void;
+}): VNode {
   const { hop, x, y, width, height } = node;
+  const subject = hop.urn === diagnosis.subjectUrn;
+  const changed = diagnosis.changes.some(({ urn }) => urn === hop.urn);
   const [finding] = hop.findings;
   return (
     <button
@@ -25,10 +35,12 @@ function Node({ node, subject, show }: { node: Drawing["nodes"][number]; subject
       title={`${hop.name}: ${hop.why}`}
       onClick={show}
     >
-      <bdi>{hop.name}</bdi>
-      <span>
+      <span class="name">
+        <bdi>{hop.name}</bdi>
+      </span>
+      <span class="state">
         {hop.state !== "pass-through" && <Badge of={hop.state} />}
-        <small>{finding ? labelOf(finding.failureClass) : kindOf(hop)}</small>
+        <small>{finding ? labelOf(finding.failureClass) : changed ? "Changed" : kindOf(hop)}</small>
       </span>
     </button>
   );
@@ -52,7 +64,7 @@ function Arrow({ id }: { id: string }): VNode {
 }
 
 export function Lineage({ diagnosis, show }: { diagnosis: Diagnosis; show(urn: string): void }): VNode {
-  const { evidence, edges, chain, culprit, otherFaults, subjectUrn, truncated } = diagnosis;
+  const { evidence, edges, chain, culprit, otherFaults, truncated } = diagnosis;
   const drawing = useMemo(
     () => drawingOf({ evidence, edges, chain, culprit, otherFaults }),
     [evidence, edges, chain, culprit, otherFaults],
@@ -93,12 +105,7 @@ export function Lineage({ diagnosis, show }: { diagnosis: Diagnosis; show(urn: s
               ))}
             </svg>
             {nodes.map((node) => (
-              <Node
-                key={node.hop.urn}
-                node={node}
-                subject={node.hop.urn === subjectUrn}
-                show={() => show(node.hop.urn)}
-              />
+              <Node key={node.hop.urn} node={node} diagnosis={diagnosis} show={() => show(node.hop.urn)} />
             ))}
           </div>
         </Scroller>

@@ -9,7 +9,7 @@ import { Badge } from "../parts/badge.tsx";
 import { Entity } from "../parts/entity.tsx";
 import { Choices, Paged, paging, TextFilter } from "../parts/filters.tsx";
 import { Empty, Facts, Heading, Loaded } from "../parts/frame.tsx";
-import { Time } from "../parts/time.tsx";
+import { Prose, Time } from "../parts/time.tsx";
 import { choiceOf, route } from "../route.ts";
 
 const STATUSES = ["open", "resolved"] as const;
@@ -35,7 +35,9 @@ function Row({ diagnosis }: { diagnosis: DiagnosisRow }): VNode {
         <a class="title" href={hashOf({ section: "diagnoses", id })}>
           <bdi>{nameOf(subjectUrn)}</bdi>
         </a>
-        <p>{summary}</p>
+        <p>
+          <Prose text={summary} />
+        </p>
         <Facts
           inline
           of={{

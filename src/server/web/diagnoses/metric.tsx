@@ -32,6 +32,7 @@ export function Metric({ diagnosis: { trigger, points } }: { diagnosis: Diagnosi
         times={points.map(({ timestamp }) => Date.parse(timestamp) / 1000)}
         series={series}
         height={190}
+        mark={{ at: Date.parse(trigger.at) / 1000, label: "This diagnosis" }}
       />
     </Card>
   );

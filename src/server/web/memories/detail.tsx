@@ -98,7 +98,8 @@ function Provenance({ memory }: { memory: Memory }): VNode {
           Origin: origin === "report" ? other("diagnoses", urn, ORIGINS.report) : ORIGINS[origin],
           Supersedes: other("memories", supersedes, "An earlier memory"),
           "Superseded by": other("memories", supersededBy, "A later memory"),
-          Document: <Entity urn={urn} />,
+          "In DataHub": <Entity urn={urn}>Document</Entity>,
+          URN: <code>{urn}</code>,
         }}
       />
       <details>

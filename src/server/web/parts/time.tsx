@@ -13,6 +13,24 @@ function ago(time: number): string {
   return seconds < 60 ? "just now" : `${duration(seconds)} ago`;
 }
 
+/** A sentence whose dates are not broken across lines. */
+export function Prose({ text }: { text: string }): VNode {
+  const pieces = text.split(/(\b\d{4}-\d\d-\d\d\b)/);
+  return (
+    <>
+      {pieces.map((piece, at) =>
+        at % 2 === 1 ? (
+          <span key={at} class="whole">
+            {piece}
+          </span>
+        ) : (
+          piece
+        ),
+      )}
+    </>
+  );
+}
+
 /** How long ago, or with `exact` the time in UTC, as Vigil writes it everywhere else. */
 export function Time({ at, exact }: { at: string | number; exact?: boolean }): VNode {
   const time = new Date(at);

@@ -1,0 +1,68 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { addressOf, hashOf } from "../../src/server/web/address.ts";
+import { drawingOf, MOST_DRAWN } from "../../src/server/web/diagnoses/layout.ts";
+import { linkTo } from "../../src/server/web/links.ts";
+import { column, table } from "../support/catalog.ts";
+
+const text = fc.string({ unit: "grapheme", minLength: 1 });
+
+test("an address survives the address bar", () => {
+  fc.assert(
+    fc.property(text, text, (id, q) => {
+      const address = { section: "memories", id, params: { q } };
+      expect(addressOf(new URL(hashOf(address), "http://localhost").hash)).toEqual(address);
+    }),
+  );
+});
+
+test("any text is an address", () => {
+  fc.assert(fc.property(fc.string(), (hash) => addressOf(`#/${hash}`).section !== ""));
+});
+
+const ORDERS = table("orders");
+const ORDERS_PAGE = "/dataset/urn:li:dataset:(urn:li:dataPlatform:postgres,orders,PROD)";
+
+test.each([
+  [ORDERS, undefined, ORDERS_PAGE],
+  [column(ORDERS, "50% off"), undefined, `${ORDERS_PAGE}/Columns?highlightedPath=50%2525%2520off`],
+  ["urn:li:incident:a", ORDERS, `${ORDERS_PAGE}/Incidents?incident_urn=urn%253Ali%253Aincident%253Aa`],
+  ["urn:li:mlFeature:(t,f)", undefined, "/features/urn:li:mlFeature:(t,f)"],
+  ["urn:li:mlModelDeployment:(urn:li:dataPlatform:sagemaker,d,PROD)", undefined, undefined],
+  ["javascript:alert(1)", undefined, undefined],
+])("%s is linked where DataHub's UI shows it", (urn, on, path) => {
+  expect(linkTo("https://hub/", urn, on)).toBe(path && `https://hub${path}`);
+});
+
+test("any lineage, cycles included, is drawn within bounds, with its culprit and without overlaps", () => {
+  const lineage = fc.integer({ min: 1, max: 90 }).chain((size) => {
+    const hop = fc.nat(size - 1).map(String);
+    return fc.tuple(
+      fc.constant(size),
+      fc.array(fc.record({ upstream: hop, downstream: hop }), { maxLength: 60, size: "max" }),
+    );
+  });
+  fc.assert(
+    fc.property(lineage, ([size, edges]) => {
+      const evidence = Array.from({ length: size }, (_, n) => ({
+        urn: `${n}`,
+        name: "x".repeat(n),
+        state: n === size - 1 ? "culprit" : "sound",
+      }));
+      const drawing = drawingOf({ evidence, edges, chain: [], culprit: null, otherFaults: [] });
+      const { nodes } = drawing;
+      expect(nodes).toHaveLength(Math.min(size, MOST_DRAWN));
+      expect(nodes.some(({ hop }) => hop.state === "culprit")).toBe(true);
+      expect(
+        nodes.every(
+          ({ x, y, width, height }) => x >= 0 && y >= 0 && x + width <= drawing.width && y + height <= drawing.height,
+        ),
+      ).toBe(true);
+      const meet = (a, b) =>
+        a !== b && a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+      expect(nodes.some((a) => nodes.some((b) => meet(a, b)))).toBe(false);
+      expect(drawing.edges.map(({ path }) => path).join()).not.toContain("NaN");
+    }),
+    { numRuns: 30 },
+  );
+});
