@@ -1,10 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import getPort from "get-port";
 import { PYTHON, PYTHON_ENV } from "../../test/support/python.ts";
-import { startPostgres } from "../../test/support/services/postgres.ts";
-import { startRedis } from "../../test/support/services/redis.ts";
+import { VIGIL } from "../../test/support/vigil.ts";
 import { TOPIC, WATCHED_ASPECTS, type Workload } from "./topic.ts";
 
 /** What a contender runs against. */
@@ -18,13 +16,13 @@ export interface Arena {
   dir: string;
   /** The watched URNs, one a line. */
   urnFile: string;
+  /** For a daemon whose ledger holds the memories. */
+  settings: object;
 }
 
 export interface Entry {
   command: string[];
   env?: NodeJS.ProcessEnv;
-  /** Stops any servers that the contender started for itself. */
-  close?(): Promise<unknown>;
 }
 
 export type Contender = (arena: Arena) => Promise<Entry>;
@@ -64,25 +62,12 @@ export const CONTENDERS: Record<string, Contender> = {
     return { command, env: { ...PYTHON_ENV, PYTHONPATH: HERE } };
   },
 
-  async "vigil-source"(arena) {
+  /** The whole daemon, its jobs included. */
+  async vigil(arena) {
     const kafka = { brokers: arena.brokers, group_id: arena.group };
-    const file = await configFile(arena, { datahub: { server: arena.gms }, kafka });
-    return { command: [process.execPath, join(HERE, "source-only.mjs"), file, arena.urnFile, WATCHED_ASPECTS.join()] };
-  },
-
-  /** The whole daemon. Its ledger holds no memories, so it looks every URN up and finds none. */
-  async "vigil-empty-ledger"(arena) {
-    const [postgres, redis] = await Promise.all([startPostgres({ fsync: true }), startRedis()]);
-    const file = await configFile(arena, {
-      datahub: { server: arena.gms },
-      kafka: { brokers: arena.brokers, group_id: arena.group },
-      postgres: { url: postgres.url },
-      redis: { url: redis.url },
-      http: { port: await getPort() },
-    });
+    const file = await configFile(arena, { ...arena.settings, kafka });
     return {
-      command: [process.execPath, join(HERE, "../../dist/src/cli/main.js"), "run", "--config", file],
-      close: () => Promise.all([postgres.stop(), redis.stop()]),
+      command: [process.execPath, ...(process.env.BENCH_NODE_ARGS?.split(" ") ?? []), VIGIL, "run", "--config", file],
     };
   },
 };

@@ -10,6 +10,13 @@ export interface Result {
   peakMegabytes: number;
 }
 
+export interface Alongside {
+  /** Started at the first commit. */
+  during(): Promise<unknown>;
+  /** Awaited before the process is stopped. Peak memory includes it. */
+  after(): Promise<unknown>;
+}
+
 const LOOK_EVERY_MS = 50;
 const STALLED_MS = 90_000;
 /** Linux counts a process's time in hundredths of a second. */
@@ -20,12 +27,17 @@ function cpuMicros(pid: number): number {
   return (Number(user) + Number(system)) * MICROS_PER_TICK;
 }
 
-function peakMegabytes(pid: number): number {
+export function peakMegabytes(pid: number): number {
   return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }
 
 /** Times one process from outside, from its group's first commit to its last, so that start-up does not count. */
-export async function measure(entry: Entry, events: number, committed: () => Promise<number>): Promise<Result> {
+export async function measure(
+  entry: Entry,
+  events: number,
+  committed: () => Promise<number>,
+  alongside?: Alongside,
+): Promise<Result> {
   const [program = "", ...args] = entry.command;
   const child = spawn(program, args, { env: entry.env });
   let output = "";
@@ -41,6 +53,7 @@ export async function measure(entry: Entry, events: number, committed: () => Pro
   try {
     let last = mark(0);
     let first = last;
+    let during: Promise<unknown> | undefined;
     while (last.done < events) {
       await sleep(LOOK_EVERY_MS);
       const done = await committed();
@@ -49,7 +62,10 @@ export async function measure(entry: Entry, events: number, committed: () => Pro
       }
       if (done > last.done) last = mark(done);
       if (first.done === 0) first = last;
+      if (done > 0) during ??= alongside?.during();
     }
+    await during;
+    await alongside?.after();
     const timed = last.done - first.done;
     if (timed === 0) throw new Error("too few events to time");
     return {

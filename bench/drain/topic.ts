@@ -5,6 +5,7 @@ import kafkajs, { type Kafka } from "kafkajs";
 import { compressSync } from "snappy";
 import { datasetUrn } from "../../src/datahub/urn.ts";
 import { CURRENT_SCHEMA_ID, changeLogSchema } from "../../src/sandbox/gms/avro.ts";
+import { tableUrn } from "../support/catalog.ts";
 
 export const TOPIC = "MetadataChangeLog_Versioned_v1";
 export const PARTITIONS = 3;
@@ -22,10 +23,6 @@ export interface Workload {
   watched: number;
   /** The share of events that are about one of them. */
   relevant: number;
-}
-
-export function watchedUrn(index: number): string {
-  return datasetUrn("snowflake", `analytics.marts.watched_${index}`);
 }
 
 const word = (seed: string): string => createHash("md5").update(seed).digest("base64url").slice(0, 9).toLowerCase();
@@ -92,7 +89,7 @@ export async function fillTopic(kafka: Kafka, { events, watched, relevant }: Wor
   let hits = 0;
   function message(index: number): kafkajs.Message {
     const hit = hits < (index + 1) * relevant;
-    const key = hit ? watchedUrn((hits++ * 7919) % watched) : datasetUrn("snowflake", `analytics.raw.t_${index >> 3}`);
+    const key = hit ? tableUrn((hits++ * 7919) % watched) : datasetUrn("snowflake", `analytics.raw.t_${index >> 3}`);
     // Each partition ends on a watched aspect: a consumer that filters early may not commit what it drops.
     const sample = samples[index >= events - PARTITIONS ? 0 : index % samples.length];
     const record = { entityType: "dataset", entityUrn: key, changeType: "UPSERT", created: stamp, ...sample };

@@ -19,7 +19,7 @@ export interface Parts {
 export function livenessProblems({ source, runner }: Parts, now = Date.now()): string[] {
   const events = source?.health();
   return [
-    ...(events && !events.problem && now - events.progressedAt > STUCK_MS ? ["the event consumer is stuck"] : []),
+    ...(events && now - events.triedAt > STUCK_MS ? ["the event consumer is stuck"] : []),
     ...(runner && now - runner.progressedAt > STUCK_MS ? ["the job dispatcher is stuck"] : []),
   ];
 }

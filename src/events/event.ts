@@ -68,6 +68,8 @@ export interface SourceHealth {
   ready: boolean;
   /** When it last finished a fetch and handed on what came. */
   progressedAt: number;
+  /** When it last either did that or failed to. A source that does neither is stuck. */
+  triedAt: number;
   /** Records read since start, relevant or not. */
   consumed: number;
   /** Records not yet read, where the source can know. */

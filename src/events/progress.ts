@@ -17,6 +17,7 @@ export class Progress {
   progressedAt = 0;
   /** Failures since the last progress. */
   failures = 0;
+  #failedAt = Date.now();
   #problem: string | null = null;
   readonly #log: Logger;
 
@@ -37,6 +38,7 @@ export class Progress {
     const problem = messageOf(error);
     if (problem !== this.#problem) this.#log.warn({ err: error }, "not consuming; will keep trying");
     this.#problem = problem;
+    this.#failedAt = Date.now();
     const longest = Math.min(FIRST_PAUSE_MS * 2 ** this.failures++, LONGEST_PAUSE_MS);
     await pause(longest * (0.5 + Math.random() / 2), signal);
   }
@@ -57,7 +59,16 @@ export class Progress {
     const stalled = Date.now() - this.progressedAt > STALLED_AFTER_MS;
     const silence = this.progressedAt ? `no progress for over ${STALLED_AFTER_MS / 1000} seconds` : "starting";
     const problem = this.#problem ?? (stalled ? silence : null);
-    return { kind, ready: !problem, progressedAt: this.progressedAt, consumed: this.consumed, lag: this.lag, problem };
+    const { progressedAt, consumed, lag } = this;
+    return {
+      kind,
+      ready: !problem,
+      progressedAt,
+      triedAt: Math.max(progressedAt, this.#failedAt),
+      consumed,
+      lag,
+      problem,
+    };
   }
 }
 

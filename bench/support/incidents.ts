@@ -1,0 +1,61 @@
+import { join } from "node:path";
+import { range } from "es-toolkit";
+import { request } from "undici";
+import { type Pipeline, pipelineOn } from "../../src/sandbox/demo/pipeline.ts";
+import { shownTable } from "../../src/sandbox/demo/shown.ts";
+import { MAPE_LIMIT } from "../../src/sandbox/demo/stage.ts";
+import { generateTrips } from "../../src/sandbox/demo/trips.ts";
+import { openSqlite } from "../../src/sandbox/demo/warehouse.ts";
+import type { Sandbox } from "../../src/sandbox/server.ts";
+import { DAY_MS, dateOf } from "../../src/warehouse/days.ts";
+import { scratchFolder } from "../../test/support/vigil.ts";
+import { until } from "./timing.ts";
+
+export const YESTERDAY = Math.floor(Date.now() / DAY_MS) - 1;
+
+/** Copies of the demo's pipeline, each with its staging table stalled, and a daemon's settings for them. */
+export async function stalledPipelines(
+  count: number,
+): Promise<{ pipelines: Pipeline[]; catalog: object[]; settings: object }> {
+  const warehouse = await openSqlite(join(scratchFolder(), "taxi.db"));
+  const trips = generateTrips(YESTERDAY);
+  const pipelines = range(count).map((copy) => pipelineOn(warehouse, `p${copy}_`));
+  for (const pipeline of pipelines) {
+    await pipeline.create(trips);
+    await pipeline.loadThrough(YESTERDAY - 3);
+  }
+  await warehouse.close();
+  const settings = { warehouses: [warehouse.settings], metrics: { rules: [{ metric: "mape", above: MAPE_LIMIT }] } };
+  return { pipelines, catalog: pipelines.flatMap(({ catalog }) => catalog), settings };
+}
+
+export function alarmFor({ model }: Pipeline): string {
+  return JSON.stringify({
+    modelUrn: model,
+    metric: "mape",
+    value: 2 * MAPE_LIMIT,
+    timestamp: new Date().toISOString(),
+    asOf: dateOf(YESTERDAY),
+  });
+}
+
+export function blamed(gms: Sandbox, { tables }: Pipeline): Promise<void> {
+  return until(
+    () =>
+      JSON.stringify(gms.entity(tables.staging_trips)?.globalTags ?? "").includes("rootCause") &&
+      shownTable(gms, tables.staging_trips).incidents.length > 0,
+    5,
+    120_000,
+  );
+}
+
+/** Posts a point above the threshold, and waits until DataHub shows the culprit's tag and incident. */
+export async function raiseIncident(url: string, gms: Sandbox, pipeline: Pipeline): Promise<void> {
+  const answer = await request(`${url}/api/metrics`, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: alarmFor(pipeline),
+  });
+  await answer.body.dump();
+  await blamed(gms, pipeline);
+}
