@@ -80,6 +80,14 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     ]);
     // The browser holds still what is being read, although a row has been added above it.
     expect(Math.abs((await watched.boundingBox()).y - y)).toBeLessThan(2);
+
+    const link = page.getByRole("link", { name: "Walrus 12" });
+    await link.scrollIntoViewIfNeeded();
+    const top = await page.evaluate(() => scrollY);
+    await link.press("Enter");
+    await page.getByRole("region", { name: "Provenance" }).waitFor();
+    await page.goBack();
+    await shows(() => page.evaluate(() => scrollY), top);
   });
 
   test("a suspect memory is found, compared and confirmed by keyboard alone", async () => {

@@ -12,7 +12,8 @@ export class UnreachableError extends Error {}
 export const queries = new QueryClient({
   defaultOptions: {
     // Polling stops while the page is hidden. A daemon on loopback is there even when the browser thinks it is offline.
-    queries: { refetchInterval: POLL_MS, retry: false, networkMode: "always", gcTime: 30_000 },
+    // No answer is kept for a later visit, where it could show for a moment a claim that has since been withdrawn.
+    queries: { refetchInterval: POLL_MS, retry: false, networkMode: "always", gcTime: 0 },
     mutations: { networkMode: "always" },
   },
 });
@@ -52,7 +53,5 @@ export function useAnswer<Name extends Operation>(name: Name, input: Question<Na
       return call(name, input, AbortSignal.any([cancelled, AbortSignal.timeout(READ_TIMEOUT_MS)]));
     },
     placeholderData: keepPreviousData,
-    // A remembered answer could show, for a moment, a claim that has since been withdrawn.
-    ...(name === "explain" && { gcTime: 0 }),
   });
 }

@@ -14,9 +14,10 @@ addEventListener("hashchange", () => {
   route.value = addressOf(location.hash);
 });
 
-/** How far down the reader was when they last left this place. */
-export function rememberedScroll(): number {
-  return scrolls.get(hashOf(route.value)) ?? 0;
+/** Goes back to how far down the reader was when they last left this place. */
+export function restoreScroll(): void {
+  const top = scrolls.get(hashOf(route.value));
+  if (top) scrollTo(0, top);
 }
 
 /** A section's list, with the filters that it was left with. */

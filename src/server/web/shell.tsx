@@ -14,7 +14,7 @@ import { Announcements } from "./parts/action.tsx";
 import { Badge } from "./parts/badge.tsx";
 import { Empty, Heading, Notice } from "./parts/frame.tsx";
 import { Time } from "./parts/time.tsx";
-import { rememberedScroll, route } from "./route.ts";
+import { route } from "./route.ts";
 import { themeChoice } from "./theme.ts";
 
 const SECTIONS = ["memories", "diagnoses", "guards", "health"];
@@ -132,7 +132,7 @@ export function Shell(): VNode {
     if (first.current === place) return;
     first.current = "";
     document.querySelector("h1")?.focus({ preventScroll: true });
-    scrollTo(0, rememberedScroll());
+    scrollTo(0, 0);
   }, [place]);
   return (
     <>

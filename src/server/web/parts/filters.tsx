@@ -1,8 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useId, useState } from "preact/hooks";
+import { useEffect, useId, useLayoutEffect, useState } from "preact/hooks";
 import { isUrn } from "../../../datahub/urn.ts";
 import { numeral } from "../format.ts";
-import { amend, choiceOf, hashWith, route } from "../route.ts";
+import { amend, choiceOf, hashWith, restoreScroll, route } from "../route.ts";
 import { type State, wordFor } from "./badge.tsx";
 import { Empty } from "./frame.tsx";
 
@@ -112,6 +112,7 @@ interface PagedProps {
 
 /** One page of rows. */
 export function Paged({ label, total, filtered, empty, children }: PagedProps): VNode {
+  useLayoutEffect(restoreScroll, []);
   if (total === 0 && !filtered) return empty;
   if (total === 0) {
     return (
