@@ -1,4 +1,5 @@
 import { gunzipSync } from "node:zlib";
+import { sumBy } from "es-toolkit";
 import { Decompress } from "fzstd";
 import { decompressFrameSync } from "lz4-napi";
 import { uncompressSync } from "snappy";
@@ -13,15 +14,40 @@ function checkSize(bytes: number): void {
   if (bytes > MAX_INFLATED_BYTES) throw new Error(`the batch inflates to more than ${MAX_INFLATED_BYTES} bytes`);
 }
 
-function snappy(bytes: Buffer): Buffer {
-  if (!XERIAL_MAGIC.equals(bytes.subarray(0, XERIAL_MAGIC.length))) return uncompressSync(bytes) as Buffer;
+/** A Snappy block starts with its inflated size, seven bits to a byte. */
+function snappySize(block: Buffer): number {
+  const digits = block.subarray(0, block.subarray(0, 5).findIndex((byte) => byte < 0x80) + 1);
+  return digits.reduceRight((size, byte) => size * 0x80 + (byte & 0x7f), 0);
+}
+
+function snappyBlocks(bytes: Buffer): Buffer[] {
+  if (!XERIAL_MAGIC.equals(bytes.subarray(0, XERIAL_MAGIC.length))) return [bytes];
   const blocks: Buffer[] = [];
   for (let at = XERIAL_HEADER_BYTES; at < bytes.length; ) {
     const end = at + 4 + bytes.readUInt32BE(at);
-    blocks.push(uncompressSync(bytes.subarray(at + 4, end)) as Buffer);
+    blocks.push(bytes.subarray(at + 4, end));
     at = end;
   }
-  return blocks.length === 1 ? (blocks[0] as Buffer) : Buffer.concat(blocks);
+  return blocks;
+}
+
+function snappy(bytes: Buffer): Buffer {
+  const blocks = snappyBlocks(bytes);
+  checkSize(sumBy(blocks, snappySize));
+  const inflated = blocks.map((block) => uncompressSync(block) as Buffer);
+  return inflated.length === 1 ? (inflated[0] as Buffer) : Buffer.concat(inflated);
+}
+
+/** An LZ4 frame need not state its size, but it states its blocks', and producers fill every block but the last. */
+function lz4(bytes: Buffer): Buffer {
+  const flags = bytes.readUInt8(4);
+  const blockBytes = 2 ** (8 + 2 * ((bytes.readUInt8(5) >> 4) & 7));
+  const [headerBytes, checksumBytes] = [7 + (flags & 0x08 ? 8 : 0) + (flags & 0x01 ? 4 : 0), flags & 0x10 ? 4 : 0];
+  for (let at = headerBytes, full = 0; bytes.readUInt32LE(at) !== 0; full++) {
+    checkSize(full * blockBytes);
+    at += 4 + (bytes.readUInt32LE(at) & 0x7fff_ffff) + checksumBytes;
+  }
+  return decompressFrameSync(bytes);
 }
 
 function zstd(bytes: Buffer): Buffer {
@@ -40,7 +66,7 @@ const CODECS: ((bytes: Buffer) => Buffer)[] = [
   (bytes) => bytes,
   (bytes) => gunzipSync(bytes, { maxOutputLength: MAX_INFLATED_BYTES }),
   snappy,
-  (bytes) => decompressFrameSync(bytes),
+  lz4,
   zstd,
 ];
 
