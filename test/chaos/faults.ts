@@ -9,9 +9,12 @@ import { meddle } from "./neighbour.ts";
 
 /** A job's lock lasts 15 seconds, and BullMQ looks for lapsed ones every 10. */
 const PAST_THE_LOCK_MS = 26_000;
+/** How long a fault waits for a call to hit. Other faults may be keeping the replicas from making any. */
+const PATIENCE_MS = 60_000;
 const FIVE_MB = 5_000_000;
 
-export const toGms = ({ kind }) => kind !== "registry";
+const toRegistry = ({ kind }) => kind === "registry";
+export const toGms = (call) => !toRegistry(call);
 const isWrite = ({ kind }) => kind === "write";
 
 export function framed(record, id = CURRENT_SCHEMA_ID) {
@@ -23,9 +26,9 @@ export function framed(record, id = CURRENT_SCHEMA_ID) {
 export const pastRecords = async ({ history }) => (await history()).map(({ record }) => record);
 
 /** Applies a rule to calls for a while from the first that it takes. False if none came. */
-async function during({ proxy }, ms, match, act) {
+async function during({ proxy }, ms, match, act, patienceMs = PATIENCE_MS) {
   const rule = proxy.add(match, act);
-  for (let waited = 0; rule.hits === 0 && waited < 10_000; waited += 20) await sleep(20);
+  for (let waited = 0; rule.hits === 0 && waited < patienceMs; waited += 20) await sleep(20);
   if (rule.hits > 0) await sleep(ms);
   rule.remove();
   return rule.hits > 0;
@@ -81,12 +84,7 @@ export const LIGHT_FAULTS = {
   "restart-postgres": crashing("postgres"),
   async "registry-away"(scene, random) {
     // A replica asks only for a schema that it has not seen. The record is sound, and must not become a dead letter.
-    const away = during(
-      scene,
-      1500,
-      ({ kind }) => kind === "registry",
-      () => [503, ""],
-    );
+    const away = during(scene, 1500, toRegistry, () => [503, ""], 15_000);
     await scene.topics.send("changes", [framed(random.pick(await pastRecords(scene)), 18)]);
     return away;
   },
@@ -166,7 +164,7 @@ export const HEAVY_FAULTS = {
         return thawed.then(call.forward);
       },
     );
-    await insist("a write", () => thawed.then(), 20_000).catch(rule.remove);
+    await insist("a write", () => thawed.then(), PATIENCE_MS).catch(rule.remove);
     return rule.hits > 0;
   },
   "replay-from-start": ({ replicas, topics, exclusively }) =>
