@@ -8,6 +8,7 @@ import { generateTrips } from "../../src/sandbox/demo/trips.ts";
 import { openSqlite } from "../../src/sandbox/demo/warehouse.ts";
 import type { Sandbox } from "../../src/sandbox/server.ts";
 import { DAY_MS, dateOf } from "../../src/warehouse/days.ts";
+import { shown } from "../../test/support/catalog.ts";
 import { scratchFolder } from "../../test/support/vigil.ts";
 import { until } from "./timing.ts";
 
@@ -39,14 +40,10 @@ export function alarmFor({ model }: Pipeline): string {
   });
 }
 
-export function blamed(gms: Sandbox, { tables }: Pipeline): Promise<void> {
-  return until(
-    () =>
-      JSON.stringify(gms.entity(tables.staging_trips)?.globalTags ?? "").includes("rootCause") &&
-      shownTable(gms, tables.staging_trips).incidents.length > 0,
-    5,
-    120_000,
-  );
+/** Waits for the culprit's tag, and then for its incident. */
+export async function blamed(gms: Sandbox, { tables }: Pipeline): Promise<void> {
+  await until(() => shown(gms, tables.staging_trips).tags.includes("vigil.rootCause"), 2, 120_000);
+  await until(() => shownTable(gms, tables.staging_trips).incidents.length > 0, 20, 120_000);
 }
 
 /** Posts a point above the threshold, and waits until DataHub shows the culprit's tag and incident. */
