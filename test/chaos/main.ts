@@ -51,9 +51,10 @@ for (const name of flags.mutants ?? [undefined]) {
   const main = copyOfBuild(mutant);
   for (const seed of flags.seeds) {
     const started = Date.now();
+    const planned = planFaults(randomFor(seed, 2), flags.faults ?? mutant?.faults);
     const faults = flags.outage
       ? [outageOf(flags.seconds)]
-      : planFaults(randomFor(seed, 2), flags.faults ?? mutant?.faults);
+      : planned.map((one) => ({ ...one, at: mutant?.at ?? one.at }));
     const options = { ...flags, seed, main, faults, violationsExpected: Boolean(mutant) };
     const { violations, remarks, ...run } = await runSeed({ kafka, redis, postgres }, options);
     const broken = countBy(violations, (violation) => violation.split(":")[0]);
