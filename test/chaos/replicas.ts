@@ -57,11 +57,11 @@ export class Replicas {
       replica.running ||= text.includes("Vigil is running");
       tail = (tail + text).slice(-600);
     });
-    const ended = once(child, "close").then(([code]) => {
+    const ended = once(child, "close").then(([code, signal]) => {
       this.#all.delete(replica);
       // One that cannot start, because a service is down, is meant to exit and be started again.
       if (replica.running && (!replica.ending || code))
-        this.crashes.push(`${replica.name} exited with ${code}: ${tail}`);
+        this.crashes.push(`${replica.name} ended with ${code ?? signal} at ${new Date().toISOString()}: ${tail}`);
     });
     Object.assign(replica, { child, ended, call: daemonClient(`http://127.0.0.1:${port}`, undefined) });
   }
