@@ -2,6 +2,7 @@ import { checkTable } from "./check.ts";
 import type { Diagnosis } from "./diagnosis.ts";
 import { walkDownstream } from "./downstream.ts";
 import type { Due } from "./due.ts";
+import { withHints } from "./hints.ts";
 import { type LearnedByTable, observe } from "./observe.ts";
 import { verdictOn } from "./verdict.ts";
 import { type Sources, walkUpstream } from "./walk.ts";
@@ -27,7 +28,7 @@ export async function diagnose(
     const observations = new Map(seen.flatMap((one) => [...one]));
     return checkTable(table, { observations, due, config: sources.config, learned });
   });
-  const diagnosis = verdictOn(lineage, await Promise.all(checks), due);
+  const diagnosis = await withHints(verdictOn(lineage, await Promise.all(checks), due), sources);
   if (diagnosis.culpritUrn === null) return diagnosis;
   const { models } = await walkDownstream(diagnosis.culpritUrn, sources);
   return { ...diagnosis, otherModels: models.filter((model) => model !== subject) };

@@ -1,5 +1,5 @@
 import { median, minBy, sumBy } from "es-toolkit";
-import { plainName } from "../warehouse/columns.ts";
+import { columnNamed, plainName } from "../warehouse/columns.ts";
 import { type Figure, levelOf, pointsOf, unitOf } from "./figures.ts";
 import { learnNorm } from "./norm.ts";
 import type { Scene, Sight } from "./scene.ts";
@@ -78,6 +78,20 @@ function scaleOf(table: Sight, column: string, of: Link["of"], days: number[]): 
   };
 }
 
+/** The sources that a column is under another name: both their mean and their spread within a day are its own. */
+function lookalikes(table: Sight, column: string, all: Source[], days: number[]): Source[] {
+  const same = ({ input, name }: Source, of: "mean" | "deviation", within: number): boolean => {
+    const on = (day: number): number =>
+      (table.values(column, day)?.[of] ?? Number.NaN) / (input.values(name, day)?.[of] ?? Number.NaN);
+    const ratios = pointsOf({ on }, days).map(({ value }) => value);
+    return Math.abs(median(ratios) - 1) < within;
+  };
+  return all.filter(
+    (source) =>
+      !columnNamed(table.probe.columns, source.name) && same(source, "mean", 0.15) && same(source, "deviation", 0.15),
+  );
+}
+
 function learnLink(scene: Scene, column: string, all: (Source & { stem: string })[], days: number[]): Link[] {
   const { table, inputs } = scene;
   const scales = { mean: scaleOf(table, column, "mean", days), total: scaleOf(table, column, "total", days) };
@@ -109,7 +123,8 @@ function learnLink(scene: Scene, column: string, all: (Source & { stem: string }
 
   const declared = declaredSources(scene, column);
   const stem = stemOf(column);
-  const related = declared.length > 0 ? declared : all.filter((source) => source.stem === stem);
+  const named = declared.length > 0 ? declared : all.filter((source) => source.stem === stem);
+  const related = named.length > 0 ? named : lookalikes(table, column, all.slice(0, MAX_TRIED), days);
   const tried = attempts(related.length > 0 ? related : all.slice(0, MAX_TRIED));
   const own = scales.mean.spread;
   if (new Set(related.map(({ name }) => stemOf(name))).size === 1) {
@@ -118,11 +133,16 @@ function learnLink(scene: Scene, column: string, all: (Source & { stem: string }
       ({ spread }) => spread,
     );
     // With several inputs, some of the rows may come from another that calls the column something else.
-    if (copy && copy.spread <= (inputs.length > 1 ? 0.35 : 1.2) * own + 0.002) return [{ ...copy.link, bond: "copy" }];
+    if (copy && copy.spread <= (inputs.length > 1 ? 0.35 : named.length > 0 ? 1.5 : 1) * own + 0.002)
+      return [{ ...copy.link, bond: "copy" }];
   }
   const counts = [...inputs.map((input) => [input]), ...(inputs.length > 1 ? [inputs] : [])];
   const best = minBy([...tried, ...counts.flatMap((sights) => attempt(sights, null, "total"))], ({ spread }) => spread);
   if (!best || best.spread >= 0.6 * own) return [];
+  const { source, factor } = best.link;
+  // A summary that has tracked a column one for one is that column, whatever it is called.
+  if (source !== null && Math.abs(factor - 1) < 0.02 && best.spread < 0.4 * own)
+    return [{ ...best.link, bond: "copy" }];
   return [{ ...best.link, bond: best.spread < 0.1 * own ? "exact" : "loose" }];
 }
 

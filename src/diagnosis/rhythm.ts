@@ -60,7 +60,10 @@ function skipChances(days: Day[], steady: boolean): number[] {
   );
   const missedOn = range(7).map((weekday) => {
     const dates = calendar.filter((day) => weekdayOf(day) === weekday);
-    return dates.length > 0 ? dates.filter((day) => !rows.has(day)).length / dates.length : 1;
+    const misses = dates.filter((day) => !rows.has(day)).length;
+    // In a short history one miss is half of that weekday's dates, and still no habit.
+    if (misses === 1 && dates.length > 1) return 0;
+    return dates.length > 0 ? misses / dates.length : 1;
   });
   const regular = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < 0.4);
   const lapses = regular.filter((day, n) => !rows.has(day) && rows.has(regular[n - 1] ?? day)).length;
@@ -68,7 +71,8 @@ function skipChances(days: Day[], steady: boolean): number[] {
   const habit = lapses >= (missedOn.some((share) => share >= 0.85) ? 2 : 3);
   const usual = habit ? regular.filter((day) => !rows.has(day)).length / regular.length : 0;
   const open = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < 0.85);
-  const scattered = open.filter((day) => !rows.has(day)).length / open.length;
+  const closed = open.filter((day) => !rows.has(day)).length;
+  const scattered = closed > 1 ? closed / open.length : 0;
   return missedOn.map((share, weekday) => {
     if (share >= 0.85) return 1;
     const counts = days.filter(({ day }) => weekdayOf(day) === weekday).map((day) => day.rows);

@@ -6,6 +6,7 @@ import type { Change, Diagnosis, Fault, HopEvidence } from "./diagnosis.ts";
 import { type Due, formatDue } from "./due.ts";
 import { featuresReached } from "./features.ts";
 import { pathTo, reach } from "./reach.ts";
+import { withoutStarved } from "./starved.ts";
 import { summaryOf } from "./summary.ts";
 import type { Hop, Lineage } from "./walk.ts";
 
@@ -77,9 +78,9 @@ export function decide(lineage: Lineage, facts: Facts): Diagnosis {
 export function verdictOn(lineage: Lineage, checked: Check[], due: Due): Diagnosis {
   const { subject, hops, truncated } = lineage;
   const tables = new Map(lineage.tables.map((table) => [table.urn, table]));
-  const checks = new Map(checked.map((check) => [check.urn, check]));
   const inputsOf = (urn: string): string[] => tables.get(urn)?.inputs ?? [];
   const above = (urn: string): Set<string> => new Set(reach(inputsOf(urn), inputsOf).keys());
+  const checks = withoutStarved(new Map(checked.map((check) => [check.urn, check])), tables, above);
   const causes = causesOf(lineage, checks, above);
   const upstreams = new Map(hops.map((hop) => [hop.urn, hop.upstreams]));
   const paths = reach([subject], (urn) => upstreams.get(urn) ?? []);

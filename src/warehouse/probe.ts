@@ -28,8 +28,8 @@ export interface ProbeRequest {
 export interface Probe {
   /** Every column in the warehouse. */
   layout: Column[];
-  /** Those that were measured, in the order of each day's values. */
-  columns: { name: string; role: ColumnRole }[];
+  /** Those that were measured, in the order of each day's values, with how many different values a sample had. */
+  columns: { name: string; role: ColumnRole; kinds: number | null }[];
   /** Columns left out because the table is too wide. */
   unread: number;
   time: { column: string; role: TimeRole; encoding: Encoding } | null;
@@ -156,7 +156,7 @@ export async function probeTable(engine: Engine, name: TableName, request: Probe
 
   return {
     layout: layout.columns,
-    columns: readings.map(({ name, role }) => ({ name, role })),
+    columns: readings.map(({ name, role, kinds = null }) => ({ name, role, kinds })),
     unread: wanted.length - columns.length,
     time: time
       ? { column: time.name, role: named ? "period" : timeRoleOf(time.name), encoding: time.clock.encoding }

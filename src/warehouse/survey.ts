@@ -33,6 +33,8 @@ export interface Reading extends Column {
   unreadableTime: boolean;
   /** The share of sampled values that differ, for a column named as an identifier. */
   distinct: number;
+  /** How many different values the sample has, if they were counted. */
+  kinds?: number;
 }
 
 export interface Survey {
@@ -136,11 +138,22 @@ export async function survey(engine: Engine, plan: SurveyPlan): Promise<Survey> 
   const readers = plan.columns.map((column) =>
     ask(column, dialect, select, plan, detailed.has(column) || column.name === plan.timeColumn),
   );
+  const mayLabel = ({ name, type }: Column): boolean =>
+    ["text", "boolean"].includes(familyOf(type)) || (isCodeName(name) && isNumberType(familyOf(type)));
+  const kinds = new Map(
+    plan.columns
+      .filter(mayLabel)
+      .slice(0, MAX_DETAILED)
+      .map(({ name }) => [name, select.add(`COUNT(DISTINCT ${dialect.quote(name)})`)]),
+  );
   const names = plan.columns.map(({ name }) => dialect.quote(name)).join(", ") || "1 AS one";
   const where = plan.where ? ` WHERE ${plan.where}` : "";
   const [row] = await engine.query(
     `SELECT ${select} FROM (SELECT ${names} FROM ${plan.from}${where} LIMIT ${SAMPLE_ROWS}) s`,
   );
   const count = rows(row) ?? 0;
-  return { readings: readers.map((read) => read(row)), rows: count, whole: !plan.where && count < SAMPLE_ROWS };
+  const readings = readers
+    .map((read) => read(row))
+    .map((reading) => ({ ...reading, kinds: kinds.get(reading.name)?.(row) ?? undefined }));
+  return { readings, rows: count, whole: !plan.where && count < SAMPLE_ROWS };
 }

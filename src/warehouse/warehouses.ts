@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
-import { messageOf } from "../errors.ts";
+import { InputError, messageOf } from "../errors.ts";
 import type { Connect, Engine, TableName } from "./engine.ts";
 import { type Probe, type ProbeRequest, probeTable } from "./probe.ts";
 
@@ -25,7 +25,11 @@ export interface Unprobed {
   configure: string | null;
 }
 
-export type ProbeResult = { probe: Probe } | { unprobed: Unprobed };
+/** A permanent failure, such as a missing table or a wrong setting, lasts until someone changes something. */
+export type Failure = "passing" | "permanent";
+
+/** There is no `failure` where there was no connection to try. */
+export type ProbeResult = { probe: Probe } | { unprobed: Unprobed; failure?: Failure };
 
 export interface Warehouses {
   serves(urn: string): boolean;
@@ -138,7 +142,8 @@ export function openWarehouses(
         return { probe: await connection.limit(run) };
       } catch (error) {
         const why = `the probe failed: ${withoutSecrets(messageOf(error), connection.settings)}`;
-        return { unprobed: { why, configure: `check the ${connection.settings.platform} entry under warehouses` } };
+        const configure = `check the ${connection.settings.platform} entry under warehouses`;
+        return { unprobed: { why, configure }, failure: error instanceof InputError ? "permanent" : "passing" };
       }
     },
     async close() {

@@ -167,6 +167,23 @@ describe("the upstream walk", () => {
     await expect(inputs(MODEL)).rejects.toThrow(`DataHub has no ${MODEL}`);
   });
 
+  it("shows DataHub's last write and row count for a table with no connection, and clears nothing", async () => {
+    const timestampMillis = Date.parse("2026-06-18T06:30:00Z");
+    const operation = { timestampMillis, lastUpdatedTimestamp: timestampMillis, operationType: "INSERT" };
+    const { sources } = await catalog(
+      [
+        ...fedBy(MODEL, { f: [table("a")] }),
+        entry(table("a"), "operation", operation),
+        entry(table("a"), "datasetProfile", { timestampMillis, rowCount: 12 }),
+      ],
+      {},
+      { indexLagMs: 0 },
+    );
+    const { verdict, evidence } = await diagnose(MODEL, DUE, sources);
+    expect([verdict, evidence.at(-1)?.state]).toEqual(["inconclusive", "unprobed"]);
+    expect(evidence.at(-1)?.why).toContain("a write at 2026-06-18 06:30 UTC, and 12 rows at 2026-06-18 06:30 UTC");
+  });
+
   it("finds the features that a column reaches", async () => {
     const [raw, mart] = [table("raw"), table("mart")];
     const { sources } = await catalog([

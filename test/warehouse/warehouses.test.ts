@@ -40,6 +40,17 @@ it.each([
   expect(parse).not.toThrow("tiger");
 });
 
+it.each([
+  ["a missing table", async () => undefined, "permanent"],
+  ["a refused connection", () => Promise.reject(new Error("connect ECONNREFUSED")), "passing"],
+])("takes %s for what it is", async (_name, describe, failure) => {
+  const { probe } = openWarehouses(parseConfig({ warehouses: [{ platform: "postgres", url: "postgres://db/shop" }] }), {
+    postgres: async () => ({ connect: () => ({ describe }) as never }),
+  });
+  const result = await probe(datasetUrn("postgres", "shop.public.orders"), { span: SPAN, settings: {}, key: [] });
+  expect(result).toMatchObject({ failure });
+});
+
 it("says what to install when a driver is absent", async () => {
   const absent = () =>
     Promise.reject(Object.assign(new Error("Cannot find package"), { code: "ERR_MODULE_NOT_FOUND" }));

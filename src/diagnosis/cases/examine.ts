@@ -1,9 +1,11 @@
 import pMap from "p-map";
+import type { Failure } from "../../warehouse/warehouses.ts";
 import { type Check, checkTable } from "../check.ts";
 import type { Diagnosis } from "../diagnosis.ts";
 import { type Downstream, walkDownstream } from "../downstream.ts";
 import type { Due } from "../due.ts";
 import { type Guard, learnedBy } from "../guards/guard.ts";
+import { withHints } from "../hints.ts";
 import { type Learned, observe } from "../observe.ts";
 import { decide } from "../verdict.ts";
 import { type Sources, walkUpstream } from "../walk.ts";
@@ -17,8 +19,8 @@ export interface Examination {
   guards: Map<string, Guard>;
   /** By culprit. */
   culprits: Map<string, { check: Check; below: Downstream }>;
-  /** A table that has a connection could not be probed, which may pass. */
-  outage: boolean;
+  /** A table that has a connection could not be probed. Passing, if any such failure is. */
+  outage: Failure | undefined;
 }
 
 /** Milliseconds from the moment judged to now. */
@@ -33,7 +35,7 @@ export async function examine(
   due: Due,
   guardsOf: (tables: string[]) => Promise<Map<string, { body: Guard }>>,
 ): Promise<Examination> {
-  const { config, warehouses } = sources;
+  const { config } = sources;
   const lineage = await walkUpstream(subject, sources);
   const stored = await guardsOf(lineage.tables.map(({ urn }) => urn));
   const guards = new Map([...stored].map(([urn, { body }]) => [urn, body]));
@@ -42,7 +44,7 @@ export async function examine(
   const learned = new Map([...guards].map(([urn, guard]) => [urn, usable(learnedBy(guard))]));
   const observations = await observe(lineage.tables, due, sources, learned);
   const facts = { observations, due, config, learned };
-  const decided = decide(lineage, facts);
+  const decided = await withHints(decide(lineage, facts), sources);
 
   const blamed = lineage.tables.filter(({ urn }) => faultsOf(decided).some((fault) => fault.urn === urn));
   const found = await pMap(
@@ -53,6 +55,7 @@ export async function examine(
   );
   const culprits = new Map(found);
   const otherModels = culprits.get(decided.culpritUrn ?? "")?.below.models.filter((model) => model !== subject) ?? [];
-  const outage = [...observations].some(([urn, result]) => "unprobed" in result && warehouses.serves(urn));
+  const failures = [...observations.values()].flatMap((result) => ("unprobed" in result && result.failure) || []);
+  const outage = failures.includes("passing") ? "passing" : failures[0];
   return { diagnosis: { ...decided, otherModels }, due, guards, culprits, outage };
 }

@@ -28,7 +28,8 @@ import { addCases, loadCases, restoreCases, saveCase } from "./store.ts";
 
 /** How long a warehouse may be away before anyone is told that a diagnosis could not be made. */
 const PATIENCE_MS = 8000;
-const RETRY_FOR_MS = 86_400_000;
+/** A table that is missing gets a minute, in case a rebuild is swapping it. */
+const RETRY_FOR_MS = { passing: 86_400_000, permanent: 60_000 };
 
 function examineFor(services: CaseServices, subject: string, due: Due): Promise<Examination> {
   return examine(services, subject, due, (tables) => findGuards(services, tables));
@@ -48,7 +49,7 @@ async function file(services: CaseServices, stored: Stored<Case>, examination: E
   const holding = outage && doubtful && waited < PATIENCE_MS && found.trigger.kind !== "request";
   const concluding = !holding && supersedes(examination, found.outcome?.diagnosis);
   const conclude = concluding ? await prepareOutcome(services, found, examination) : undefined;
-  const retrying = outage && waited < RETRY_FOR_MS;
+  const retrying = outage && waited < RETRY_FOR_MS[outage];
   return inTurn(services.ledger, async (sql) => {
     await requireRevision(sql, stored);
     const outcome = (await conclude?.(sql)) ?? found.outcome;

@@ -5,15 +5,16 @@ import type { Baseline } from "../baseline.ts";
 import { compare, type Figure, meanFigure, meanId, rowsFigure } from "../figures.ts";
 import { amountOn, declaredSources, followedIn, type Link, linkFigure } from "../links.ts";
 import { type Deviation, runsOf, surprise } from "../norm.ts";
-import type { Scene } from "../scene.ts";
+import type { Scene, Sight } from "../scene.ts";
+import { slicesOf } from "../slice.ts";
 import { figure } from "../wording.ts";
 import { type Spell, spellOf } from "./spell.ts";
-import { followedBy } from "./volume.ts";
 
 /** The least shifts that matter, as logarithms of a ratio. The less is known of a column's origin, the larger. */
 const MIN_SHIFT = { linked: Math.log(1.15), unlinked: Math.log(1.35), wild: Math.log(10) };
 /** How much of its source's own movement a column may add to it, as a fee or a square would. */
 const LEEWAY: Record<Link["bond"], number> = { copy: 0.25, exact: 0.5, loose: 1.5 };
+const STORM = Math.log(0.75);
 /** A rolling or lagged feature feels a change in its inputs for this many days. */
 const MEMORY_DAYS = 7;
 const ROLLING = /\d|(^|_)(lag|prev|previous|prior|last|past|yesterday|rolling|trailing|moving|cumulative|[wmy]td)(_|$)/;
@@ -45,11 +46,11 @@ function explainedBy(scene: Scene, baseline: Baseline, column: string, link: Lin
   const { step } = scene.table;
   const carried = Math.max(...inputs.map((input) => (input.rhythm.skip.includes(1) ? Math.max(input.step, 3) : 0)));
   const felt = range(day - Math.max(memory + step - 1, carried), day + step);
-  const lately = (of: Figure): number =>
+  const lately = (of: Figure, bar = 3.5): number =>
     Math.max(
       ...felt.map((earlier) => {
         const found = compare(of, norms, earlier);
-        return found && surprise(found.norm, found.gap) >= 3.5 ? Math.abs(found.gap) : 0;
+        return found && surprise(found.norm, found.gap) >= bar ? Math.abs(found.gap) : 0;
       }),
     );
   const followed = followedIn(scene, link);
@@ -61,23 +62,26 @@ function explainedBy(scene: Scene, baseline: Baseline, column: string, link: Lin
       ? []
       : candidates.filter(({ input, name }) => !followed.includes(input) || name !== link?.source);
   const byOthers = 2 * sum(others.map(({ input, name }) => lately(meanFigure(scene, input, name, units))));
-  const byVolume = 1.5 * Math.max(0, ...inputs.map((input) => lately(rowsFigure(scene, input))));
+  // A window adds up days that are each within the ordinary.
+  const bar = ROLLING.test(plainName(column)) ? 0 : undefined;
+  const byVolume = 1.5 * Math.max(0, ...inputs.map((input) => lately(rowsFigure(scene, input), bar)));
   if (!link) return byOthers + byVolume;
 
   const { source, of, bond } = link;
+  // A sum that has always matched its input's does so at any volume.
+  const identical = bond === "copy" && (norms[linkFigure(scene, link).id]?.spread ?? 1) < 1e-4 && link.factor > 0.99;
   const figures = followed.map((input) => [
     ...(source === null ? [] : [meanFigure(scene, input, source, units)]),
-    ...(of === "total" ? [rowsFigure(scene, input)] : []),
+    ...(of === "total" && !identical ? [rowsFigure(scene, input)] : []),
   ]);
   const largest = (moved: (one: Figure) => number): number => Math.max(...figures.map((some) => sum(some.map(moved))));
   const today = largest((one) => Math.abs(compare(one, norms, day)?.gap ?? 0));
   // A change that falls wholly on the slice that this table keeps is diluted in its input.
-  const share = followedBy(scene, baseline)[0]?.norm;
-  const slice = of === "total" ? link.factor : Math.exp(median(share?.centers ?? [0]));
+  const slice = of === "total" ? link.factor : Math.min(1, ...slicesOf(scene, baseline).map(({ kept }) => kept));
   const bySlice = slice > 0 && slice < 1 ? today * Math.min(20, 1 / slice - 1) : 0;
   // One branch of a union growing changes the mix, and a rolling count may have followed a mean by chance.
   const byMix = bond === "loose" && (inputs.length > 1 || memory > 0) ? byVolume : 0;
-  return byOthers + bySlice + byMix + LEEWAY[bond] * (bond === "loose" ? largest(lately) : today);
+  return byOthers + bySlice + byMix + LEEWAY[bond] * (bond === "loose" ? largest((one) => lately(one)) : today);
 }
 
 /** How widely a day's values vary, on the scale on which its mean is judged. */
@@ -114,17 +118,19 @@ function shiftsIn(scene: Scene, baseline: Baseline, column: string): Spell[] {
   const deviate = (day: number): Deviation | undefined => {
     const own = compare(mean, norms, day);
     const found = link ? compare(linkFigure(scene, link), norms, day) : own;
-    if (!own || !found || Math.abs(found.gap) < least || own.gap * Math.sign(found.gap) < least / 2) return undefined;
+    if (!own || !found || Math.abs(found.gap) < least) return undefined;
+    // The column itself must have moved, or it has only kept junk out. A sum's rise can hide in a storm's fall.
+    const rowsGap = (sight: Sight): number => compare(rowsFigure(scene, sight), norms, day)?.gap ?? 0;
+    const lull = link?.of === "total" ? Math.min(0, ...followedIn(scene, link).map(rowsGap)) : 0;
+    const summed = link?.bond === "copy" && lull < STORM ? own.gap + rowsGap(table) - lull : own.gap;
+    if (summed * Math.sign(found.gap) < least / 2) return undefined;
     const needsWholeDay = link?.of !== "mean";
     if (needsWholeDay && ![table, ...inputs].every((sight) => !sight.on(day) || sight.isSettled(day))) return undefined;
     if (!link && !inputs.some((one) => one.on(day))) return undefined;
     const unexplained = Math.abs(found.gap) - explainedBy(scene, baseline, column, link, day);
     if (unexplained < least) return undefined;
     const { count = 1 } = table.values(column, day) ?? {};
-    const fewest = Math.min(
-      0,
-      ...[table, ...inputs].map((sight) => compare(rowsFigure(scene, sight), norms, day)?.gap ?? 0),
-    );
+    const fewest = Math.min(0, ...[table, ...inputs].map(rowsGap));
     // One huge value moves a mean, and gives itself away by widening that day's spread.
     const usual = median(table.periods.map(variation));
     const outlier = Math.sqrt(Math.max(0, variation(day) ** 2 - usual ** 2) / count);

@@ -8,6 +8,7 @@ import { compare, rowsFigure } from "../figures.ts";
 import { centerOn } from "../norm.ts";
 import { chanceOfNone, endsEarly, PERIOD_DAYS } from "../rhythm.ts";
 import type { Scene, Sight } from "../scene.ts";
+import { chanceOfShutting, crossedFilter } from "../slice.ts";
 import { plural } from "../wording.ts";
 import type { Spell } from "./spell.ts";
 
@@ -15,17 +16,21 @@ import type { Spell } from "./spell.ts";
 const UNLIKELY = 0.002;
 /** Even a table that has never missed a day is given this chance of it, which sets how strength grows. */
 const LEAST_CHANCE = 1e-6;
+/** The chance that no row passes a filter, on a day when the values that it tests have moved. */
+const EMPTIED_BY_FILTER = 0.2;
 
 export function ownChance({ rhythm, settings }: Sight, day: number): number {
   return settings.holidays?.includes(dateOf(day)) ? 1 : (rhythm.skip[weekdayOf(day)] ?? 0);
 }
 
 /** The chance that nothing is wrong with the table when it has no rows on a day. */
-function chanceOfSilence(scene: Scene, { norms, rhythm }: Baseline, day: number): number {
+function chanceOfSilence(scene: Scene, baseline: Baseline, day: number): number {
   const { table, inputs } = scene;
+  const { norms, rhythm } = baseline;
   const usual = norms[rowsFigure(scene, table).id];
   const byInput = inputs.map((input) => {
     if (input.on(day)) {
+      if (crossedFilter(scene, baseline, day)) return EMPTIED_BY_FILTER;
       const lull = compare(rowsFigure(scene, input), norms, day)?.gap ?? 0;
       return usual && !rhythm.steady && lull < -0.3 ? chanceOfNone(Math.exp(centerOn(usual, day) + lull)) : 0;
     }
@@ -46,8 +51,9 @@ function weigh(scene: Scene, baseline: Baseline, silent: number[]): { missed: nu
   const chances = silent.map((day) => ({ day, chance: Math.max(chanceOfSilence(scene, baseline, day), LEAST_CHANCE) }));
   const missed = chances.filter(({ chance }) => chance < 1).map(({ day }) => day);
   const logChance = chances.reduce((total, { chance }) => total + Math.log(chance), 0);
+  const shut = chanceOfShutting(scene, baseline, missed);
   const bursty = cadence === "irregular" && silent.length <= 3 * longestGap;
-  return { missed, strength: bursty ? 0 : logChance / Math.log(UNLIKELY) };
+  return { missed, strength: bursty ? 0 : Math.max(logChance, Math.log(shut)) / Math.log(UNLIKELY) };
 }
 
 /** Whether the latest day broke off early. Half a day is allowed, for a table loaded by another zone's days. */

@@ -10,10 +10,11 @@ import { type Spell, spellOf } from "./spell.ts";
 const MIN_LOST = { usual: 0.2, never: 0.05 };
 
 /** A column that is filled in later, such as a delivery's rating, gets emptier day by day. A fault is a step. */
-function isStep({ deviations }: Run): boolean {
+function isStep({ deviations, latest }: Run, table: Sight): boolean {
   const gaps = deviations.map(({ observed, expected }) => observed - expected);
   const rises = gaps.map((gap, n) => gap - (gaps[n - 1] ?? 0));
-  return Math.max(...rises) >= 0.55 * Math.max(...gaps);
+  const luck = 0.5 / Math.sqrt(table.on(latest.day)?.rows ?? 1);
+  return Math.max(...rises) + luck >= 0.55 * Math.max(...gaps);
 }
 
 function suppliersOf({ catalog, inputs }: Scene, column: string): Sight[] {
@@ -59,7 +60,7 @@ export function nullSpikes(scene: Scene, baseline: Baseline): Spell[] {
   const judged = table.probe.columns.filter(({ role }) => role !== "time");
   return judged.flatMap(({ name }) =>
     runsOf(periods, (day) => deviate(name, day))
-      .filter(isStep)
+      .filter((run) => isStep(run, table))
       .map((run) => {
         const { observed, expected } = run.latest;
         return spellOf(run, {

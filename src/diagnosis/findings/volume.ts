@@ -3,6 +3,7 @@ import { type Baseline, referenceOf } from "../baseline.ts";
 import { compare, type Figure, pointsOf, rowsFigure, shareFigure } from "../figures.ts";
 import { centerOn, type Deviation, learnNorm, type Norm, runsOf, surprise } from "../norm.ts";
 import type { Scene, Sight } from "../scene.ts";
+import { crossedFilter, fellWithInput } from "../slice.ts";
 import { figure, plural } from "../wording.ts";
 import { type Spell, spellOf } from "./spell.ts";
 
@@ -11,14 +12,14 @@ const LOSS = Math.log(0.85);
 const AGGREGATE_LOSS = Math.log(0.75);
 const GAIN = Math.log(1.4);
 
-export interface Followed {
+interface Followed {
   inputs: Sight[];
   share: Figure;
   norm: Norm;
 }
 
 /** The inputs, alone or together, whose size the table's has followed, closest first. None for an aggregate. */
-export function followedBy(scene: Scene, { norms }: Baseline): Followed[] {
+function followedBy(scene: Scene, { norms }: Baseline): Followed[] {
   const own = norms[rowsFigure(scene, scene.table).id]?.spread ?? 0;
   const groups = [...scene.inputs.map((input) => [input]), ...(scene.inputs.length > 1 ? [scene.inputs] : [])];
   const shares = groups.flatMap((inputs) => {
@@ -51,6 +52,9 @@ export function volumeFaults(scene: Scene, baseline: Baseline): Spell[] {
     pointsOf({ on: (day) => Math.log(rowsOf(closest?.inputs ?? [], day)) }, referenceOf(scene)),
   );
 
+  const sliceFell = (day: number, lacking: number): boolean =>
+    fellWithInput(scene, baseline, day, lacking) || crossedFilter(scene, baseline, day);
+
   const ofAggregate = (day: number): Deviation | undefined => {
     const own = compare(rowsFigure(scene, table), norms, day);
     const compared = inputs.filter((input) => norms[rowsFigure(scene, input).id] && input.on(day));
@@ -59,6 +63,7 @@ export function volumeFaults(scene: Scene, baseline: Baseline): Spell[] {
     const lull = Math.min(0, ...compared.map((input) => compare(rowsFigure(scene, input), norms, day)?.gap ?? 0));
     const [observed, expected] = [Math.exp(own.value), Math.exp(own.center + lull)];
     if (own.gap - lull > AGGREGATE_LOSS || expected - observed < 1.5) return undefined;
+    if (sliceFell(day, Math.exp(own.center) - observed)) return undefined;
     const counting = table.rhythm.steady ? 0 : 1 / Math.sqrt(expected);
     return { day, observed, expected, surprise: surprise(own.norm, own.gap - lull, counting) };
   };
@@ -80,11 +85,8 @@ export function volumeFaults(scene: Scene, baseline: Baseline): Spell[] {
     const exact = share.norm.spread === 0 && share.norm.below === 0 && baseline.periods >= 20;
     if (!enough(gap) || Math.abs(observed - expected) < (exact ? 2 : 5)) return undefined;
     if (direction < 0) {
-      const junkFiltered = own.gap > LOSS / 2 && inputGap > 0.2;
-      // A table that holds one slice of its input loses most when the world's change falls on that slice.
-      const hidden = kept < 0.35 ? 1.5 * (inputNorm?.spread ?? 0) : 0;
-      const sliceFell = kept < 0.6 && given * Math.expm1(hidden - inputGap) >= 0.8 * (Math.exp(own.center) - observed);
-      if (junkFiltered || sliceFell) return undefined;
+      const junkFiltered = inputGap > 0.2 && own.gap > Math.min(LOSS / 2, -Math.min(inputGap / 2, 3 * own.norm.spread));
+      if (junkFiltered || sliceFell(day, Math.exp(own.center) - observed)) return undefined;
     } else if (observed < 1.1 * given || (own.gap < 0.1 && !tight)) return undefined;
     const binomial = kept < 1 ? Math.sqrt((1 - kept) / (kept * given)) : 0;
     const noise = Math.max(binomial, share.norm.spread * Math.exp(-inputGap / 2), 0.5 / expected);

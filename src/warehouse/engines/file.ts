@@ -1,11 +1,12 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
-import { InputError } from "../../errors.ts";
+import { UnavailableError } from "../../errors.ts";
 
 /** The file that `sqlite:///abs/path` or `sqlite://relative/path` names. What follows the scheme is a path as typed. */
 export async function existingFile(url: string, baseDir: string): Promise<string> {
   const path = resolve(baseDir, url.slice(url.indexOf("://") + 3));
   const found = await stat(path).catch(() => undefined);
-  if (!found?.isFile()) throw new InputError(`there is no file at ${path}`);
+  // A file comes back when its volume is mounted or its writer has replaced it.
+  if (!found?.isFile()) throw new UnavailableError(`there is no file at ${path}`);
   return path;
 }
