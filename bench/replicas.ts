@@ -1,5 +1,5 @@
-// Verdicts a second with one replica and with two, while GMS takes 50 ms to answer.
-//   npm run bench -- replicas [--tables 3000]
+// Verdicts a second with one replica and with two, while GMS takes some milliseconds to answer.
+//   npm run bench -- replicas [--tables 1000] [--latency 50]
 import { parseArgs } from "node:util";
 import { range, round } from "es-toolkit";
 import { entry, shown, user } from "../test/support/catalog.ts";
@@ -10,10 +10,13 @@ import { tableUrn } from "./support/catalog.ts";
 import { MEMORIES_PER_TABLE, memoryUrn, startEstate } from "./support/estate.ts";
 import { drained, timed, until } from "./support/timing.ts";
 
-const tables = Number(parseArgs({ options: { tables: { type: "string", default: "3000" } } }).values.tables);
+const { values } = parseArgs({
+  options: { tables: { type: "string", default: "1000" }, latency: { type: "string", default: "50" } },
+});
+const tables = Number(values.tables);
 const memories = tables * MEMORIES_PER_TABLE;
 const broker = await startKafka({ benchmark: true });
-const estate = await startEstate({ memories, sandbox: { kafka: broker.brokers, latencyMs: 50 } });
+const estate = await startEstate({ memories, sandbox: { kafka: broker.brokers, latencyMs: Number(values.latency) } });
 await estate.holdSweep(true);
 
 /** Deprecates every table or takes that back, which changes the status of every memory. */

@@ -6,7 +6,7 @@ export default defineHandler({
   name: PUBLISH,
   on: { request: true },
   run: (keys, { outbox }) => outbox.publish(keys),
-  batch: 200,
+  batch: 100,
   attempts: 10,
   timeoutMs: 300_000,
 });

@@ -22,7 +22,7 @@ const STALLED_MS = 90_000;
 /** Linux counts a process's time in hundredths of a second. */
 const MICROS_PER_TICK = 10_000;
 
-function cpuMicros(pid: number): number {
+export function cpuMicros(pid: number): number {
   const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]?.split(" ").slice(11, 13) ?? [];
   return (Number(user) + Number(system)) * MICROS_PER_TICK;
 }

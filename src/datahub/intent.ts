@@ -36,6 +36,7 @@ export function squeeze(text: string): string {
 
 /** Whether a document now says what was claimed, holds Vigil's notice, or says something else. */
 export function wordingOf(info: DocumentInfo, claim: NonNullable<Intent["claim"]>): "claim" | "notice" | "edited" {
+  if (info.contents.text === claim.text) return "claim";
   const text = squeeze(info.contents.text);
   if (text === squeeze(claim.text)) return "claim";
   const ours =

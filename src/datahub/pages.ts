@@ -2,6 +2,7 @@ import { entityOf, entityTypeOf } from "./urn.ts";
 
 /** Entity types whose pages are not under their own name. */
 const PATHS: Record<string, string> = {
+  businessAttribute: "business-attribute",
   corpGroup: "group",
   corpuser: "user",
   dataFlow: "pipelines",

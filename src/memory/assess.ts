@@ -42,7 +42,13 @@ export function assess({ dependsOn, baseline }: Pick<Memory, "dependsOn" | "base
     return fingerprint === sighting?.fingerprint ? sighting?.snapshot : facts.snapshots.get(fingerprint ?? "");
   };
   const before = new World(Object.keys(baseline).flatMap((urn) => baselineOf(urn) ?? []));
-  const findings = dependencies.flatMap((dependency) =>
+  // Most validations find every entity as it was, and then only Timeline could have anything to add.
+  const changed = (urn: string): boolean =>
+    !before.get(urn) ||
+    before.get(urn) !== survey.world.get(urn) ||
+    history.since(urn, baseline[urn]?.watermark).length > 0;
+  const inQuestion = [...direct, ...Object.keys(baseline)].some(changed) ? dependencies : [];
+  const findings = inQuestion.flatMap((dependency) =>
     findingsFor(dependency, {
       before,
       now: survey.world,

@@ -1,5 +1,5 @@
 import { escapeRegExp } from "es-toolkit";
-import { closest } from "fastest-levenshtein";
+import { closest, distance } from "fastest-levenshtein";
 import { GmsError } from "../datahub/transport.ts";
 import { columnUrn, entityTypeOf, nameOf } from "../datahub/urn.ts";
 import { InputError } from "../errors.ts";
@@ -17,7 +17,9 @@ export function problemWith(urn: string, world: World): string | undefined {
   if (column === null || names.includes(column)) return undefined;
   if (names.length === 0) return `DataHub lists no columns for ${nameOf(entity)}: depend on the whole entity`;
   const lowered = names.map((name) => name.toLowerCase());
-  return `${nameOf(entity)} has no column ${column}: did you mean ${names[lowered.indexOf(closest(column.toLowerCase(), lowered))]}?`;
+  const nearest = names[lowered.indexOf(closest(column.toLowerCase(), lowered))] as string;
+  const alike = distance(column.toLowerCase(), nearest.toLowerCase()) <= Math.max(column.length, nearest.length) / 2;
+  return `${nameOf(entity)} has no column ${column}${alike ? `: did you mean ${nearest}?` : ` (the nearest is ${nearest})`}`;
 }
 
 /** Reads dependencies and all around them, and refuses any that DataHub does not have. */

@@ -8,7 +8,7 @@ import { SchemaHistory } from "./schema-history.ts";
 import { loadDoubts, loadMemories, loadSnapshots, type Revisions, watchersOf } from "./store.ts";
 import { Survey } from "./survey.ts";
 
-const MEMORIES_PER_TRANSACTION = 500;
+const MEMORIES_PER_TRANSACTION = 200;
 
 /**
  * How far a validation looks. `known` judges what the survey already holds; `follow` reads on along lineage that is

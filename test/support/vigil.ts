@@ -70,7 +70,10 @@ export async function spawnDaemon(settings, { args = [], nodeArgs = [], folder =
   }
   const exited = once(child, "close").then(([code]) => children.delete(child) && code);
   const url = `http://127.0.0.1:${http.port}`;
-  await eventually(async () => !children.has(child) || (await fetch(`${url}/readyz`)).ok, 90_000);
+  await eventually(async () => !children.has(child) || (await fetch(`${url}/readyz`)).ok, 90_000).catch(() => {
+    child.kill("SIGKILL");
+    return exited;
+  });
   if (!children.has(child)) throw new Error(`vigil run exited: ${output}`);
   const call = daemonClient(url, http.token);
   return {

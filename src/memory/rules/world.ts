@@ -14,6 +14,7 @@ export type Source = Input & { column: string };
 export class World {
   readonly #snapshots = new Map<string, Snapshot>();
   readonly #producers = new Map<string, Snapshot[]>();
+  readonly #sources = new Map<string, Map<string, Source[]>>();
 
   constructor(snapshots: Iterable<Snapshot> = []) {
     for (const snapshot of snapshots) this.add(snapshot);
@@ -21,6 +22,7 @@ export class World {
 
   add(snapshot: Snapshot): void {
     this.#snapshots.set(snapshot.urn, snapshot);
+    this.#sources.clear();
     if (snapshot.state !== "live" || entityTypeOf(snapshot.urn) !== "dataJob") return;
     for (const output of snapshot.outputs)
       this.#producers.set(output, [...(this.#producers.get(output) ?? []), snapshot]);
@@ -58,6 +60,8 @@ export class World {
 
   /** Column lineage into an entity from other tables, by the lower-case name of the column derived. */
   sourcesOf(urn: string): Map<string, Source[]> {
+    const known = this.#sources.get(urn);
+    if (known) return known;
     const twins = this.twinsOf(urn);
     const sources = new Map<string, Source[]>();
     for (const holder of [...this.#liveTwins(urn), ...this.producersOf(urn)]) {
@@ -66,6 +70,7 @@ export class World {
         sources.set(derived, [...(sources.get(derived) ?? []), { urn: from, column, declaredBy: holder.urn }]);
       }
     }
+    this.#sources.set(urn, sources);
     return sources;
   }
 }
