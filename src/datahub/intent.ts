@@ -127,7 +127,11 @@ export function proposalsFor(intent: Intent, entity: Entity | undefined): Propos
       value,
       ifVersion: entity?.stamps[aspect]?.version ?? ABSENT,
     }));
-  return [...upserts, ...propertyProposals(intent, entity)];
+  const proposals = [...upserts, ...propertyProposals(intent, entity)];
+  if (!intent.claim || proposals.length === 0 || upserts.some(({ aspect }) => aspect === "documentInfo"))
+    return proposals;
+  // Without this, a tag would land on a text edited since the read, or bring back a document deleted since.
+  return [...proposals, ...fenceFor({ ...intent, aspects: { documentInfo: info as DocumentInfo } }, entity)];
 }
 
 /** Rewrites an intent's own aspects as they are. That changes nothing, but fails its batch if they have moved on. */

@@ -129,6 +129,15 @@ describe.skipIf(!hasPostgres())("with a daemon that lags", () => {
     expect((await memories.explain({ urn: users })).history.map(({ status }) => status)).toEqual(["VALID"]);
   });
 
+  test("a document deleted just before its verdict is written is not brought back", async () => {
+    const { gms, memories, datahub, outbox, users } = await shop();
+    gms.ingest([entry(USERS, "deprecation", { deprecated: true, note: "", actor: "urn:li:corpuser:etl" })]);
+    await memories.revalidateWatchers([USERS]);
+    freezeAfter(datahub, "read", () => gms.delete(users));
+    await outbox.publish([users]);
+    expect(gms.entity(users)).toBeUndefined();
+  });
+
   test("a publisher that wakes up late cannot put its older verdict back", async () => {
     const { gms, memories, datahub, outbox, users } = await shop();
     const removed = async (flag) => {
