@@ -124,7 +124,11 @@ function learnLink(scene: Scene, column: string, all: (Source & { stem: string }
   const declared = declaredSources(scene, column);
   const stem = stemOf(column);
   const named = declared.length > 0 ? declared : all.filter((source) => source.stem === stem);
-  const related = named.length > 0 ? named : lookalikes(table, column, all.slice(0, MAX_TRIED), days);
+  const counts = [...inputs.map((input) => [input]), ...(inputs.length > 1 ? [inputs] : [])];
+  const counted = counts.flatMap((sights) => attempt(sights, null, "total"));
+  // A count of rows can resemble a column by coincidence.
+  const isCount = counted.some(({ spread }) => spread < 0.1 * scales.total.spread);
+  const related = named.length > 0 || isCount ? named : lookalikes(table, column, all.slice(0, MAX_TRIED), days);
   const tried = attempts(related.length > 0 ? related : all.slice(0, MAX_TRIED));
   const own = scales.mean.spread;
   if (new Set(related.map(({ name }) => stemOf(name))).size === 1) {
@@ -136,8 +140,7 @@ function learnLink(scene: Scene, column: string, all: (Source & { stem: string }
     if (copy && copy.spread <= (inputs.length > 1 ? 0.35 : named.length > 0 ? 1.5 : 1) * own + 0.002)
       return [{ ...copy.link, bond: "copy" }];
   }
-  const counts = [...inputs.map((input) => [input]), ...(inputs.length > 1 ? [inputs] : [])];
-  const best = minBy([...tried, ...counts.flatMap((sights) => attempt(sights, null, "total"))], ({ spread }) => spread);
+  const best = minBy([...tried, ...counted], ({ spread }) => spread);
   if (!best || best.spread >= 0.6 * own) return [];
   const { source, factor } = best.link;
   // A summary that has tracked a column one for one is that column, whatever it is called.

@@ -6,7 +6,7 @@ import { compare, type Figure, meanFigure, meanId, rowsFigure } from "../figures
 import { amountOn, declaredSources, followedIn, type Link, linkFigure } from "../links.ts";
 import { type Deviation, runsOf, surprise } from "../norm.ts";
 import type { Scene, Sight } from "../scene.ts";
-import { slicesOf } from "../slice.ts";
+import { crossedFilter, slicesOf } from "../slice.ts";
 import { figure } from "../wording.ts";
 import { type Spell, spellOf } from "./spell.ts";
 
@@ -124,6 +124,8 @@ function shiftsIn(scene: Scene, baseline: Baseline, column: string): Spell[] {
     const lull = link?.of === "total" ? Math.min(0, ...followedIn(scene, link).map(rowsGap)) : 0;
     const summed = link?.bond === "copy" && lull < STORM ? own.gap + rowsGap(table) - lull : own.gap;
     if (summed * Math.sign(found.gap) < least / 2) return undefined;
+    // The rows that still pass a threshold differ in other columns too.
+    if (rowsGap(table) < STORM && crossedFilter(scene, baseline, day)) return undefined;
     const needsWholeDay = link?.of !== "mean";
     if (needsWholeDay && ![table, ...inputs].every((sight) => !sight.on(day) || sight.isSettled(day))) return undefined;
     if (!link && !inputs.some((one) => one.on(day))) return undefined;
