@@ -1,4 +1,4 @@
-import { set } from "es-toolkit/compat";
+import set from "es-toolkit/compat/set";
 import { closest, distance } from "fastest-levenshtein";
 import { InputError } from "../errors.ts";
 import { configKeys, variableOf } from "./keys.ts";

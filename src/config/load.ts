@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { isPlainObject, toMerged } from "es-toolkit";
+import { isPlainObject, mergeWith } from "es-toolkit";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { InputError } from "../errors.ts";
@@ -41,5 +41,9 @@ export function loadConfig(named?: string, env: Environment = process.env): Conf
   if (file === undefined) return parseConfig(settingsFrom(env, false), process.cwd(), "environment");
   const written = expand(parseYaml(readText(file), file), env) ?? {};
   if (!isPlainObject(written)) throw new InputError(`${file}: expected keys and values, such as "datahub:"`);
-  return parseConfig(toMerged(settingsFrom(env, "kafka" in written), written), dirname(resolve(file)), file);
+  // A list in the file replaces the environment's. Merged by position, one warehouse would take on another's settings.
+  const settings = mergeWith(settingsFrom(env, "kafka" in written), written, (_, own) =>
+    Array.isArray(own) ? own : undefined,
+  );
+  return parseConfig(settings, dirname(resolve(file)), file);
 }

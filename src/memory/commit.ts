@@ -2,20 +2,12 @@ import { isEqual } from "es-toolkit";
 import { nameOf } from "../datahub/urn.ts";
 import { digest } from "../digest.ts";
 import { currentOrigin } from "../jobs/origin.ts";
+import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Notice } from "../notify/notices.ts";
 import type { Action, HistoryEntry } from "./api.ts";
 import { differsMaterially, stamped } from "./assess.ts";
-import {
-  claimOf,
-  isServable,
-  type Memory,
-  type MemoryServices,
-  memoryStatus,
-  QUEUES,
-  type Stored,
-  watchedBy,
-} from "./memory.ts";
+import { claimOf, isServable, type Memory, memoryStatus, QUEUES, type Stored, watchedBy } from "./memory.ts";
 import { identityOf } from "./rules/finding.ts";
 import { describe, reasonOf } from "./rules/reasons.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
@@ -108,12 +100,7 @@ function newSnapshots(changes: Change[], { snapshotOf }: CommitOptions): Map<str
   return snapshots;
 }
 
-async function followThrough(
-  services: MemoryServices,
-  sql: Sql,
-  changes: Change[],
-  options: CommitOptions,
-): Promise<void> {
+async function followThrough(services: Services, sql: Sql, changes: Change[], options: CommitOptions): Promise<void> {
   const { outbox, work, notices, config, log } = services;
   const where = (holds: (before: Memory | undefined, memory: Memory) => unknown): Memory[] =>
     changes.filter(({ before, memory }) => holds(before, memory)).map(({ memory }) => memory);
@@ -183,7 +170,7 @@ async function followThrough(
  * leaving out any that someone else has saved since it was read.
  */
 export async function commit(
-  services: MemoryServices,
+  services: Services,
   sql: Sql,
   revisions: Revision[],
   options: CommitOptions = {},

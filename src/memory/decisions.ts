@@ -1,10 +1,11 @@
 import { chunk } from "es-toolkit";
 import { entityOf } from "../datahub/urn.ts";
 import { InputError, NotFoundError } from "../errors.ts";
+import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import type { Revision } from "./commit.ts";
 import { requireDependencies } from "./dependencies.ts";
-import { type Memory, type MemoryServices, memoryStatus, type Stored } from "./memory.ts";
+import { type Memory, memoryStatus, type Stored } from "./memory.ts";
 import { retryRaces, saveAndPublish } from "./record.ts";
 import { unindex } from "./search.ts";
 import { allDependencies, loadMemories, markForgotten, type Revisions, revisionsOf, watchersOf } from "./store.ts";
@@ -19,7 +20,7 @@ const CHANGES_LISTED = 1000;
 
 /** Someone vouches for a memory as things stand now, so now becomes its baseline. */
 function vouch(
-  services: MemoryServices,
+  services: Services,
   { urn, by }: Input<"confirm">,
   action: "confirmed" | "restored",
 ): Promise<Output<"confirm">> {
@@ -54,15 +55,15 @@ function vouch(
   });
 }
 
-export const confirm = (services: MemoryServices, input: Input<"confirm">): Promise<Output<"confirm">> =>
+export const confirm = (services: Services, input: Input<"confirm">): Promise<Output<"confirm">> =>
   vouch(services, input, "confirmed");
 
-export const restore = (services: MemoryServices, input: Input<"restore">): Promise<Output<"restore">> =>
+export const restore = (services: Services, input: Input<"restore">): Promise<Output<"restore">> =>
   vouch(services, input, "restored");
 
 /** Restores every memory that expired only because columns were dropped, if they are all back as they were. */
 export async function restoreReturned(
-  services: MemoryServices,
+  services: Services,
   { by }: Input<"restoreReturned">,
 ): Promise<Output<"restoreReturned">> {
   const expired = await services.ledger.query<{ urn: string }>(
@@ -101,7 +102,7 @@ export async function restoreReturned(
   return { restored: restored.map(summaryOf) };
 }
 
-export async function forget(services: MemoryServices, { urn }: Input<"forget">): Promise<Output<"forget">> {
+export async function forget(services: Services, { urn }: Input<"forget">): Promise<Output<"forget">> {
   const { ledger, outbox } = services;
   await ledger.transaction(async (sql) => {
     await sql.query("select from memories where urn = $1 for update", [urn]);
@@ -115,7 +116,7 @@ export async function forget(services: MemoryServices, { urn }: Input<"forget">)
   return { urn };
 }
 
-async function* selection({ ledger }: MemoryServices, { urns, asset }: Input<"validate">): AsyncGenerator<Revisions> {
+async function* selection({ ledger }: Services, { urns, asset }: Input<"validate">): AsyncGenerator<Revisions> {
   if (urns) {
     const named = await revisionsOf(ledger, urns);
     const unknown = urns.find((urn) => !named.has(urn));
@@ -129,7 +130,7 @@ async function* selection({ ledger }: MemoryServices, { urns, asset }: Input<"va
   }
 }
 
-export async function validate(services: MemoryServices, input: Input<"validate">): Promise<Output<"validate">> {
+export async function validate(services: Services, input: Input<"validate">): Promise<Output<"validate">> {
   const checked = new Set<string>();
   const changes: Output<"validate">["changes"] = [];
   const onVerdict = (before: Memory, after: Memory): void => {

@@ -5,10 +5,11 @@ import { wordingOf } from "../datahub/intent.ts";
 import { entityOf } from "../datahub/urn.ts";
 import { TAGS } from "../datahub/vocabulary.ts";
 import { InputError, NotFoundError } from "../errors.ts";
+import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import { commit, type Revision } from "./commit.ts";
 import { dependenciesNamed, problemWith } from "./dependencies.ts";
-import { isWithdrawn, type Memory, type MemoryServices, newMemory, QUEUES, type Stored } from "./memory.ts";
+import { isWithdrawn, type Memory, newMemory, QUEUES, type Stored } from "./memory.ts";
 import { rebuild } from "./rebuild.ts";
 import { retryRaces, saveAndPublish } from "./record.ts";
 import { forgottenAmong, loadMemories } from "./store.ts";
@@ -88,7 +89,7 @@ async function judgeAll(validation: Validation, revisions: Revision[]): Promise<
 }
 
 async function adoptable(
-  services: MemoryServices,
+  services: Services,
   strangers: Entity[],
   unfinished: ReadonlyMap<string, unknown>,
 ): Promise<{ entity: Entity; withdraw: boolean }[]> {
@@ -105,7 +106,7 @@ async function adoptable(
   });
 }
 
-async function followPage(services: MemoryServices, urns: string[]): Promise<void> {
+async function followPage(services: Services, urns: string[]): Promise<void> {
   const { ledger, datahub, outbox, work, config, log } = services;
   const [known, states] = await Promise.all([loadMemories(ledger, urns), outbox.states(urns)]);
   const entities = await datahub.read(urns, DOCUMENT_ASPECTS);
@@ -157,11 +158,11 @@ async function followPage(services: MemoryServices, urns: string[]): Promise<voi
 }
 
 /** Brings the ledger in step with some documents: edits, deletions and adoptions. Then repairs what Vigil shows on them. */
-export async function followDocuments(services: MemoryServices, urns: string[]): Promise<void> {
+export async function followDocuments(services: Services, urns: string[]): Promise<void> {
   for (const page of chunk(urns, 500)) await followPage(services, page);
 }
 
-export function adopt(services: MemoryServices, { urn, withdraw, by }: Input<"adopt">): Promise<Output<"adopt">> {
+export function adopt(services: Services, { urn, withdraw, by }: Input<"adopt">): Promise<Output<"adopt">> {
   return retryRaces(async () => {
     if ((await loadMemories(services.ledger, [urn])).length === 0) await rebuild(services, [urn]);
     const [stored] = await loadMemories(services.ledger, [urn]);

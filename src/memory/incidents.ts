@@ -1,14 +1,15 @@
+import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Doubt } from "./assess.ts";
 import { commit } from "./commit.ts";
-import { type MemoryServices, QUEUES, withdrawal } from "./memory.ts";
+import { QUEUES, withdrawal } from "./memory.ts";
 import { worstFirst } from "./rules/finding.ts";
 import { loadMemories } from "./store.ts";
 
 // What a diagnosis does to memories. Each runs in the transaction that saves the diagnosis.
 
 /** Casts doubt on the memories that depend on `entities`, and lifts this incident's from all others. */
-export async function setDoubt({ work }: MemoryServices, sql: Sql, doubt: Doubt, entities: string[]): Promise<void> {
+export async function setDoubt({ work }: Services, sql: Sql, doubt: Doubt, entities: string[]): Promise<void> {
   const changed = await sql.query<{ entity: string }>(
     `with lifted as (delete from doubts where incident = $1 and entity <> all ($2) returning entity
      ), cast_on as (insert into doubts select distinct entity, $1, $3::jsonb from unnest($2::text[]) entity on conflict do nothing returning entity
@@ -22,7 +23,7 @@ export async function setDoubt({ work }: MemoryServices, sql: Sql, doubt: Doubt,
   );
 }
 
-export async function liftDoubt({ work }: MemoryServices, sql: Sql, incident: string): Promise<void> {
+export async function liftDoubt({ work }: Services, sql: Sql, incident: string): Promise<void> {
   const lifted = await sql.query<{ entity: string }>("delete from doubts where incident = $1 returning entity", [
     incident,
   ]);
@@ -34,12 +35,7 @@ export async function liftDoubt({ work }: MemoryServices, sql: Sql, incident: st
 }
 
 /** Expires reports for good, with a cause such as "staging_trips has recovered". */
-export async function withdrawReports(
-  services: MemoryServices,
-  sql: Sql,
-  urns: string[],
-  cause: string,
-): Promise<void> {
+export async function withdrawReports(services: Services, sql: Sql, urns: string[], cause: string): Promise<void> {
   await sql.query("select from memories where urn = any ($1) order by urn for no key update", [urns]);
   const revisions = (await loadMemories(sql, urns))
     .filter(({ memory }) => !memory.findings.some(({ kind }) => kind === "withdrawn"))

@@ -1,13 +1,13 @@
 import type { Aspects } from "../datahub/aspects.ts";
 import { outputsOf } from "../datahub/lineage.ts";
 import type { Change } from "../events/event.ts";
+import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, MEMORY_OPERATIONS, Output } from "./api.ts";
 import type { Doubt } from "./assess.ts";
 import { confirm, forget, restore, restoreReturned, validate } from "./decisions.ts";
 import { adopt, followDocuments } from "./documents.ts";
 import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
-import type { MemoryServices } from "./memory.ts";
 import { recall } from "./recall.ts";
 import { prepareReport, type Report, record } from "./record.ts";
 import { revisionsOf, watchedAmong } from "./store.ts";
@@ -42,7 +42,7 @@ function tablesWrittenBy(change: Change): string[] {
   }
 }
 
-async function concernedBy({ ledger }: MemoryServices, changes: Change[]): Promise<string[]> {
+async function concernedBy({ ledger }: Services, changes: Change[]): Promise<string[]> {
   const urns = new Set<string>();
   const jobs: [job: string, outputs: string[]][] = [];
   for (const change of changes) {
@@ -54,7 +54,7 @@ async function concernedBy({ ledger }: MemoryServices, changes: Change[]): Promi
   return [...[...watched].filter((urn) => urns.has(urn)), ...writers];
 }
 
-export function createMemories(services: MemoryServices): Memories {
+export function createMemories(services: Services): Memories {
   const { ledger } = services;
   return {
     record: (input) => record(services, input),

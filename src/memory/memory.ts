@@ -1,12 +1,5 @@
-import type { Config } from "../config/schema.ts";
-import type { DataHub } from "../datahub/client.ts";
 import { squeeze, type Wording } from "../datahub/intent.ts";
 import { digest } from "../digest.ts";
-import type { DueWork } from "../jobs/due-work.ts";
-import type { Outbox } from "../jobs/outbox.ts";
-import type { Ledger } from "../ledger/ledger.ts";
-import type { Logger } from "../log.ts";
-import type { Notices } from "../notify/notices.ts";
 import { type Finding, type Status, statusOf } from "./rules/finding.ts";
 
 /** How one entity looked when a memory began to rest on it. */
@@ -46,16 +39,6 @@ export interface Memory extends Wording {
 export interface Stored {
   memory: Memory;
   revision: number;
-}
-
-export interface MemoryServices {
-  config: Config;
-  log: Logger;
-  ledger: Ledger;
-  work: DueWork;
-  outbox: Outbox;
-  datahub: DataHub;
-  notices: Notices;
 }
 
 /** The handlers that memory code gives work to. */

@@ -1,13 +1,14 @@
 import { readResources } from "../datahub/resources.ts";
 import { digest } from "../digest.ts";
+import type { Services } from "../jobs/services.ts";
 import { commit } from "./commit.ts";
-import type { Memory, MemoryServices } from "./memory.ts";
+import type { Memory } from "./memory.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
 import { forgottenAmong, markForgotten } from "./store.ts";
 import type { Tombstone } from "./write-back.ts";
 
 /** Takes documents back into the ledger from their records in DataHub. Returns those that had a memory's record. */
-export async function rebuild(services: MemoryServices, urns: string[]): Promise<Set<string>> {
+export async function rebuild(services: Services, urns: string[]): Promise<Set<string>> {
   const { datahub, ledger, log } = services;
   if (urns.length === 0) return new Set();
   const records = [...(await readResources<Memory | Tombstone>(datahub, "memory", urns.map(digest))).values()];

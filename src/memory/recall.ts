@@ -1,10 +1,11 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError, messageOf } from "../errors.ts";
+import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import { differsMaterially } from "./assess.ts";
 import { withDocument } from "./documents.ts";
-import { isServable, type Memory, type MemoryServices, QUEUES, watchedBy } from "./memory.ts";
+import { isServable, type Memory, QUEUES, watchedBy } from "./memory.ts";
 import { meaningfulAspectsOf } from "./rules/snapshot.ts";
 import { search } from "./search.ts";
 import { Validation } from "./validation.ts";
@@ -20,7 +21,7 @@ interface Hit {
 }
 
 /** Judges the hits from one batched read, without saving anything. What has changed is left for the jobs to save. */
-async function check(services: MemoryServices, memories: Memory[]): Promise<{ hits: Hit[]; problem?: unknown }> {
+async function check(services: Services, memories: Memory[]): Promise<{ hits: Hit[]; problem?: unknown }> {
   const { datahub, outbox, work, ledger } = services;
   const documents = new Set(memories.map(({ urn }) => urn));
   const watched = uniq(memories.flatMap(watchedBy));
@@ -67,10 +68,7 @@ function serving({ memory }: Hit): Output<"recall">["memories"][number] {
   return { urn, title: memory.title, text: memory.text, ...doubt, score, dependsOn, escalateTo, recordedAt };
 }
 
-export async function recall(
-  services: MemoryServices,
-  { q, asset, limit }: Input<"recall">,
-): Promise<Output<"recall">> {
+export async function recall(services: Services, { q, asset, limit }: Input<"recall">): Promise<Output<"recall">> {
   const question = q?.trim() || undefined;
   if (!question && !asset) throw new InputError("give a question (q), an asset, or both");
   const found = (await search(services.ledger, question, asset, limit)).map(({ memory }) => memory);

@@ -1,18 +1,11 @@
 import { digest } from "../digest.ts";
 import { InputError, UnavailableError } from "../errors.ts";
+import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, Output } from "./api.ts";
 import { commit, type Revision } from "./commit.ts";
 import { requireDependencies } from "./dependencies.ts";
-import {
-  claimOf,
-  type Memory,
-  type MemoryServices,
-  memoryStatus,
-  newMemory,
-  type Stored,
-  withdrawal,
-} from "./memory.ts";
+import { claimOf, type Memory, memoryStatus, newMemory, type Stored, withdrawal } from "./memory.ts";
 import { rebuild } from "./rebuild.ts";
 import { worstFirst } from "./rules/finding.ts";
 import { revisionsOf } from "./store.ts";
@@ -42,7 +35,7 @@ export async function retryRaces<Result>(attempt: () => Promise<Result>): Promis
 
 /** Saves all of some revisions or none, then writes them to DataHub. If that fails, the outbox still has them. */
 export async function saveAndPublish(
-  services: MemoryServices,
+  services: Services,
   revisions: Revision[],
   validation?: Validation,
 ): Promise<Memory[]> {
@@ -66,7 +59,7 @@ async function findClaim(sql: Sql, claim: string): Promise<Memory | undefined> {
 }
 
 /** The id comes from the claim. It moves on only past a document that has since been edited, deleted or forgotten. */
-async function freeUrn(services: MemoryServices, claim: string): Promise<string> {
+async function freeUrn(services: Services, claim: string): Promise<string> {
   for (let attempt = 0; ; attempt++) {
     const urn = `urn:li:document:vigil-memory-${attempt === 0 ? claim : digest([claim, attempt])}`;
     const taken = await services.ledger.query(
@@ -100,7 +93,7 @@ async function superseding(stored: Stored, successor: Memory, validation: Valida
   ];
 }
 
-export function record(services: MemoryServices, input: Input<"record">): Promise<Output<"record">> {
+export function record(services: Services, input: Input<"record">): Promise<Output<"record">> {
   const { title, text, supersedes = null, recordedBy = services.config.datahub.actor } = input;
   const claim = { title, text, dependsOn: [...new Set(input.dependsOn)].sort() };
   return retryRaces(async () => {
@@ -132,7 +125,7 @@ export interface Report extends Pick<Memory, "urn" | "title" | "text" | "depends
  * memory in the caller's transaction, and does nothing if its URN is already one.
  */
 export async function prepareReport(
-  services: MemoryServices,
+  services: Services,
   { incidents, ...report }: Report,
 ): Promise<(sql: Sql) => Promise<void>> {
   if ((await revisionsOf(services.ledger, [report.urn])).size > 0) return async () => {};

@@ -1,5 +1,6 @@
+import type { Services } from "../jobs/services.ts";
 import { followDocuments } from "./documents.ts";
-import { type MemoryServices, QUEUES } from "./memory.ts";
+import { QUEUES } from "./memory.ts";
 import { allDependencies, revisionsOf, watchersOf } from "./store.ts";
 import { Validation } from "./validation.ts";
 import { AUDIT_PREFIX } from "./write-back.ts";
@@ -10,7 +11,7 @@ const PAGE = 5000;
  * Makes every memory due for a check, by dependency so that those on one table share its read. Then lists DataHub's
  * documents for any that the ledger does not know, which are to be adopted or, if the ledger was lost, rebuilt.
  */
-export async function startSweep({ ledger, work, datahub }: MemoryServices, signal: AbortSignal): Promise<void> {
+export async function startSweep({ ledger, work, datahub }: Services, signal: AbortSignal): Promise<void> {
   for await (const page of allDependencies(ledger, PAGE)) {
     await work.mark(ledger, QUEUES.sweep, page);
   }
@@ -28,7 +29,7 @@ export async function startSweep({ ledger, work, datahub }: MemoryServices, sign
 }
 
 /** Checks the memories that depend on some entities, and their documents, relying on no event having come. */
-export async function sweepDependents(services: MemoryServices, entities: string[]): Promise<void> {
+export async function sweepDependents(services: Services, entities: string[]): Promise<void> {
   const dependents = await watchersOf(services.ledger, entities, true);
   await followDocuments(services, [...dependents.keys()]);
   await new Validation(services, "retrace").run(await revisionsOf(services.ledger, [...dependents.keys()]));

@@ -1,8 +1,9 @@
 import { chunk, memoize, uniq } from "es-toolkit";
 import { entityOf, entityTypeOf } from "../datahub/urn.ts";
+import type { Services } from "../jobs/services.ts";
 import { assess, type Facts, judged } from "./assess.ts";
 import { type CommitOptions, commit } from "./commit.ts";
-import { type Memory, type MemoryServices, QUEUES, type Stored, watchedBy } from "./memory.ts";
+import { type Memory, QUEUES, type Stored, watchedBy } from "./memory.ts";
 import { dependencyOf } from "./rules/reach.ts";
 import { SchemaHistory } from "./schema-history.ts";
 import { loadDoubts, loadMemories, loadSnapshots, type Revisions, watchersOf } from "./store.ts";
@@ -25,10 +26,10 @@ interface RunOptions {
 export class Validation implements CommitOptions {
   readonly survey: Survey;
   readonly #history: SchemaHistory;
-  readonly #services: MemoryServices;
+  readonly #services: Services;
   readonly #depth: Depth;
 
-  constructor(services: MemoryServices, depth: Depth) {
+  constructor(services: Services, depth: Depth) {
     this.survey = new Survey(services.datahub);
     this.#history = new SchemaHistory(services.datahub, depth !== "known");
     this.#services = services;
@@ -97,7 +98,7 @@ export class Validation implements CommitOptions {
 }
 
 /** Judges every memory that watches any of some entities. A job's lineage concerns the tables that it writes, too. */
-export async function revalidateWatchers(services: MemoryServices, entities: string[]): Promise<void> {
+export async function revalidateWatchers(services: Services, entities: string[]): Promise<void> {
   const jobs = entities.filter((urn) => entityTypeOf(urn) === "dataJob");
   const scout = new Survey(services.datahub);
   await scout.read(jobs);

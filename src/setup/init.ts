@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { get } from "es-toolkit/compat";
+import get from "es-toolkit/compat/get";
 import { DATAHUB_ENV_FILE, pathOf, readCredentials } from "../config/credentials.ts";
 import { type Environment, settingsFrom } from "../config/environment.ts";
 import { parseConfig } from "../config/load.ts";

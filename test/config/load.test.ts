@@ -100,3 +100,11 @@ test.each(
   expect(() => load(content, env)).toThrow(message);
   expect(() => load(content, env)).not.toThrow(/hunter2|\n/);
 });
+
+test("a list in the file replaces the environment's", () => {
+  writeFileSync(file, "metrics: { rules: [{ metric: mape, above: 1 }] }");
+  const { metrics } = loadConfig(file, {
+    VIGIL_METRICS_RULES: "[{ metric: auc, below: 0.5 }, { metric: f1, below: 0.5 }]",
+  });
+  expect(metrics.rules).toEqual([{ metric: "mape", above: 1 }]);
+});

@@ -1,11 +1,6 @@
-import type { Config } from "../../config/schema.ts";
-import type { DataHub } from "../../datahub/client.ts";
 import { UnavailableError } from "../../errors.ts";
-import type { DueWork } from "../../jobs/due-work.ts";
-import type { Outbox } from "../../jobs/outbox.ts";
+import type { Services } from "../../jobs/services.ts";
 import type { Ledger, Sql } from "../../ledger/ledger.ts";
-import type { Logger } from "../../log.ts";
-import type { Notices } from "../../notify/notices.ts";
 import type { Warehouses } from "../../warehouse/warehouses.ts";
 import type { Diagnosis, Fault } from "../diagnosis.ts";
 import type { IncidentView, Trigger } from "./api.ts";
@@ -60,14 +55,7 @@ export interface Reports {
   liftDoubt(sql: Sql, incident: string): Promise<void>;
 }
 
-export interface CaseServices {
-  config: Config;
-  log: Logger;
-  ledger: Ledger;
-  work: DueWork;
-  outbox: Outbox;
-  datahub: DataHub;
-  notices: Notices;
+export interface CaseServices extends Services {
   warehouses: Warehouses;
   reports: Reports;
 }

@@ -1,4 +1,4 @@
-import { sortedIndex } from "es-toolkit/compat";
+import sortedIndex from "es-toolkit/compat/sortedIndex";
 import { Refusal } from "../model/refusal.ts";
 import { type Aspect, isTimeseries, valuesAt } from "../model/registry.ts";
 import { type Edge, edgesOf } from "../model/relationships.ts";

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { DuckDBInstance } from "@duckdb/node-api";
 import { messageOf } from "../../errors.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
-import { type Connect, importDriver, layoutOf, timedOut, toRow } from "../engine.ts";
+import { type Connect, importDriver, layoutOf, toRow } from "../engine.ts";
+import { Deadlines } from "./deadlines.ts";
 import { existingFile } from "./file.ts";
 
 export const dialect: Dialect = {
@@ -18,7 +19,7 @@ const COLUMNS = `SELECT table_schema, table_name, column_name, data_type FROM in
 
 export const connect: Connect = async ({ url, timeout }, baseDir) => {
   const driver = await importDriver("@duckdb/node-api@1", () => import("@duckdb/node-api"));
-  const running = new Set<() => void>();
+  const deadlines = new Deadlines(timeout);
   let shared: Promise<DuckDBInstance> | undefined;
   let users = 0;
 
@@ -40,22 +41,8 @@ export const connect: Connect = async ({ url, timeout }, baseDir) => {
 
   const runOn = async (instance: DuckDBInstance, sql: string, values?: string[]): Promise<unknown[][]> => {
     const connection = await instance.connect();
-    let repeating: NodeJS.Timeout | undefined;
-    const stop = (): void => {
-      repeating ??= setInterval(() => connection.interrupt(), 20);
-    };
-    const timer = setTimeout(stop, timeout);
-    running.add(stop);
-    try {
-      return (await connection.runAndReadAll(sql, values)).getRowsJS();
-    } catch (error) {
-      throw repeating ? timedOut(timeout) : error;
-    } finally {
-      running.delete(stop);
-      clearTimeout(timer);
-      clearInterval(repeating);
-      connection.closeSync();
-    }
+    const query = async (): Promise<unknown[][]> => (await connection.runAndReadAll(sql, values)).getRowsJS();
+    return deadlines.run(connection, query).finally(() => connection.closeSync());
   };
 
   // Even a reader locks writers out, so the file is open only while queries run. They share it, because closing
@@ -87,7 +74,7 @@ export const connect: Connect = async ({ url, timeout }, baseDir) => {
     },
     query: async (sql) => (await run(sql)).map(toRow),
     async close() {
-      for (const stop of running) stop();
+      deadlines.stopAll();
     },
   };
 };

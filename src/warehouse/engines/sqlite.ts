@@ -1,7 +1,8 @@
 import { pathToFileURL } from "node:url";
 import Database from "libsql/promise";
 import { type Dialect, STANDARD } from "../dialect.ts";
-import { type Connect, layoutOf, timedOut, toRow } from "../engine.ts";
+import { type Connect, layoutOf, toRow } from "../engine.ts";
+import { Deadlines } from "./deadlines.ts";
 import { existingFile } from "./file.ts";
 
 const isoSeconds = (text: string): string => `UNIXEPOCH(SUBSTR(${text}, 1, 16))`;
@@ -25,30 +26,17 @@ const COLUMNS = `SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_tabl
   WHERE t.type IN ('table', 'view') AND t.name = ? COLLATE NOCASE AND c.hidden <> 1 ORDER BY c.cid`;
 
 export const connect: Connect = ({ url, timeout }, baseDir) => {
-  const running = new Set<() => void>();
+  const deadlines = new Deadlines(timeout);
 
   // A connection a query: it sees a file that has been replaced, and holds nothing between probes.
   const run = async (sql: string, ...parameters: string[]): Promise<unknown[][]> => {
     const database = new Database(`${pathToFileURL(await existingFile(url, baseDir))}?mode=ro`, { timeout });
-    let repeating: NodeJS.Timeout | undefined;
-    // An interrupt is lost if the query is still waiting for a thread, so it is repeated.
-    const stop = (): void => {
-      repeating ??= setInterval(() => database.interrupt(), 20);
-    };
-    const timer = setTimeout(stop, timeout);
-    running.add(stop);
-    try {
+    const query = async (): Promise<unknown[][]> => {
       // The driver takes only a query's first step off the main thread, so that step has to do all the work.
       const statement = await database.prepare(`WITH answer AS MATERIALIZED (${sql}) SELECT * FROM answer`);
-      return await statement.raw(true).all(parameters);
-    } catch (error) {
-      throw repeating ? timedOut(timeout) : error;
-    } finally {
-      running.delete(stop);
-      clearTimeout(timer);
-      clearInterval(repeating);
-      database.close();
-    }
+      return statement.raw(true).all(parameters);
+    };
+    return deadlines.run(database, query).finally(() => database.close());
   };
 
   return {
@@ -60,7 +48,7 @@ export const connect: Connect = ({ url, timeout }, baseDir) => {
     },
     query: async (sql) => (await run(sql)).map(toRow),
     async close() {
-      for (const stop of running) stop();
+      deadlines.stopAll();
     },
   };
 };

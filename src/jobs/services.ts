@@ -1,0 +1,18 @@
+import type { Config } from "../config/schema.ts";
+import type { DataHub } from "../datahub/client.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { Logger } from "../log.ts";
+import type { Notices } from "../notify/notices.ts";
+import type { DueWork } from "./due-work.ts";
+import type { Outbox } from "./outbox.ts";
+
+/** What both memories and diagnoses are built on. */
+export interface Services {
+  config: Config;
+  log: Logger;
+  ledger: Ledger;
+  work: DueWork;
+  outbox: Outbox;
+  datahub: DataHub;
+  notices: Notices;
+}
