@@ -27,7 +27,7 @@ const SETTLE_MS = 150_000;
 
 let runs = 0;
 
-async function setScene(servers, { main, faults }, folder) {
+async function setScene(servers, { main, faults, seconds }, folder) {
   const group = `chaos${++runs}`;
   const topics = await openTopics(servers.kafka.brokers, group);
   const indexLagMs = faults.some(({ name }) => name === INDEX_LAG) ? 6000 : 200;
@@ -52,6 +52,7 @@ async function setScene(servers, { main, faults }, folder) {
   return {
     ...{ servers, topics, gms, proxy, warehouse, warehouseLink, replicas, ledgerUrl: settings.postgres.url },
     ...{ pipelines: [], badRecords: [], remarks: [], violations: [] },
+    seconds,
     catalog: new Catalog(gms),
     history: followHistory(gms),
     exclusively: (resource, use) => lockOf(resource).runExclusive(use),

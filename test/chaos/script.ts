@@ -18,9 +18,10 @@ const PLOTS = {
   sound: { 0.45: "alarm" },
 };
 
-async function record({ replicas }, dependency) {
+/** Recording needs GMS, so it waits out an outage of any length. */
+async function record({ replicas, seconds }, dependency) {
   const memory = { title: "A lesson", text: `Something about ${dependency}`, dependsOn: [dependency] };
-  return (await insist("a memory to be recorded", () => replicas.call("record", memory))).urn;
+  return (await insist("a memory to be recorded", () => replicas.call("record", memory), (seconds + 150) * 1000)).urn;
 }
 
 const recordAll = (scene, memories) =>

@@ -15,7 +15,8 @@ it.each([
   ["a Sunday on which clocks change", "2027-03-28T01:30:00Z"],
 ])("tells both stories on %s", { timeout: 180_000 }, async (_, time) => {
   const demo = await startDemo(scratchFolder());
-  onTestFinished(() => demo.stop().finally(vi.useRealTimers));
+  // A write that was left unindexed would wait for its date to come round.
+  onTestFinished(() => demo.stop().then(demo.gms.settle).finally(vi.useRealTimers));
   vi.useFakeTimers({ toFake: ["Date"], now: new Date(time), shouldAdvanceTime: true });
   const acts = await play(demo);
   expectBothStories(acts);
