@@ -176,10 +176,12 @@ export const HEAVY_FAULTS = {
       replicas.wanted = wanted;
     }),
   // With the ledger away, the replicas fall behind but stay up, so no start-up sweep makes good the loss.
-  "fall-out-of-retention": ({ servers, topics, exclusively }) =>
+  "fall-out-of-retention": ({ servers, topics, exclusively, catalog, quietTable, gms }) =>
     exclusively("postgres", async () => {
       await servers.postgres.down();
       await sleep(2000);
+      catalog.change(quietTable, "deprecate");
+      await gms.settle();
       const lost = await topics.expire();
       await insist("Postgres", servers.postgres.up);
       return lost > 0;

@@ -30,8 +30,8 @@ export const MUTANTS = {
     file: "src/jobs/intake.js",
     edit: [/missedEvents: onMissed/, "missedEvents: async () => {}"],
     faults: ["fall-out-of-retention"],
-    // Any later change to a table makes good the loss of an earlier one, so the loss comes at the end.
-    at: 0.9,
+    // Late enough that the second look at each new memory is over.
+    at: 0.7,
     caughtBy: "final verdicts",
   },
 };

@@ -72,6 +72,9 @@ export async function prepareScript(scene, { seed, tables: count, changes }) {
   const random = randomFor(seed, 0);
   await recordAll(scene, catalog.addTables(count));
   const tables = [...catalog.tables];
+  // Any later change to a table makes good the loss of an earlier one. This one is left for a fault to change once.
+  await recordAll(scene, catalog.addTable());
+  scene.quietTable = catalog.tables.at(-1);
   const plots = await pMap(Object.keys(PLOTS), (name) => addPipeline(scene, name, randomFor(seed, 1)), {
     concurrency: 1,
   });
