@@ -59,7 +59,10 @@ export function explained(memory: Answer<"explain">): string {
     ["Escalates to", names(memory.escalateTo)],
     ["Supersedes", memory.supersedes],
     ["Superseded by", memory.supersededBy],
-    ["Watching", `${memory.watching.length} entities, last checked ${minute(memory.checkedAt)} UTC`],
+    [
+      "Watching",
+      `${memory.watching.length} ${memory.watching.length === 1 ? "entity" : "entities"}, last checked ${minute(memory.checkedAt)} UTC`,
+    ],
   ];
   const why = memory.findings.length > 0 ? memory.findings.map(({ description }) => description) : [memory.reason];
   const history = memory.history.map(({ at, action, by, status }) => [

@@ -9,9 +9,14 @@ import { DAY, DAY_MS, dayOf, wallOf } from "../warehouse/days.ts";
  */
 export type Due = { date: string } | { instant: number };
 
-export function parseDue(text: string): Due {
-  const year = Number(text.slice(0, 4));
-  if (year >= 1980 && year <= 2098) {
+/** Somewhere it is already tomorrow, by up to this much. */
+const FURTHEST_ZONE_MS = 14 * 3_600_000;
+
+export function parseDue(text: string, now = Date.now()): Due {
+  // Every table is stale as of a day that has not come, so a mistyped year would blame a healthy one.
+  if (/^\d{4}-/.test(text) && Date.parse(text) > now + FURTHEST_ZONE_MS)
+    throw new InputError(`${text} is in the future`);
+  if (Number(text.slice(0, 4)) >= 1980) {
     if (z.iso.date().safeParse(text).success) return { date: text };
     if (z.iso.datetime({ offset: true }).safeParse(text).success) return { instant: Date.parse(text) };
   }

@@ -1,6 +1,6 @@
 import { nameOf } from "../datahub/urn.ts";
 import type { Diagnosis } from "./diagnosis.ts";
-import { listOf, plural } from "./wording.ts";
+import { ACCEPTED, listOf, plural } from "./wording.ts";
 
 const namesOf = (urns: string[]): string => listOf(urns.map(nameOf));
 
@@ -20,7 +20,9 @@ export function summaryOf(diagnosis: Diagnosis): string {
     const seen = change
       ? `the change entered at ${nameOf(change.urn)}, where ${change.description}`
       : "no change shows in the data";
-    return `The pipeline is sound (${sound} probed), and ${seen}${outside}.`;
+    const excused = evidence.filter(({ why }) => why?.endsWith(ACCEPTED)).map(({ urn }) => urn);
+    const caveat = excused.length > 0 ? `; passing only because someone accepted a fault: ${namesOf(excused)}` : "";
+    return `The pipeline is sound (${sound} probed), and ${seen}${outside}${caveat}.`;
   }
   if (truncated) return "No verdict: the lineage goes on past diagnosis.max_depth or diagnosis.max_entities.";
   const first = evidence.find(({ urn }) => urn === unprobed[0]);

@@ -9,6 +9,7 @@ import { pathTo, reach } from "./reach.ts";
 import { withoutStarved } from "./starved.ts";
 import { summaryOf } from "./summary.ts";
 import type { Hop, Lineage } from "./walk.ts";
+import { acceptanceOf } from "./wording.ts";
 
 type State = Pick<HopEvidence, "state" | "why" | "configure">;
 
@@ -29,7 +30,8 @@ function stateOf(check: Check, causedBy: string[]): State {
     return { state: causedBy.length > 0 ? "symptom" : "culprit", why: check.finding.description, configure: null };
   }
   const loaded = check.latestPeriod ? `, loaded through ${check.latestPeriod.date}` : "";
-  return { state: "sound", why: `${check.cadence}${loaded}`, configure: null };
+  const accepted = acceptanceOf(check);
+  return { state: "sound", why: `${check.cadence}${loaded}${accepted ? `, ${accepted}` : ""}`, configure: null };
 }
 
 /** For each faulty table, the culprits above it. A culprit has none. */

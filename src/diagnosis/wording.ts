@@ -1,4 +1,6 @@
 import { round } from "es-toolkit";
+import { dateOf } from "../warehouse/days.ts";
+import type { Check } from "./check.ts";
 
 /** Four significant digits, or the whole number: enough to read, and too few for an engine's rounding to show. */
 export function figure(value: number): number {
@@ -16,4 +18,13 @@ export function plural(count: number, noun: string): string {
 export function listOf(names: string[], most = 3): string {
   const rest = names.length - most;
   return rest > 0 ? `${names.slice(0, most).join(", ")} and ${rest} more` : names.join(", ");
+}
+
+export const ACCEPTED = "accepted as it is";
+
+/** Says so where a table passes only because someone has accepted that it stopped, is empty or differs from the catalog. */
+export function acceptanceOf({ baseline, latestPeriod }: Check): string | null {
+  const { stoppedAt = null, empty = false, schema = [] } = baseline?.accepted ?? {};
+  const resting = stoppedAt !== null && latestPeriod?.date === dateOf(stoppedAt);
+  return resting || (empty && !latestPeriod) || schema.length > 0 ? ACCEPTED : null;
 }

@@ -77,6 +77,7 @@ export function writeConfig(file: string, named: string | undefined, env: Enviro
   }
   return [
     `Wrote ${file}, for GMS at ${server}${saved ? ` (from ${DATAHUB_ENV_FILE})` : ""}.`,
+    ...(process.env.DATAHUB_GMS_URL ? ["DATAHUB_GMS_URL is set here, and takes the place of that address."] : []),
     saved?.token
       ? `The token was not copied: Vigil reads it from ${DATAHUB_ENV_FILE}.`
       : "If GMS needs a token, put it in DATAHUB_GMS_TOKEN.",

@@ -92,7 +92,7 @@ export function checkServices(config: Config): (Check | Promise<Check>)[] {
     ...config.warehouses.map((settings, at) =>
       check(
         `Warehouse ${settings.platform_instance ?? settings.platform}`,
-        `check that it is up, and warehouses[${at}].url`,
+        `check warehouses[${at}].url, and that its server or file is there`,
         async () => `${await pingWarehouse(settings, config.base_dir)} answers queries`,
       ),
     ),

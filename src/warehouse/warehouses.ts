@@ -142,7 +142,7 @@ export function openWarehouses(
         return { probe: await connection.limit(run) };
       } catch (error) {
         const why = `the probe failed: ${withoutSecrets(messageOf(error), connection.settings)}`;
-        const configure = `check the ${connection.settings.platform} entry under warehouses`;
+        const configure = `check the ${connection.settings.platform} entry under warehouses, and any entry for this table under diagnosis.tables`;
         return { unprobed: { why, configure }, failure: error instanceof InputError ? "permanent" : "passing" };
       }
     },

@@ -166,7 +166,13 @@ const replayDay = z.object({
   alarm: z.boolean().nullable().describe("What an alarm on the metric alone says. Null with no value or no limit"),
 });
 
-const table = z.strictObject({ urn: urn.describe("A guarded table") });
+const table = z.strictObject({
+  urn: z
+    .string()
+    .trim()
+    .refine(isUrn, `expected a table's URN, as "vigil guard list" shows it`)
+    .describe("A guarded table"),
+});
 
 export const DIAGNOSIS_OPERATIONS = {
   diagnoses: {

@@ -3,7 +3,7 @@ import { groupBy, range, sortBy } from "es-toolkit";
 import type { MetricSettings } from "../../config/metrics.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import { InputError } from "../../errors.ts";
-import { dateOf, dayOf } from "../../warehouse/days.ts";
+import { DAY_MS, dateOf, dayOf } from "../../warehouse/days.ts";
 import { checkTable } from "../check.ts";
 import { parseDue } from "../due.ts";
 import { type Learned, observe } from "../observe.ts";
@@ -42,14 +42,17 @@ export function leadsOf(days: ReplayDay[]): Output<"replay">["leads"] {
   });
 }
 
-export function datesOf({ from, to }: Pick<Input<"replay">, "from" | "to">): string[] {
+/** Today is left out: it is not over, so no table has its load. */
+function datesOf({ from, to }: Pick<Input<"replay">, "from" | "to">): string[] {
   for (const date of [from, to])
     if (!("date" in parseDue(date))) throw new InputError(`"${date}" is a time: give a date`);
   const count = dayOf(to) - dayOf(from) + 1;
   if (count < 1) throw new InputError(`the replay would end (${to}) before it starts (${from})`);
   if (count > MAX_REPLAY_DAYS)
     throw new InputError(`a replay covers at most ${MAX_REPLAY_DAYS} days, and this is ${count}`);
-  return range(dayOf(from), dayOf(to) + 1).map(dateOf);
+  const today = Math.floor(Date.now() / DAY_MS);
+  if (dayOf(from) >= today) throw new InputError(`${from} is not over yet: start the replay earlier`);
+  return range(dayOf(from), Math.min(dayOf(to) + 1, today)).map(dateOf);
 }
 
 /**

@@ -6,6 +6,7 @@ import { isoOf } from "../cases/case.ts";
 import type { Check } from "../check.ts";
 import type { Cadence, FailureClass, Finding } from "../diagnosis.ts";
 import type { Learned } from "../observe.ts";
+import { acceptanceOf } from "../wording.ts";
 import { type Arrivals, learnedDelay, NO_ARRIVALS } from "./delays.ts";
 
 export interface Incident {
@@ -101,7 +102,10 @@ export function withRun(guard: Guard, check: Check, now: number): Guard {
   const [reason, failureClass] =
     check.status === "fail"
       ? [check.finding.description, check.finding.failureClass]
-      : [check.status === "unknown" ? [check.why, check.configure].filter(Boolean).join(": ") : null, null];
+      : [
+          check.status === "unknown" ? [check.why, check.configure].filter(Boolean).join(": ") : acceptanceOf(check),
+          null,
+        ];
   const threshold = typeof evidence.threshold_hours === "number" ? Math.ceil(evidence.threshold_hours) : null;
   return {
     ...guard,

@@ -14,7 +14,7 @@ function change({ kind, urn, column, relation, ...values }: Finding): string {
   const name = `${relation === "self" ? "" : `${relation} `}${nameOf(urn)}`;
   const [before, after] = excerpts(values.before ?? "", values.after ?? "", QUOTE_LENGTH);
   const sentences: Record<Finding["kind"], string> = {
-    "column-dropped": `Column ${column} (${before}) was dropped from ${name}${after && `, or renamed to ${after}`}`,
+    "column-dropped": `Column ${column} (${before}) was dropped from ${name}${after && ` or renamed; ${after}, of the same type, is new since the memory was recorded`}`,
     "column-retyped": `Column ${column} of ${name} changed type from ${before} to ${after}`,
     "type-widened": `Column ${column} of ${name} was widened from ${before} to ${after}`,
     "nullability-changed": `Column ${column} of ${name} changed from ${before} to ${after}`,
