@@ -2,6 +2,7 @@ import { setImmediate as yieldTurn } from "node:timers/promises";
 import { Mutex } from "async-mutex";
 import { sum } from "es-toolkit";
 import type { Cluster } from "kafkajs";
+import { UnavailableError } from "../../errors.ts";
 import type { Batch, Intake } from "../event.ts";
 import { unreadable } from "../input.ts";
 import { emptyBatch, handOver, type Progress, pause, waitBriefly } from "../progress.ts";
@@ -144,7 +145,7 @@ export class Reader {
     const answer = await fetchUndecoded(await this.#cluster.findBroker({ nodeId }), request).catch(async (error) => {
       if (error.name !== "KafkaJSOffsetOutOfRange") throw error;
       await this.#recoverOutOfRange(error.partition);
-      throw new Error(`offsets of ${error.topic}/${error.partition} fell out of retention`);
+      throw new UnavailableError(`offsets of ${error.topic}/${error.partition} fell out of retention`);
     });
     return answer.map((fetched) => {
       const { partition } = fetched;
