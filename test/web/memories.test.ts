@@ -111,7 +111,7 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     await tabTo(page.getByRole("link", { name: "Only paid orders count" }));
     await page.keyboard.press("Enter");
     await shows(() => focused(page), "Only paid orders count");
-    expect(await page.locator("del, ins").allTextContents()).toEqual(["paid", "placed"]);
+    await shows(() => page.locator("del, ins").allTextContents(), ["paid", "placed"]);
     const owner = page.getByRole("region", { name: "Provenance" }).getByRole("link", { name: "owner" });
     expect(await owner.getAttribute("href")).toBe("http://localhost:9002/user/urn:li:corpuser:owner");
     await expectAccessible(page, "suspect");
