@@ -24,14 +24,18 @@ interface Hit {
 async function check(services: Services, memories: Memory[]): Promise<{ hits: Hit[]; problem?: unknown }> {
   const { datahub, outbox, work, ledger } = services;
   const documents = new Set(memories.map(({ urn }) => urn));
-  const watched = uniq(memories.flatMap(watchedBy));
+  // Nothing in the catalog can lift a lasting expiry, so only its document is read.
+  const open = memories.filter(({ findings }) => !findings[0]?.lasting);
+  const watched = uniq(open.flatMap(watchedBy));
   const aspectsOf = (urn: string): string[] =>
     documents.has(urn) ? ["documentInfo", ...meaningfulAspectsOf(urn)] : meaningfulAspectsOf(urn);
   const states = await outbox.states([...documents]);
   const entities = await datahub.read([...watched, ...documents], aspectsOf, AbortSignal.timeout(CHECK_TIMEOUT_MS));
   const validation = new Validation(services, "known");
   validation.survey.see(watched, entities);
-  const hits = (await validation.judge(memories)).map((judged): Hit => {
+  const verdicts = new Map((await validation.judge(open)).map((memory) => [memory.urn, memory]));
+  const hits = memories.map((saved): Hit => {
+    const judged = verdicts.get(saved.urn) ?? saved;
     const memory = withDocument(judged, entities.get(judged.urn), states.get(judged.urn)?.published ?? true);
     return memory === "edited" ? { memory: judged, edited: true } : { memory };
   });
