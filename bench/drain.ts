@@ -1,5 +1,5 @@
 // Drains one Snappy topic with each contender in turn, once for each share of relevant events. Linux only.
-//   npm run bench -- drain [--events 1000000] [--memories 100000] [--relevant 0.01,1] [--only NAME,NAME]
+//   npm run bench -- drain [--events 1000000,400000] [--memories 100000] [--relevant 0.01,1] [--only NAME,NAME]
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -20,7 +20,7 @@ import { drained, timed } from "./support/timing.ts";
 
 const { values } = parseArgs({
   options: {
-    events: { type: "string", default: "1000000" },
+    events: { type: "string", default: "1000000,400000" },
     memories: { type: "string", default: "100000" },
     relevant: { type: "string", default: "0.01,1" },
     only: { type: "string", default: Object.keys(CONTENDERS).join() },
@@ -58,8 +58,8 @@ function vigilsWork(pipeline: Pipeline, facts: Record<string, number>): Alongsid
   };
 }
 
-async function contest(relevant: number, pipeline: Pipeline): Promise<void> {
-  const workload = { events: Number(values.events), watched: estate.tables, relevant };
+async function contest(events: number, relevant: number, pipeline: Pipeline): Promise<void> {
+  const workload = { events, watched: estate.tables, relevant };
   const { brokers, stop } = await startKafka({ benchmark: true });
   const client = openKafka(parseConfig({ kafka: { brokers } }));
   const admin = client.kafka.admin({ retry: { retries: 20 } });
@@ -106,5 +106,7 @@ async function contest(relevant: number, pipeline: Pipeline): Promise<void> {
   console.log("Vigil:", facts);
 }
 
-for (const [at, share] of shares.entries()) await contest(share, stalled.pipelines[at] as Pipeline);
+const counts = values.events.split(",").map(Number);
+for (const [at, share] of shares.entries())
+  await contest((counts[at] ?? counts[0]) as number, share, stalled.pipelines[at] as Pipeline);
 await estate.close();
