@@ -31,7 +31,7 @@ create table memory_search (
 ) with (fillfactor = 80);
 create index on memory_search using gin (words) with (gin_pending_list_limit = 256);
 
-create index on memory_search (urn) where withheld;
+create index on memory_search using gin (words) with (gin_pending_list_limit = 256) where withheld;
 
 create table word_counts (word text collate "C" primary key, memories int not null) with (fillfactor = 70);
 
