@@ -85,6 +85,9 @@ export function crossedFilter(scene: Scene, baseline: Baseline, day: number): bo
       // The fewer rows pass a threshold, the smaller the move that halves them.
       const [least, bar] = thin && side !== 0 ? [0.03, 2.5] : [0.1, 3.5];
       if (Math.abs(given.gap) < least || surprise(given.norm, given.gap) < bar) return false;
+      // A threshold that most rows pass lies out in the tail, where a small move takes few of them across.
+      const share = compare(shareFigure(scene, [input]), baseline.norms, day);
+      if (!thin && share && Math.abs(given.gap) < -share.gap / 2) return false;
       // Rows lost at random leave the rest moving as the input does. A threshold holds them back.
       const kept = own === undefined ? undefined : moveOf(table, own);
       if (kept)
