@@ -99,7 +99,7 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
         lockDuration: 15_000,
         stalledInterval: 10_000,
         maxStalledCount: 1e9,
-        drainDelay: 10,
+        drainDelay: 30,
         runRetryDelay: 1000,
         settings: { backoffStrategy },
       },

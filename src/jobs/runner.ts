@@ -12,7 +12,7 @@ import type { HandlerQueue, Queues } from "./queues.ts";
 export const TICK = "tick";
 
 /** How often to look for work that another replica marked and left, and for jobs that the queue has lost. */
-const PATROL_MS = 3000;
+const PATROL_MS = 5000;
 const SHUTDOWN_GRACE_MS = 5000;
 const OPEN_JOBS_PER_WORKER = 8;
 
