@@ -2,10 +2,10 @@
 //   npm run bench -- incident
 import { setTimeout as sleep } from "node:timers/promises";
 import { round } from "es-toolkit";
+import { dateOf } from "../src/base/dates.ts";
 import { parseConfig } from "../src/config/load.ts";
+import type { Pipeline } from "../src/demo/pipeline.ts";
 import { openKafka } from "../src/events/kafka.ts";
-import type { Pipeline } from "../src/sandbox/demo/pipeline.ts";
-import { dateOf } from "../src/warehouse/days.ts";
 import { startKafka } from "../test/support/services/kafka.ts";
 import { spawnDaemon, vigil } from "../test/support/vigil.ts";
 import { cpuMicros } from "./drain/measure.ts";

@@ -7,7 +7,7 @@ import pg from "pg";
 import { parseConfig } from "../src/config/load.ts";
 import { DataHub } from "../src/datahub/client.ts";
 import { diagnose } from "../src/diagnosis/diagnose.ts";
-import { walkUpstream } from "../src/diagnosis/walk.ts";
+import { walkUpstream } from "../src/diagnosis/lineage/upstream.ts";
 import { startSandbox } from "../src/sandbox/server.ts";
 import { openWarehouses } from "../src/warehouse/warehouses.ts";
 import { entry, schema, table, upstreams } from "../test/support/catalog.ts";

@@ -1,4 +1,4 @@
-import { QUEUES } from "../src/diagnosis/cases/case.ts";
+import { QUEUES } from "../src/incidents/case.ts";
 import { defineHandler } from "../src/jobs/handler.ts";
 
 /** Walks, probes and decides, then files the report, the incident and the guard. */

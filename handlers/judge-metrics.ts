@@ -1,4 +1,4 @@
-import { QUEUES } from "../src/diagnosis/cases/case.ts";
+import { QUEUES } from "../src/incidents/case.ts";
 import { defineHandler } from "../src/jobs/handler.ts";
 
 /** A metric point or an alert arrived: open an investigation if it begins a regression. */

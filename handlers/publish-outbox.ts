@@ -1,5 +1,5 @@
 import { defineHandler } from "../src/jobs/handler.ts";
-import { PUBLISH } from "../src/jobs/outbox.ts";
+import { PUBLISH } from "../src/outbox/outbox.ts";
 
 /** Writes saved verdicts to DataHub. */
 export default defineHandler({

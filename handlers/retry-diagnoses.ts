@@ -1,4 +1,4 @@
-import { QUEUES } from "../src/diagnosis/cases/case.ts";
+import { QUEUES } from "../src/incidents/case.ts";
 import { defineHandler } from "../src/jobs/handler.ts";
 
 /** Diagnoses again, after a pause, what a warehouse's outage left in doubt. */

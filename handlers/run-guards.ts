@@ -1,5 +1,5 @@
-import { QUEUES } from "../src/diagnosis/cases/case.ts";
-import { GUARDS_PER_RUN } from "../src/diagnosis/guards/commands.ts";
+import { QUEUES } from "../src/incidents/case.ts";
+import { GUARDS_PER_RUN } from "../src/incidents/guards/commands.ts";
 import { defineHandler } from "../src/jobs/handler.ts";
 
 /** Checks guarded tables, reports each run, and undoes the incident of any that has recovered. */

@@ -2,14 +2,14 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { mapValues, uniq } from "es-toolkit";
 import { build } from "esbuild";
-import { ENDPOINTS } from "../dist/src/server/endpoints.js";
+import { ENDPOINTS } from "../dist/src/api/endpoints.js";
 
 // Runs after tsc. It is JavaScript because starting a TypeScript loader would take longer than the bundling.
 
 const OUT = "dist/web";
 
 const { metafile } = await build({
-  entryPoints: ["page.tsx", "index.html", "icon.svg"].map((name) => `src/server/web/${name}`),
+  entryPoints: ["page.tsx", "index.html", "icon.svg"].map((name) => `web/${name}`),
   outdir: OUT,
   bundle: true,
   minify: true,

@@ -1,12 +1,12 @@
 import { chunk, range } from "es-toolkit";
+import { digest } from "../../src/base/digest.ts";
+import { createLogger } from "../../src/base/log.ts";
 import { parseConfig } from "../../src/config/load.ts";
 import { createContext } from "../../src/daemon/context.ts";
 import { type Intent, proposalsFor } from "../../src/datahub/intent.ts";
 import type { Upsert } from "../../src/datahub/proposals.ts";
 import { VOCABULARY } from "../../src/datahub/vocabulary.ts";
-import { digest } from "../../src/digest.ts";
 import { type Ledger, openLedger } from "../../src/ledger/ledger.ts";
-import { createLogger } from "../../src/log.ts";
 import { commit } from "../../src/memory/commit.ts";
 import { type Memory, newMemory } from "../../src/memory/memory.ts";
 import { Validation } from "../../src/memory/validation.ts";

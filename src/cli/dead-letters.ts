@@ -1,6 +1,6 @@
 import { Command } from "commander";
-import { InputError } from "../errors.ts";
-import type { Answer, Call } from "../server/endpoints.ts";
+import type { Answer, Call } from "../api/endpoints.ts";
+import { InputError } from "../base/errors.ts";
 import { connect, type DaemonFlags, daemonSubcommand } from "./options.ts";
 
 type Letter = Answer<"deadLetters">["deadLetters"][number];

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
-import type { Act } from "../sandbox/demo/stories.ts";
+import type { Act } from "../demo/stories.ts";
 
 export const demoCommand = new Command("demo")
   .description("Watch Vigil at work on generated data, with no DataHub and nothing to configure")
@@ -19,8 +19,8 @@ export const demoCommand = new Command("demo")
 
     if (!json) await say("Starting Vigil's daemon beside a stand-in for DataHub, in a temporary folder.");
     const [{ startDemo }, { stories }, { narrate, outcomesOf }] = await Promise.all([
-      import("../sandbox/demo/demo.ts"),
-      import("../sandbox/demo/stories.ts"),
+      import("../demo/demo.ts"),
+      import("../demo/stories.ts"),
       import("./demo-text.ts"),
     ]);
     const demo = await startDemo(folder);

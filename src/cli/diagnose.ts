@@ -13,7 +13,7 @@ interface Flags {
 async function apply(urn: string, flags: Flags): Promise<void> {
   const [call, { renderDiagnosis }, { print }] = await Promise.all([
     connect(flags),
-    import("../diagnosis/tree.ts"),
+    import("./diagnosis-text.ts"),
     import("./print.ts"),
   ]);
   const answer = await call("diagnose", { urn, asOf: flags.asOf, apply: true });
@@ -38,7 +38,7 @@ export const diagnoseCommand = new Command("diagnose")
         import("../warehouse/warehouses.ts"),
         import("../diagnosis/diagnose.ts"),
         import("../diagnosis/due.ts"),
-        import("../diagnosis/tree.ts"),
+        import("./diagnosis-text.ts"),
       ]);
     const due = flags.asOf === undefined ? { instant: Date.now() } : parseDue(flags.asOf);
     const config = loadConfig(flags.config);

@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import type { Check } from "../setup/check.ts";
+import type { Check } from "../doctor/check.ts";
 import { configOption, exitAfterOutput } from "./options.ts";
 
 const MARKS: Record<Check["status"], string> = { ok: "ok  ", warn: "warn", fail: "FAIL", skip: "skip" };
@@ -15,7 +15,7 @@ export const doctorCommand = new Command("doctor")
   .option("--json", "print JSON")
   .action(async (flags: { config?: string; writeTest?: boolean; json?: boolean }) => {
     const config = (await import("../config/load.ts")).loadConfig(flags.config);
-    const [{ examine }, { printable }] = await Promise.all([import("../setup/doctor.ts"), import("./print.ts")]);
+    const [{ examine }, { printable }] = await Promise.all([import("../doctor/doctor.ts"), import("./print.ts")]);
     const interrupt = new AbortController();
     if (flags.writeTest)
       for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interrupt.abort());

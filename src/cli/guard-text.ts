@@ -1,7 +1,7 @@
+import type { Answer } from "../api/endpoints.ts";
 import { nameOf } from "../datahub/urn.ts";
-import type { GuardView } from "../diagnosis/cases/api.ts";
 import { plural } from "../diagnosis/wording.ts";
-import type { Answer } from "../server/endpoints.ts";
+import type { GuardView } from "../incidents/api.ts";
 import { shorten, table } from "./print.ts";
 
 function evidenceOf({ reason, evidence, symptomOf }: GuardView): string {

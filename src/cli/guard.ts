@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import type { Answer, Operation, Question } from "../server/endpoints.ts";
+import type { Answer, Operation, Question } from "../api/endpoints.ts";
 import type * as Text from "./guard-text.ts";
 import { connect, type DaemonFlags, daemonSubcommand } from "./options.ts";
 

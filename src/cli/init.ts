@@ -6,7 +6,7 @@ export const initCommand = new Command("init")
   .option("--server <address>", "GMS's address (default: from the environment, else ~/.datahubenv)")
   .action(async ({ config, server }: { config?: string; server?: string }) => {
     const [{ writeConfig }, { DEFAULT_CONFIG_FILE }] = await Promise.all([
-      import("../setup/init.ts"),
+      import("../doctor/init.ts"),
       import("../config/load.ts"),
     ]);
     const flag = config ? ` --config ${config}` : "";

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command } from "commander";
-import { messageOf } from "../errors.ts";
-import { VERSION } from "../version.ts";
+import { messageOf } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
 import { deadLettersCommand } from "./dead-letters.ts";
 import { demoCommand } from "./demo.ts";
 import { diagnoseCommand } from "./diagnose.ts";

@@ -1,5 +1,5 @@
+import type { Answer } from "../api/endpoints.ts";
 import { nameOf } from "../datahub/urn.ts";
-import type { Answer } from "../server/endpoints.ts";
 import { shorten, table } from "./print.ts";
 
 const names = (urns: string[]): string => urns.map(nameOf).join(", ");

@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
-import { InputError } from "../errors.ts";
-import type { Answer, Operation, Question } from "../server/endpoints.ts";
+import type { Answer, Operation, Question } from "../api/endpoints.ts";
+import { InputError } from "../base/errors.ts";
 import type * as Text from "./memory-text.ts";
 import { connect, type DaemonFlags, daemonSubcommand } from "./options.ts";
 

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { Call } from "../server/endpoints.ts";
+import type { Call } from "../api/endpoints.ts";
 
 export interface DaemonFlags {
   config?: string;

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { Command } from "commander";
-import { InputError } from "../errors.ts";
-import type { Run } from "../extensions/receive.ts";
+import { InputError } from "../base/errors.ts";
+import type { Run } from "../sdk/receive.ts";
 import { configOption, exitAfterOutput } from "./options.ts";
 
 interface Flags {
@@ -28,14 +28,10 @@ export const receiveCommand = new Command("receive")
     if (config.handlers.length === 0)
       throw new InputError("no handlers are configured: set handlers, or give --handlers");
     const text = (await import("../config/yaml.ts")).readText(file);
-    const batch = (await import("../extensions/saved-events.ts")).parseSavedEvents(
-      text,
-      file,
-      config.metrics.model_label,
-    );
-    const log = (await import("../log.ts")).createLogger(config.log_level);
-    const handlers = await (await import("../extensions/load.ts")).loadHandlers(config, log);
-    const { receive } = await import("../extensions/receive.ts");
+    const batch = (await import("../sdk/saved-events.ts")).parseSavedEvents(text, file, config.metrics.model_label);
+    const log = (await import("../base/log.ts")).createLogger(config.log_level);
+    const handlers = await (await import("../sdk/load.ts")).loadHandlers(config, log);
+    const { receive } = await import("../sdk/receive.ts");
     const runs = await receive(batch, handlers, { config, log, dryRun: flags.dryRun ?? false });
     const { print } = await import("./print.ts");
     print(flags, { runs }, () => runs.map(lineOf).join("\n") || "No handler had work for this event.");

@@ -1,15 +1,15 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
+import { InputError, messageOf } from "../base/errors.ts";
 import { loadConfig } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
 import { readText } from "../config/yaml.ts";
 import { DataHub } from "../datahub/client.ts";
-import { DIAGNOSIS_OPERATIONS, type Input, type Output } from "../diagnosis/cases/api.ts";
-import { chooseMetric, replay } from "../diagnosis/cases/replay.ts";
-import { InputError, messageOf } from "../errors.ts";
 import type { MetricPoint } from "../events/event.ts";
 import { validate } from "../events/input.ts";
 import { parseMetricPoint } from "../events/metrics.ts";
+import { DIAGNOSIS_OPERATIONS, type Input, type Output } from "../incidents/api.ts";
+import { chooseMetric, replay } from "../incidents/replay.ts";
 import { openWarehouses } from "../warehouse/warehouses.ts";
 import { connect } from "./options.ts";
 import type { ReplayFlags } from "./replay.ts";

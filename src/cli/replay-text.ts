@@ -1,6 +1,6 @@
 import { nameOf } from "../datahub/urn.ts";
-import type { Output, ReplayDay } from "../diagnosis/cases/api.ts";
 import { figure, plural } from "../diagnosis/wording.ts";
+import type { Output, ReplayDay } from "../incidents/api.ts";
 import { table } from "./print.ts";
 
 function guardOf({ guard, tableUrn, failureClass }: ReplayDay): string {

@@ -11,8 +11,8 @@ export const runCommand = new Command("run")
     (await import("node:v8")).setFlagsFromString("--heap-growing-percent=25");
     const config = (await import("../config/load.ts")).loadConfig(flags.config);
     const { startDaemon } = await import("../daemon/daemon.ts");
-    const log = (await import("../log.ts")).createLogger(config.log_level);
-    const handlers = await (await import("../extensions/load.ts")).loadHandlers(config, log);
+    const log = (await import("../base/log.ts")).createLogger(config.log_level);
+    const handlers = await (await import("../sdk/load.ts")).loadHandlers(config, log);
     // All state is durable, so a daemon that is still starting can simply be left.
     const daemon = await Promise.race([startDaemon(config, { dryRun: flags.dryRun, handlers, log }), signalled]);
     await signalled;

@@ -1,6 +1,6 @@
 import set from "es-toolkit/compat/set";
 import { closest, distance } from "fastest-levenshtein";
-import { InputError } from "../errors.ts";
+import { InputError } from "../base/errors.ts";
 import { configKeys, variableOf } from "./keys.ts";
 import { parseYaml } from "./yaml.ts";
 

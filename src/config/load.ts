@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import { isPlainObject, mergeWith } from "es-toolkit";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
-import { InputError } from "../errors.ts";
+import { InputError } from "../base/errors.ts";
 import { pathOf, tokenFor } from "./credentials.ts";
 import { type Environment, expand, settingsFrom } from "./environment.ts";
 import { configKeys } from "./keys.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { LineCounter, parseDocument } from "yaml";
-import { InputError, messageOf } from "../errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 
 /** Reads a file that a person saved, honouring its byte-order mark. */
 export function readText(file: string): string {

@@ -1,14 +1,14 @@
+import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
-import { type Cases, createCases } from "../diagnosis/cases/cases.ts";
+import { type Cases, createCases } from "../incidents/cases.ts";
 import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";
-import { Outbox } from "../jobs/outbox.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import type { Logger } from "../log.ts";
 import { createMemories, type Memories } from "../memory/memories.ts";
 import { channelsOf } from "../notify/channels.ts";
 import { Notices } from "../notify/notices.ts";
+import { Outbox } from "../outbox/outbox.ts";
 import { openWarehouses, type Warehouses } from "../warehouse/warehouses.ts";
 
 /** What handlers, built in or a user's own, work with. */

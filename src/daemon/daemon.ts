@@ -1,8 +1,9 @@
 import pTimeout from "p-timeout";
 import { BUILT_IN_HANDLERS } from "../../handlers/index.ts";
+import { digest } from "../base/digest.ts";
+import { createLogger, type Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
-import { digest } from "../digest.ts";
 import type { Intake, Source } from "../events/event.ts";
 import type { Handler } from "../jobs/handler.ts";
 import { createIntake } from "../jobs/intake.ts";
@@ -11,7 +12,6 @@ import { Router } from "../jobs/routing.ts";
 import { Runner, runSchedules } from "../jobs/runner.ts";
 import { openLedger } from "../ledger/ledger.ts";
 import { positionOf } from "../ledger/positions.ts";
-import { createLogger, type Logger } from "../log.ts";
 import { checkBinding } from "../server/access.ts";
 import { localUrl } from "../server/client.ts";
 import { listen } from "../server/http.ts";

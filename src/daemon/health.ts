@@ -1,5 +1,5 @@
 import pTimeout from "p-timeout";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../base/errors.ts";
 import type { Source } from "../events/event.ts";
 import type { Queues } from "../jobs/queues.ts";
 import type { Runner } from "../jobs/runner.ts";

@@ -1,4 +1,4 @@
-import type { Api } from "../server/endpoints.ts";
+import type { Api } from "../api/endpoints.ts";
 import type { Context } from "./context.ts";
 import type { Status } from "./status.ts";
 

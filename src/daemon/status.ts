@@ -1,6 +1,6 @@
 import pTimeout from "p-timeout";
 import type { z } from "zod";
-import { VERSION } from "../version.ts";
+import { VERSION } from "../base/version.ts";
 import type { DAEMON_OPERATIONS } from "./api.ts";
 import type { Context } from "./context.ts";
 import { type Parts, readinessProblems } from "./health.ts";

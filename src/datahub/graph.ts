@@ -1,7 +1,7 @@
 import { chunk } from "es-toolkit";
 import { ClientError, GraphQLClient } from "graphql-request";
 import pMap from "p-map";
-import { UnavailableError } from "../errors.ts";
+import { UnavailableError } from "../base/errors.ts";
 import type { Transport } from "./transport.ts";
 
 export type Direction = "UPSTREAM" | "DOWNSTREAM";

@@ -1,5 +1,5 @@
 import { isEqual } from "es-toolkit";
-import { digest } from "../digest.ts";
+import { digest } from "../base/digest.ts";
 import type { DocumentInfo, Entity, GlobalTags, PropertyAssignment } from "./aspects.ts";
 import { ABSENT, type Proposal } from "./proposals.ts";
 

@@ -1,7 +1,7 @@
 import { type Dispatcher, interceptors, request } from "undici";
+import { InputError, messageOf, UnavailableError } from "../base/errors.ts";
+import { openDispatcher } from "../base/network.ts";
 import type { Config } from "../config/schema.ts";
-import { InputError, messageOf, UnavailableError } from "../errors.ts";
-import { openDispatcher } from "../network.ts";
 
 /** GMS is up and refused this one request. */
 export class GmsError extends Error {

@@ -1,4 +1,5 @@
 import { round, sortBy } from "es-toolkit";
+import { instantOf } from "../base/dates.ts";
 import type { Config } from "../config/schema.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
 import { type Baseline, isAllZeros, learnBaseline, recentred, referenceOf } from "./baseline.ts";
@@ -14,11 +15,11 @@ import { nullSpikes } from "./findings/nulls.ts";
 import { schemaChanges } from "./findings/schema.ts";
 import type { Spell } from "./findings/spell.ts";
 import { volumeFaults } from "./findings/volume.ts";
+import type { Table } from "./lineage/tables.ts";
 import type { LearnedByTable, Observations } from "./observe.ts";
 import { chartOf, latestPeriodOf } from "./periods.ts";
 import { PERIOD_DAYS } from "./rhythm.ts";
 import { type Scene, Sight } from "./scene.ts";
-import type { Table } from "./tables.ts";
 
 /** All that a judgement rests on. `observations` must hold the table and its inputs. */
 export interface Facts {
@@ -47,6 +48,8 @@ export type Check = Outcome & {
    * and the time since `endsAt` is that load's delay.
    */
   latestPeriod: { date: string; endsAt: number } | null;
+  /** For the first period that the table lacks: when it ends, and when it falls due (epoch ms). Null with no schedule. */
+  nextPeriod: { endsAt: number; dueAt: number } | null;
   /** Store this after every check and hand it back. It follows the table while it passes, and is frozen otherwise. */
   baseline: Baseline | undefined;
   periods: Period[];
@@ -127,6 +130,7 @@ export function checkTable(catalog: Table, facts: Facts): Check {
       cadence: null,
       timeColumn: null,
       latestPeriod: null,
+      nextPeriod: null,
       periods: [],
       changes: [],
     };
@@ -167,6 +171,12 @@ export function checkTable(catalog: Table, facts: Facts): Check {
     cadence: table.rhythm.cadence,
     timeColumn: table.probe.time?.column ?? null,
     latestPeriod: latestPeriodOf(table),
+    nextPeriod: lateness
+      ? {
+          endsAt: instantOf(lateness.deadline - table.delay, table.probe.zone),
+          dueAt: instantOf(lateness.deadline, table.probe.zone),
+        }
+      : null,
     baseline: kept && outcome.status === "pass" ? refreshed(scene, baseline, spells) : baseline,
     periods: chartOf(scene, baseline),
     changes: table.isStatic ? [] : changesIn(scene, baseline),

@@ -1,11 +1,11 @@
 import { checkTable } from "./check.ts";
 import type { Diagnosis } from "./diagnosis.ts";
-import { walkDownstream } from "./downstream.ts";
 import type { Due } from "./due.ts";
-import { withHints } from "./hints.ts";
+import { walkDownstream } from "./lineage/downstream.ts";
+import { withHints } from "./lineage/hints.ts";
+import { type Sources, walkUpstream } from "./lineage/upstream.ts";
 import { type LearnedByTable, observe } from "./observe.ts";
 import { verdictOn } from "./verdict.ts";
-import { type Sources, walkUpstream } from "./walk.ts";
 
 /**
  * Walks, probes and decides. Writes nothing. Rejects if the subject is unknown or GMS cannot be read; a warehouse that

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { InputError } from "../errors.ts";
+import { DAY, DAY_MS, dayOf, wallOf } from "../base/dates.ts";
+import { InputError } from "../base/errors.ts";
 import type { Span } from "../warehouse/clock.ts";
-import { DAY, DAY_MS, dayOf, wallOf } from "../warehouse/days.ts";
 
 /**
  * A date says that data through that date is due. At an instant (epoch milliseconds), a period is due once it has

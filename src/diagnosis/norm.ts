@@ -1,5 +1,5 @@
 import { mean, range, sum } from "es-toolkit";
-import { weekdayOf } from "../warehouse/days.ts";
+import { weekdayOf } from "../base/dates.ts";
 
 export interface Point {
   day: number;

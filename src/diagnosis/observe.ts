@@ -1,9 +1,9 @@
 import type { Warehouses } from "../warehouse/warehouses.ts";
 import type { Baseline } from "./baseline.ts";
 import { type Due, spanOf } from "./due.ts";
-import { settingsOf } from "./hop-kind.ts";
-import type { Table } from "./tables.ts";
-import type { Sources } from "./walk.ts";
+import { settingsOf } from "./lineage/hop-kind.ts";
+import type { Table } from "./lineage/tables.ts";
+import type { Sources } from "./lineage/upstream.ts";
 
 /** What Vigil remembers of one table between runs. Both parts are optional. */
 export interface Learned {

@@ -1,5 +1,5 @@
 import { range } from "es-toolkit";
-import { DAY, dateOf, HOUR, instantOf } from "../warehouse/days.ts";
+import { DAY, dateOf, HOUR, instantOf } from "../base/dates.ts";
 import type { Baseline } from "./baseline.ts";
 import type { Period } from "./diagnosis.ts";
 import { rowsFigure } from "./figures.ts";

@@ -1,7 +1,7 @@
 import { mean, median, range, sum } from "es-toolkit";
+import { dateOf, HOUR, weekdayOf } from "../base/dates.ts";
 import type { TableSettings } from "../config/diagnosis.ts";
 import { plainName } from "../warehouse/columns.ts";
-import { dateOf, HOUR, weekdayOf } from "../warehouse/days.ts";
 import type { Probe } from "../warehouse/probe.ts";
 import type { Day } from "../warehouse/profile.ts";
 import type { Cadence } from "./diagnosis.ts";

@@ -1,13 +1,13 @@
 import { sumBy } from "es-toolkit";
+import { DAY, DAY_MS } from "../base/dates.ts";
 import type { DiagnosisSettings, TableSettings } from "../config/diagnosis.ts";
 import { nameOf } from "../datahub/urn.ts";
-import { DAY, DAY_MS } from "../warehouse/days.ts";
 import type { Probe } from "../warehouse/probe.ts";
 import type { Day, Values } from "../warehouse/profile.ts";
 import { type Due, nowOf } from "./due.ts";
-import { settingsOf } from "./hop-kind.ts";
+import { settingsOf } from "./lineage/hop-kind.ts";
+import type { Table } from "./lineage/tables.ts";
 import { endsEarly, learnRhythm, PERIOD_DAYS, type Rhythm } from "./rhythm.ts";
-import type { Table } from "./tables.ts";
 
 /** A probed table as it stood at the moment being judged. Later rows do not exist. */
 export class Sight {

@@ -1,6 +1,6 @@
 import type { Check } from "./check.ts";
 import type { Finding } from "./diagnosis.ts";
-import type { Table } from "./tables.ts";
+import type { Table } from "./lineage/tables.ts";
 
 /** Whether a finding is of days on which none of the table's inputs had rows to give it. */
 function isStarved({ failureClass, since }: Finding, { periods }: Check, inputs: (Check | undefined)[]): boolean {

@@ -4,11 +4,11 @@ import { type Check, checkTable, type Facts } from "./check.ts";
 import { confidenceInAllClear, confidenceInFault } from "./confidence.ts";
 import type { Change, Diagnosis, Fault, HopEvidence } from "./diagnosis.ts";
 import { type Due, formatDue } from "./due.ts";
-import { featuresReached } from "./features.ts";
-import { pathTo, reach } from "./reach.ts";
+import { featuresReached } from "./lineage/features.ts";
+import { pathTo, reach } from "./lineage/reach.ts";
+import type { Hop, Lineage } from "./lineage/upstream.ts";
 import { withoutStarved } from "./starved.ts";
 import { summaryOf } from "./summary.ts";
-import type { Hop, Lineage } from "./walk.ts";
 import { acceptanceOf } from "./wording.ts";
 
 type State = Pick<HopEvidence, "state" | "why" | "configure">;

@@ -1,5 +1,5 @@
 import { round } from "es-toolkit";
-import { dateOf } from "../warehouse/days.ts";
+import { dateOf } from "../base/dates.ts";
 import type { Check } from "./check.ts";
 
 /** Four significant digits, or the whole number: enough to read, and too few for an engine's rounding to show. */

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { stringify } from "safe-stable-stringify";
 import { z } from "zod";
-import { InputError } from "../errors.ts";
+import { InputError } from "../base/errors.ts";
 import type { Alert, Unreadable } from "./event.ts";
 import { checkDepth, isoTime, modelUrn, notFarAhead, plainText, unreadable, validate } from "./input.ts";
 

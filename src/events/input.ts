@@ -1,7 +1,7 @@
 import { DateTime } from "luxon";
 import { z } from "zod";
+import { InputError, messageOf } from "../base/errors.ts";
 import { entityTypeOf, isUrn } from "../datahub/urn.ts";
-import { InputError, messageOf } from "../errors.ts";
 import type { Unreadable } from "./event.ts";
 
 export const MAX_DEPTH = 32;

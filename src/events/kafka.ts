@@ -1,5 +1,5 @@
-import { InputError } from "../errors.ts";
-import type { Logger } from "../log.ts";
+import { InputError } from "../base/errors.ts";
+import type { Logger } from "../base/log.ts";
 import type { Intake, Source, SourceHealth } from "./event.ts";
 import { changeLogDecoder, type Decode } from "./kafka/change-log.ts";
 import { checkKafka, explainKafka, type KafkaConfig, settingsOf, withAdmin } from "./kafka/client.ts";

@@ -1,7 +1,7 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isPlainObject } from "es-toolkit";
 import { z } from "zod";
-import { InputError, messageOf } from "../errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import type { MetricPoint } from "./event.ts";
 import { checkDepth, isoTime, modelUrn, notFarAhead, plainText, validate } from "./input.ts";
 

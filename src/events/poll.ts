@@ -1,9 +1,9 @@
 import { sum } from "es-toolkit";
 import { z } from "zod";
+import { InputError } from "../base/errors.ts";
+import type { Logger } from "../base/log.ts";
 import type { DataHub, PolledEvents } from "../datahub/client.ts";
 import { GmsError } from "../datahub/transport.ts";
-import { InputError } from "../errors.ts";
-import type { Logger } from "../log.ts";
 import { type Envelope, parseAspect, urnOf } from "./envelope.ts";
 import type { Batch, Intake, Source } from "./event.ts";
 import { unreadable } from "./input.ts";

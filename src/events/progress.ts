@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pTimeout from "p-timeout";
-import { messageOf } from "../errors.ts";
-import type { Logger } from "../log.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Logger } from "../base/log.ts";
 import type { Batch, Intake, SourceHealth } from "./event.ts";
 
 /** Several times the longest that an idle fetch takes. */

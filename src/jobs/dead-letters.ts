@@ -1,5 +1,5 @@
-import { digest } from "../digest.ts";
-import { InputError, NotFoundError } from "../errors.ts";
+import { digest } from "../base/digest.ts";
+import { InputError, NotFoundError } from "../base/errors.ts";
 import type { Ledger, Sql } from "../ledger/ledger.ts";
 import type { DueWork } from "./due-work.ts";
 

@@ -1,7 +1,7 @@
 import { partition } from "es-toolkit";
 import { TimeoutError } from "p-timeout";
+import { messageOf, UnavailableError } from "../base/errors.ts";
 import type { Context } from "../daemon/context.ts";
-import { messageOf, UnavailableError } from "../errors.ts";
 import type { Batch, Intake } from "../events/event.ts";
 import type { Handler } from "./handler.ts";
 import { isKey, type Route, type Router } from "./routing.ts";

@@ -1,9 +1,9 @@
 import { type BackendFactory, createPostgresBackend, type IQueueBackend, Queue, runMigrations, Worker } from "bullmq";
 import { Redis } from "ioredis";
+import { messageOf, UnavailableError } from "../base/errors.ts";
+import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
-import { messageOf, UnavailableError } from "../errors.ts";
 import { type Ledger, postgresPool } from "../ledger/ledger.ts";
-import type { Logger } from "../log.ts";
 
 const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 10_000;

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { groupBy } from "es-toolkit";
 import pTimeout from "p-timeout";
+import { messageOf, UnavailableError } from "../base/errors.ts";
 import type { Context } from "../daemon/context.ts";
-import { messageOf, UnavailableError } from "../errors.ts";
 import type { DueKey, OpenJob } from "./due-work.ts";
 import { HANDLER_DEFAULTS, type Handler, intervalOf } from "./handler.ts";
 import { currentOrigin } from "./origin.ts";

@@ -1,10 +1,10 @@
+import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import type { Logger } from "../log.ts";
 import type { Notices } from "../notify/notices.ts";
+import type { Outbox } from "../outbox/outbox.ts";
 import type { DueWork } from "./due-work.ts";
-import type { Outbox } from "./outbox.ts";
 
 /** What both memories and diagnoses are built on. */
 export interface Services {

@@ -6,7 +6,7 @@ import { PGlite } from "@electric-sql/pglite";
 import { Mutex } from "async-mutex";
 import type { PgPool, PgPoolClient, PgQueryResult } from "bullmq";
 import { tryLock } from "fs-native-extensions";
-import { InputError } from "../errors.ts";
+import { InputError } from "../base/errors.ts";
 
 /** PGlite has no autovacuum, so it is run by hand after this many statements. */
 const STATEMENTS_PER_VACUUM = 5000;

@@ -1,7 +1,7 @@
 import type { PgPool, PgQueryable } from "bullmq";
 import pg from "pg";
+import { messageOf, UnavailableError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
-import { messageOf, UnavailableError } from "../errors.ts";
 import { migrate } from "./migrate.ts";
 
 export interface Sql {

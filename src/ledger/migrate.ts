@@ -1,4 +1,4 @@
-import { InputError } from "../errors.ts";
+import { InputError } from "../base/errors.ts";
 import type { Sql } from "./ledger.ts";
 import jobs from "./migrations/001-jobs.ts";
 import memories from "./migrations/002-memories.ts";

@@ -1,6 +1,6 @@
 import { isEqual } from "es-toolkit";
+import { digest } from "../base/digest.ts";
 import { nameOf } from "../datahub/urn.ts";
-import { digest } from "../digest.ts";
 import { currentOrigin } from "../jobs/origin.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";

@@ -1,6 +1,6 @@
 import { chunk } from "es-toolkit";
+import { InputError, NotFoundError } from "../base/errors.ts";
 import { entityOf } from "../datahub/urn.ts";
-import { InputError, NotFoundError } from "../errors.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import type { Revision } from "./commit.ts";

@@ -1,8 +1,8 @@
 import { escapeRegExp } from "es-toolkit";
 import { closest, distance } from "fastest-levenshtein";
+import { InputError } from "../base/errors.ts";
 import { GmsError } from "../datahub/transport.ts";
 import { columnUrn, entityTypeOf, nameOf } from "../datahub/urn.ts";
-import { InputError } from "../errors.ts";
 import { dependencyOf } from "./rules/reach.ts";
 import type { World } from "./rules/world.ts";
 import type { Survey } from "./survey.ts";

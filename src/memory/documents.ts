@@ -1,10 +1,10 @@
 import { chunk } from "es-toolkit";
+import { InputError, NotFoundError } from "../base/errors.ts";
 import type { AdoptionRule } from "../config/memories.ts";
 import { type DocumentInfo, type Entity, isLive } from "../datahub/aspects.ts";
 import { wordingOf } from "../datahub/intent.ts";
 import { entityOf } from "../datahub/urn.ts";
 import { TAGS } from "../datahub/vocabulary.ts";
-import { InputError, NotFoundError } from "../errors.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import { commit, type Revision } from "./commit.ts";

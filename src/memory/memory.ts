@@ -1,5 +1,5 @@
+import { digest } from "../base/digest.ts";
 import { squeeze, type Wording } from "../datahub/intent.ts";
-import { digest } from "../digest.ts";
 import { type Finding, type Status, statusOf } from "./rules/finding.ts";
 
 /** How one entity looked when a memory began to rest on it. */

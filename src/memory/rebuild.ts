@@ -1,5 +1,5 @@
+import { digest } from "../base/digest.ts";
 import { readResources } from "../datahub/resources.ts";
-import { digest } from "../digest.ts";
 import type { Services } from "../jobs/services.ts";
 import { commit } from "./commit.ts";
 import type { Memory } from "./memory.ts";

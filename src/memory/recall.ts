@@ -1,6 +1,6 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
-import { InputError, messageOf } from "../errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import { differsMaterially } from "./assess.ts";

@@ -1,5 +1,5 @@
-import { digest } from "../digest.ts";
-import { InputError, UnavailableError } from "../errors.ts";
+import { digest } from "../base/digest.ts";
+import { InputError, UnavailableError } from "../base/errors.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, Output } from "./api.ts";

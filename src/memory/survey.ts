@@ -1,7 +1,7 @@
+import { digest } from "../base/digest.ts";
 import type { Entity } from "../datahub/aspects.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
-import { digest } from "../digest.ts";
 import { type Dependency, surroundingsOf } from "./rules/reach.ts";
 import { meaningfulAspectsOf, type Snapshot, snapshotOf } from "./rules/snapshot.ts";
 import { World } from "./rules/world.ts";

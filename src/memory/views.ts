@@ -1,4 +1,4 @@
-import { NotFoundError } from "../errors.ts";
+import { NotFoundError } from "../base/errors.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { HistoryEntry, Input, MemoryView, Output } from "./api.ts";
 import { type Memory, memoryStatus, type Stored } from "./memory.ts";

@@ -1,10 +1,10 @@
+import { digest } from "../base/digest.ts";
 import { documentAspects, escapeMarkdown } from "../datahub/documents.ts";
 import type { Intent, Wording } from "../datahub/intent.ts";
 import { resourceIntent } from "../datahub/resources.ts";
 import { entityOf, nameOf } from "../datahub/urn.ts";
 import { PROPERTIES, TAGS } from "../datahub/vocabulary.ts";
-import { digest } from "../digest.ts";
-import type { OutboxEntry } from "../jobs/outbox.ts";
+import type { OutboxEntry } from "../outbox/outbox.ts";
 import { isWithdrawn, type Memory, memoryStatus } from "./memory.ts";
 import { scoreOf } from "./rules/finding.ts";
 import { dated, describe, reasonOf } from "./rules/reasons.ts";

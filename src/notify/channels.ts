@@ -1,10 +1,10 @@
 import { clamp } from "es-toolkit";
 import { Webhook } from "standardwebhooks";
 import { request } from "undici";
+import { InputError, UnavailableError } from "../base/errors.ts";
+import { openDispatcher } from "../base/network.ts";
 import type { NotificationSettings } from "../config/notifications.ts";
 import type { Config } from "../config/schema.ts";
-import { InputError, UnavailableError } from "../errors.ts";
-import { openDispatcher } from "../network.ts";
 import type { Message } from "./message.ts";
 import { slackPayload } from "./slack.ts";
 

@@ -1,4 +1,4 @@
-import { digest } from "../digest.ts";
+import { digest } from "../base/digest.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import { QUEUES } from "../memory/memory.ts";
 import type { Notice } from "./notices.ts";

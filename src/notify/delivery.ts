@@ -1,4 +1,4 @@
-import { InputError } from "../errors.ts";
+import { InputError } from "../base/errors.ts";
 import type { RunContext } from "../jobs/handler.ts";
 import { type Channel, channelsOf, post } from "./channels.ts";
 import * as deliveries from "./deliveries.ts";

@@ -1,7 +1,7 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { InputError, messageOf } from "../errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import { headers, snapshot, snapshotProposals, systemMetadata } from "./api/envelope.ts";
 import type { Gms } from "./gms/gms.ts";
 import { type Proposal, prepare } from "./gms/ingest.ts";

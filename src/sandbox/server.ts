@@ -1,4 +1,4 @@
-import { InputError } from "../errors.ts";
+import { InputError } from "../base/errors.ts";
 import { buildApp } from "./api/app.ts";
 import { Gms } from "./gms/gms.ts";
 import { prepare } from "./gms/ingest.ts";

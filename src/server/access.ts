@@ -1,7 +1,7 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import type { FastifyInstance } from "fastify";
+import { InputError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
-import { InputError } from "../errors.ts";
 
 const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i;
 

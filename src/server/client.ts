@@ -1,7 +1,7 @@
 import { request } from "undici";
+import { type Call, ENDPOINTS } from "../api/endpoints.ts";
+import { InputError, messageOf, UnavailableError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
-import { InputError, messageOf, UnavailableError } from "../errors.ts";
-import { type Call, ENDPOINTS } from "./endpoints.ts";
 
 /** Where a daemon with these settings can be reached from its own machine. */
 export function localUrl({ host, port }: Config["http"]): string {

@@ -1,8 +1,8 @@
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import type { ToolAnnotations } from "@modelcontextprotocol/sdk/types.js";
 import type { z } from "zod";
-import { VERSION } from "../version.ts";
-import { type Call, ENDPOINTS, type Operation } from "./endpoints.ts";
+import { type Call, ENDPOINTS, type Operation } from "../api/endpoints.ts";
+import { VERSION } from "../base/version.ts";
 
 interface Tool {
   operation: Operation;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { InputError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
-import { InputError } from "../errors.ts";
 
 export function refusePort({ host, port }: Config["http"], error: NodeJS.ErrnoException): never {
   const cause =

@@ -1,5 +1,5 @@
 import { range } from "es-toolkit";
-import { DAY, DAY_MS, dateOf, instantOf, offsetAt } from "./days.ts";
+import { DAY, DAY_MS, dateOf, instantOf, offsetAt } from "../base/dates.ts";
 import type { Dialect, TimeType } from "./dialect.ts";
 
 /** Numbers that tell the time: the range that gives each away, and how many of its units make a second. */

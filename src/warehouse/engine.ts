@@ -1,5 +1,5 @@
+import { InputError } from "../base/errors.ts";
 import type { WarehouseSettings } from "../config/warehouses.ts";
-import { InputError } from "../errors.ts";
 import type { Dialect } from "./dialect.ts";
 
 /** A table as the catalog spells it, which may differ in case from the warehouse. */

@@ -1,6 +1,6 @@
 import { maxBy, sortBy } from "es-toolkit";
+import { InputError } from "../base/errors.ts";
 import type { TableSettings } from "../config/diagnosis.ts";
-import { InputError } from "../errors.ts";
 import { type Encoding, type Span, within } from "./clock.ts";
 import { columnNamed, familyOf, isTimeName, isTimeType, matchesPattern, type TimeRole, timeRoleOf } from "./columns.ts";
 import type { Dialect } from "./dialect.ts";

@@ -1,5 +1,5 @@
+import { DAY, HOUR } from "../base/dates.ts";
 import { type Clock, type Span, wallSeconds, within } from "./clock.ts";
-import { DAY, HOUR } from "./days.ts";
 import type { Engine } from "./engine.ts";
 import { SelectList } from "./select.ts";
 import type { Reading } from "./survey.ts";

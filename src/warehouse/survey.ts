@@ -1,3 +1,4 @@
+import { HOUR } from "../base/dates.ts";
 import { type Clock, dayOfNumber, type Encoding, encodingOfNumber, isoOffset } from "./clock.ts";
 import {
   type Family,
@@ -9,7 +10,6 @@ import {
   isTimeType,
   plainName,
 } from "./columns.ts";
-import { HOUR } from "./days.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Column, Engine, Row } from "./engine.ts";
 import { SelectList } from "./select.ts";

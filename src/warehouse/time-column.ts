@@ -1,7 +1,7 @@
 import { sortBy } from "es-toolkit";
+import { DAY } from "../base/dates.ts";
 import { type Clock, type Span, wallSeconds, within } from "./clock.ts";
 import { TIME_ROLES, timeRoleOf } from "./columns.ts";
-import { DAY } from "./days.ts";
 import type { Engine } from "./engine.ts";
 import { SelectList } from "./select.ts";
 import type { Reading } from "./survey.ts";

@@ -1,9 +1,9 @@
 import { unescape as unescapeQuery } from "node:querystring";
 import pLimit, { type LimitFunction } from "p-limit";
+import { InputError, messageOf } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
-import { InputError, messageOf } from "../errors.ts";
 import type { Connect, Engine, TableName } from "./engine.ts";
 import { type Probe, type ProbeRequest, probeTable } from "./probe.ts";
 

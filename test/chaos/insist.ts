@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf } from "../../src/errors.ts";
+import { messageOf } from "../../src/base/errors.ts";
 
 /** The harness's own calls meet the faults too. This repeats one until it succeeds. */
 export async function insist(what, attempt, patienceMs = 150_000) {

@@ -1,6 +1,6 @@
 import { groupBy, isEqual, sortBy } from "es-toolkit";
 import { nameOf } from "../../src/datahub/urn.ts";
-import { shownDocument, shownTable } from "../../src/sandbox/demo/shown.ts";
+import { shownDocument, shownTable } from "../../src/demo/shown.ts";
 import { VIGIL_ACTOR } from "../stories/history.ts";
 import { foreignIn } from "./neighbour.ts";
 import { UNKNOWN_MODEL } from "./script.ts";

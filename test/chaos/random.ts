@@ -1,5 +1,5 @@
 import { sortBy } from "es-toolkit";
-import { seeded } from "../../src/sandbox/demo/trips.ts";
+import { seeded } from "../../src/demo/trips.ts";
 
 /** A seed has several streams, so that a run's script is the same whichever faults it has. */
 export function randomFor(seed, stream) {

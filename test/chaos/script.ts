@@ -1,8 +1,8 @@
 import { range } from "es-toolkit";
 import pMap from "p-map";
-import { pipelineOn } from "../../src/sandbox/demo/pipeline.ts";
-import { generateTrips } from "../../src/sandbox/demo/trips.ts";
-import { DAY_MS } from "../../src/warehouse/days.ts";
+import { DAY_MS } from "../../src/base/dates.ts";
+import { pipelineOn } from "../../src/demo/pipeline.ts";
+import { generateTrips } from "../../src/demo/trips.ts";
 import { entry } from "../support/catalog.ts";
 import { insist } from "./insist.ts";
 import { randomFor } from "./random.ts";

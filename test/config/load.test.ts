@@ -3,9 +3,9 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { PAGE, render } from "../../scripts/configuration-reference.ts";
+import { InputError } from "../../src/base/errors.ts";
 import { configKeys } from "../../src/config/keys.ts";
 import { loadConfig } from "../../src/config/load.ts";
-import { InputError } from "../../src/errors.ts";
 import { scratchFolder } from "../support/vigil.ts";
 
 const file = join(scratchFolder(), "vigil.yml");

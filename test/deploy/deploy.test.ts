@@ -5,8 +5,8 @@ import { parse } from "yaml";
 import { loadConfig } from "../../src/config/load.ts";
 import { createPrometheus } from "../../src/daemon/prometheus.ts";
 import { VOCABULARY } from "../../src/datahub/vocabulary.ts";
+import { newScratch } from "../../src/doctor/scratch.ts";
 import { AUDIT_PREFIX } from "../../src/memory/write-back.ts";
-import { newScratch } from "../../src/setup/scratch.ts";
 import { hasPython, runPython } from "../support/python.ts";
 import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
 

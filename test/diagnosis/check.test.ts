@@ -1,9 +1,9 @@
 import { groupBy, meanBy, range } from "es-toolkit";
 import { describe, expect, it } from "vitest";
+import { DAY, dateOf, HOUR, weekdayOf } from "../../src/base/dates.ts";
 import type { Baseline } from "../../src/diagnosis/baseline.ts";
 import { acceptTable, checkTable } from "../../src/diagnosis/check.ts";
 import { type Due, parseDue } from "../../src/diagnosis/due.ts";
-import { DAY, dateOf, HOUR, weekdayOf } from "../../src/warehouse/days.ts";
 import { AS_OF, type Damage, damage, shop, TODAY } from "./shop.ts";
 import { chanceFrom, diagnosisOf, factsOf, lineageOf, type Row, type Setting, type TableData, urnOf } from "./world.ts";
 

@@ -1,6 +1,6 @@
 import { groupBy, meanBy, range, sumBy } from "es-toolkit";
 import { expect, it } from "vitest";
-import { DAY, dateOf, weekdayOf } from "../../src/warehouse/days.ts";
+import { DAY, dateOf, weekdayOf } from "../../src/base/dates.ts";
 import { AS_OF, type Damage, damage, TODAY } from "./shop.ts";
 import { chanceFrom, diagnosisOf, type Row, type TableData, urnOf } from "./world.ts";
 

@@ -1,5 +1,5 @@
 import { groupBy, meanBy, range, sumBy } from "es-toolkit";
-import { DAY, dateOf, dayOf, HOUR, weekdayOf } from "../../src/warehouse/days.ts";
+import { DAY, dateOf, dayOf, HOUR, weekdayOf } from "../../src/base/dates.ts";
 import { type Chance, chanceFrom, type Row, type TableData } from "./world.ts";
 
 /** A Thursday. */

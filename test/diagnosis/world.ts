@@ -6,10 +6,10 @@ import { parseConfig } from "../../src/config/load.ts";
 import { datasetUrn } from "../../src/datahub/urn.ts";
 import type { Facts } from "../../src/diagnosis/check.ts";
 import type { Due } from "../../src/diagnosis/due.ts";
+import type { Table } from "../../src/diagnosis/lineage/tables.ts";
+import type { Lineage } from "../../src/diagnosis/lineage/upstream.ts";
 import { type LearnedByTable, observe } from "../../src/diagnosis/observe.ts";
-import type { Table } from "../../src/diagnosis/tables.ts";
 import { decide } from "../../src/diagnosis/verdict.ts";
-import type { Lineage } from "../../src/diagnosis/walk.ts";
 import { openWarehouses } from "../../src/warehouse/warehouses.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: generated rows hold whatever their table's columns do

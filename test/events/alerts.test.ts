@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { InputError } from "../../src/errors.ts";
+import { InputError } from "../../src/base/errors.ts";
 import { MAX_ALERTS, parseAlerts } from "../../src/events/alerts.ts";
 import { MODEL } from "./rig.ts";
 

@@ -1,8 +1,8 @@
 import { text } from "node:stream/consumers";
 import kafkajs from "kafkajs";
 import { describe, expect, it } from "vitest";
+import { InputError } from "../../src/base/errors.ts";
 import { parseConfig } from "../../src/config/load.ts";
-import { InputError } from "../../src/errors.ts";
 import { checkKafka } from "../../src/events/kafka.ts";
 import { hasKafka } from "../support/services/kafka.ts";
 import { kafkaRig } from "./kafka-rig.ts";

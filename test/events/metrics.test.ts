@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { DateTime } from "luxon";
 import { expect, it } from "vitest";
 import { z } from "zod";
-import { InputError } from "../../src/errors.ts";
+import { InputError } from "../../src/base/errors.ts";
 import { MAX_METRIC_BYTES, metricPointSchema, parseMetricPoint, readMetricPoint } from "../../src/events/metrics.ts";
 import { MODEL, POINT } from "./rig.ts";
 

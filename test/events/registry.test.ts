@@ -1,7 +1,7 @@
 import getPort from "get-port";
 import { afterAll, expect, it } from "vitest";
+import { UnavailableError } from "../../src/base/errors.ts";
 import { parseConfig } from "../../src/config/load.ts";
-import { UnavailableError } from "../../src/errors.ts";
 import { Registry } from "../../src/events/kafka/registry.ts";
 import { checkRegistry } from "../../src/events/kafka.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";

@@ -1,8 +1,8 @@
 // A replica whose hand-over never ends. It prints a line when it is ready, and another when it is offered a batch.
 import { setTimeout as sleep } from "node:timers/promises";
+import { createLogger } from "../../src/base/log.ts";
 import { parseConfig } from "../../src/config/load.ts";
 import { startKafkaSource } from "../../src/events/kafka.ts";
-import { createLogger } from "../../src/log.ts";
 
 const intake = {
   wants: () => true,

@@ -1,6 +1,6 @@
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { UnavailableError } from "../../src/errors.ts";
+import { UnavailableError } from "../../src/base/errors.ts";
 import { createIntake } from "../../src/jobs/intake.ts";
 import { openQueues } from "../../src/jobs/queues.ts";
 import { Router } from "../../src/jobs/routing.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { digest } from "../../src/base/digest.ts";
 import { columnUrn } from "../../src/datahub/urn.ts";
-import { digest } from "../../src/digest.ts";
 import { assess, judged } from "../../src/memory/assess.ts";
 import { memoryStatus, newMemory } from "../../src/memory/memory.ts";
 import { reasonOf } from "../../src/memory/rules/reasons.ts";

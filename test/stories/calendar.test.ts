@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished, vi } from "vitest";
 import { narrate } from "../../src/cli/demo-text.ts";
-import { startDemo } from "../../src/sandbox/demo/demo.ts";
+import { startDemo } from "../../src/demo/demo.ts";
 import { scratchFolder } from "../support/vigil.ts";
 import { expectBothStories, play } from "./expected.ts";
 

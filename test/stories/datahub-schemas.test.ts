@@ -1,8 +1,8 @@
 import { pick, uniq } from "es-toolkit";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { startDemo } from "../../src/sandbox/demo/demo.ts";
-import { pipelineOn } from "../../src/sandbox/demo/pipeline.ts";
-import { shownTable } from "../../src/sandbox/demo/shown.ts";
+import { startDemo } from "../../src/demo/demo.ts";
+import { pipelineOn } from "../../src/demo/pipeline.ts";
+import { shownTable } from "../../src/demo/shown.ts";
 import { TIMESERIES_TOPIC } from "../../src/sandbox/gms/topic.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { documentInfo, entry, table } from "../support/catalog.ts";

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { nameOf } from "../../src/datahub/urn.ts";
-import { stories } from "../../src/sandbox/demo/stories.ts";
+import { stories } from "../../src/demo/stories.ts";
 
 export async function play(stage) {
   const acts = [];

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { settingsFor } from "../../src/sandbox/demo/stage.ts";
-import { openSqlite } from "../../src/sandbox/demo/warehouse.ts";
+import { settingsFor } from "../../src/demo/stage.ts";
+import { openSqlite } from "../../src/demo/warehouse.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { kafkaRig } from "../events/kafka-rig.ts";
 import { hasKafka } from "../support/services/kafka.ts";

@@ -1,8 +1,8 @@
 import { onTestFinished } from "vitest";
+import { createLogger } from "../../src/base/log.ts";
 import { parseConfig } from "../../src/config/load.ts";
 import { createContext } from "../../src/daemon/context.ts";
 import { openLedger } from "../../src/ledger/ledger.ts";
-import { createLogger } from "../../src/log.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 
 /** Vigil's parts over a sandbox, with no consumer and no jobs running: a daemon that lags for ever. */

@@ -1,6 +1,6 @@
+import { dayOf } from "../../src/base/dates.ts";
 import { parseConfig } from "../../src/config/load.ts";
 import { datasetUrn } from "../../src/datahub/urn.ts";
-import { dayOf } from "../../src/warehouse/days.ts";
 import type { ProbeRequest } from "../../src/warehouse/probe.ts";
 import { type Engines, openWarehouses } from "../../src/warehouse/warehouses.ts";
 

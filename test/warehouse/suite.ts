@@ -1,8 +1,8 @@
 import { range } from "es-toolkit";
 import { DateTime } from "luxon";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
+import { DAY, dateOf, HOUR } from "../../src/base/dates.ts";
 import { ENGINE_OF_SCHEME, schemeOf } from "../../src/config/warehouses.ts";
-import { DAY, dateOf, HOUR } from "../../src/warehouse/days.ts";
 import { connectTo, createTable, type Rig, SPAN, type Types } from "./rig.ts";
 
 const utc = (seconds: number) => DateTime.fromSeconds(seconds, { zone: "utc" });

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { pipelineOn } from "../../src/sandbox/demo/pipeline.ts";
-import { generateTrips } from "../../src/sandbox/demo/trips.ts";
-import { openSqlite } from "../../src/sandbox/demo/warehouse.ts";
+import { pipelineOn } from "../../src/demo/pipeline.ts";
+import { generateTrips } from "../../src/demo/trips.ts";
+import { openSqlite } from "../../src/demo/warehouse.ts";
 import { entry, schema, table, upstreams } from "../support/catalog.ts";
 import { useStack } from "../support/stack.ts";
 import { eventually, scratchFolder } from "../support/vigil.ts";

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { addressOf, hashOf } from "../../src/server/web/address.ts";
-import { drawingOf, MOST_DRAWN } from "../../src/server/web/diagnoses/layout.ts";
-import { linkTo } from "../../src/server/web/links.ts";
+import { addressOf, hashOf } from "../../web/address.ts";
+import { drawingOf, MOST_DRAWN } from "../../web/diagnoses/layout.ts";
+import { linkTo } from "../../web/links.ts";
 import { column, table } from "../support/catalog.ts";
 
 const text = fc.string({ unit: "grapheme", minLength: 1 });

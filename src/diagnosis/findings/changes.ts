@@ -1,4 +1,4 @@
-import { dateOf } from "../../warehouse/days.ts";
+import { dateOf } from "../../base/dates.ts";
 import type { Baseline } from "../baseline.ts";
 import type { Change } from "../diagnosis.ts";
 import { compare, type Figure, meanFigure, rowsFigure } from "../figures.ts";

@@ -1,6 +1,6 @@
 import { range, round } from "es-toolkit";
+import { DAY, dateOf, HOUR, weekdayOf } from "../../base/dates.ts";
 import { plainName } from "../../warehouse/columns.ts";
-import { DAY, dateOf, HOUR, weekdayOf } from "../../warehouse/days.ts";
 import type { Day } from "../../warehouse/profile.ts";
 import { type Baseline, isAllZeros } from "../baseline.ts";
 import type { Finding } from "../diagnosis.ts";

@@ -1,5 +1,5 @@
 import { range, round } from "es-toolkit";
-import { DAY, HOUR, weekdayOf } from "../../warehouse/days.ts";
+import { DAY, HOUR, weekdayOf } from "../../base/dates.ts";
 import type { Scene, Sight } from "../scene.ts";
 import { plural } from "../wording.ts";
 import { emptyLoad, type Lateness, ownChance } from "./freshness.ts";

@@ -1,4 +1,4 @@
-import { dateOf } from "../../warehouse/days.ts";
+import { dateOf } from "../../base/dates.ts";
 import type { Finding } from "../diagnosis.ts";
 import type { Run } from "../norm.ts";
 

@@ -1,5 +1,5 @@
 import avro, { type Type } from "avsc";
-import { NotFoundError } from "../../errors.ts";
+import { NotFoundError } from "../../base/errors.ts";
 import { type Envelope, parseAspect, urnOf } from "../envelope.ts";
 import type { Batch, Change, Intake } from "../event.ts";
 import type { KafkaRecord } from "./records.ts";

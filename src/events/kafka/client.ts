@@ -2,10 +2,10 @@ import { connect, isIP, type Socket } from "node:net";
 import { resolve } from "node:path";
 import { type ConnectionOptions, connect as connectTls } from "node:tls";
 import kafkajs, { type Admin, type ISocketFactory, type Kafka, type SASLOptions } from "kafkajs";
+import { InputError, messageOf, UnavailableError } from "../../base/errors.ts";
 import type { KafkaSettings } from "../../config/kafka.ts";
 import type { Config } from "../../config/schema.ts";
 import { readText } from "../../config/yaml.ts";
-import { InputError, messageOf, UnavailableError } from "../../errors.ts";
 import "./internals.ts";
 import { tokenProvider } from "./oauth.ts";
 

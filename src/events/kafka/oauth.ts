@@ -1,10 +1,10 @@
 import type { OauthbearerProviderResponse } from "kafkajs";
 import { request } from "undici";
 import { z } from "zod";
+import { messageOf } from "../../base/errors.ts";
+import { openDispatcher } from "../../base/network.ts";
 import type { KafkaSettings } from "../../config/kafka.ts";
 import type { Config } from "../../config/schema.ts";
-import { messageOf } from "../../errors.ts";
-import { openDispatcher } from "../../network.ts";
 
 type Sasl = NonNullable<KafkaSettings["sasl"]>;
 

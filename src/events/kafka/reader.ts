@@ -2,7 +2,7 @@ import { setImmediate as yieldTurn } from "node:timers/promises";
 import { Mutex } from "async-mutex";
 import { sum } from "es-toolkit";
 import type { Cluster } from "kafkajs";
-import { UnavailableError } from "../../errors.ts";
+import { UnavailableError } from "../../base/errors.ts";
 import type { Batch, Intake } from "../event.ts";
 import { unreadable } from "../input.ts";
 import { emptyBatch, handOver, type Progress, pause, waitBriefly } from "../progress.ts";

@@ -3,7 +3,7 @@ import { SchemaRegistry } from "@kafkajs/confluent-schema-registry";
 import type { Type } from "avsc";
 import { HttpProxyAgent } from "http-proxy-agent";
 import { HttpsProxyAgent } from "https-proxy-agent";
-import { InputError, messageOf, NotFoundError, UnavailableError } from "../../errors.ts";
+import { InputError, messageOf, NotFoundError, UnavailableError } from "../../base/errors.ts";
 import { type KafkaConfig, settingsOf } from "./client.ts";
 
 /** The client's one call that needs no subject or id. It has no public method. */

@@ -1,9 +1,9 @@
 import { uniq } from "es-toolkit";
+import { digest } from "../../base/digest.ts";
 import { type AspectName, type Aspects, type Entity, isLive, type SchemaField } from "../../datahub/aspects.ts";
 import { squeeze } from "../../datahub/intent.ts";
 import { columnEdgesOf, inputsOf, LINEAGE_ASPECTS, outputsOf } from "../../datahub/lineage.ts";
 import { entityTypeOf, plainPath } from "../../datahub/urn.ts";
-import { digest } from "../../digest.ts";
 import { sqlText, sqlTokens } from "./sql-tokens.ts";
 
 export interface Column {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import Fastify, { type FastifyInstance } from "fastify";
 import { ZodError, z } from "zod";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Gms } from "../gms/gms.ts";
 import { timeline } from "../gms/timeline.ts";
 import { Refusal, type RefusalKind } from "../model/refusal.ts";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { Refusal } from "../model/refusal.ts";
 import { isTimeseries, type Mode } from "../model/registry.ts";
 import { typeOf } from "../model/urn.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import kafkajs from "kafkajs";
 import { compress, uncompressSync } from "snappy";
-import { messageOf, UnavailableError } from "../../errors.ts";
+import { messageOf, UnavailableError } from "../../base/errors.ts";
 import { isTimeseries } from "../model/registry.ts";
 import { toConfluent } from "./avro.ts";
 import type { Change } from "./store.ts";

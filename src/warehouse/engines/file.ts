@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
-import { UnavailableError } from "../../errors.ts";
+import { UnavailableError } from "../../base/errors.ts";
 
 /** The file that `sqlite:///abs/path` or `sqlite://relative/path` names. What follows the scheme is a path as typed. */
 export async function existingFile(url: string, baseDir: string): Promise<string> {

@@ -2,8 +2,8 @@ import { resolve } from "node:path";
 import { unescape as decode } from "node:querystring";
 import pTimeout from "p-timeout";
 import type { Connection, ConnectionOptions, RowStatement } from "snowflake-sdk";
+import { InputError } from "../../base/errors.ts";
 import type { WarehouseSettings } from "../../config/warehouses.ts";
-import { InputError } from "../../errors.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, type Engine, importDriver, layoutOf, timedOut, toRow } from "../engine.ts";
 

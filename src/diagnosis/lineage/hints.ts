@@ -1,0 +1,32 @@
+import type { Entity } from "../../datahub/aspects.ts";
+import { entityTypeOf } from "../../datahub/urn.ts";
+import type { Diagnosis } from "../diagnosis.ts";
+import { plural } from "../wording.ts";
+import type { Sources } from "./upstream.ts";
+
+function minuteOf(epochMs: number | undefined): string | undefined {
+  // `toJSON` gives null for a time out of range.
+  return new Date(epochMs ?? Number.NaN).toJSON()?.replace(/T(\d\d:\d\d).*/, " $1 UTC");
+}
+
+function hintsOf(entity: Entity | undefined): string[] {
+  const { operation, datasetProfile: profile } = entity?.aspects ?? {};
+  const [written, counted] = [minuteOf(operation?.lastUpdatedTimestamp), minuteOf(profile?.timestampMillis)];
+  return [
+    ...(written ? [`a write at ${written}`] : []),
+    ...(counted && profile?.rowCount !== undefined ? [`${plural(profile.rowCount, "row")} at ${counted}`] : []),
+  ];
+}
+
+/** Adds what DataHub last heard of each table that has no connection. It comes after the verdict, so cannot sway it. */
+export async function withHints(diagnosis: Diagnosis, { datahub, warehouses }: Sources): Promise<Diagnosis> {
+  const unserved = diagnosis.unprobed.filter((urn) => entityTypeOf(urn) === "dataset" && !warehouses.serves(urn));
+  if (unserved.length === 0) return diagnosis;
+  // These come from the search index, which can be down while the rest of GMS answers.
+  const entities = await datahub.read(unserved, ["operation", "datasetProfile"]).catch(() => undefined);
+  const evidence = diagnosis.evidence.map((hop) => {
+    const hints = hintsOf(entities?.get(hop.urn));
+    return hints.length > 0 ? { ...hop, why: `${hop.why} (hint: DataHub last recorded ${hints.join(", and ")})` } : hop;
+  });
+  return { ...diagnosis, evidence };
+}

@@ -1,0 +1,146 @@
+import { InputError, NotFoundError } from "../../base/errors.ts";
+import type { Config } from "../../config/schema.ts";
+import { type Entity, isLive } from "../../datahub/aspects.ts";
+import type { DataHub } from "../../datahub/client.ts";
+import { inputsOf, LINEAGE_ASPECTS, outputsOf } from "../../datahub/lineage.ts";
+import { entityTypeOf, isUrn } from "../../datahub/urn.ts";
+import type { Warehouses } from "../../warehouse/warehouses.ts";
+import { type HopKind, kindOf } from "./hop-kind.ts";
+import { type Table, tablesOf } from "./tables.ts";
+
+/** What diagnosis reads from. It writes to none of them. */
+export interface Sources {
+  datahub: Pick<DataHub, "read" | "graph">;
+  warehouses: Warehouses;
+  config: Pick<Config, "diagnosis">;
+}
+
+export interface Hop {
+  urn: string;
+  /** A `gap` stands for data, and lineage does not say which. A `removed` entity is soft-deleted, and not followed. */
+  kind: HopKind | "gap" | "removed";
+  depth: number;
+  upstreams: string[];
+}
+
+export interface Lineage {
+  subject: string;
+  /** The subject first, then by depth and URN. */
+  hops: Hop[];
+  /** In the same order. */
+  tables: Table[];
+  deployments: string[];
+  truncated: boolean;
+}
+
+const isProducer = (urn: string): boolean => ["dataJob", "dataProcessInstance"].includes(entityTypeOf(urn));
+const isRun = (urn: string): boolean => entityTypeOf(urn) === "dataProcessInstance";
+
+/** Tags, descriptions and documents are never read, so no old note can sway a verdict. */
+function aspectsOf(urn: string): string[] {
+  const type = entityTypeOf(urn);
+  return ["status", ...(LINEAGE_ASPECTS[type] ?? []), ...(type === "dataset" ? ["schemaMetadata"] : [])];
+}
+
+/** Upstreams that are stored at the other end of the edge, so that only the graph index knows them. */
+function claimantsOf(urn: string, named: string[], neighbours: string[]): string[] {
+  if (entityTypeOf(urn) === "mlModelGroup") return neighbours.filter((one) => entityTypeOf(one) === "mlModel");
+  const producers = neighbours.filter((one) => isProducer(one) && !named.includes(one));
+  const jobs = producers.filter((one) => !isRun(one));
+  // A scheduler records a run a day for ever, and each repeats what its job says.
+  return entityTypeOf(urn) === "dataset" && jobs.length + named.length > 0 ? jobs : producers;
+}
+
+function claims(claimant: Entity | undefined, urn: string): boolean {
+  if (!isLive(claimant)) return false;
+  return [...outputsOf(claimant.aspects), ...(claimant.aspects.mlModelProperties?.groups ?? [])].includes(urn);
+}
+
+const ASKS_GRAPH = ["dataset", "mlModel", "mlModelGroup"];
+const STANDS_FOR_DATA = ["dataset", "mlFeature"];
+
+/**
+ * Everything upstream of a model, feature, dataset or dashboard, with two GMS calls for each level of depth.
+ * With `nearestTables`, a table's own inputs are as far as it goes: enough to check that one table.
+ */
+export async function walkUpstream(
+  subject: string,
+  { datahub, warehouses, config }: Sources,
+  { nearestTables = false } = {},
+): Promise<Lineage> {
+  if (!isUrn(subject)) throw new InputError(`"${subject.slice(0, 200)}" is not a URN`);
+  if (!Object.hasOwn(LINEAGE_ASPECTS, entityTypeOf(subject))) {
+    throw new InputError(
+      `a ${entityTypeOf(subject)} has no lineage: name a model, feature, dataset, job, chart or dashboard`,
+    );
+  }
+  const { max_depth, max_entities } = config.diagnosis;
+  const kind = (urn: string): HopKind => kindOf(urn, config.diagnosis, warehouses.serves);
+  const entities = new Map<string, Entity>();
+  const hops = new Map<string, Hop>();
+  /** Hops that were reached without passing a table. A file among them may be an export of one. */
+  const nearSide = new Set([subject]);
+  let arrivals: { from: Hop | undefined; urn: string; named: boolean }[] = [
+    { from: undefined, urn: subject, named: true },
+  ];
+  let truncated = false;
+
+  for (let depth = 0; arrivals.length > 0; depth++) {
+    const unseen = [...new Set(arrivals.map(({ urn }) => urn))].filter((urn) => !hops.has(urn)).sort();
+    const level = new Set(depth > max_depth ? [] : unseen.slice(0, max_entities - hops.size));
+    truncated ||= level.size < unseen.length;
+    const [read, neighbours] = await Promise.all([
+      datahub.read(level, aspectsOf),
+      datahub.graph.neighbours(
+        [...level].filter((urn) => ASKS_GRAPH.includes(entityTypeOf(urn))),
+        "UPSTREAM",
+      ),
+    ]);
+    for (const [urn, entity] of read) entities.set(urn, entity);
+    if (!entities.has(subject)) throw new NotFoundError(`DataHub has no ${subject}`);
+
+    const reached: Hop[] = [];
+    for (const { from, urn, named } of arrivals) {
+      // The index lags, so an edge counts only if the aspect at its other end still declares it.
+      if (!(level.has(urn) || hops.has(urn)) || (from && !named && !claims(entities.get(urn), from.urn))) continue;
+      from?.upstreams.push(urn);
+      if (from && nearSide.has(from.urn) && from.kind !== "table" && level.has(urn)) nearSide.add(urn);
+      if (hops.has(urn)) continue;
+      const removed = from && entities.has(urn) && !isLive(entities.get(urn));
+      const hop: Hop = { urn, kind: removed ? "removed" : kind(urn), depth, upstreams: [] };
+      hops.set(urn, hop);
+      reached.push(hop);
+    }
+
+    arrivals = reached.flatMap((from) => {
+      if (from.kind === "removed" || (from.kind === "boundary" && !nearSide.has(from.urn))) return [];
+      if (nearestTables && from.kind === "table" && from.urn !== subject) return [];
+      const aspects = entities.get(from.urn)?.aspects ?? {};
+      const siblings = (aspects.siblings?.siblings ?? []).filter((urn) => kind(urn) !== from.kind);
+      const named = [...new Set([...inputsOf(aspects), ...siblings])].filter((urn) => urn !== from.urn);
+      const claimed = claimantsOf(from.urn, named, neighbours.get(from.urn) ?? []);
+      return [
+        ...named.map((urn) => ({ from, urn, named: true })),
+        ...claimed.map((urn) => ({ from, urn, named: false })),
+      ];
+    });
+  }
+
+  for (const hop of hops.values()) {
+    hop.upstreams = [...new Set(hop.upstreams)].sort();
+    const leadsNowhere = hop.upstreams.every((urn) => hops.get(urn)?.kind === "removed");
+    if (hop.kind === "pass-through" && leadsNowhere && STANDS_FOR_DATA.includes(entityTypeOf(hop.urn)))
+      hop.kind = "gap";
+  }
+  const sorted = [...hops.values()].sort((a, b) => a.depth - b.depth || (a.urn < b.urn ? -1 : 1));
+  const tables = tablesOf(sorted, entities);
+  const deployments = [...new Set(entities.get(subject)?.aspects.mlModelProperties?.deployments)].sort();
+  return { subject, hops: sorted.map((hop) => withoutBackEdges(hop, hops, entities)), tables, deployments, truncated };
+}
+
+/** Siblings are followed both ways. Only the way that leads away from the subject is an edge worth drawing. */
+function withoutBackEdges(hop: Hop, hops: Map<string, Hop>, entities: Map<string, Entity>): Hop {
+  const siblings = entities.get(hop.urn)?.aspects.siblings?.siblings ?? [];
+  const leadsBack = (urn: string): boolean => siblings.includes(urn) && (hops.get(urn)?.depth ?? 0) < hop.depth;
+  return { ...hop, upstreams: hop.upstreams.filter((urn) => !leadsBack(urn)) };
+}

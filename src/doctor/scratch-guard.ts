@@ -1,0 +1,38 @@
+import type { Intent } from "../datahub/intent.ts";
+import { entityTypeOf } from "../datahub/urn.ts";
+import { assertionUrnOf, type Incident, newGuard } from "../incidents/guards/guard.ts";
+import { guardEntry, incidentEntry, runEntry, type ShownIncident } from "../incidents/guards/write-back.ts";
+import type { OutboxEntry } from "../outbox/outbox.ts";
+import { type Scratch, TEXT, TITLE } from "./scratch.ts";
+
+/** What Vigil would write for a real guard, under scratch names. A daemon would take up the guard's record, so that stays out. */
+function renamed({ entities }: Scratch, entries: OutboxEntry[]): Intent[] {
+  const { assertion, incident, note, source } = entities;
+  const text = JSON.stringify(entries.flatMap(({ intents }) => intents));
+  const intents: Intent[] = JSON.parse(text.replaceAll(assertionUrnOf(source.urn), assertion.urn));
+  return intents.flatMap((intent) =>
+    [assertion, incident, note]
+      .filter(({ urn }) => entityTypeOf(urn) === entityTypeOf(intent.urn))
+      .map(({ urn }) => ({ ...intent, urn })),
+  );
+}
+
+/** To be written one after another: both types of assertion, then a failing run. */
+export function guardIntents(scratch: Scratch): Intent[] {
+  const { urn } = scratch.entities.source;
+  const guard = newGuard(urn, Date.now());
+  return renamed(scratch, [
+    guardEntry({ ...guard, cadence: "static" }),
+    guardEntry(guard),
+    runEntry(urn, { at: Date.now(), status: "fail", reason: TEXT, failureClass: "stale", evidence: { lag_days: 3 } }),
+  ]);
+}
+
+/** An open incident and its note, or their resolution on top of what DataHub has `shown`. */
+export function incidentIntents(scratch: Scratch, shown?: ShownIncident): Intent[] {
+  const wording = { summary: TITLE, text: TEXT, resolution: shown ? TEXT : null };
+  const times = { openedAt: Date.now(), resolvedAt: shown ? Date.now() : null };
+  const unlinked = { signature: "", owed: null, cases: [], subjects: [] };
+  const incident: Incident = { number: 1, failureClass: "stale", ...wording, ...times, ...unlinked };
+  return renamed(scratch, [incidentEntry(scratch.entities.source.urn, incident, scratch.actor, shown)]);
+}

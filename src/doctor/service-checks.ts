@@ -1,0 +1,112 @@
+import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { createLogger } from "../base/log.ts";
+import type { Config } from "../config/schema.ts";
+import { connectRedis } from "../jobs/queues.ts";
+import { postgresPool } from "../ledger/ledger.ts";
+import { loadHandlers } from "../sdk/load.ts";
+import { checkBinding } from "../server/access.ts";
+import { localUrl } from "../server/client.ts";
+import { pingWarehouse } from "../warehouse/warehouses.ts";
+import { type Check, check, type Outcome, skipped } from "./check.ts";
+
+/** BullMQ refuses anything older. */
+const OLDEST_REDIS = 5;
+/** BullMQ's Postgres backend, and gen_random_uuid. */
+const OLDEST_POSTGRES = 13;
+
+async function kafka(config: Config): Promise<Outcome> {
+  const { hasMetricTopic } = await (await import("../events/kafka.ts")).checkKafka(config);
+  const { brokers, topics } = config.kafka as NonNullable<Config["kafka"]>;
+  if (hasMetricTopic) return `${brokers} has ${topics.changes} and ${topics.metrics}`;
+  return {
+    status: "warn",
+    detail: `${brokers} has ${topics.changes}, but not ${topics.metrics}`,
+    fix: "Vigil creates it at start if it may; otherwise create it, or set kafka.topics.metrics",
+  };
+}
+
+async function redis(url: string): Promise<Outcome> {
+  const client = await connectRedis(url);
+  // Hosted services disable CONFIG, but INFO has the policy too.
+  const info = await client.info().finally(() => client.disconnect());
+  const field = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, "m").exec(info)?.[1];
+  const [version = "", policy = "an unknown eviction policy"] = [field("redis_version"), field("maxmemory_policy")];
+  const detail = `${new URL(url).host}, version ${version}, ${policy}`;
+  if (Number.parseInt(version, 10) < OLDEST_REDIS)
+    return { status: "fail", detail, fix: `use Redis ${OLDEST_REDIS} or newer` };
+  if (field("role") === "slave")
+    return { status: "fail", detail: `${detail}, a replica`, fix: "set redis.url to the primary" };
+  if (policy === "noeviction") return detail;
+  const fix = "set maxmemory-policy to noeviction: evicted jobs come back from the ledger, but late";
+  return { status: "warn", detail, fix };
+}
+
+async function postgres(url: string): Promise<Outcome> {
+  const pool = postgresPool(url, 1);
+  const { rows } = await pool
+    .query<{ version: number; user: string; database: string; standby: boolean; allowed: boolean }>(
+      `select current_setting('server_version_num')::int / 10000 as version, current_user as user,
+         current_database() as database, current_setting('transaction_read_only')::bool as standby,
+         has_database_privilege(current_database(), 'create')
+           and coalesce(has_schema_privilege(to_regnamespace('vigil'), 'create'), true) as allowed`,
+    )
+    .finally(() => pool.end());
+  const { version, user, database, standby, allowed } = rows[0] as (typeof rows)[number];
+  const detail = `${new URL(url).host}/${database}, version ${version}`;
+  if (version < OLDEST_POSTGRES) return { status: "fail", detail, fix: `use Postgres ${OLDEST_POSTGRES} or newer` };
+  if (standby) return { status: "fail", detail: `${detail}, is read-only`, fix: "set postgres.url to the primary" };
+  if (allowed) return detail;
+  const fix = `grant ${user} CREATE on database ${database}, and on its schema vigil if that exists`;
+  return { status: "fail", detail: `${user} may not create Vigil's tables in ${detail}`, fix };
+}
+
+function embedded(folder: string): Outcome {
+  let existing = folder;
+  while (!existsSync(existing)) existing = dirname(existing);
+  if (!statSync(existing).isDirectory()) throw new Error(`${existing} is not a folder`);
+  accessSync(existing, constants.W_OK);
+  return `embedded, in ${folder}`;
+}
+
+/** Everything but GMS. Nothing is created, locked or migrated, so a daemon may be running. */
+export function checkServices(config: Config): (Check | Promise<Check>)[] {
+  const { redis: cache, postgres: database } = config;
+  return [
+    ...(config.kafka
+      ? [
+          check("Kafka", "check the kafka settings", () => kafka(config)),
+          check("Schema registry", "check that it is up, and kafka.schema_registry.url", async () =>
+            (await import("../events/kafka.ts")).checkRegistry(config),
+          ),
+        ]
+      : [skipped("Kafka", "not configured, so events come from GMS's poll API")]),
+    cache
+      ? check("Redis", "check that it is up, and the address and password in redis.url", () => redis(cache.url))
+      : skipped("Redis", "not configured, so the ledger holds the queues"),
+    database
+      ? check("Postgres", "check that it is up, and the address, user and database in postgres.url", () =>
+          postgres(database.url),
+        )
+      : check("Ledger", "set data_dir to a folder that Vigil may write to", async () => embedded(config.data_dir)),
+    ...config.warehouses.map((settings, at) =>
+      check(
+        `Warehouse ${settings.platform_instance ?? settings.platform}`,
+        `check warehouses[${at}].url, and that its server or file is there`,
+        async () => `${await pingWarehouse(settings, config.base_dir)} answers queries`,
+      ),
+    ),
+    ...(config.warehouses.length > 0 ? [] : [skipped("Warehouses", "none configured, so no table can be probed")]),
+    check("HTTP", "check the http settings", async () => {
+      checkBinding(config.http);
+      return `${localUrl(config.http)}, ${config.http.token ? "with a token" : "for this machine only"}`;
+    }),
+    ...(config.handlers.length === 0
+      ? []
+      : [
+          check("Handlers", "mend the file, or take it out of handlers", async () =>
+            (await loadHandlers(config, createLogger("silent"))).map(({ name }) => name).join(", "),
+          ),
+        ]),
+  ];
+}

@@ -1,0 +1,269 @@
+import { z } from "zod";
+import { isUrn } from "../datahub/urn.ts";
+import { FAILURE_CLASSES } from "../diagnosis/diagnosis.ts";
+
+// What the CLI, HTTP, MCP and the web page take and give for diagnoses and guards. Times are ISO 8601.
+
+export const MAX_REPLAY_DAYS = 366;
+
+const metricName = z.string().regex(/^\P{Cc}{1,200}$/u, "use up to 200 printable characters");
+const urn = z
+  .string()
+  .trim()
+  .refine(isUrn, "expected a DataHub URN, such as urn:li:mlModel:(urn:li:dataPlatform:mlflow,fares,PROD)");
+const date = z.iso.date("use a date, such as 2026-03-14");
+const page = {
+  limit: z.coerce.number().int().min(1).max(1000).default(50),
+  offset: z.coerce.number().int().min(0).max(1e9).default(0),
+};
+const urns = z.array(z.string());
+const figures = z.record(z.string(), z.union([z.number(), z.string()]));
+
+/** An object that later versions may add fields to, which a client that validates must not refuse. */
+function growing<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> {
+  return z.object(shape).meta({ additionalProperties: true });
+}
+
+const failureClass = z.enum(FAILURE_CLASSES);
+
+const finding = {
+  failureClass,
+  column: z.string().nullable(),
+  since: z.string().nullable().describe("The first bad date"),
+  lagDays: z.number().nullable(),
+  description: z.string().describe("A clause that follows the table's name"),
+  evidence: figures,
+};
+
+const hop = growing({
+  urn: z.string(),
+  name: z.string(),
+  type: z.string(),
+  depth: z.number(),
+  state: z.enum(["sound", "culprit", "symptom", "unprobed", "boundary", "pass-through"]),
+  why: z.string(),
+  configure: z.string().nullable().describe("What to set so that this hop can be judged"),
+  cadence: z.string().nullable(),
+  timeColumn: z.string().nullable(),
+  findings: z.array(growing(finding)),
+  periods: z
+    .array(growing({ date: z.string(), rows: z.number(), expected: z.number().nullable() }))
+    .describe("Rows per period beside the baseline, oldest first"),
+  causedBy: urns,
+});
+
+const fault = growing({
+  ...finding,
+  urn: z.string(),
+  confidence: z.number(),
+  chain: urns,
+  unverifiedInputs: urns,
+  features: urns,
+});
+
+const verdict = {
+  verdict: z.enum(["pipeline_failure", "real_world_anomaly", "inconclusive"]),
+  culpritUrn: z.string().nullable(),
+  failureClass: failureClass.nullable(),
+  column: z.string().nullable(),
+  lagDays: z.number().nullable(),
+  confidence: z.number(),
+  summary: z.string(),
+  subjectUrn: z.string(),
+  asOf: z.string().describe("The date, or the time, that was judged"),
+  chain: urns,
+};
+
+const details = {
+  evidence: z.array(hop).describe("Every hop, nearest first"),
+  edges: z.array(z.object({ upstream: z.string(), downstream: z.string() })),
+  culprit: fault.nullable(),
+  otherFaults: z.array(fault),
+  symptoms: urns,
+  unprobed: urns,
+  unverified: urns.describe("Sources outside the warehouse"),
+  changes: z.array(
+    growing({
+      urn: z.string(),
+      column: z.string().nullable(),
+      since: z.string(),
+      observed: z.number(),
+      expected: z.number(),
+      description: z.string(),
+    }),
+  ),
+  affectedFeatures: urns,
+  deployments: urns,
+  otherModels: urns,
+  truncated: z.boolean(),
+};
+
+const limits = z
+  .object({ above: z.number().nullable(), below: z.number().nullable(), source: z.enum(["rule", "baseline"]) })
+  .describe("Values beyond these are a regression");
+
+const trigger = z.object({
+  kind: z.enum(["metric", "alert", "guard", "request"]),
+  at: z.string(),
+  metric: z.string().nullable(),
+  value: z.number().nullable(),
+  limits: limits.nullable(),
+});
+
+const point = z.object({ timestamp: z.string(), value: z.number(), asOf: z.string().nullable() });
+
+const incident = z.object({
+  urn: z.string(),
+  tableUrn: z.string(),
+  assertionUrn: z.string(),
+  openedAt: z.string(),
+  resolvedAt: z.string().nullable(),
+  resolution: z.string().nullable(),
+});
+
+const filing = z.object({
+  id: z.string(),
+  status: z.enum(["open", "resolved"]).describe("Resolved once every culprit, or with none the metric, has recovered"),
+  trigger,
+  diagnosedAt: z.string(),
+  resolvedAt: z.string().nullable(),
+  retrying: z.boolean().describe("A probe failed, so Vigil will diagnose it again"),
+  reportUrn: z.string(),
+  assertionUrn: z.string().nullable(),
+  incidentUrn: z.string().nullable(),
+});
+
+const row = filing.extend({
+  ...verdict,
+  evidence: z
+    .array(z.object({ urn: z.string(), state: hop.shape.state, why: z.string() }))
+    .describe("Up to 20 hops: those at fault, then the nearest tables"),
+});
+
+const guard = z.object({
+  tableUrn: z.string(),
+  assertionUrn: z.string(),
+  state: z.enum(["pending", "passing", "failing", "error"]),
+  reason: z.string().nullable().describe("Why it fails, or could not be probed"),
+  failureClass: failureClass.nullable(),
+  cadence: z.string().nullable(),
+  lastRunAt: z.string().nullable(),
+  evidence: figures,
+  learnedDelayHours: z.number().nullable().describe("Null until enough loads have been seen to arrive"),
+  watchedFor: urns,
+  symptomOf: urns.describe("For a failing table with no incident, the culprits above it"),
+  incidentUrn: z.string().nullable().describe("Its open incident"),
+  createdAt: z.string(),
+});
+
+const replayDay = z.object({
+  date: z.string(),
+  guard: z.enum(["pass", "fail", "error"]).describe("The worst result among the tables"),
+  tableUrn: z.string().nullable().describe("The culprit, or a table that could not be judged"),
+  failureClass: failureClass.nullable(),
+  lagDays: z.number().nullable(),
+  value: z.number().nullable().describe("The model's metric"),
+  alarm: z.boolean().nullable().describe("What an alarm on the metric alone says. Null with no value or no limit"),
+});
+
+const table = z.strictObject({
+  urn: z
+    .string()
+    .trim()
+    .refine(isUrn, `expected a table's URN, as "vigil guard list" shows it`)
+    .describe("A guarded table"),
+});
+
+export const DIAGNOSIS_OPERATIONS = {
+  diagnoses: {
+    input: z.strictObject({
+      model: urn.optional().describe("Only diagnoses of this model, and those that guards started above it"),
+      status: filing.shape.status.optional(),
+      ...page,
+    }),
+    output: z.object({ total: z.number(), diagnoses: z.array(row) }),
+  },
+  explainDiagnosis: {
+    input: z.strictObject({
+      id: z
+        .string()
+        .trim()
+        .regex(/^\P{Cc}*$/u)
+        .min(1)
+        .max(600)
+        .describe("A diagnosis's id, its report's URN, or a model's URN for its latest"),
+    }),
+    output: growing({
+      ...filing.shape,
+      ...verdict,
+      ...details,
+      incidents: z.array(incident),
+      points: z.array(point).describe("The trigger's metric around the regression, oldest first"),
+    }),
+  },
+  diagnose: {
+    input: z.strictObject({
+      urn: urn.describe("A model, feature, dataset or dashboard"),
+      asOf: z.string().max(40).optional().describe("A date through which data is due, or an ISO time. Default: now"),
+      apply: z
+        .boolean()
+        .default(false)
+        .describe("Save the diagnosis and write its report, incident and guard to DataHub. Otherwise only report it"),
+    }),
+    output: growing({ ...verdict, ...details, applied: filing.nullable().describe("Null for a dry run") }),
+  },
+  metricPoints: {
+    input: z.strictObject({
+      model: urn,
+      metric: metricName.optional().describe("Default: the one that regressed last, else one with a rule"),
+      to: date.optional(),
+    }),
+    output: z.object({ metric: z.string().nullable(), points: z.array(point).describe("The latest 20,000 at most") }),
+  },
+  replay: {
+    input: z.strictObject({ model: urn, from: date, to: date, metric: metricName.optional() }),
+    output: z.object({
+      modelUrn: z.string(),
+      metric: z.string().nullable(),
+      days: z.array(replayDay),
+      leads: z
+        .array(
+          z.object({
+            tableUrn: z.string(),
+            guardOn: z.string(),
+            alarmOn: z.string().nullable(),
+            days: z.number().nullable(),
+          }),
+        )
+        .describe("For each spell of guard failures, when the model's alarm followed"),
+    }),
+  },
+  guards: {
+    input: z.strictObject({ state: guard.shape.state.optional(), ...page }),
+    output: z.object({ total: z.number(), guards: z.array(guard).describe("Failing ones first") }),
+  },
+  watch: {
+    input: z.strictObject({ urn: urn.describe("A model, dataset or dashboard") }),
+    output: z.object({
+      guards: z.array(guard),
+      skipped: z.array(z.object({ urn: z.string(), why: z.string() })),
+      truncated: z.boolean(),
+    }),
+  },
+  acceptGuard: { input: table, output: guard },
+  removeGuard: {
+    input: z.strictObject({ urn: urn.describe("A guarded table, or a model that is watched") }),
+    output: z.object({ urn: z.string(), removed: urns.describe("Tables that are no longer guarded") }),
+  },
+};
+
+type Operations = typeof DIAGNOSIS_OPERATIONS;
+export type Input<Name extends keyof Operations> = z.output<Operations[Name]["input"]>;
+export type Output<Name extends keyof Operations> = z.output<Operations[Name]["output"]>;
+export type Limits = z.infer<typeof limits>;
+export type Trigger = z.infer<typeof trigger>;
+export type Filing = z.infer<typeof filing>;
+export type DiagnosisRow = z.infer<typeof row>;
+export type IncidentView = z.infer<typeof incident>;
+export type GuardView = z.infer<typeof guard>;
+export type ReplayDay = z.infer<typeof replayDay>;

@@ -1,0 +1,146 @@
+import { round } from "es-toolkit";
+import { digest } from "../../base/digest.ts";
+import type { Baseline } from "../../diagnosis/baseline.ts";
+import type { Check } from "../../diagnosis/check.ts";
+import type { Cadence, FailureClass, Finding } from "../../diagnosis/diagnosis.ts";
+import type { Learned } from "../../diagnosis/observe.ts";
+import { acceptanceOf } from "../../diagnosis/wording.ts";
+import type { GuardView, IncidentView } from "../api.ts";
+import { isoOf } from "../case.ts";
+import { type Arrivals, learnedDelay, NO_ARRIVALS } from "./delays.ts";
+
+export interface Incident {
+  /** Counts the table's incidents, and so names each. */
+  number: number;
+  failureClass: FailureClass;
+  /** See `signatureOf`. */
+  signature: string;
+  /** Plain text. */
+  summary: string;
+  /** Markdown. */
+  text: string;
+  /** A diagnosis was told that data through this date is due, so the table has not recovered until it has that data. */
+  owed: string | null;
+  /** The investigations that blame the table for it. */
+  cases: string[];
+  /** Whom its messages are about: the models that the table feeds. */
+  subjects: string[];
+  openedAt: number;
+  resolvedAt: number | null;
+  resolution: string | null;
+}
+
+export interface Run {
+  at: number;
+  status: Check["status"];
+  reason: string | null;
+  failureClass: FailureClass | null;
+  evidence: Finding["evidence"];
+}
+
+/** One table's guard, as stored in the ledger. Times are milliseconds since 1970. */
+export interface Guard {
+  tableUrn: string;
+  createdAt: number;
+  /** A removed guard stays as a record, so that a later incident on its table is a new one. */
+  removed: boolean;
+  watchedFor: string[];
+  /** Rises when its result changes or a person decides something. A diagnosis that began before is out of date. */
+  epoch: number;
+  cadence: Cadence | null;
+  /** The freshness that its assertion states. */
+  thresholdHours: number | null;
+  baseline: Baseline | null;
+  arrivals: Arrivals;
+  lastRun: Run | null;
+  /** The failure that a diagnosis has accounted for, and the other tables that it blamed. */
+  explained: { signature: string; culprits: string[] } | null;
+  /** The latest, open or not. */
+  incident: Incident | null;
+}
+
+export function newGuard(tableUrn: string, now: number): Guard {
+  const unlearned = { cadence: null, thresholdHours: null, baseline: null, arrivals: NO_ARRIVALS };
+  const unrun = { lastRun: null, explained: null, incident: null };
+  return { tableUrn, createdAt: now, removed: false, watchedFor: [], epoch: 0, ...unlearned, ...unrun };
+}
+
+export const assertionUrnOf = (tableUrn: string): string => `urn:li:assertion:vigil-${digest(tableUrn)}`;
+
+export const incidentIdOf = (tableUrn: string, number: number): string => `vigil-${digest([tableUrn, number])}`;
+
+export const incidentUrnOf = (tableUrn: string, number: number): string =>
+  `urn:li:incident:${incidentIdOf(tableUrn, number)}`;
+
+export function openIncidentOf(guard: Guard | undefined): Incident | undefined {
+  return guard?.incident?.resolvedAt === null ? guard.incident : undefined;
+}
+
+export const nextIncidentOf = (guard: Guard | undefined): number => (guard?.incident?.number ?? 0) + 1;
+
+/** The same from run to run for as long as one fault lasts. */
+export function signatureOf({
+  failureClass,
+  column,
+  since,
+}: Pick<Finding, "failureClass" | "column" | "since">): string {
+  return JSON.stringify([failureClass, column, since]);
+}
+
+export function learnedBy({ baseline, arrivals, cadence }: Guard): Learned {
+  return { baseline: baseline ?? undefined, delayMs: learnedDelay(arrivals, cadence) };
+}
+
+/** DataHub tells runs apart by their times, and shows the latest. */
+export function runTimeOf({ lastRun }: Guard, now: number): number {
+  return Math.max(now, (lastRun?.at ?? 0) + 1);
+}
+
+/** The guard with a check as its latest run. */
+export function withRun(guard: Guard, check: Check, now: number): Guard {
+  const { status, evidence } = check;
+  const [reason, failureClass] =
+    check.status === "fail"
+      ? [check.finding.description, check.finding.failureClass]
+      : [
+          check.status === "unknown" ? [check.why, check.configure].filter(Boolean).join(": ") : acceptanceOf(check),
+          null,
+        ];
+  const threshold = typeof evidence.threshold_hours === "number" ? Math.ceil(evidence.threshold_hours) : null;
+  return {
+    ...guard,
+    cadence: check.cadence ?? guard.cadence,
+    thresholdHours: threshold ?? guard.thresholdHours,
+    lastRun: { at: runTimeOf(guard, now), status, reason, failureClass, evidence },
+  };
+}
+
+export function stateOf(guard: Guard): GuardView["state"] {
+  if (guard.lastRun) return ({ pass: "passing", fail: "failing", unknown: "error" } as const)[guard.lastRun.status];
+  return openIncidentOf(guard) ? "failing" : "pending";
+}
+
+export function incidentViewOf(tableUrn: string, { number, openedAt, resolvedAt, resolution }: Incident): IncidentView {
+  const urns = { urn: incidentUrnOf(tableUrn, number), tableUrn, assertionUrn: assertionUrnOf(tableUrn) };
+  return { ...urns, openedAt: isoOf(openedAt), resolvedAt: isoOf(resolvedAt), resolution };
+}
+
+export function guardViewOf(guard: Guard): GuardView {
+  const { tableUrn, lastRun, cadence, watchedFor } = guard;
+  const [incident, delay] = [openIncidentOf(guard), learnedBy(guard).delayMs];
+  return {
+    tableUrn,
+    assertionUrn: assertionUrnOf(tableUrn),
+    state: stateOf(guard),
+    reason: lastRun?.reason ?? null,
+    failureClass: lastRun?.failureClass ?? null,
+    cadence,
+    lastRunAt: isoOf(lastRun?.at ?? null),
+    evidence: lastRun?.evidence ?? {},
+    learnedDelayHours: delay === undefined ? null : round(delay / 3_600_000, 1),
+    watchedFor,
+    symptomOf: guard.explained?.culprits ?? [],
+    incidentUrn: incident ? incidentUrnOf(tableUrn, incident.number) : null,
+    createdAt: isoOf(guard.createdAt),
+  };
+}

@@ -1,0 +1,124 @@
+import { mapValues } from "es-toolkit";
+import { digest } from "../../base/digest.ts";
+import type { Intent } from "../../datahub/intent.ts";
+import { resourceIntent } from "../../datahub/resources.ts";
+import { TAGS } from "../../datahub/vocabulary.ts";
+import type { FailureClass } from "../../diagnosis/diagnosis.ts";
+import type { OutboxEntry } from "../../outbox/outbox.ts";
+import { isoOf } from "../case.ts";
+import {
+  assertionUrnOf,
+  type Guard,
+  type Incident,
+  incidentIdOf,
+  incidentUrnOf,
+  openIncidentOf,
+  type Run,
+} from "./guard.ts";
+
+/** DataHub's incident type, and the heading that its Quality tab files the assertion under. */
+const KINDS: Record<FailureClass, [incident: string, assertion: string]> = {
+  stale: ["FRESHNESS", "Freshness"],
+  empty_load: ["VOLUME", "Volume"],
+  volume_loss: ["VOLUME", "Volume"],
+  duplication: ["FIELD", "Uniqueness"],
+  null_spike: ["FIELD", "Completeness"],
+  distribution_shift: ["FIELD", "Distribution"],
+  schema_change: ["DATA_SCHEMA", "Schema"],
+};
+
+const RESULTS: Record<Run["status"], string> = { pass: "SUCCESS", fail: "FAILURE", unknown: "ERROR" };
+const DESCRIPTION = "Vigil: loads on time, with its usual columns, keys, volume and values";
+
+/**
+ * Every guard checks all seven classes, and is typed by the one that it last caught. DataHub's own volume and field
+ * types each state one fixed condition, which a learned baseline is not, so those are custom. None is scoped to a
+ * column, because 1.5 takes no results for those.
+ */
+function assertionInfoOf({ tableUrn: entity, thresholdHours, incident, cadence }: Guard): object {
+  const about = { description: DESCRIPTION, source: { type: "EXTERNAL" } };
+  const failureClass = incident?.failureClass ?? (cadence === "static" ? "schema_change" : "stale");
+  if (failureClass !== "stale")
+    return { ...about, type: "CUSTOM", customAssertion: { type: KINDS[failureClass][1], entity } };
+  const schedule = { type: "FIXED_INTERVAL", fixedInterval: { unit: "HOUR", multiple: thresholdHours ?? 48 } };
+  return { ...about, type: "FRESHNESS", freshnessAssertion: { type: "DATASET_CHANGE", entity, schedule } };
+}
+
+/** The guard's record leaves out what changes with every run, so that a quiet table causes no writes but its runs. */
+export function guardEntry(guard: Guard): OutboxEntry {
+  const { tableUrn, removed, incident, arrivals } = guard;
+  const record: Guard = { ...guard, epoch: 0, lastRun: null, arrivals: { ...arrivals, latest: null } };
+  const urn = assertionUrnOf(tableUrn);
+  const tag: Intent = { urn: tableUrn, create: "never", tags: { [TAGS.rootCause]: Boolean(openIncidentOf(guard)) } };
+  const intents: Intent[] = [
+    resourceIntent("guard", digest(tableUrn), record),
+    { urn, create: "always", aspects: { assertionInfo: assertionInfoOf(guard), status: { removed } } },
+    ...(incident ? [tag] : []),
+  ];
+  return { key: urn, kept: !removed, intents };
+}
+
+export function runEntry(tableUrn: string, { at, status, reason, failureClass, evidence }: Run): OutboxEntry {
+  const urn = assertionUrnOf(tableUrn);
+  const nativeResults = {
+    ...mapValues(evidence, String),
+    ...(failureClass && { failure_class: failureClass }),
+    ...(reason && { reason }),
+  };
+  const error = status === "unknown" && { error: { type: "UNKNOWN_ERROR", properties: { message: reason } } };
+  const value = {
+    timestampMillis: at,
+    runId: isoOf(at),
+    status: "COMPLETE",
+    assertionUrn: urn,
+    asserteeUrn: tableUrn,
+    result: { type: RESULTS[status], nativeResults, ...error },
+  };
+  const intent: Intent = { urn, create: "always", timeseries: [{ aspect: "assertionRunEvent", value }] };
+  return { key: `${urn}@${at}`, kept: false, intents: [intent] };
+}
+
+/** The part of an incident in DataHub that its resolution looks at. */
+export interface ShownIncident {
+  status?: { state?: string };
+}
+
+/**
+ * An open incident is its users' to assign, rank and annotate, so it is written once, and resolved on top of what
+ * DataHub `shown`. A post cannot be soft-deleted, so the note is taken off its table instead.
+ */
+export function incidentEntry(tableUrn: string, incident: Incident, actor: string, shown?: ShownIncident): OutboxEntry {
+  const { number, failureClass, summary, text, openedAt, resolvedAt, resolution } = incident;
+  const [urn, noteUrn] = [incidentUrnOf(tableUrn, number), `urn:li:post:${incidentIdOf(tableUrn, number)}`];
+  const opened = { time: openedAt, actor };
+  const incidentInfo = {
+    type: KINDS[failureClass][0],
+    title: summary,
+    description: text,
+    entities: [tableUrn],
+    status: { state: "ACTIVE", lastUpdated: opened },
+    source: { type: "ASSERTION_FAILURE", sourceUrn: assertionUrnOf(tableUrn) },
+    created: opened,
+  };
+  const note = (time: number, title: string, description: string): object => ({
+    type: "ENTITY_ANNOUNCEMENT",
+    content: { type: "TEXT", title: `${isoOf(time).slice(0, 10)}: ${title}`, description },
+    created: openedAt,
+    lastModified: time,
+  });
+  if (resolvedAt === null) {
+    const postInfo = { ...note(openedAt, summary, text), target: tableUrn };
+    const intents: Intent[] = [
+      { urn, create: "once", initial: { incidentInfo } },
+      { urn: noteUrn, create: "once", initial: { postInfo } },
+    ];
+    return { key: urn, kept: true, intents };
+  }
+  const ours = { state: "RESOLVED", message: resolution, lastUpdated: { time: resolvedAt, actor } };
+  const status = shown?.status?.state === "RESOLVED" ? shown.status : ours;
+  const intents: Intent[] = [
+    { urn, create: "once", aspects: { incidentInfo: { ...(shown ?? incidentInfo), status } } },
+    { urn: noteUrn, create: "never", aspects: { postInfo: note(resolvedAt, "resolved", "This note is withdrawn.") } },
+  ];
+  return { key: urn, kept: false, intents };
+}

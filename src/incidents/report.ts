@@ -1,0 +1,136 @@
+import { escapeMarkdown, MAX_TEXT_BYTES } from "../datahub/documents.ts";
+import type { Wording } from "../datahub/intent.ts";
+import { nameOf } from "../datahub/urn.ts";
+import type { Diagnosis, Fault, HopEvidence } from "../diagnosis/diagnosis.ts";
+import { figure, listOf } from "../diagnosis/wording.ts";
+import type { Trigger } from "./api.ts";
+import { faultsOf, isoOf } from "./case.ts";
+import { tellingFirst } from "./rows.ts";
+
+const MAX_PHRASE = 500;
+const MAX_TITLE = 300;
+/** Longest lists to try, until a report fits. */
+const LIST_LENGTHS = [100, 30, 10, 3, 1];
+
+/** Plain text that cannot run on without end, nor stop half-way through a character. */
+export function clipped(text: string, length = MAX_TITLE): string {
+  const line = text.replace(/[\s\p{Cc}]+/gu, " ");
+  return line.length > length ? `${line.slice(0, length - 1).replace(/\p{Cs}/gu, "")}…` : line;
+}
+
+const inert = (text: string): string => escapeMarkdown(clipped(text, MAX_PHRASE));
+const named = (urn: string): string => inert(clipped(nameOf(urn)));
+const stamp = (iso: string): string => (iso.length > 10 ? `${iso.slice(0, 16).replace("T", " ")} UTC` : iso);
+
+function bullets(lines: string[], most: number): string {
+  const rest = lines.length > most ? [`and ${lines.length - most} more`] : [];
+  return [...lines.slice(0, most), ...rest].map((line) => `- ${line}`).join("\n");
+}
+
+function figuresOf(evidence: Fault["evidence"]): string[] {
+  return Object.entries(evidence).map(([name, value]) => inert(`${name}: ${value}`));
+}
+
+function causeOf({ kind, at, metric, value, limits }: Trigger): string {
+  if (kind === "guard") return `Its guard failed at ${stamp(at)}.`;
+  if (kind === "request") return "Someone asked for this diagnosis.";
+  const reading = value === null ? "" : ` was ${figure(value)}`;
+  if (!limits || value === null)
+    return `The alert on ${inert(metric ?? "")} fired at ${stamp(at)}${reading && `, when it${reading}`}.`;
+  const [side, limit] =
+    limits.above !== null && value > limits.above ? ["above", limits.above] : ["below", limits.below ?? 0];
+  const source = limits.source === "rule" ? "its threshold" : "the limit from its own history";
+  return `${inert(metric ?? "")}${reading} at ${stamp(at)}, ${side} ${source}, ${figure(limit)}.`;
+}
+
+function hopTable(hops: HopEvidence[], most: number): string {
+  const rows = tellingFirst(hops)
+    .slice(0, most)
+    .map(({ urn, state, why }) => `| ${named(urn)} | ${state} | ${inert(why)} |`);
+  const rest = hops.length > most ? `\n\n${hops.length - most} more hops are not shown.` : "";
+  return `| Hop | State | Evidence |\n| --- | --- | --- |\n${rows.join("\n")}${rest}`;
+}
+
+function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: number): string {
+  const { summary, asOf, confidence, culprit, otherFaults, evidence, changes, chain } = diagnosis;
+  const section = (heading: string, lines: string[]): string[] =>
+    lines.length > 0 ? [`## ${heading}`, bullets(lines, most)] : [];
+  const inState = (state: HopEvidence["state"]): HopEvidence[] => evidence.filter((hop) => hop.state === state);
+  const links = chain.toReversed().map(named);
+  const shown = links.length > 2 * most ? [...links.slice(0, most), "…", ...links.slice(-most)] : links;
+  return [
+    `**${inert(summary)}**`,
+    `${causeOf(trigger)} Vigil diagnosed ${named(diagnosis.subjectUrn)} on ${stamp(isoOf(now))}, as of ${stamp(asOf)}, with confidence ${confidence}.`,
+    ...(chain.length > 1 ? ["## Causal chain", shown.join(" → ")] : []),
+    ...(culprit
+      ? section(`Root cause: ${named(culprit.urn)}`, [
+          inert(`${culprit.failureClass}: it ${culprit.description}`),
+          ...figuresOf(culprit.evidence),
+        ])
+      : []),
+    ...section(
+      "Other faults",
+      otherFaults.map(({ urn, description }) => `${named(urn)} ${inert(description)}`),
+    ),
+    ...section(
+      "Symptoms",
+      inState("symptom").map(({ urn, why }) => `${named(urn)} ${inert(why)}`),
+    ),
+    ...section(
+      "Changes in the data",
+      changes.map(({ urn, description }) => `${named(urn)}: ${inert(description)}`),
+    ),
+    ...section(
+      "Not probed",
+      inState("unprobed").map(
+        ({ urn, why, configure }) => `${named(urn)}: ${inert(why)}${configure ? `. To fix: ${inert(configure)}` : ""}`,
+      ),
+    ),
+    ...section("Outside the warehouse, and not verified", diagnosis.unverified.map(named)),
+    ...section("Affected features", diagnosis.affectedFeatures.map(named)),
+    ...section("Deployments", diagnosis.deployments.map(named)),
+    ...section(
+      trigger.kind === "guard" ? "Models that it feeds" : "Other models that the culprit feeds",
+      diagnosis.otherModels.map(named),
+    ),
+    "## Evidence by hop",
+    hopTable(evidence, most),
+    ...(culprit ? [`Vigil withdraws this report when ${named(culprit.urn)} recovers.`] : []),
+  ].join("\n\n");
+}
+
+/** The diagnosis as a dated Markdown document that DataHub can index. */
+export function reportOf(diagnosis: Diagnosis, trigger: Trigger, now: number): Wording {
+  const [fault] = faultsOf(diagnosis);
+  const finding = fault
+    ? `pipeline failure in ${nameOf(fault.urn)} (${fault.failureClass})`
+    : { real_world_anomaly: "real-world anomaly, pipeline cleared" }[diagnosis.verdict as string];
+  const title = `${diagnosis.asOf.slice(0, 10)}: diagnosis of ${nameOf(diagnosis.subjectUrn)}: ${finding ?? "inconclusive"}`;
+  let text = "";
+  for (const most of LIST_LENGTHS) {
+    text = textOf(diagnosis, trigger, now, most);
+    if (Buffer.byteLength(text) <= MAX_TEXT_BYTES) break;
+  }
+  return { title: clipped(title), text };
+}
+
+/** What the incident and the note on a culprit say. It is the same whichever model led to it. */
+export function incidentWording(
+  fault: Fault,
+  models: string[],
+  asOf: string,
+  now: number,
+): { summary: string; text: string } {
+  const { urn, description, evidence, unverifiedInputs } = fault;
+  const namesOf = (urns: string[]): string => listOf(urns.map(named), 10);
+  const text = [
+    `On ${stamp(isoOf(now))} Vigil found that, as of ${stamp(asOf)}, ${named(urn)} ${inert(description)}.`,
+    unverifiedInputs.length > 0
+      ? `The cause may lie further up: ${namesOf(unverifiedInputs)} could not be probed.`
+      : "No table above it is at fault.",
+    ...(models.length > 0 ? [`It feeds ${namesOf(models)}.`] : []),
+    bullets(figuresOf(evidence), 10),
+    "This lifts by itself when the table recovers.",
+  ];
+  return { summary: clipped(`${nameOf(urn)} ${description}`), text: text.join("\n\n") };
+}

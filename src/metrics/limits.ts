@@ -1,0 +1,77 @@
+import { median } from "es-toolkit";
+import type { MetricSettings } from "../config/metrics.ts";
+import type { Limits } from "../incidents/api.ts";
+
+export type Direction = "up" | "down" | "both" | "none";
+
+/** How one metric of one model is judged: by fixed limits, or against its own history in some direction. */
+export interface Policy {
+  fixed: Limits | null;
+  direction: Direction;
+  recoverAfter: number;
+}
+
+export const BASELINE_POINTS = 120;
+export const MIN_BASELINE_POINTS = 12;
+const SPREADS = 6;
+/** However steady a metric is, a move smaller than this share of its level is not worth anyone's time. */
+const SMALLEST_MOVE = 0.05;
+
+const words = (text: string): Set<string> => new Set(text.split(/\s+/));
+const WORSE_UP = words(`mape smape wape wmape mdape mase mae mse rmse rmsle msle nrmse error errors err loss logloss
+  brier perplexity entropy crps pinball deviance wer cer fpr fnr ece drift psi latency`);
+const WORSE_DOWN = words(`accuracy acc auc auroc auprc aucpr roc precision recall f1 fbeta r2 ndcg map mrr mcc kappa
+  gini lift sensitivity specificity tpr bleu rouge iou dice ctr conversion`);
+
+/** The way in which a well-known metric gets worse. Any other may be worse either way. */
+export function directionOf(metric: string): Direction {
+  const parts = metric
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .toLowerCase()
+    .split(/[^a-z0-9]+/);
+  const [up, down] = [WORSE_UP, WORSE_DOWN].map((known) => parts.some((part) => known.has(part)));
+  // scikit-learn negates errors to make scores of them, and a mean signed error is bad on both sides of zero.
+  if (up === down || parts.includes("signed") || parts.includes("bias")) return "both";
+  return up !== parts.includes("neg") ? "up" : "down";
+}
+
+export function ruleFor(
+  { rules }: MetricSettings,
+  model: string,
+  metric: string,
+): MetricSettings["rules"][number] | undefined {
+  const named = rules.filter((rule) => rule.metric.toLowerCase() === metric.toLowerCase());
+  return named.findLast((rule) => rule.model === model) ?? named.findLast((rule) => rule.model === undefined);
+}
+
+export function policyOf(settings: MetricSettings, model: string, metric: string): Policy {
+  const rule = ruleFor(settings, model, metric);
+  const recoverAfter = settings.recover_after;
+  if (!rule) return { fixed: null, direction: settings.baselines ? directionOf(metric) : "none", recoverAfter };
+  const { above = null, below = null, direction } = rule;
+  return { fixed: direction ? null : { above, below, source: "rule" }, direction: direction ?? "none", recoverAfter };
+}
+
+/** Limits from earlier values. Null while there are too few to know what is normal. */
+export function baselineLimits(history: number[], direction: Direction): Limits | null {
+  if (direction === "none" || history.length < MIN_BASELINE_POINTS) return null;
+  const center = median(history);
+  const gaps = history.map((value) => Math.abs(value - center)).sort((a, b) => a - b);
+  // The median gap is 0 for a metric that is mostly one value, and blind to heavy tails.
+  const wide = (gaps[Math.floor(0.9 * (gaps.length - 1))] ?? 0) / 1.645;
+  const spread = Math.max(1.4826 * median(gaps), wide) * (1 + 8 / history.length);
+  const reach = Math.max(SPREADS * spread, SMALLEST_MOVE * Math.abs(center));
+  return {
+    above: direction === "down" ? null : Math.max(center + reach, ...history),
+    below: direction === "up" ? null : Math.min(center - reach, ...history),
+    source: "baseline",
+  };
+}
+
+/** With a margin, limits move inwards by that share of themselves. */
+export function breaches({ above, below }: Limits, value: number, margin = 0): boolean {
+  return (
+    (above !== null && value > above - margin * Math.abs(above)) ||
+    (below !== null && value < below + margin * Math.abs(below))
+  );
+}

@@ -1,0 +1,64 @@
+import { chunk } from "es-toolkit";
+import pTimeout from "p-timeout";
+import publishOutbox from "../../handlers/publish-outbox.ts";
+import { messageOf } from "../base/errors.ts";
+import type { Logger } from "../base/log.ts";
+import type { Config } from "../config/schema.ts";
+import { type Context, createContext } from "../daemon/context.ts";
+import type { Batch } from "../events/event.ts";
+import { HANDLER_DEFAULTS, type Handler } from "../jobs/handler.ts";
+import { createIntake } from "../jobs/intake.ts";
+import { Router } from "../jobs/routing.ts";
+import { openLedger } from "../ledger/ledger.ts";
+
+/** Handlers may make work due for one another, and for themselves without end. */
+const MOST_ROUNDS = 10;
+
+export interface Run {
+  handler: string;
+  keys: string[];
+  error: string | null;
+}
+
+async function runOnce(context: Context, handler: Handler, keys: string[]): Promise<Run> {
+  const { timeoutMs = HANDLER_DEFAULTS.timeoutMs, name } = handler;
+  const given = { ...context, log: context.log.child({ handler: name }), signal: AbortSignal.timeout(timeoutMs) };
+  const error = await pTimeout(Promise.resolve(handler.run(keys, given)), {
+    milliseconds: timeoutMs,
+    message: `timed out after ${timeoutMs} ms`,
+  }).then(() => null, messageOf);
+  return { handler: name, keys, error };
+}
+
+async function runDue(context: Context, handlers: Handler[]): Promise<Run[]> {
+  const runs: Run[] = [];
+  for (const handler of handlers) {
+    const taking = "delete from due_work where handler = $1 returning key";
+    const due = (await context.ledger.query<{ key: string }>(taking, [handler.name])).map(({ key }) => key).sort();
+    for (const keys of chunk(due, handler.batch ?? HANDLER_DEFAULTS.batch)) {
+      runs.push(await runOnce(context, handler, keys));
+    }
+  }
+  return runs;
+}
+
+/** Routes events as the daemon does, then runs each handler's work once, over an empty ledger that is thrown away. */
+export async function receive(
+  batch: Batch,
+  handlers: Handler[],
+  { config, log, dryRun }: { config: Config; log: Logger; dryRun: boolean },
+): Promise<Run[]> {
+  const ledger = await openLedger({});
+  const { context, close } = createContext({ config: { ...config, notifications: {} }, log, dryRun, ledger });
+  try {
+    await createIntake(context, new Router([], handlers), async () => {}).accept(batch);
+    const unrouted = await context.deadLetters.list(1000);
+    const runs: Run[] = unrouted.map(({ handler, cause }) => ({ handler: handler ?? "", keys: [], error: cause }));
+    for (let round = 0; round < MOST_ROUNDS; round++)
+      runs.push(...(await runDue(context, [...handlers, publishOutbox])));
+    return runs;
+  } finally {
+    await close();
+    await ledger.close();
+  }
+}

@@ -1,0 +1,57 @@
+import { signal } from "@preact/signals";
+import { keepPreviousData, QueryClient, type UseQueryResult, useQuery } from "@tanstack/preact-query";
+import type { Answer, Operation, Question } from "../src/api/endpoints.ts";
+
+const POLL_MS = 3000;
+/** Longer than the daemon waits for its own ledger, so that its account of an outage arrives first. */
+const READ_TIMEOUT_MS = 15_000;
+
+/** The daemon did not answer, as opposed to answering with a refusal. */
+export class UnreachableError extends Error {}
+
+export const queries = new QueryClient({
+  defaultOptions: {
+    // Polling stops while the page is hidden. A daemon on loopback is there even when the browser thinks it is offline.
+    // No answer is kept for a later visit, where it could show for a moment a claim that has since been withdrawn.
+    queries: { refetchInterval: POLL_MS, retry: false, networkMode: "always", gcTime: 0 },
+    mutations: { networkMode: "always" },
+  },
+});
+
+/** The last answer about the daemon itself, which the shell keeps fresh. */
+export const daemon = signal<Answer<"status"> | undefined>(undefined);
+
+export async function call<Name extends Operation>(
+  name: Name,
+  input: Question<Name>,
+  abort?: AbortSignal,
+): Promise<Answer<Name>> {
+  const { method, path } = ROUTES[name];
+  // Relative, for a proxy that serves Vigil under a path, and without any credentials in the address, which fetch refuses.
+  const url = new URL(`.${path}`, location.origin + location.pathname);
+  const payload = JSON.stringify(input);
+  if (method === "GET") url.search = new URLSearchParams(JSON.parse(payload)).toString();
+  const sending = method === "GET" ? {} : { body: payload, headers: { "content-type": "application/json" } };
+  const response = await fetch(url, { method, cache: "no-store", signal: abort, ...sending }).catch(() => undefined);
+  const body = await response?.json().catch(() => undefined);
+  if (response?.ok && body) return body;
+  throw typeof body?.error === "string" ? new Error(body.error) : new UnreachableError("Vigil is not answering");
+}
+
+/** A page that is opened in a background tab asks nothing until it is looked at. */
+async function visible(): Promise<void> {
+  if (document.visibilityState !== "hidden") return;
+  await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+}
+
+/** An operation's answer, kept up to date. While a new question is on its way, the last answer stays. */
+export function useAnswer<Name extends Operation>(name: Name, input: Question<Name>): UseQueryResult<Answer<Name>> {
+  return useQuery<Answer<Name>>({
+    queryKey: [name, input],
+    queryFn: async ({ signal: cancelled }) => {
+      await visible();
+      return call(name, input, AbortSignal.any([cancelled, AbortSignal.timeout(READ_TIMEOUT_MS)]));
+    },
+    placeholderData: keepPreviousData,
+  });
+}

@@ -1,0 +1,85 @@
+import { diffWordsWithSpace } from "diff";
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+import type { Finding } from "../../src/memory/rules/finding.ts";
+import { describe } from "../../src/memory/rules/reasons.ts";
+import { hashOf } from "../address.ts";
+import { labelOf } from "../format.ts";
+import { Badge } from "../parts/badge.tsx";
+import { Entity } from "../parts/entity.tsx";
+import { Facts } from "../parts/frame.tsx";
+
+/** The two states to compare. Null for a finding that is no change of metadata. */
+function sidesOf({ kind, column, before, after }: Finding): [string, string] | null {
+  if (kind === "incident" || kind === "withdrawn" || kind === "superseded") return null;
+  if (kind === "deprecated") return ["in use", "deprecated"];
+  // What follows a drop is only a guess at a new name, which the description offers as one.
+  if (kind === "column-dropped") return [`${column} ${before}`, ""];
+  const named = (value: string | null): string =>
+    column && kind !== "derivation-changed" ? `${column} ${value}` : (value ?? "");
+  return [named(before), named(after)];
+}
+
+function Diff({ before, after }: { before: string; after: string }): VNode {
+  const changes = useMemo(() => diffWordsWithSpace(before, after), [before, after]);
+  const side = (label: string, text: string, hidden: "added" | "removed", Mark: "del" | "ins"): VNode => (
+    <div>
+      <dt>{label}</dt>
+      <dd>
+        {text === "" && <span class="quiet">(gone)</span>}
+        {changes
+          .filter((change) => !change[hidden])
+          .map(({ value, added, removed }, at) => (added || removed ? <Mark key={at}>{value}</Mark> : value))}
+      </dd>
+    </div>
+  );
+  return (
+    <dl class="diff">
+      {side("Before", before, "added", "del")}
+      {side("After", after, "removed", "ins")}
+    </dl>
+  );
+}
+
+function outlookOf({ kind, lasting }: Finding): string | null {
+  if (kind === "superseded" || kind === "withdrawn") return null;
+  if (lasting) return "Only if someone restores the memory";
+  return kind === "incident" ? "By itself, when the table recovers" : "By itself, if the change is undone";
+}
+
+function FindingItem({ finding }: { finding: Finding }): VNode {
+  const { kind, status, urn, dependency, actor } = finding;
+  const sides = sidesOf(finding);
+  const diagnosis = <a href={hashOf({ section: "diagnoses", params: { model: urn } })}>Diagnoses of this table</a>;
+  return (
+    <li>
+      <div class="line">
+        <strong>{labelOf(kind)}</strong>
+        <Badge of={status} />
+      </div>
+      <p>{describe(finding)}</p>
+      {sides && <Diff before={sides[0]} after={sides[1]} />}
+      <Facts
+        inline
+        of={{
+          "Changed entity": sides && <Entity urn={urn} />,
+          Culprit: kind === "incident" && <Entity urn={urn} />,
+          Reaches: sides && dependency !== urn && <Entity urn={dependency} />,
+          By: actor && <Entity urn={actor} />,
+          Lifts: outlookOf(finding),
+          See: kind === "incident" && diagnosis,
+        }}
+      />
+    </li>
+  );
+}
+
+export function Findings({ findings }: { findings: Finding[] }): VNode {
+  return (
+    <ul class="findings">
+      {findings.map((finding) => (
+        <FindingItem key={[finding.kind, finding.urn, finding.column, finding.before].join()} finding={finding} />
+      ))}
+    </ul>
+  );
+}
