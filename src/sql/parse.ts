@@ -1,0 +1,111 @@
+import type { Dialect } from "@polyglot-sql/sdk";
+import { lex } from "./lexer.ts";
+import { MAX_CHARACTERS, refusalToParse, TOO_DEEP, TOO_LONG } from "./limits.ts";
+import { isRefusal, type Query, type Refusal, type SqlDialect, UNPARSEABLE } from "./query.ts";
+import { unwrapStatement } from "./statement.ts";
+import { descendants, isNode, isQueryNode, type Node, toTree, unbracketed } from "./syntax-tree.ts";
+import { keywordAt, print, type Token } from "./tokens.ts";
+
+export { isRefusal } from "./query.ts";
+
+export interface Parser {
+  /** Takes one query, bare or inside a CREATE or an INSERT. Never throws. `limits.ts` gives the limits. */
+  parse(text: string, dialect: SqlDialect): Query | Refusal;
+  /** The query as written, without comments or a semicolon, fit to be a subquery. */
+  generate(query: Query): string;
+}
+
+type Library = typeof import("@polyglot-sql/sdk");
+
+let loading: Promise<Parser> | undefined;
+
+/** The library takes about 180 ms and 100 MB to load, so nothing else imports it. */
+export function loadParser(): Promise<Parser> {
+  loading ??= import("@polyglot-sql/sdk").then((library) => ({
+    parse: (text, dialect) => parse(library, text, dialect),
+    generate,
+  }));
+  return loading;
+}
+
+function parse(library: Library, text: string, dialect: SqlDialect): Query | Refusal {
+  if (text.length > MAX_CHARACTERS) return TOO_LONG;
+  const lexed = lex(text, dialect);
+  if (isRefusal(lexed)) return lexed;
+  const refusal = refusalToParse(lexed.tokens);
+  if (refusal) return refusal;
+  const unwrapped = unwrapStatement(lexed.tokens, dialect);
+  if (isRefusal(unwrapped)) return unwrapped;
+
+  const { statement, target, tokens, outputNames } = unwrapped;
+  const reparse = (edited: Token[]): Node | Refusal => parseTokens(library, edited, dialect);
+  const tree = reparse(tokens);
+  if (isRefusal(tree)) return tree;
+  const syntax = { tokens, tree, outputNames, directives: lexed.directives, parse: reparse };
+  return { dialect, statement, target, syntax };
+}
+
+function parseTokens(library: Library, tokens: Token[], dialect: SqlDialect): Node | Refusal {
+  const refusal = refusalToParse(tokens);
+  if (refusal) return refusal;
+  const { text, tokenAt } = parserInput(tokens, dialect);
+  try {
+    const result = library.parse(text, (dialect === "postgres" ? "postgresql" : dialect) as Dialect);
+    if (!result.success) return /E_GUARD|call stack/.test(result.error ?? "") ? TOO_DEEP : UNPARSEABLE;
+    const statements = toTree(result.ast, tokenAt);
+    const tree = Array.isArray(statements) && statements.length === 1 ? statements[0] : undefined;
+    if (!isNode(tree)) return UNPARSEABLE;
+    const nodes = descendants(tree);
+    if (nodes.some((node) => /^(?:insert|update|delete|merge)$/.test(node.type))) {
+      return { code: "writes", why: "it changes a table" };
+    }
+    // The input has no comments, so the library has misread whatever it took for one.
+    if (nodes.some((node) => Object.keys(node.fields).some((field) => field.endsWith("comments")))) return UNPARSEABLE;
+    return isQueryNode(unbracketed(tree)) ? tree : { code: "not_a_query", why: "it is not a SELECT" };
+  } catch (error) {
+    return error instanceof RangeError ? TOO_DEEP : UNPARSEABLE;
+  }
+}
+
+/** The text that the library reads, with the token that starts at each offset. It counts offsets in code points. */
+function parserInput(tokens: Token[], dialect: SqlDialect): { text: string; tokenAt: Map<number, number> } {
+  const tokenAt = new Map<number, number>();
+  let text = "";
+  let offset = 0;
+  for (const [index, token] of tokens.entries()) {
+    const gap = token.spaced || token.kind === "string" ? " " : "";
+    const spelling = spellForParser(tokens, index, token, dialect);
+    tokenAt.set(offset + gap.length, index);
+    text += gap + spelling;
+    offset += gap.length + [...spelling].length;
+  }
+  return { text, tokenAt };
+}
+
+function spellForParser(tokens: Token[], index: number, token: Token, dialect: SqlDialect): string {
+  if (token.kind === "string") return encodeString(token);
+  const pair = (at: number): string =>
+    tokens[at + 1]?.spaced ? "" : keywordAt(tokens, at) + keywordAt(tokens, at + 1);
+  // The library does not know DuckDB's integer division by that name.
+  if (dialect === "duckdb" && pair(index) === "//") return " DIV ";
+  if (dialect === "duckdb" && pair(index - 1) === "//") return "";
+  return pair(index) === "--" ? "- " : token.text;
+}
+
+/** Leaves no quote or backslash for the library to misread. Strings that may differ stay different. */
+function encodeString({ text, value }: Token): string {
+  const isPlain = !text.includes("\\") && !/^r?[bx]/i.test(text);
+  const body = (isPlain ? value : text).replace(/[^ -~]|['"\\`]/g, (character) => `\`${character.charCodeAt(0)};`);
+  return isPlain ? `'${body}'` : `'\`;${body}'`;
+}
+
+function generate({ dialect, syntax }: Query): string {
+  const sql = print(syntax.tokens);
+  const names = syntax.outputNames.map((name) => name.text);
+  if (names.length === 0) return sql;
+  // BigQuery has no column lists, but a union takes its names from the first branch.
+  if (dialect === "bigquery") {
+    return `(SELECT ${names.map((name) => `NULL AS ${name}`).join(", ")} LIMIT 0) UNION ALL (${sql})`;
+  }
+  return `WITH vigil_output (${names.join(", ")}) AS (${sql}) SELECT * FROM vigil_output`;
+}
