@@ -1,18 +1,19 @@
 import { digest } from "../base/digest.ts";
 import type { Analysis, Binding, Resolve } from "./analysis.ts";
+import { groupingIsCertain } from "./brackets.ts";
 import { leadingDate } from "./durations.ts";
 import { windowSpecifications } from "./expression-lineage.ts";
 import { isRandomName } from "./functions.ts";
 import type { Query, SqlDialect } from "./query.ts";
 import { analyse } from "./query-lineage.ts";
 import { writtenName } from "./select-lineage.ts";
+import { significantSpelling } from "./spelling.ts";
 import {
   child,
   children,
   descendants,
   functionName,
   isNode,
-  isSetOperation,
   type Node,
   pathOf,
   textOf,
@@ -20,7 +21,6 @@ import {
   type Value,
 } from "./syntax-tree.ts";
 import { fromItems } from "./tables.ts";
-import { print } from "./tokens.ts";
 
 /** Fields in which the library records how something was spelled. */
 const SPELLING = new Set([
@@ -46,12 +46,6 @@ const SPELLING = new Set([
   "modifiers_inside",
 ]);
 
-/** Operators that every warehouse ranks as the library does, so that the tree alone shows how they group. */
-const ARITHMETIC = /^(?:add|sub|mul|div)$/;
-const COMPARISON = /^(?:eq|neq|lt|lte|gt|gte)$/;
-const LOGIC = /^(?:and|or|not)$/;
-const OTHER_OPERATORS =
-  /^(?:neg|bitwise_not|in|between|is_\w+|at_time_zone|collation|power|int_div|regexp_\w+|similar_to|json_extract\w*|j_s_o_n\w*|any|all|xor|interval)$/;
 const MIRRORED = new Map([
   ["gt", "lt"],
   ["gte", "lte"],
@@ -74,21 +68,24 @@ interface Canonicaliser {
   aliased: Set<Node>;
   windows: Map<Node, Node[]>;
   digests: Map<Node, string>;
-  /** The CTEs being read, so that recursion ends. */
-  pending: Node[];
+  /** The CTEs being read, so that a cycle among them ends. */
+  pending: Set<Node>;
+  /** The nodes inside each CTE. */
+  inside: Map<Node, Set<Node>>;
 }
 
 /** Equal for queries that differ only in spelling, and never for queries that can give different results. */
 export function fingerprintOf(query: Query, resolve: Resolve, options: { ignoresDates?: string[] } = {}): string {
-  const { tree, tokens, outputNames, directives } = query.syntax;
+  const { tree, outputNames, directives } = query.syntax;
   const { analysis } = analyse(query, resolve);
   const nodes = descendants(tree);
   const selects = nodes.filter((node) => node.type === "select");
+  const ctes = nodes.flatMap((node) => children(node, "ctes"));
   const state: Canonicaliser = {
     analysis,
     ignoresDates: options.ignoresDates ?? [],
     isRandom: nodes.some((node) => isRandomName(functionName(node)) || node.fields.sample || node.fields.table_sample),
-    ctes: nodes.flatMap((node) => children(node, "ctes")),
+    ctes,
     aliased: new Set(selects.flatMap(fromItems).filter((item) => aliasIsOnlyQualifier(item, analysis))),
     windows: new Map(
       selects.flatMap((select) =>
@@ -98,14 +95,18 @@ export function fingerprintOf(query: Query, resolve: Resolve, options: { ignores
       ),
     ),
     digests: new Map(),
-    pending: [],
+    pending: new Set(),
+    inside: new Map(ctes.map((cte) => [cte, new Set(descendants(cte))])),
   };
+  // Reading the CTEs in order keeps the stack shallow, however long their chain is.
+  for (const use of analysis.uses.values()) canonical(use.node, state);
   return digest([
     query.dialect,
     canonical(tree, state),
     outputNames.map((name) => name.value.toLowerCase()),
     directives.filter((directive) => !directive.startsWith("/*+")),
-    spellingMatters(nodes, analysis) ? print(tokens) : "",
+    significantSpelling(query, analysis, state.ignoresDates),
+    nodes.flatMap((node) => children(node, "search")).map((clause) => canonical(clause, state)),
   ]);
 }
 
@@ -113,37 +114,6 @@ export function fingerprintOf(query: Query, resolve: Resolve, options: { ignores
 function aliasIsOnlyQualifier(item: Node, analysis: Analysis): boolean {
   const use = analysis.uses.get(item);
   return use ? !use.isArrayPath : item.type === "subquery" || Boolean(item.fields.column_aliases);
-}
-
-/** Whether some name was not resolved well enough for aliases and letter case to be ignored. */
-function spellingMatters(nodes: Node[], { dialect, bindings, uses, resolve }: Analysis): boolean {
-  if (
-    nodes.some(
-      (node) =>
-        /^(?:raw|pivot|unpivot|match_recognize|lambda|comprehension)$/.test(node.type) &&
-        descendants(node).some((inner) => inner.type === "raw" || (inner.fields.table && !bindings.has(inner))),
-    )
-  )
-    return true;
-  if ([...uses.values()].some((use) => use.isArrayPath)) return true;
-  if (dialect !== "postgres" && dialect !== "snowflake" && dialect !== "sqlite") return false;
-  // Quoted names can differ by case alone, and SQLite takes an unknown one for a string.
-  const fold = (name: string): string => (dialect === "snowflake" ? name.toUpperCase() : name.toLowerCase());
-  const identifiers = nodes.filter((node) => node.type === "identifier");
-  const known = [...uses.values()].flatMap((use) => (use.cte ? [] : [resolve({ parts: use.parts })?.columns ?? []]));
-  if (known.some((columns) => new Set(columns.map(fold)).size < columns.length)) return true;
-  const columns = new Set(known.flat().map(fold));
-  const aliases = nodes.flatMap((node) => children(node, "alias", "column_aliases", "columns"));
-  const exact = (node: Node): string => (node.fields.quoted ? textOf(node, "name") : fold(textOf(node, "name")));
-  const defined = new Set([...known.flat(), ...aliases.map(exact)]);
-  const isUnusual = (node: Node): boolean => exact(node) !== fold(exact(node));
-  const tableParts = new Set([...uses.keys()].flatMap((table) => children(table, "catalog", "schema", "name")));
-  return identifiers
-    .filter((node) => isUnusual(node) && !tableParts.has(node))
-    .some((node) => {
-      const rivals = [...defined].filter((name) => fold(name) === fold(exact(node)));
-      return rivals.length > 1 || (rivals.length === 0 && !columns.has(fold(exact(node))));
-    });
 }
 
 function canonical(node: Node, state: Canonicaliser): string {
@@ -172,27 +142,9 @@ function canonicalFields(node: Node, state: Canonicaliser, except: string[] = []
   return { ...Object.fromEntries(fields), $type: node.type };
 }
 
-function rankOf(node: Node): "arithmetic" | "comparison" | "logic" | "set" | "other" | undefined {
-  if (ARITHMETIC.test(node.type)) return "arithmetic";
-  if (COMPARISON.test(node.type)) return "comparison";
-  if (LOGIC.test(node.type)) return "logic";
-  if (isSetOperation(node)) return "set";
-  return node.fields.left || OTHER_OPERATORS.test(node.type) ? "other" : undefined;
-}
-
-/** Brackets are dropped unless the library and a warehouse could group the operators differently without them. */
 function operand(node: Node, parent: Node, state: Canonicaliser): string {
   const inner = withoutBrackets(node, state);
-  const [outerRank, innerRank] = [rankOf(parent), rankOf(inner)];
-  const isCertain =
-    !outerRank ||
-    !innerRank ||
-    outerRank === "logic" ||
-    (innerRank === "arithmetic" &&
-      (outerRank === "arithmetic" || outerRank === "comparison" || /^(?:between|in|is_null)$/.test(parent.type))) ||
-    (outerRank === "set" && inner.type === parent.type) ||
-    (/^(?:neg|interval|at_time_zone)$/.test(inner.type) && outerRank !== "other");
-  return inner === node || isCertain ? canonical(node, state) : `(${canonical(node, state)})`;
+  return inner === node || groupingIsCertain(parent, inner) ? canonical(node, state) : `(${canonical(node, state)})`;
 }
 
 function withoutBrackets(node: Node, state: Canonicaliser): Node {
@@ -228,7 +180,7 @@ function canonicalForm(node: Node, state: Canonicaliser): unknown {
       return [
         node.type,
         chainOf(node, node.type)
-          .map((part) => canonical(part, state))
+          .map((part) => operand(part, node, state))
           .sort(),
       ];
     case "eq":
@@ -241,6 +193,9 @@ function canonicalForm(node: Node, state: Canonicaliser): unknown {
     case "lt":
     case "lte":
       return [node.type, left, right];
+    case "dot":
+      // The keys of JSON values are case-sensitive.
+      return [canonicalFields(node, state), textOf(node, "field")];
     case "literal":
       return canonicalLiteral(textOf(node, "literal_type"), textOf(node, "value"), state);
     case "cast":
@@ -297,10 +252,13 @@ function canonicalTable(node: Node, state: Canonicaliser): unknown {
       (keepsCase ? parts : parts.map((part) => (dialect === "snowflake" ? part.toUpperCase() : part.toLowerCase())))
     );
   }
-  if (state.pending.includes(cte)) return ["recursion", state.pending.length - state.pending.indexOf(cte)];
-  state.pending.push(cte);
+  // A reference from inside the CTE is identified by how many definitions enclose it within that CTE.
+  const enclosing = state.ctes.filter((other) => state.inside.get(other)?.has(node));
+  if (enclosing.includes(cte)) return ["recursion", enclosing.length - enclosing.indexOf(cte)];
+  if (state.pending.has(cte)) return ["cycle", state.ctes.indexOf(cte)];
+  state.pending.add(cte);
   const body = canonicalFields(cte, state, ["alias"]);
-  state.pending.pop();
+  state.pending.delete(cte);
   return [body, state.isRandom ? state.ctes.indexOf(cte) : 0];
 }
 

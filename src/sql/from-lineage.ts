@@ -33,8 +33,17 @@ const OPTIONAL_LEFT = /^(?:(?:Natural|AsOf)?(?:Right|Full)|Outer|Positional)$/;
 /** Adds the items of a FROM clause to the scope, from left to right, so that each can refer to those before it. */
 export function addFromClause(items: Node[], joins: Node[], context: Context): void {
   const comma: Node = { type: "", fields: { kind: "Cross" } };
-  for (const item of items) addItem(item, comma, context);
-  for (const join of joins) for (const item of children(join, "this")) addItem(item, join, context);
+  for (const item of items) addItem(item, comma, "Cross", context);
+  // Joins do not group from left to right after a comma, or when their ON clauses are deferred. A full join has every
+  // dependency that another grouping could have.
+  const hasComma = items.length > 1 || joins.some((join) => textOf(join, "kind") === "Implicit");
+  const isNested = joins.some((join) => join.fields.deferred_condition);
+  for (const join of joins) {
+    const kind = textOf(join, "kind");
+    const isUncertain = isNested || (hasComma && kind.endsWith("Right"));
+    const assumed = isUncertain ? kind.replace(/^(Natural)?.*/, "$1Full") : kind;
+    for (const item of children(join, "this")) addItem(item, join, assumed, context);
+  }
 }
 
 export function renameFields(relation: Relation, names: string[]): Relation {
@@ -48,12 +57,11 @@ export function renameFields(relation: Relation, names: string[]): Relation {
   return { ...relation, fields: [...renamed, ...relation.fields.slice(any ? 0 : names.length)] };
 }
 
-function addItem(item: Node, join: Node, context: Context): void {
+function addItem(item: Node, join: Node, kind: string, context: Context): void {
   const { scope, analysis } = context;
   const leftSources = scope.sources;
   const left = scope.input;
   const { relation: right, sources: rightSources } = readItem(item, context);
-  const kind = textOf(join, "kind");
   scope.sources = [...leftSources, ...rightSources];
   scope.input = sideBySide(left, right);
 

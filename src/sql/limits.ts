@@ -12,6 +12,9 @@ export const MAX_TOKENS = 50_000;
  */
 export const MAX_CHAIN = 1_000;
 
+/** Lineage follows a column through a chain of CTEs by recursion. */
+export const MAX_CTES = 300;
+
 export const TOO_LONG: Refusal = { code: "too_large", why: "it is too long to analyse" };
 export const TOO_DEEP: Refusal = { code: "too_large", why: "it is nested too deeply to analyse" };
 

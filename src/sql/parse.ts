@@ -1,9 +1,9 @@
 import type { Dialect } from "@polyglot-sql/sdk";
 import { lex } from "./lexer.ts";
-import { MAX_CHARACTERS, refusalToParse, TOO_DEEP, TOO_LONG } from "./limits.ts";
+import { MAX_CHARACTERS, MAX_CTES, refusalToParse, TOO_DEEP, TOO_LONG } from "./limits.ts";
 import { isRefusal, type Query, type Refusal, type SqlDialect, UNPARSEABLE } from "./query.ts";
 import { unwrapStatement } from "./statement.ts";
-import { descendants, isNode, isQueryNode, type Node, toTree, unbracketed } from "./syntax-tree.ts";
+import { children, descendants, isNode, isQueryNode, type Node, toTree, unbracketed } from "./syntax-tree.ts";
 import { keywordAt, print, type Token } from "./tokens.ts";
 
 export { isRefusal } from "./query.ts";
@@ -59,6 +59,7 @@ function parseTokens(library: Library, tokens: Token[], dialect: SqlDialect): No
     if (nodes.some((node) => /^(?:insert|update|delete|merge)$/.test(node.type))) {
       return { code: "writes", why: "it changes a table" };
     }
+    if (nodes.flatMap((node) => children(node, "ctes")).length > MAX_CTES) return TOO_LONG;
     // The input has no comments, so the library has misread whatever it took for one.
     if (nodes.some((node) => Object.keys(node.fields).some((field) => field.endsWith("comments")))) return UNPARSEABLE;
     return isQueryNode(unbracketed(tree)) ? tree : { code: "not_a_query", why: "it is not a SELECT" };

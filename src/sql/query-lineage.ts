@@ -13,6 +13,7 @@ import {
   newScope,
   type Relation,
   type Scope,
+  withBoundedWidth,
 } from "./scope.ts";
 import { limited, selectRelation, sortKeys } from "./select-lineage.ts";
 import { child, children, isSetOperation, type Node, namesOf, unbracketed } from "./syntax-tree.ts";
@@ -41,7 +42,7 @@ export function analyse(query: Query, resolve: Resolve): { relation: Relation; a
       }
       // Reading them in order keeps the stack shallow, however long their chain is.
       for (const cte of ctes) if (uses.some((use) => use.cte === cte)) analysis.cteRelation(cte);
-      return relationOf(node, outer, analysis);
+      return withBoundedWidth(relationOf(node, outer, analysis));
     },
 
     /** A recursive CTE is read again until it depends on nothing new. */

@@ -160,3 +160,13 @@ function lookUpName(scope: Scope, name: string, precedence: Precedence): Match[]
   if (possible.length > 0 || isDateUnit(name)) return possible;
   return enclosing(scope).flatMap((level) => level.sources.flatMap((source) => matchesIn(source, name)));
 }
+
+/** A chain of CTEs can double its columns at each step. No warehouse returns this many. */
+const MAX_FIELDS = 10_000;
+
+/** Beyond the limit, forgets the columns' names and takes each column to depend on what any of them does. */
+export function withBoundedWidth(relation: Relation): Relation {
+  if (relation.fields.length <= MAX_FIELDS) return relation;
+  const { dependencies } = mergeFields("*", allFields(relation));
+  return { ...relation, fields: [], open: true, unlisted: (name) => ({ name, dependencies, copy: false }) };
+}

@@ -11,6 +11,7 @@ import {
 } from "./expression-lineage.ts";
 import { addFromClause, sampled } from "./from-lineage.ts";
 import { isSetReturningName } from "./functions.ts";
+import type { SqlDialect } from "./query.ts";
 import {
   allFields,
   type Field,
@@ -26,6 +27,7 @@ import {
   allChildren,
   child,
   children,
+  descendants,
   functionName,
   type Node,
   namesOf,
@@ -53,12 +55,12 @@ export function selectRelation(select: Node, outer: Scope | undefined, analysis:
   const context: Context = { analysis, scope, precedence: "column" };
   addFromClause(children(child(select, "from"), "expressions"), children(select, "joins"), context);
 
-  // A semi-join in WHERE changes the rows that aggregates and windows see, so it is read before them as well.
-  const filters = children(select, "where_clause");
-  scope.input = { ...scope.input, tables: unionOf([scope.input.tables, dependenciesOfAll(filters, context).tables]) };
-  const output = selectList(children(select, "expressions"), context);
+  const listed = selectList(children(select, "expressions"), context);
+  const filter = dependenciesOfAll(children(select, "where_clause"), context);
+  const keys = groupingKeys(select, listed, context);
+  const output = { ...listed, fields: withGroupEffects(listed.fields, filter, keys, analysis.dialect) };
 
-  const rows = [scope.input.rows, dependenciesOfAll(filters, context), groupingKeys(select, output, context)];
+  const rows = [scope.input.rows, filter, keys];
   rows.push(dependenciesOfAll(allChildren(select, HANDLED), { ...context, precedence: "either" }));
   if (select.fields.distinct && !select.fields.distinct_on)
     rows.push(...allFields(output).map((field) => field.dependencies));
@@ -73,6 +75,26 @@ export function selectRelation(select: Node, outer: Scope | undefined, analysis:
   const allRows = asCondition(merge(rows));
   const relation = { ...output, rows: allRows, tables: unionOf([scope.input.tables, allRows.tables]) };
   return limited(select, select.fields.sample ? sampled(relation) : relation, order);
+}
+
+/** What a value depends on because it is computed over several rows, beyond what its expression shows. */
+function withGroupEffects(fields: Field[], filter: Dependencies, keys: Dependencies, dialect: SqlDialect): Field[] {
+  const isExtreme = (call: Node): boolean => /^(?:min|max)$/.test(functionName(call)) && isAggregate(call);
+  const extremes = fields.filter(
+    ({ expression }) => dialect === "sqlite" && expression && hasCall(expression, isExtreme),
+  );
+  const chosenRow = asCondition(merge(extremes.map((field) => field.dependencies)));
+  return fields.map((field) => {
+    const { expression, dependencies } = field;
+    const isOverRows = (node: Node): boolean => isAggregate(node) || node.type === "window_function";
+    // A semi-join in WHERE changes the rows that aggregates and windows see.
+    if (expression && descendants(expression).some(isOverRows)) {
+      return { ...field, dependencies: merge([dependencies, { ...NONE, tables: filter.tables }]) };
+    }
+    // SQLite takes a column that is neither grouped nor aggregated from the row that has the minimum or maximum.
+    const isBare = extremes.length > 0 && [...dependencies.sources].some((source) => !keys.sources.has(source));
+    return isBare ? { ...field, dependencies: merge([dependencies, chosenRow]) } : field;
+  });
 }
 
 export function sortKeys(query: Node, output: Relation, context: Context): Dependencies {
