@@ -13,6 +13,8 @@ export interface Join extends Range {
 export interface SelectClauses extends Range {
   filters: Filter[];
   joins: Join[];
+  /** The first token of each item of the FROM clause. */
+  itemStarts: number[];
 }
 
 const FILTERS = new Set(["where", "having", "qualify"]);
@@ -54,7 +56,9 @@ function readSelect(tokens: Token[], start: number): SelectClauses {
   );
   const from = clauses.find((clause) => keywordAt(tokens, clause.start) === "from");
   const filters = clauses.filter((clause) => FILTERS.has(keywordAt(tokens, clause.start)));
-  return { start, end, filters, joins: from ? joinsOf(tokens, from) : [] };
+  const joins = from ? joinsOf(tokens, from) : [];
+  const itemStarts = from ? [from.start + 1, ...joins.map((join) => join.start + join.keywords.length)] : [];
+  return { start, end, filters, joins, itemStarts };
 }
 
 function split(starts: number[], end: number): Range[] {

@@ -82,7 +82,8 @@ export function lex(text: string, dialect: SqlDialect): Lexed | Refusal {
     if (!token) return UNPARSEABLE;
     if (token.kind === "string" && JINJA_IN_STRING.test(token.value)) return TEMPLATE;
     position += token.text.length;
-    lexed.tokens.push({ ...token, text: token.kind === "string" ? unambiguous(token, dialect) : token.text, spaced });
+    const printed = token.kind === "string" ? unambiguous(token, dialect) : token.text;
+    lexed.tokens.push({ ...token, text: printed, spaced: spaced || printed !== token.text });
     spaced = false;
   }
   return lexed;
@@ -148,7 +149,7 @@ function unquote(text: string, hasTripleQuotes: boolean): string {
 /** Respells a string so that it ends at the same place whether or not the server takes backslashes for escapes. */
 function unambiguous({ text }: Pick<Token, "text">, dialect: SqlDialect): string {
   if (dialect === "postgres" && /^n?'/i.test(text) && text.includes("\\'")) {
-    return ` E${text.replace(/^n/i, "").replaceAll("\\", "\\\\")}`;
+    return `E${text.replace(/^n/i, "").replaceAll("\\", "\\\\")}`;
   }
   if (dialect !== "mysql") return text;
   const quote = text.charAt(text.length - 1);

@@ -3,14 +3,18 @@ import { closesBracket, keywordAt, opensBracket, type Token } from "./tokens.ts"
 
 export const MAX_CHARACTERS = 500_000;
 
-/** Parsing blocks the event loop, for about a second at this size. */
+/** Parsing blocks the event loop, for a second or two at this size. */
 export const MAX_TOKENS = 50_000;
 
 /**
- * Operators in one chain, such as `a + b + c` or a run of UNIONs. The library limits brackets itself, to about 30
- * levels or 15 subqueries, but it builds a chain before measuring it, and a long one overflows the WASM stack.
+ * Words and symbols in one chain, such as `a + b + c`, plus the UNIONs and joins round it. The library limits nesting
+ * itself, to about 30 brackets or 15 subqueries, but it builds a chain before measuring it. A long one overflows the
+ * WASM stack, and the module cannot be reloaded without waiting, so such input must never reach it.
  */
-export const MAX_CHAIN = 1_000;
+export const MAX_CHAIN = 2_000;
+
+/** Levels of the syntax tree, which analysis walks by recursion. */
+export const MAX_DEPTH = 500;
 
 /** Lineage follows a column through a chain of CTEs by recursion. */
 export const MAX_CTES = 300;
@@ -19,8 +23,7 @@ export const TOO_LONG: Refusal = { code: "too_large", why: "it is too long to an
 export const TOO_DEEP: Refusal = { code: "too_large", why: "it is nested too deeply to analyse" };
 
 const CLAUSE_CHAINS = new Set(["union", "intersect", "except", "minus", "join", "pivot", "unpivot"]);
-const SEPARATORS = new Set([",", "when", "select"]);
-const OPERATOR_WORDS = /^(?:and|or|xor|not|is|isnull|notnull|in|between|[ir]?like|regexp|glob|div|mod|at|collate)$/;
+const SEPARATORS = new Set([",", "when", "select", "on"]);
 
 interface Level {
   opener: string;
@@ -47,7 +50,7 @@ export function refusalToParse(tokens: Token[]): Refusal | undefined {
     } else if (CLAUSE_CHAINS.has(keyword)) {
       chain++;
       level.clauses++;
-    } else if (token.kind === "symbol" || keyword === "case" || OPERATOR_WORDS.test(keyword)) {
+    } else if (keyword !== "") {
       chain++;
       level.operators++;
     }

@@ -1,10 +1,20 @@
 import type { Dialect } from "@polyglot-sql/sdk";
 import { lex } from "./lexer.ts";
-import { MAX_CHARACTERS, MAX_CTES, refusalToParse, TOO_DEEP, TOO_LONG } from "./limits.ts";
+import { MAX_CHARACTERS, MAX_CTES, MAX_DEPTH, refusalToParse, TOO_DEEP, TOO_LONG } from "./limits.ts";
 import { isRefusal, type Query, type Refusal, type SqlDialect, UNPARSEABLE } from "./query.ts";
 import { unwrapStatement } from "./statement.ts";
-import { children, descendants, isNode, isQueryNode, type Node, toTree, unbracketed } from "./syntax-tree.ts";
-import { keywordAt, print, type Token } from "./tokens.ts";
+import {
+  child,
+  children,
+  depthOf,
+  descendants,
+  isNode,
+  isQueryNode,
+  type Node,
+  toTree,
+  unbracketed,
+} from "./syntax-tree.ts";
+import { keywordAt, print, quoteName, type Token } from "./tokens.ts";
 
 export { isRefusal } from "./query.ts";
 
@@ -55,6 +65,8 @@ function parseTokens(library: Library, tokens: Token[], dialect: SqlDialect): No
     const statements = toTree(result.ast, tokenAt);
     const tree = Array.isArray(statements) && statements.length === 1 ? statements[0] : undefined;
     if (!isNode(tree)) return UNPARSEABLE;
+    if (depthOf(tree) > MAX_DEPTH) return TOO_DEEP;
+    for (const node of descendants(tree)) unbracketJoins(node);
     const nodes = descendants(tree);
     if (nodes.some((node) => /^(?:insert|update|delete|merge)$/.test(node.type))) {
       return { code: "writes", why: "it changes a table" };
@@ -66,6 +78,16 @@ function parseTokens(library: Library, tokens: Token[], dialect: SqlDialect): No
   } catch (error) {
     return error instanceof RangeError ? TOO_DEEP : UNPARSEABLE;
   }
+}
+
+/** Postgres prints a view's joins in brackets, as `FROM ((a JOIN b) JOIN c)`, which mean nothing there. */
+function unbracketJoins(select: Node): void {
+  const from = child(select, "from");
+  const [only, ...others] = children(from, "expressions").map(unbracketed);
+  if (!from || only?.type !== "joined_table" || only.fields.alias || others.length > 0) return;
+  from.fields.expressions = children(only, "left");
+  select.fields.joins = [...children(only, "joins"), ...children(select, "joins")];
+  unbracketJoins(select);
 }
 
 /** The text that the library reads, with the token that starts at each offset. It counts offsets in code points. */
@@ -90,7 +112,22 @@ function spellForParser(tokens: Token[], index: number, token: Token, dialect: S
   // The library does not know DuckDB's integer division by that name.
   if (dialect === "duckdb" && pair(index) === "//") return " DIV ";
   if (dialect === "duckdb" && pair(index - 1) === "//") return "";
+  if (isMisreadColumn(tokens, index, dialect)) return quoteName(token.value, dialect).text;
   return pair(index) === "--" ? "- " : token.text;
+}
+
+/** The library takes columns with these names for keywords, and can lose the rest of the clause with them. */
+function isMisreadColumn(tokens: Token[], index: number, dialect: SqlDialect): boolean {
+  const keyword = keywordAt(tokens, index);
+  if (keyword !== "interval" && keyword !== "top") return false;
+  const isType = /^(?::|as)$/.test(keywordAt(tokens, index - 1));
+  const endsOperand =
+    /^(?:[,)*/<>=!:|]|from|as|and|or|is|in|then|else|end|when|desc|asc|rows|range|where|order|group)$/;
+  const next = keywordAt(tokens, index + 1);
+  // Elsewhere a sign can start the amount of an interval.
+  const isArithmetic =
+    (next === "+" || next === "-") && (keyword === "top" || dialect === "postgres" || dialect === "sqlite");
+  return !isType && (index === tokens.length - 1 || isArithmetic || endsOperand.test(next));
 }
 
 /** Leaves no quote or backslash for the library to misread. Strings that may differ stay different. */

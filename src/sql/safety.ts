@@ -1,3 +1,4 @@
+import { selectsOf } from "./clauses.ts";
 import { isHarmlessBuiltIn } from "./functions.ts";
 import { clipName, type Query, type Refusal } from "./query.ts";
 import {
@@ -69,6 +70,7 @@ export function refusalToRun(query: Query): Refusal | undefined {
     refuseCalls(query, nodes) ??
     firstOf(nodes, (node) => refuseNode(query, node)) ??
     refuseTables(query) ??
+    refuseUnseenTables(query) ??
     (query.dialect === "postgres" ? refuseFieldCalls(nodes) : undefined)
   );
 }
@@ -92,6 +94,7 @@ function refuseToken({ dialect, syntax: { tokens } }: Query, index: number): Ref
   if (previous === "." || previous === "as") return undefined;
   if (keyword === "into") return WRITES;
   if (keyword === "for" && /^(?:update|share|no|key)$/.test(next ?? "")) return LOCKS;
+  if (/^(?:use|force|ignore)$/.test(keyword ?? "") && /^(?:index|key)$/.test(next ?? "")) return HINT;
   if (keyword === "lock" && next === "in") return LOCKS;
   // `TABLE name` is short for a query, and the library takes it for a table with an alias.
   if (keyword === "table" && next !== "(") return UNSUPPORTED;
@@ -141,6 +144,18 @@ function refuseTables(query: Query): Refusal | undefined {
     if (!first) return UNSUPPORTED;
     return first.kind === "string" || (dialect === "duckdb" && FILE_NAME.test(parts.join("."))) ? EXTERNAL : undefined;
   });
+}
+
+/** A table that the tree lacks would be neither checked by the caller nor bound, and yet would be read. */
+function refuseUnseenTables(query: Query): Refusal | undefined {
+  const { tokens } = query.syntax;
+  const seen = new Set(tableUses(query).map((use) => use.start));
+  const isAccountedFor = (index: number): boolean => {
+    const keyword = keywordAt(tokens, index);
+    if (seen.has(index) || /^(?:select|with|values|from|dual)$/.test(keyword)) return true;
+    return /^(?:\(|lateral|only)$/.test(keyword) ? isAccountedFor(index + 1) : keywordAt(tokens, index + 1) === "(";
+  };
+  return selectsOf(tokens).every((select) => select.itemStarts.every(isAccountedFor)) ? undefined : UNSUPPORTED;
 }
 
 /** Postgres reads `(x).f` as `f(x)`, and `g.f` too when `g` is the alias of a function that returns plain values. */

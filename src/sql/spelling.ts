@@ -23,7 +23,9 @@ export function significantSpelling(query: Query, analysis: Analysis, ignoresDat
     return [print(tokens.map((token) => ({ ...token, text: keywordAt([token], 0) || token.text, spaced: true })))];
   }
   const identifiers = new Set(nodes.map((node) => node.token));
-  const words = tokens.flatMap((_, index) => {
+  const words = tokens.flatMap((token, index) => {
+    // Snowflake's `v:"a.b"` and `v:a.b` have the same tree.
+    if (token.kind === "quoted" && dialect === "snowflake" && /[.[]/.test(token.value)) return [token.value];
     const word = identifiers.has(index) ? "" : keywordAt(tokens, index);
     const isCall = keywordAt(tokens, index + 1) === "(" && word !== "cast" && isHarmlessBuiltIn(word, dialect);
     return isCall || DISTINCT_TYPES.test(word) ? [word] : [];

@@ -74,6 +74,12 @@ export function descendants(node: Node, found: Node[] = []): Node[] {
   return found;
 }
 
+export function depthOf(node: Node): number {
+  let depth = 0;
+  for (let level = [node]; level.length > 0; level = level.flatMap((parent) => allChildren(parent))) depth++;
+  return depth;
+}
+
 /** A field that holds a string or an identifier, as text. */
 export function textOf(node: Node | undefined, field: string): string {
   const value = node?.fields[field];
