@@ -13,9 +13,10 @@ import { fetchRows } from "./accuracy/download.ts";
 import { OUTCOMES, type Outcome, PARTS, type Trial } from "./accuracy/parts.ts";
 import { addDays, named, type Project } from "./accuracy/project.ts";
 import { grocery } from "./accuracy/projects/grocery.ts";
+import { heldOut } from "./accuracy/projects/held-out.ts";
 import { Warehouse } from "./accuracy/warehouse.ts";
 
-const PROJECTS = [grocery];
+const PROJECTS = [grocery, heldOut];
 
 function parseFlags() {
   const { values } = parseArgs({

@@ -20,8 +20,10 @@ export interface Diagnosis {
 }
 
 export interface ReplayedDay {
+  date: string;
   guard: "pass" | "fail" | "error";
-  [field: string]: unknown;
+  tableUrn?: string | null;
+  failureClass?: string | null;
 }
 
 export interface Vigil {

@@ -115,9 +115,10 @@ function guards(project: Project, { only, days, withSql }: Selection): Trial[] {
     const catalog = await buildScenario(warehouse, { day: to, change: untouched(name), withSql, from: span.from });
     try {
       const replay = await withVigil(warehouse, catalog, (vigil) => vigil.replay(name, from, to));
-      return replay.days.map(({ guard, summary }, index) => {
+      return replay.days.map(({ date, guard, tableUrn, failureClass }) => {
         if (guard === "pass") return "right";
-        console.log(`${project.name} ${addDays(from, index)} ${name}, guard: ${guard}\n    ${summary}`);
+        const cause = tableUrn ? `; ${failureClass} in ${tableOf(tableUrn)}` : "";
+        console.log(`${project.name} ${date} ${name}, guard: ${guard}${cause}`);
         return guard === "fail" ? "wrong blame" : "inconclusive";
       });
     } catch (error) {
