@@ -105,7 +105,10 @@ function healthy(project: Project, { only, days = healthyDays(project), withSql 
   });
 }
 
-/** Replays the data's span, or the days from the first of `days` to the last. */
+/**
+ * Replays the data's span, or the days from the first of `days` to the last. The warehouse is built once, so a table
+ * with no date holds what it did on the last day.
+ */
 function guards(project: Project, { only, days, withSql }: Selection): Trial[] {
   const { span } = project;
   const range = days?.toSorted() ?? [addDays(span.from, REPLAY_WARM_UP_DAYS), span.to];
@@ -117,7 +120,7 @@ function guards(project: Project, { only, days, withSql }: Selection): Trial[] {
       const replay = await withVigil(warehouse, catalog, (vigil) => vigil.replay(name, from, to));
       return replay.days.map(({ date, guard, tableUrn, failureClass }) => {
         if (guard === "pass") return "right";
-        const cause = tableUrn ? `; ${failureClass} in ${tableOf(tableUrn)}` : "";
+        const cause = tableUrn ? `; ${failureClass ?? "no verdict"} in ${tableOf(tableUrn)}` : "";
         console.log(`${project.name} ${date} ${name}, guard: ${guard}${cause}`);
         return guard === "fail" ? "wrong blame" : "inconclusive";
       });

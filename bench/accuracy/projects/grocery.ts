@@ -411,7 +411,8 @@ export const grocery: Project = {
   changes,
   span: { from: "2017-01-01", to: "2017-12-31" },
   faultDays: ["2017-09-14", "2017-06-06"],
-  // These are two summer holidays, a very quiet Tuesday, the clock change, Thanksgiving and Christmas.
+  // These are two summer holidays, a very quiet Tuesday, the clock change, Thanksgiving and Christmas. Christmas Day
+  // itself is left out: it has no rows, so on that day nothing tells it from a feed that has stopped.
   hardDays: [
     "2017-05-29",
     "2017-07-04",
@@ -420,7 +421,7 @@ export const grocery: Project = {
     "2017-11-23",
     "2017-11-24",
     "2017-12-23",
-    "2017-12-25",
+    "2017-12-24",
     "2017-12-26",
   ],
 };
