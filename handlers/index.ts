@@ -7,7 +7,6 @@ import publishOutbox from "./publish-outbox.ts";
 import readOnlineMetrics from "./read-online-metrics.ts";
 import recheckMemories from "./recheck-memories.ts";
 import retraceLineage from "./retrace-lineage.ts";
-import retryDiagnoses from "./retry-diagnoses.ts";
 import revalidateMemories from "./revalidate-memories.ts";
 import runGuards from "./run-guards.ts";
 import scheduleGuards from "./schedule-guards.ts";
@@ -24,7 +23,6 @@ export const BUILT_IN_HANDLERS: Handler[] = [
   judgeMetrics,
   readOnlineMetrics,
   diagnose,
-  retryDiagnoses,
   scheduleGuards,
   runGuards,
   sweepCases,

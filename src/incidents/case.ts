@@ -64,7 +64,6 @@ export interface CaseServices extends Services {
 export const QUEUES = {
   judge: "judge-metrics",
   diagnose: "diagnose",
-  retry: "retry-diagnoses",
   guards: "run-guards",
 };
 

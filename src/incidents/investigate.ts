@@ -56,8 +56,7 @@ async function file(services: CaseServices, stored: Stored<Case>, examination: E
     const moments = retrying ? found.moments : outcome?.diagnosis.culprit ? [] : found.moments.slice(1);
     const filed = { ...found, outcome, moments, outageSince: retrying ? now - waited : null };
     await saveCase(services, sql, filed);
-    // A job that marked its own key would run again at once, so another handler holds the delay.
-    if (retrying) await services.work.mark(sql, QUEUES.retry, [found.id], { delayMs: clamp(waited / 4, 500, 900_000) });
+    if (retrying) await services.work.runLater(sql, QUEUES.diagnose, [found.id], clamp(waited / 4, 500, 900_000));
     return filed;
   });
 }

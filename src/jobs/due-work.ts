@@ -62,6 +62,35 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
   }
 
   /**
+   * Runs keys after a delay. Unlike `mark`, it keeps that delay when a key's job is running, so a job can ask for its
+   * own next run. A key that becomes due sooner runs then instead, and that run must ask again if it needs to.
+   */
+  async runLater(sql: Sql, handler: string, keys: string[], delayMs: number): Promise<void> {
+    if (keys.length === 0) return;
+    await sql.query(
+      `insert into due_work as due (handler, key, origin, due_at)
+       select $1, key, $3, now() + $4 * interval '1 ms' from unnest($2::text[]) key order by key collate "C"
+       on conflict (handler, key) do update set due_at = least(due.due_at, excluded.due_at),
+         again_at = case when due.job_id is not null then least(due.again_at, excluded.due_at) end`,
+      [handler, [...new Set(keys)], currentOrigin.getStore() ?? null, Math.max(0, delayMs)],
+    );
+    sql.afterCommit(() => this.emit("due", handler));
+  }
+
+  /** Brings forward any schedule whose next run is more than its interval away, as it is after a clock is set back. */
+  async limitWaits(schedules: { name: string; intervalMs: number }[]): Promise<void> {
+    if (schedules.length === 0) return;
+    await this.#ledger.query(
+      `with late as materialized (
+         select handler, key, now() + "intervalMs" * interval '1 ms' as latest
+         from due_work join json_to_recordset($1) schedule (name text, "intervalMs" float8) on handler = name
+         where job_id is null and due_at > now() + ("intervalMs" + 1000) * interval '1 ms' for update of due_work skip locked
+       ) update due_work due set due_at = latest from late where due.handler = late.handler and due.key = late.key`,
+      [JSON.stringify(schedules)],
+    );
+  }
+
+  /**
    * Gathers due keys into new jobs. Each handler has a cap on open jobs, so that under load or during an outage keys
    * wait here, where they coalesce, and leave in full batches.
    */
@@ -101,19 +130,20 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
     return this.#ledger.query("select key, generation, origin from due_work where job_id = $1 order by key", [job.id]);
   }
 
-  /** Closes a job. Keys marked again meanwhile go back to wait; so does a schedule's key, for `repeatMs`. */
+  /** Closes a job. A key stays if it was marked again meanwhile, asked to run later, or repeats every `repeatMs`. */
   async finish(sql: Sql, job: OpenJob, done: DueKey[], repeatMs?: number): Promise<void> {
     await sql.query(
       `with held as materialized (
-         select key, generation from due_work where job_id = $1 order by key for update
+         select key, generation, again_at from due_work where job_id = $1 order by key for update
        ), judged as (
-         select key, held.generation = done.generation as finished
+         select key, case when held.generation = done.generation
+           then least(again_at, now() + $5::float8 * interval '1 ms') else now() end as next_at
          from held left join unnest($3::text[], $4::int[]) done (key, generation) using (key)
        ), removed as (
-         delete from due_work where $5::float8 is null and handler = $2 and key = any (array(select key from judged where finished))
+         delete from due_work where handler = $2 and key = any (array(select key from judged where next_at is null))
        ), returned as (
-         update due_work due set job_id = null, due_at = case when finished then now() + $5 * interval '1 ms' else now() end
-         from judged where handler = $2 and due.key = judged.key and (finished is not true or $5 is not null)
+         update due_work due set job_id = null, again_at = null, due_at = next_at
+         from judged where handler = $2 and due.key = judged.key and next_at is not null
        ) delete from open_jobs where id = $1`,
       [job.id, job.handler, done.map(({ key }) => key), done.map(({ generation }) => generation), repeatMs ?? null],
     );

@@ -7,20 +7,20 @@ import type { Handler } from "./handler.ts";
 import { isKey, type Route, type Router } from "./routing.ts";
 
 /** After its `keys` hangs, a handler's events go straight to the dead letters for this long, so the others keep pace. */
-const BENCHED_MS = 60_000;
+const CIRCUIT_OPEN_MS = 60_000;
 
 /** Turns events into due work in the ledger. Nothing slow runs here, because the consumer waits for it. */
 export function createIntake(context: Context, router: Router, onMissed: () => Promise<void>): Intake {
   const { ledger, work, deadLetters, log } = context;
-  const benchedUntil = new Map<Handler, number>();
+  const circuitOpenUntil = new Map<Handler, number>();
 
   async function keysOf({ handler, events, keys }: Route): Promise<string[]> {
     try {
-      if ((benchedUntil.get(handler) ?? 0) > Date.now()) throw new Error("it timed out less than a minute ago");
+      if ((circuitOpenUntil.get(handler) ?? 0) > Date.now()) throw new Error("it timed out less than a minute ago");
       return await keys(context);
     } catch (err) {
       if (err instanceof UnavailableError && !router.isGuest(handler)) throw err;
-      if (err instanceof TimeoutError) benchedUntil.set(handler, Date.now() + BENCHED_MS);
+      if (err instanceof TimeoutError) circuitOpenUntil.set(handler, Date.now() + CIRCUIT_OPEN_MS);
       log.error({ err, handler: handler.name, events: events.length }, "a handler could not route its events");
       const letters = events.map(({ urn, origin }) => ({
         handler: handler.name,

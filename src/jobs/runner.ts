@@ -12,7 +12,7 @@ import type { HandlerQueue, Queues } from "./queues.ts";
 export const TICK = "tick";
 
 /** How often to look for work that another replica marked and left, and for jobs that the queue has lost. */
-const PATROL_MS = 5000;
+const RECONCILE_MS = 5000;
 const SHUTDOWN_GRACE_MS = 5000;
 const OPEN_JOBS_PER_WORKER = 8;
 
@@ -41,8 +41,9 @@ export class Runner {
   readonly #woken = new Set<string>();
   #dispatching: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
+  /** This and the next are read from the monotonic clock, which is never set back. */
   #timerAt = Number.POSITIVE_INFINITY;
-  #patrolledAt = 0;
+  #reconciledAt = Number.NEGATIVE_INFINITY;
   #stopped = false;
   /** When the dispatcher last finished a round, whether or not the ledger answered. */
   progressedAt = Date.now();
@@ -83,9 +84,9 @@ export class Runner {
   }
 
   #wakeAllIn(ms: number): void {
-    if (this.#stopped || Date.now() + ms >= this.#timerAt) return;
+    if (this.#stopped || performance.now() + ms >= this.#timerAt) return;
     clearTimeout(this.#timer);
-    this.#timerAt = Date.now() + ms;
+    this.#timerAt = performance.now() + ms;
     this.#timer = setTimeout(
       () => {
         this.#timerAt = Number.POSITIVE_INFINITY;
@@ -93,6 +94,13 @@ export class Runner {
       },
       Math.max(ms, 10),
     );
+  }
+
+  #schedules(): { name: string; intervalMs: number }[] {
+    return [...this.#lanes.values()].flatMap(({ handler }) => {
+      const intervalMs = intervalOf(handler, this.#context.config);
+      return intervalMs === undefined ? [] : { name: handler.name, intervalMs };
+    });
   }
 
   async #dispatch(): Promise<void> {
@@ -106,18 +114,19 @@ export class Runner {
         openJobs: concurrency * OPEN_JOBS_PER_WORKER,
       }));
       await this.#enqueue(await work.claim(limits));
-      if (Date.now() - this.#patrolledAt >= PATROL_MS) {
-        this.#patrolledAt = Date.now();
-        await this.#enqueue(await work.jobsOpenFor(PATROL_MS));
+      if (performance.now() - this.#reconciledAt >= RECONCILE_MS) {
+        this.#reconciledAt = performance.now();
+        await work.limitWaits(this.#schedules());
+        await this.#enqueue(await work.jobsOpenFor(RECONCILE_MS));
       }
-      this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? PATROL_MS);
+      this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? RECONCILE_MS);
       this.problem = null;
     } catch (err) {
       if (!this.problem && !this.#stopped)
         log.warn({ err }, "cannot queue work; it stays in the ledger until this passes");
       this.problem = messageOf(err);
     }
-    this.#wakeAllIn(PATROL_MS);
+    this.#wakeAllIn(RECONCILE_MS);
   }
 
   async #enqueue(jobs: OpenJob[]): Promise<void> {

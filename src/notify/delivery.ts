@@ -7,9 +7,6 @@ import { NOTIFY } from "./notices.ts";
 import { ownersOf } from "./owners.ts";
 import { nextStep } from "./pacing.ts";
 
-/** A key that is marked while its job runs is due again at once, so a lane waits through a second key. */
-const WAKE = "wake ";
-
 /** Resolves to how long the channel asked us to wait, or to undefined once it has the message. */
 async function send(context: RunContext, channel: Channel, id: string): Promise<number | undefined> {
   const { ledger, config, log, dryRun, signal } = context;
@@ -52,12 +49,11 @@ async function advance(context: RunContext, channel: Channel, lane: string): Pro
 /** A key names a channel, and then one of its lanes or a message that it once refused. */
 export async function deliver(context: RunContext, key: string): Promise<void> {
   const { ledger, work, config } = context;
-  if (key.startsWith(WAKE)) return work.mark(ledger, NOTIFY, [key.slice(WAKE.length)]);
   const [name, rest = ""] = key.split(":");
   const channel = channelsOf(config.notifications).find((each) => each.name === name);
   if (!channel) throw new InputError(`notifications.${name} is no longer configured`);
   const delayMs =
     (await deliveries.pauseLeft(ledger, channel.name)) ||
     (await (rest.startsWith("msg_") ? send(context, channel, rest) : advance(context, channel, key)));
-  if (delayMs !== undefined) await work.mark(ledger, NOTIFY, [WAKE + key], { delayMs });
+  if (delayMs !== undefined) await work.runLater(ledger, NOTIFY, [key], delayMs);
 }

@@ -105,6 +105,37 @@ describe.each([
     expect(await deadLetters.list(10)).toMatchObject([{ handler: "h0", cause: "timed out after 200 ms" }]);
   });
 
+  when("a job that asks to run later waits in the ledger, and an event still runs it at once", async () => {
+    const runs = [];
+    const run = (keys, { work, ledger }) => runs.push(keys) === 1 && work.runLater(ledger, "h0", keys, 3_600_000);
+    const { send, drained, ledger } = await running({ run });
+    const waiting = () => ledger.query("select key from due_work where job_id is null and due_at > now()");
+    await send(change("k"));
+    await eventually(async () => (await waiting()).length === 1);
+    expect(runs).toEqual([["k"]]);
+    await send(change("k"));
+    await drained();
+    expect([runs.length, await waiting()]).toEqual([2, []]);
+  });
+
+  when("a job that asks to run later runs again by itself", async () => {
+    const runs = [];
+    const run = (keys, { work, ledger }) => runs.push(keys) < 3 && work.runLater(ledger, "h0", keys, 20);
+    const { send, ledger } = await running({ run });
+    await send(change("k"));
+    await eventually(async () => (await ledger.query("select from due_work")).length === 0);
+    expect(runs).toHaveLength(3);
+  });
+
+  when("a schedule goes on after the clock is set back", async () => {
+    let ticks = 0;
+    const { ledger } = await running({ on: { schedule: 100 }, run: () => ticks++ });
+    const postpone = "update due_work set due_at = now() + interval '1 year' where job_id is null returning key";
+    await eventually(async () => (await ledger.query(postpone)).length === 1);
+    const before = ticks;
+    await expect(eventually(() => ticks > before)).resolves.toBe(true);
+  });
+
   if (backend !== "Redis") return;
 
   when("queues are rebuilt from the ledger after Redis is flushed", async () => {

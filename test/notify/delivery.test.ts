@@ -143,6 +143,8 @@ test.each(["120", new Date(Date.now() + 900_000).toUTCString()])(
     const answers = [[429, { "retry-after": after }]];
     const { hook, stage, run } = await rig({ answer: () => answers.pop() ?? [200] });
     await stage(notice(), notice({ cause: "stale", event: "incident.opened" }));
+    // No runner takes the work that staging made due, so it is dropped here as a finished job would drop it.
+    await ledger.query("delete from due_work");
     for (const key of [LANE, LANE, "webhook:models"]) await run(key);
     expect(hook.requests).toHaveLength(1);
     expect(await ledger.query("select key from due_work where due_at > now() + interval '1 minute'")).toHaveLength(2);
