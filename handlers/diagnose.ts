@@ -1,11 +1,11 @@
-import { QUEUES } from "../src/incidents/case.ts";
+import { QUEUES } from "../src/incidents/services.ts";
 import { defineHandler } from "../src/jobs/handler.ts";
 
 /** Walks, probes and decides, then files the report, the incident and the guard. */
 export default defineHandler({
   name: QUEUES.diagnose,
   on: { request: true },
-  run: (ids, { cases, signal }) => Promise.all(ids.map((id) => cases.investigate(id, signal))),
+  run: (ids, { incidents, signal }) => Promise.all(ids.map((id) => incidents.investigate(id, signal))),
   // Some minutes of them, since a GMS in trouble can answer 500 to anything.
   attempts: 30,
   timeoutMs: 1_800_000,

@@ -1,12 +1,12 @@
-import { QUEUES } from "../src/incidents/case.ts";
 import { defineHandler } from "../src/jobs/handler.ts";
+import { JUDGE_METRICS } from "../src/metrics/judge.ts";
 
 /** A metric point or an alert arrived: open an investigation if it begins a regression. */
 export default defineHandler({
-  name: QUEUES.judge,
+  name: JUDGE_METRICS,
   on: { metric: true },
-  keys: (events, { cases }) => cases.recordMetrics(events),
-  run: (models, { cases }) => Promise.all(models.map(cases.judge)),
+  keys: (events, { incidents }) => incidents.recordMetrics(events),
+  run: (models, { incidents }) => Promise.all(models.map(incidents.judge)),
   // A model that DataHub does not have becomes one dead letter, however many points it sends.
   attempts: 3,
 });

@@ -4,10 +4,10 @@ import { defineHandler } from "../src/jobs/handler.ts";
 export default defineHandler({
   name: "prune-history",
   on: { schedule: 6 * 3_600_000 },
-  async run(_, { config, memories, cases, deadLetters, notices, ledger }) {
+  async run(_, { config, memories, incidents, deadLetters, notices, ledger }) {
     const before = new Date(Date.now() - config.retention);
     await memories.pruneHistory(before);
-    await cases.pruneHistory(before);
+    await incidents.pruneHistory(before);
     await deadLetters.prune(before);
     await notices.prune(ledger, before);
   },

@@ -4,8 +4,8 @@ import { defineHandler } from "../src/jobs/handler.ts";
 export default defineHandler({
   name: "read-online-metrics",
   on: { change: { entityTypes: ["mlModel"], aspects: ["mlModelProperties"] } },
-  keys: (changes, { cases }) => cases.noteOnlineMetrics(changes),
-  run: (models, { cases }) => cases.readOnlineMetrics(models),
+  keys: (changes, { incidents }) => incidents.noteOnlineMetrics(changes),
+  run: (models, { incidents }) => incidents.readOnlineMetrics(models),
   batch: 100,
   concurrency: 1,
 });

@@ -1,9 +1,9 @@
 import { defineHandler } from "../src/jobs/handler.ts";
 
-/** Open-source DataHub stores assertions but never evaluates them, so Vigil runs its own. */
+/** Open-source DataHub stores assertions but never evaluates them, so Vigil runs its own. This reads only the ledger. */
 export default defineHandler({
   name: "schedule-guards",
   on: { schedule: (config) => config.guards.every },
-  run: (_, { cases }) => cases.makeGuardsDue(),
+  run: (_, { incidents }) => incidents.scheduleGuards(),
   concurrency: 1,
 });

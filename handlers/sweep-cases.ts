@@ -4,7 +4,7 @@ import { defineHandler } from "../src/jobs/handler.ts";
 export default defineHandler({
   name: "sweep-cases",
   on: { schedule: (config) => config.memories.sweep_every },
-  run: (_, { cases, signal }) => cases.sweep(signal),
+  run: (_, { incidents, signal }) => incidents.sweep(signal),
   concurrency: 1,
   timeoutMs: 3_600_000,
 });

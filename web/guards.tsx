@@ -48,6 +48,7 @@ function Row({ guard }: { guard: GuardView }): VNode {
           inline
           of={{
             "Last run": lastRunAt ? <Time at={lastRunAt} /> : "Not yet",
+            "Next run": guard.nextRunAt && <Time at={guard.nextRunAt} exact />,
             Failure: failureClass && labelOf(failureClass),
             Cadence: guard.cadence && sentence(guard.cadence),
             "Usual delay": learnedDelayHours !== null && counted(learnedDelayHours, "hour"),
@@ -91,7 +92,7 @@ export function GuardList(): VNode {
   );
   return (
     <>
-      <Heading title="Guards" lead="Tables that Vigil probes on a schedule, failing ones first." />
+      <Heading title="Guards" lead="Tables that Vigil probes when their loads fall due, failing ones first." />
       <div class="card">
         <div class="filters">
           <Choices name="state" choices={STATES} />

@@ -8,7 +8,7 @@ function evidenceOf({ reason, evidence, symptomOf }: GuardView): string {
   const { hours_since_last_load: age, threshold_hours: limit } = evidence;
   const cause = symptomOf.length > 0 ? `symptom of ${symptomOf.map(nameOf).join(", ")}: ` : "";
   if (reason) return shorten(cause + reason, 160);
-  return age === undefined ? "" : `${age} h since its last load; fails at ${limit} h`;
+  return age === undefined ? "" : `${age} h since its last load at that run; due at ${limit} h`;
 }
 
 function guardTable(guards: GuardView[]): string {
@@ -16,10 +16,11 @@ function guardTable(guards: GuardView[]): string {
     guard.incidentUrn ? `${guard.state}, incident` : guard.state,
     guard.cadence ?? "",
     guard.lastRunAt?.slice(0, 16).replace("T", " ") ?? "never",
+    guard.nextRunAt?.slice(0, 16).replace("T", " ") ?? "now",
     guard.tableUrn,
     evidenceOf(guard),
   ]);
-  return table(["STATE", "CADENCE", "LAST RUN (UTC)", "TABLE", "EVIDENCE"], rows);
+  return table(["STATE", "CADENCE", "LAST RUN (UTC)", "NEXT RUN", "TABLE", "EVIDENCE"], rows);
 }
 
 export function listed({ total, guards }: Answer<"guards">): string {

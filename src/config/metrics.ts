@@ -36,7 +36,11 @@ export const metrics = z.strictObject({
 });
 
 export const guards = z.strictObject({
-  every: interval.prefault("15m").describe("How often guards run."),
+  every: interval
+    .prefault("15m")
+    .describe("The shortest gap between two runs of a guard. A failing guard backs off from it."),
+  max_gap: interval.prefault("1d").describe("The longest gap between two runs of a guard, even if no load falls due."),
 });
 
+export type GuardSettings = z.output<typeof guards>;
 export type MetricSettings = z.output<typeof metrics>;

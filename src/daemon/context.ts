@@ -1,7 +1,7 @@
 import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
-import { type Cases, createCases } from "../incidents/cases.ts";
+import { createIncidents, type Incidents } from "../incidents/incidents.ts";
 import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -25,8 +25,8 @@ export interface Context {
   notices: Notices;
   memories: Memories;
   warehouses: Warehouses;
-  /** Metrics, diagnoses and guards. */
-  cases: Cases;
+  /** Metrics, investigations and guards. */
+  incidents: Incidents;
 }
 
 /** Wires Vigil's parts together, over a ledger that the caller has opened and will close. */
@@ -51,7 +51,7 @@ export function createContext(given: Pick<Context, "config" | "log" | "dryRun" |
   };
   const memories = createMemories(services);
   const warehouses = openWarehouses(config);
-  const cases = createCases({ ...services, warehouses, reports: memories });
+  const incidents = createIncidents({ ...services, warehouses, reports: memories });
   const close = async (): Promise<void> => void (await Promise.all([datahub.close(), warehouses.close()]));
-  return { context: { ...services, memories, warehouses, cases }, close };
+  return { context: { ...services, memories, warehouses, incidents }, close };
 }

@@ -3,10 +3,10 @@ import type { Context } from "./context.ts";
 import type { Status } from "./status.ts";
 
 /** What each of the server's operations calls. */
-export function operationsOf({ memories, cases, deadLetters }: Context, status: () => Promise<Status>): Api {
+export function operationsOf({ memories, incidents, deadLetters }: Context, status: () => Promise<Status>): Api {
   return {
     ...memories,
-    ...cases,
+    ...incidents,
     status,
     deadLetters: async ({ limit, offset }) => ({
       total: await deadLetters.count(),

@@ -112,6 +112,10 @@ const trigger = z.object({
 
 const point = z.object({ timestamp: z.string(), value: z.number(), asOf: z.string().nullable() });
 
+const closedBy = z
+  .enum(["recovery", "acceptance", "removal", "rediagnosis"])
+  .describe("The table recovered, was accepted, had its guard removed, or turned out to be a symptom");
+
 const incident = z.object({
   urn: z.string(),
   tableUrn: z.string(),
@@ -119,12 +123,25 @@ const incident = z.object({
   openedAt: z.string(),
   resolvedAt: z.string().nullable(),
   resolution: z.string().nullable(),
+  closedBy: closedBy.nullable(),
 });
 
 const filing = z.object({
   id: z.string(),
-  status: z.enum(["open", "resolved"]).describe("Resolved once every culprit, or with none the metric, has recovered"),
+  status: z
+    .enum(["open", "resolved", "dismissed"])
+    .describe(
+      "Resolved once every culprit, or with none every metric, has recovered. Dismissed if a guard was removed",
+    ),
+  state: z
+    .enum(["diagnosing", "cleared", "inconclusive", "blamed", "repaired", "closed"])
+    .describe(
+      "Where the investigation stands. Repaired means that its culprits have recovered and its metrics have not",
+    ),
   trigger,
+  metrics: z.array(z.string()).describe("Every metric or alert that regressed with the trigger, itself included"),
+  recoveredAt: z.string().nullable().describe("When the last of those recovered"),
+  recheckAt: z.string().nullable().describe("When Vigil will diagnose it again, even with no further point"),
   diagnosedAt: z.string(),
   resolvedAt: z.string().nullable(),
   retrying: z.boolean().describe("A probe failed, so Vigil will diagnose it again"),
@@ -148,6 +165,7 @@ const guard = z.object({
   failureClass: failureClass.nullable(),
   cadence: z.string().nullable(),
   lastRunAt: z.string().nullable(),
+  nextRunAt: z.string().nullable(),
   evidence: figures,
   learnedDelayHours: z.number().nullable().describe("Null until enough loads have been seen to arrive"),
   watchedFor: urns,
@@ -198,6 +216,7 @@ export const DIAGNOSIS_OPERATIONS = {
       ...verdict,
       ...details,
       incidents: z.array(incident),
+      earlierIncidents: z.array(incident).describe("The closed incidents of verdicts that this one has replaced"),
       points: z.array(point).describe("The trigger's metric around the regression, oldest first"),
     }),
   },
@@ -260,9 +279,10 @@ export const DIAGNOSIS_OPERATIONS = {
 type Operations = typeof DIAGNOSIS_OPERATIONS;
 export type Input<Name extends keyof Operations> = z.output<Operations[Name]["input"]>;
 export type Output<Name extends keyof Operations> = z.output<Operations[Name]["output"]>;
-export type Limits = z.infer<typeof limits>;
+export type ClosedBy = z.infer<typeof closedBy>;
 export type Trigger = z.infer<typeof trigger>;
 export type Filing = z.infer<typeof filing>;
+export type InvestigationState = Filing["state"];
 export type DiagnosisRow = z.infer<typeof row>;
 export type IncidentView = z.infer<typeof incident>;
 export type GuardView = z.infer<typeof guard>;

@@ -1,3 +1,4 @@
+import { StaleRevisionError } from "../base/conflict.ts";
 import { currentOwners } from "../datahub/owners.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Check } from "../diagnosis/check.ts";
@@ -5,14 +6,12 @@ import type { Fault } from "../diagnosis/diagnosis.ts";
 import type { Downstream } from "../diagnosis/lineage/downstream.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { IncidentView } from "./api.ts";
-import { type Case, type CaseServices, OvertakenError } from "./case.ts";
 import { ageOf, type Examination } from "./examine.ts";
 import { checkNow } from "./guards/check-now.ts";
 import { retired } from "./guards/commands.ts";
 import {
   type Guard,
   type Incident,
-  incidentUrnOf,
   incidentViewOf,
   newGuard,
   nextIncidentOf,
@@ -21,40 +20,49 @@ import {
   withRun,
 } from "./guards/guard.ts";
 import { announce, castDoubt, prepareResolution } from "./guards/incidents.ts";
-import { loadGuards, saveGuard } from "./guards/store.ts";
+import { saveGuard } from "./guards/records.ts";
+import { scheduleAfterBlame } from "./guards/schedule.ts";
 import { incidentEntry } from "./guards/write-back.ts";
+import type { Investigation } from "./investigation.ts";
+import type { LockedSql } from "./lock.ts";
 import { incidentWording } from "./report.ts";
+import type { IncidentServices } from "./services.ts";
+import { loadGuard } from "./store.ts";
 
-/** A moment older than this is history, and its fault may be over. */
+/** An as-of older than this is history, and its fault may be over. */
 const PAST_MS = 86_400_000;
 const MAX_SUBJECTS = 100;
 
 /** What blaming one table will do. Everything that it needs has been read. */
 export interface Blame {
-  incidentUrn: string;
-  /** Call it in turn. */
-  commit(sql: Sql): Promise<IncidentView>;
+  /** The incident that it expects to open or join. */
+  incident: IncidentView;
+  commit(sql: LockedSql): Promise<IncidentView>;
 }
 
-/** The guard as it is now, unless it has passed, failed or been decided on since the evidence was taken. */
-export async function stillCurrent(sql: Sql, table: string, read: Guard | undefined): Promise<Guard | undefined> {
-  const guard = (await loadGuards(sql, [table])).get(table)?.body;
-  if ((guard?.epoch ?? 0) !== (read?.epoch ?? 0)) throw new OvertakenError();
+const conflict = (table: string): Error =>
+  new StaleRevisionError(`the guard on ${nameOf(table)} changed during a diagnosis: try again`);
+
+/** The guard as it is now. Throws if it has passed, failed or been decided on since the evidence was taken. */
+export async function requireSameEpoch(sql: Sql, table: string, read: Guard | undefined): Promise<Guard | undefined> {
+  const guard = (await loadGuard(sql, table))?.body;
+  if ((guard?.epoch ?? 0) !== (read?.epoch ?? 0)) throw conflict(table);
   return guard;
 }
 
-function joined(incident: Incident, { id }: Case, owed: string | null): Incident {
+function joined(incident: Incident, id: string, owed: string | null): Incident {
   const latest = (owed ?? "") > (incident.owed ?? "") ? owed : incident.owed;
   return { ...incident, owed: latest, cases: [...new Set([...incident.cases, id])] };
 }
 
 /**
- * A case joins its culprit's open incident, or opens one. A fault in the past that is over by now goes on record as a
- * resolved incident, once, and tags nothing and wakes nobody.
+ * An investigation joins its culprit's open incident, or opens one. Either way the guard takes the diagnosis's baseline,
+ * which says what the table must return to. A past fault that is over by now goes on record as a resolved incident,
+ * once, with no tag and no message.
  */
 export async function prepareBlame(
-  services: CaseServices,
-  found: Case,
+  services: IncidentServices,
+  investigation: Investigation,
   examination: Examination,
   fault: Fault,
 ): Promise<Blame> {
@@ -66,14 +74,14 @@ export async function prepareBlame(
   const standing = openIncidentOf(read);
   const owed = "date" in due ? due.date : null;
   const signature = signatureOf(fault);
-  const subjects = (below.models.length > 0 ? below.models : [found.subjectUrn]).slice(0, MAX_SUBJECTS);
+  const subjects = (below.models.length > 0 ? below.models : [investigation.subjectUrn]).slice(0, MAX_SUBJECTS);
   const opening: Incident = {
     number: nextIncidentOf(read),
     failureClass: fault.failureClass,
     signature,
     ...incidentWording(fault, below.models, diagnosis.asOf, now),
     owed,
-    cases: [found.id],
+    cases: [investigation.id],
     subjects,
     openedAt: now,
     resolvedAt: null,
@@ -82,38 +90,42 @@ export async function prepareBlame(
   const guarding = (guard = newGuard(table, now)): Guard => ({
     ...guard,
     removed: false,
-    baseline: guard.baseline ?? check.baseline ?? null,
+    baseline: check.baseline ?? guard.baseline,
     incident: opening,
   });
 
   const repeated = read?.incident?.signature === signature ? read.incident : undefined;
-  const mayBeOver = !standing && found.trigger.kind !== "guard" && (repeated || ageOf(due) > PAST_MS);
+  const mayBeOver = !standing && investigation.trigger.kind !== "guard" && (repeated || ageOf(due) > PAST_MS);
+  // A diagnosis of the distant past was not given the guard's baseline, and so knows nothing of what was accepted since.
+  const todays = ageOf(due) > config.diagnosis.recent && read?.baseline ? { baseline: read.baseline } : {};
   const [[present], owners] = await Promise.all([
-    mayBeOver ? checkNow(services, [guarding(read)]) : [],
+    mayBeOver ? checkNow(services, [{ ...guarding(read), ...todays }]) : [],
     standing ? [] : currentOwners(datahub, table, subjects),
   ]);
   const over = present?.check.status === "pass" ? present : undefined;
   const recorded = standing ?? (over && repeated);
+  const ending = {
+    resolvedAt: now,
+    resolution: `${nameOf(table)} had already recovered`,
+    closedBy: "recovery",
+  } as const;
+  const incident = over ? { ...opening, ...ending } : opening;
 
-  const commit = async (sql: Sql): Promise<IncidentView> => {
-    const before = await stillCurrent(sql, table, read);
+  const commit = async (sql: LockedSql): Promise<IncidentView> => {
+    const before = await requireSameEpoch(sql, table, read);
     const open = openIncidentOf(before);
     if (before && open) {
-      await saveGuard(services, sql, { ...before, incident: joined(open, found, owed) }, before);
+      await saveGuard(services, sql, { ...guarding(before), incident: joined(open, investigation.id, owed) }, before);
       return incidentViewOf(table, open);
     }
     if (recorded) return incidentViewOf(table, recorded);
-    if (nextIncidentOf(before) !== opening.number) throw new OvertakenError();
-    const incident = over
-      ? { ...opening, resolvedAt: now, resolution: `${nameOf(table)} had already recovered` }
-      : opening;
-    const explained = over ? null : { signature, culprits: [] };
-    await saveGuard(
-      services,
-      sql,
-      { ...withRun(guarding(before), over?.check ?? check, now), incident, explained },
-      before,
-    );
+    if (nextIncidentOf(before) !== opening.number) throw conflict(table);
+    const guard = withRun(guarding(before), over?.check ?? check, now);
+    const standingOf = over
+      ? { baseline: over.check.baseline ?? guard.baseline, explained: null }
+      : { explained: { signature, culprits: [] } };
+    const schedule = { ...scheduleAfterBlame(now, config.guards), ...(over && { backoffSince: null }) };
+    await saveGuard(services, sql, { ...guard, ...standingOf, incident }, before, schedule);
     await outbox.stage(sql, [incidentEntry(table, incident, config.datahub.actor)]);
     if (!over) {
       await castDoubt(services, sql, table, incident, below.urns);
@@ -121,26 +133,26 @@ export async function prepareBlame(
     }
     return incidentViewOf(table, incident);
   };
-  return { incidentUrn: incidentUrnOf(table, (recorded ?? opening).number), commit };
+  return { incident: incidentViewOf(table, recorded ?? incident), commit };
 }
 
 /**
- * Takes a case off the incident of a table that it now finds to be only a symptom, as it does once an input that was
- * away can be probed. The last to leave resolves the incident, and removes a guard that existed for nothing else.
+ * Takes an investigation off the incident of a table that it now finds to be only a symptom, as it does once an input
+ * that was away can be probed. The last to leave closes the incident, and removes a guard that existed for nothing else.
  */
 export async function prepareRelease(
-  services: CaseServices,
-  { id }: Case,
+  services: IncidentServices,
+  id: string,
   read: Guard,
-): Promise<(sql: Sql) => Promise<void>> {
+): Promise<(sql: LockedSql) => Promise<void>> {
   const resolve = await prepareResolution(services, read);
   return async (sql) => {
-    const before = await stillCurrent(sql, read.tableUrn, read);
+    const before = await requireSameEpoch(sql, read.tableUrn, read);
     const open = openIncidentOf(before);
     if (!before || !open) return;
     const left: Guard = { ...before, incident: { ...open, cases: open.cases.filter((other) => other !== id) } };
     if (open.cases.some((other) => other !== id)) return saveGuard(services, sql, left, before);
-    const resolved = await resolve(sql, left, "is only a symptom: the cause lies further up");
+    const resolved = await resolve(sql, left, "rediagnosis");
     const wanted = before.watchedFor.length > 0 || open.number > 1;
     await saveGuard(services, sql, wanted ? resolved : retired(resolved), before);
   };

@@ -8,8 +8,8 @@ import { type Sources, walkUpstream } from "../diagnosis/lineage/upstream.ts";
 import { type Learned, observe } from "../diagnosis/observe.ts";
 import { decide } from "../diagnosis/verdict.ts";
 import type { Failure } from "../warehouse/warehouses.ts";
-import { faultsOf } from "./case.ts";
 import { type Guard, learnedBy } from "./guards/guard.ts";
+import { faultsOf } from "./investigation.ts";
 
 /** A diagnosis, with what it takes to act on it. */
 export interface Examination {

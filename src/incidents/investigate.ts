@@ -1,63 +1,84 @@
-import { clamp } from "es-toolkit";
-import pMap from "p-map";
-import { digest } from "../base/digest.ts";
-import { type Due, parseDue } from "../diagnosis/due.ts";
-import type { Sql } from "../ledger/ledger.ts";
-import type { Input, Output } from "./api.ts";
-import { prepareBlame, stillCurrent } from "./blame.ts";
-import {
-  type Case,
-  type CaseServices,
-  faultsOf,
-  inTurn,
-  newCase,
-  type Outcome,
-  OvertakenError,
-  plainTrigger,
-  QUEUES,
-  type Stored,
-  untilCurrent,
-} from "./case.ts";
-import { prepareOutcome, supersedes } from "./conclude.ts";
+import { clamp, isEqual } from "es-toolkit";
+import { retryOnConflict, StaleRevisionError } from "../base/conflict.ts";
+import type { Verdict } from "../diagnosis/diagnosis.ts";
+import { pointsAround } from "../metrics/store.ts";
+import { dueOf } from "./as-of.ts";
+import { draftOutcome, prepareFiling } from "./conclude.ts";
 import { type Examination, examine } from "./examine.ts";
-import { assertionUrnOf, type Guard, openIncidentOf, signatureOf } from "./guards/guard.ts";
-import { guardCase } from "./guards/run.ts";
-import { findGuards, loadGuards, saveGuard } from "./guards/store.ts";
-import { filingOf } from "./rows.ts";
-import { addCases, loadCases, restoreCases, saveCase } from "./store.ts";
+import { type Guard, openIncidentOf, signatureOf } from "./guards/guard.ts";
+import { findGuards, saveGuard } from "./guards/records.ts";
+import { faultsOf, type Investigation } from "./investigation.ts";
+import { transition } from "./lifecycle.ts";
+import type { Diagnosed, LifecycleEvent } from "./lifecycle-events.ts";
+import { type LockedSql, withIncidentLock } from "./lock.ts";
+import { findRecheckTime } from "./recheck.ts";
+import { applyEvents, restoreInvestigations } from "./records.ts";
+import { type IncidentServices, QUEUES } from "./services.ts";
+import { deleteInvestigation, loadGuard, loadInvestigation } from "./store.ts";
+import { guardInvestigationId, raiseGuardAlarm } from "./triggers.ts";
+
+// Makes the diagnoses that an investigation is waiting for, and gives each to the state table.
 
 /** How long a warehouse may be away before anyone is told that a diagnosis could not be made. */
 const PATIENCE_MS = 8000;
 /** A table that is missing gets a minute, in case a rebuild is swapping it. */
-const RETRY_FOR_MS = { passing: 86_400_000, permanent: 60_000 };
+const RETRY_FOR_MS = { transient: 86_400_000, permanent: 60_000 };
 
-function examineFor(services: CaseServices, subject: string, due: Due): Promise<Examination> {
-  return examine(services, subject, due, (tables) => findGuards(services, tables));
+const EVENTS: Record<Verdict, Diagnosed["type"]> = {
+  pipeline_failure: "found a culprit",
+  real_world_anomaly: "found no fault",
+  inconclusive: "could not tell",
+};
+
+const conflict = (): Error => new StaleRevisionError("the investigation changed during its diagnosis: try again");
+
+/** The investigation as it is now. Alarms may have joined it since it was read, but its verdict must be the same. */
+async function reload(sql: LockedSql, read: Investigation): Promise<Investigation> {
+  const current = await loadInvestigation(sql, read.id);
+  // A request is saved only together with its first verdict.
+  if (!current && read.trigger.kind === "request") return read;
+  const standingOf = ({ moments, outcome }: Investigation): unknown => [
+    moments[0],
+    outcome?.reportUrn,
+    outcome?.incidents,
+  ];
+  if (!current || !isEqual(standingOf(current), standingOf(read))) throw conflict();
+  return current;
 }
 
-async function requireRevision(sql: Sql, { body, revision }: Stored<Case>): Promise<void> {
-  if (((await loadCases(sql, [body.id])).get(body.id)?.revision ?? 0) !== revision) throw new OvertakenError();
-}
-
-/** Saves what came of a case's first moment. After an outage that moment stays, and is tried again ever less often. */
-async function file(services: CaseServices, stored: Stored<Case>, examination: Examination): Promise<Case> {
-  const { body: found } = stored;
+/** Saves what came of diagnosing an investigation as of `asOf`. After an outage, that is tried again ever less often. */
+export async function saveDiagnosis(
+  services: IncidentServices,
+  read: Investigation,
+  asOf: string,
+  examination: Examination,
+): Promise<Investigation> {
   const { diagnosis, outage } = examination;
   const now = Date.now();
-  const waited = now - (found.outageSince ?? now);
+  const waited = Math.max(0, now - (read.outageSince ?? now));
+  const retrying = outage !== undefined && waited < RETRY_FOR_MS[outage === "permanent" ? outage : "transient"];
+  const save = async (sql: LockedSql, current: Investigation, event: LifecycleEvent): Promise<Investigation> => {
+    if (retrying) await services.work.runLater(sql, QUEUES.diagnose, [read.id], clamp(waited / 4, 500, 900_000));
+    return applyEvents(services, sql, current, [event]);
+  };
+
   const doubtful = !diagnosis.culprit || faultsOf(diagnosis).some((fault) => fault.unverifiedInputs.length > 0);
-  const holding = outage && doubtful && waited < PATIENCE_MS && found.trigger.kind !== "request";
-  const concluding = !holding && supersedes(examination, found.outcome?.diagnosis);
-  const conclude = concluding ? await prepareOutcome(services, found, examination) : undefined;
-  const retrying = outage && waited < RETRY_FOR_MS[outage];
-  return inTurn(services.ledger, async (sql) => {
-    await requireRevision(sql, stored);
-    const outcome = (await conclude?.(sql)) ?? found.outcome;
-    const moments = retrying ? found.moments : outcome?.diagnosis.culprit ? [] : found.moments.slice(1);
-    const filed = { ...found, outcome, moments, outageSince: retrying ? now - waited : null };
-    await saveCase(services, sql, filed);
-    if (retrying) await services.work.runLater(sql, QUEUES.diagnose, [found.id], clamp(waited / 4, 500, 900_000));
-    return filed;
+  if (outage && doubtful && waited < PATIENCE_MS && read.trigger.kind !== "request")
+    return withIncidentLock(services.ledger, async (sql) =>
+      save(sql, await reload(sql, read), { type: "probe failed" }),
+    );
+
+  const draft = await draftOutcome(services, read, examination);
+  const isLast = !retrying && read.moments.length <= 1;
+  const recheckAt = isLast ? await findRecheckTime(services, read, examination) : null;
+  const type = EVENTS[diagnosis.verdict];
+  const event: Diagnosed = { type, asOf, outcome: draft.outcome, outage: Boolean(outage), retrying, recheckAt };
+  const { filed } = transition(read, event, now);
+  const file = filed ? await prepareFiling(services, read, examination, draft) : undefined;
+  return withIncidentLock(services.ledger, async (sql) => {
+    const current = await reload(sql, read);
+    if (transition(current, event, now).filed !== filed) throw conflict();
+    return save(sql, current, file ? { ...event, outcome: await file(sql) } : event);
   });
 }
 
@@ -66,92 +87,85 @@ function isBlamable(guard: Guard | undefined): boolean {
   return !openIncidentOf(guard) && !guard?.removed;
 }
 
-/** A failing guard files a case only as the culprit with no incident yet, or if the walk was too long to tell. */
-function hasNews({ subjectUrn, outcome }: Case, { diagnosis, guards }: Examination): boolean {
+/** A failing guard gets a report only if its table is a culprit with no incident yet, or the walk was too long to tell. */
+function needsReport({ subjectUrn, outcome }: Investigation, { diagnosis, guards }: Examination): boolean {
   const guard = guards.get(subjectUrn);
   return outcome !== null || diagnosis.truncated || (diagnosis.culpritUrn === subjectUrn && isBlamable(guard));
 }
 
-/** Leaves a symptom's case to its culprits, so that one fault has one report whichever guard failed first. */
-async function handOver(
-  services: CaseServices,
-  stored: Stored<Case>,
-  { diagnosis, guards }: Examination,
+/** Replaces a symptom's investigation with its culprits', so that one fault has one report whichever guard failed first. */
+async function handToCulprits(
+  services: IncidentServices,
+  read: Investigation,
+  examination: Examination,
 ): Promise<void> {
-  const { id, subjectUrn } = stored.body;
+  const { diagnosis, guards } = examination;
+  const { id, subjectUrn } = read;
   const culprits = faultsOf(diagnosis).flatMap(({ urn }) => (urn === subjectUrn ? [] : urn));
-  const unblamed = culprits.filter((urn) => isBlamable(guards.get(urn)));
-  const cases = unblamed.map((urn) => guardCase(urn, guards.get(urn), Date.now()));
-  await restoreCases(
+  const alarms = culprits
+    .filter((urn) => isBlamable(guards.get(urn)))
+    .map((tableUrn) => ({ id: guardInvestigationId(tableUrn, guards.get(tableUrn)), tableUrn, at: Date.now() }));
+  await restoreInvestigations(
     services,
-    cases.map((one) => one.id),
+    alarms.map((alarm) => alarm.id),
   );
   const finding = diagnosis.evidence.find(({ urn }) => urn === subjectUrn)?.findings[0];
-  await inTurn(services.ledger, async (sql) => {
-    await requireRevision(sql, stored);
-    await sql.query("delete from cases where id = $1", [id]);
-    await addCases(services, sql, cases);
-    const guard = (await loadGuards(sql, [subjectUrn])).get(subjectUrn)?.body;
+  await withIncidentLock(services.ledger, async (sql) => {
+    await reload(sql, read);
+    await deleteInvestigation(sql, id);
+    for (const alarm of alarms) await raiseGuardAlarm(services, sql, alarm);
+    const guard = (await loadGuard(sql, subjectUrn))?.body;
     if (!finding || guard?.lastRun?.status !== "fail") return;
     await saveGuard(services, sql, { ...guard, explained: { signature: signatureOf(finding), culprits } }, guard);
   });
 }
 
-/** Takes one step in a case, and says whether another is due at once. */
-async function step(services: CaseServices, id: string): Promise<boolean> {
-  const stored = (await loadCases(services.ledger, [id])).get(id);
-  const [moment] = stored?.body.moments ?? [];
-  if (!stored || moment === undefined) return false;
-  const byGuard = stored.body.trigger.kind === "guard";
-  const due = byGuard
-    ? { instant: Date.now() }
-    : moment.length > 10
-      ? { instant: Date.parse(moment) }
-      : { date: moment };
-  const examination = await examineFor(services, stored.body.subjectUrn, due);
-  if (byGuard && !hasNews(stored.body, examination)) return handOver(services, stored, examination).then(() => false);
-  const { moments, outageSince } = await file(services, stored, examination);
-  return moments.length > 0 && outageSince === null;
+/** The time of the last good point before the first of an investigation's metrics regressed. */
+async function findHealthyUntil(
+  { ledger }: IncidentServices,
+  investigation: Investigation,
+): Promise<number | undefined> {
+  const [first] = investigation.alarms.filter(({ kind }) => kind === "metric").sort((a, b) => a.from - b.from);
+  if (!first?.metric) return undefined;
+  const around = { at: first.from, before: 1, after: 0 };
+  return (await pointsAround(ledger, investigation.subjectUrn, first.metric, around))[0]?.at;
 }
 
-export async function investigate(services: CaseServices, id: string, signal: AbortSignal): Promise<void> {
-  while (await untilCurrent(() => step(services, id))) signal.throwIfAborted();
-}
-
-/** Asking again on the same day, with the same answer and the same incidents, gives the same case. */
-async function requestedCase(services: CaseServices, examination: Examination): Promise<Case> {
-  const { diagnosis } = examination;
-  const { subjectUrn, asOf } = diagnosis;
-  const draft = newCase("", subjectUrn, plainTrigger("request", Date.now()), asOf);
-  const blames = await pMap(faultsOf(diagnosis), (fault) => prepareBlame(services, draft, examination, fault), {
-    concurrency: 4,
+/** Queues the recheck if it is due, and otherwise waits for it. Returns whether there is now something to diagnose. */
+async function startRecheck(services: IncidentServices, { id, recheckAt }: Investigation): Promise<boolean> {
+  const { ledger, work } = services;
+  if (recheckAt === null) return false;
+  if (recheckAt > Date.now())
+    return work.runLater(ledger, QUEUES.diagnose, [id], recheckAt - Date.now()).then(() => false);
+  await withIncidentLock(ledger, async (sql) => {
+    const current = await loadInvestigation(sql, id);
+    if (current?.recheckAt === recheckAt) await applyEvents(services, sql, current, [{ type: "recheck due" }]);
   });
-  const incidents = blames.map(({ incidentUrn }) => incidentUrn).sort();
-  return { ...draft, id: digest(["request", subjectUrn, asOf.slice(0, 10), diagnosis.verdict, incidents]) };
+  return true;
 }
 
-export function diagnoseOnRequest(
-  services: CaseServices,
-  { urn, asOf, apply }: Input<"diagnose">,
-): Promise<Output<"diagnose">> {
-  const { ledger, outbox } = services;
-  return untilCurrent(async () => {
-    const due = asOf === undefined ? { instant: Date.now() } : parseDue(asOf);
-    if (!apply) {
-      const { diagnosis } = await examine(services, urn, due, (tables) => loadGuards(ledger, tables));
-      return { ...diagnosis, applied: null };
-    }
-    const examination = await examineFor(services, urn, due);
-    const draft = await requestedCase(services, examination);
-    await restoreCases(services, [draft.id]);
-    const known = (await loadCases(ledger, [draft.id])).get(draft.id)?.body;
-    for (const table of examination.culprits.keys()) await stillCurrent(ledger, table, examination.guards.get(table));
-    const filed = known ?? (await file(services, { body: draft, revision: 0 }, examination));
-    const outcome = filed.outcome as Outcome;
-    await outbox.publishNow([
-      outcome.reportUrn,
-      ...outcome.incidents.flatMap((one) => [one.urn, assertionUrnOf(one.tableUrn)]),
-    ]);
-    return { ...examination.diagnosis, applied: filingOf(filed, outcome) };
-  });
+/** Makes an investigation's next diagnosis, and returns whether to look for another at once. */
+async function diagnoseNext(services: IncidentServices, id: string, afterConflict: boolean): Promise<boolean> {
+  const read = await loadInvestigation(services.ledger, id);
+  if (!read) return false;
+  const [asOf] = read.moments;
+  if (asOf === undefined) return startRecheck(services, read);
+  const now = Date.now();
+  const byGuard = read.trigger.kind === "guard";
+  // A conflict shows that the evidence was out of date, so no earlier probe will do.
+  const probedSince = afterConflict ? now : Math.min(read.queuedAt, now);
+  const options = { byGuard, probedSince, healthyUntil: await findHealthyUntil(services, read) };
+  const due = byGuard ? { instant: now } : dueOf(asOf, now);
+  const examination = await examine(services, read.subjectUrn, due, (tables) => findGuards(services, tables), options);
+  // A shared probe can be older than a recovery that a guard has seen since.
+  for (const table of examination.culprits.keys()) {
+    const resolvedAt = examination.guards.get(table)?.incident?.resolvedAt ?? 0;
+    if (resolvedAt > probedSince && resolvedAt <= now) throw conflict();
+  }
+  if (byGuard && !needsReport(read, examination)) return handToCulprits(services, read, examination).then(() => false);
+  return (await saveDiagnosis(services, read, asOf, examination)).outageSince === null;
+}
+
+export async function investigate(services: IncidentServices, id: string, signal: AbortSignal): Promise<void> {
+  while (await retryOnConflict((conflicts) => diagnoseNext(services, id, conflicts > 0))) signal.throwIfAborted();
 }

@@ -4,7 +4,7 @@ import { nameOf } from "../datahub/urn.ts";
 import type { Diagnosis, Fault, HopEvidence } from "../diagnosis/diagnosis.ts";
 import { figure, listOf } from "../diagnosis/wording.ts";
 import type { Trigger } from "./api.ts";
-import { faultsOf, isoOf } from "./case.ts";
+import { faultsOf, isoOf } from "./investigation.ts";
 import { tellingFirst } from "./rows.ts";
 
 const MAX_PHRASE = 500;

@@ -1,7 +1,12 @@
-import { pick, sortBy } from "es-toolkit";
-import type { HopState } from "../diagnosis/diagnosis.ts";
+import { pick, sortBy, uniq } from "es-toolkit";
+import { nameOf } from "../datahub/urn.ts";
+import type { Diagnosis, HopState } from "../diagnosis/diagnosis.ts";
 import type { DiagnosisRow, Filing } from "./api.ts";
-import { type Case, isoOf, type Outcome } from "./case.ts";
+import { faultsOf, type Investigation, isoOf, type Outcome } from "./investigation.ts";
+import { stateOf } from "./lifecycle.ts";
+import { repairedAtOf } from "./outcome.ts";
+
+// An investigation as the API shows it.
 
 const LISTED_HOPS = 20;
 const TELLING: HopState[] = ["culprit", "symptom", "unprobed", "sound", "boundary", "pass-through"];
@@ -11,33 +16,60 @@ export function tellingFirst<Hop extends { state: HopState }>(hops: Hop[]): Hop[
   return sortBy(hops, [({ state }) => TELLING.indexOf(state)]);
 }
 
-function resolvedAtOf({ recoveredAt }: Case, { incidents }: Outcome): string | null {
-  if (incidents.length === 0) return isoOf(recoveredAt);
-  const times = incidents.map(({ resolvedAt }) => resolvedAt);
-  return times.includes(null) ? null : (times.sort().at(-1) ?? null);
+/** The position of the fault to show first: the first whose incident is open, if any is. */
+function leadingFaultOf({ incidents }: Outcome): number {
+  return Math.max(
+    0,
+    incidents.findIndex(({ resolvedAt }) => resolvedAt === null),
+  );
 }
 
-export function filingOf(found: Case, outcome: Outcome): Filing {
-  const resolvedAt = resolvedAtOf(found, outcome);
+/** The diagnosis, led by a culprit that is still broken if the first no longer is. */
+export function currentDiagnosisOf(outcome: Outcome): Diagnosis {
+  const { diagnosis, incidents } = outcome;
+  const [faults, leading] = [faultsOf(diagnosis), leadingFaultOf(outcome)];
+  const culprit = faults[leading];
+  if (leading === 0 || !culprit) return diagnosis;
   return {
-    id: found.id,
-    status: resolvedAt ? "resolved" : "open",
-    trigger: found.trigger,
-    diagnosedAt: isoOf(outcome.diagnosedAt),
-    resolvedAt,
-    retrying: found.outageSince !== null,
-    reportUrn: outcome.reportUrn,
-    assertionUrn: outcome.incidents[0]?.assertionUrn ?? null,
-    incidentUrn: outcome.incidents[0]?.urn ?? null,
+    ...diagnosis,
+    ...pick(culprit, ["failureClass", "column", "lagDays", "confidence", "chain"]),
+    culpritUrn: culprit.urn,
+    summary: `${nameOf(culprit.urn)} ${culprit.description}.`,
+    culprit,
+    otherFaults: faults.filter((_, n) => n > leading && incidents[n]?.resolvedAt === null),
   };
 }
 
-export function rowOf(found: Case, outcome: Outcome): DiagnosisRow {
-  const { diagnosis } = outcome;
+export function filingOf(investigation: Investigation, outcome: Outcome): Filing {
+  const { id, trigger, alarms, recoveredAt, recheckAt, outageSince } = investigation;
+  const { incidents, diagnosedAt, reportUrn } = outcome;
+  const endedAt = incidents.length === 0 ? recoveredAt : repairedAtOf(outcome);
+  const hasEnded = Number.isFinite(endedAt);
+  const ending = incidents.some(({ closedBy }) => closedBy === "removal") ? "dismissed" : "resolved";
+  const incident = incidents[leadingFaultOf(outcome)];
+  return {
+    id,
+    status: hasEnded ? ending : "open",
+    state: stateOf(investigation),
+    trigger,
+    metrics: uniq(alarms.flatMap(({ metric }) => metric ?? [])),
+    recoveredAt: isoOf(recoveredAt),
+    recheckAt: isoOf(recheckAt),
+    diagnosedAt: isoOf(diagnosedAt),
+    resolvedAt: hasEnded ? isoOf(endedAt) : null,
+    retrying: outageSince !== null,
+    reportUrn,
+    assertionUrn: incident?.assertionUrn ?? null,
+    incidentUrn: incident?.urn ?? null,
+  };
+}
+
+export function rowOf(investigation: Investigation, outcome: Outcome): DiagnosisRow {
+  const diagnosis = currentDiagnosisOf(outcome);
   return {
     ...pick(diagnosis, ["verdict", "culpritUrn", "failureClass", "column", "lagDays", "confidence", "summary"]),
     ...pick(diagnosis, ["subjectUrn", "asOf", "chain"]),
-    ...filingOf(found, outcome),
+    ...filingOf(investigation, outcome),
     evidence: tellingFirst(diagnosis.evidence)
       .slice(0, LISTED_HOPS)
       .map(({ urn, state, why }) => ({ urn, state, why })),

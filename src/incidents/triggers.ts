@@ -1,139 +1,116 @@
-import { isEqual, uniqBy } from "es-toolkit";
+import { DAY_MS } from "../base/dates.ts";
 import { digest } from "../base/digest.ts";
 import { NotFoundError } from "../base/errors.ts";
 import { isLive } from "../datahub/aspects.ts";
-import { readResources, resourceIntent } from "../datahub/resources.ts";
-import type { MetricEvent } from "../events/event.ts";
-import type { Sql } from "../ledger/ledger.ts";
-import { groupAlerts, insertAlerts, loadAlerts, saveAlertCases } from "../metrics/alerts.ts";
-import { policyOf } from "../metrics/limits.ts";
-import { insertPoints, markJudged, pointsToScan, unjudgedOf } from "../metrics/points.ts";
-import { dayOfPoint, type Point, type Regression, scan } from "../metrics/regressions.ts";
-import { type Case, type CaseServices, inTurn, isoOf, newCase, OvertakenError, QUEUES, type Stored } from "./case.ts";
-import { loadCases, restoreCases, saveCase } from "./store.ts";
+import type { Alarm } from "../metrics/alarm.ts";
+import { judgeMetrics } from "../metrics/judge.ts";
+import type { Trigger } from "./api.ts";
+import { asOfPoint } from "./as-of.ts";
+import { type Guard, nextIncidentOf } from "./guards/guard.ts";
+import { type AlarmRecord, isoOf, newInvestigation, plainTrigger } from "./investigation.ts";
+import type { LifecycleEvent } from "./lifecycle-events.ts";
+import { type LockedSql, withIncidentLock } from "./lock.ts";
+import { applyEvents, restoreInvestigations } from "./records.ts";
+import type { IncidentServices } from "./services.ts";
+import { type InvestigationSummary, loadInvestigation, summariesFor } from "./store.ts";
 
-/** The regressions of each of a model's metrics, oldest first. DataHub has a copy. */
-type MetricState = { metric: string; regressions: Regression[] }[];
+// Turns regressions, alerts and failing guards into events for their investigations.
 
-/** Once a metric has had this many, points from before the oldest open nothing. */
-const REMEMBERED_REGRESSIONS = 100;
-const MAX_MOMENTS = 14;
+/** Alarms that begin further apart than this may well have different causes, even if they overlap. */
+const TOGETHER_MS = DAY_MS;
 
-/** A case as its trigger now describes it, with the bad points that may give it further days to diagnose. */
-interface Update {
-  draft: Case;
-  bad: Point[];
+function overlap(one: AlarmRecord, other: AlarmRecord): boolean {
+  const endOf = ({ recoveredAt }: AlarmRecord): number => recoveredAt ?? Number.POSITIVE_INFINITY;
+  return one.from <= endOf(other) && other.from <= endOf(one);
 }
 
-/** Makes events durable, and returns their models. It runs in the consumer, so it judges nothing. */
-export async function recordMetrics({ ledger }: CaseServices, events: MetricEvent[]): Promise<string[]> {
-  await insertPoints(
-    ledger,
-    events.filter((event) => event.kind === "point"),
-  );
-  await insertAlerts(
-    ledger,
-    events.filter((event) => event.kind === "alert"),
-  );
-  return events.map(({ modelUrn }) => modelUrn);
-}
-
-/** A sender's clock may be ahead, and nothing is due in the future. */
-const momentOf = ({ at, asOf }: Point): string => asOf ?? isoOf(Math.min(at, Date.now()));
-
-function draftOf(model: string, metric: string, { trigger: point, limits, recoveredAt }: Regression): Case {
-  const trigger = { kind: "metric", at: isoOf(point.at), metric, value: point.value, limits } as const;
-  return { ...newCase(digest([model, metric, point.at]), model, trigger, momentOf(point)), recoveredAt };
-}
-
-/** Until a culprit is found, each further day of a regression is diagnosed too: a load may not have been due at first. */
-function updated(before: Case | undefined, { draft, bad }: Update): Case {
-  const found = { ...(before ?? draft), recoveredAt: draft.recoveredAt };
-  const later = uniqBy(bad, dayOfPoint).filter((point) => dayOfPoint(point) > found.through);
-  if (later.length === 0 || found.outcome?.diagnosis.culprit) return found;
-  const [first = "", ...rest] = [...found.moments, ...later.map(momentOf)];
-  const through = later.map(dayOfPoint).sort().at(-1) as string;
-  return { ...found, moments: [first, ...rest.slice(1 - MAX_MOMENTS)], through };
-}
-
-async function loadState(sql: Sql, model: string): Promise<Stored<MetricState> | undefined> {
+/** The investigation that has an alarm already, or else one in which another of the model's metrics regressed with it. */
+export function investigationFor(alarm: AlarmRecord, known: InvestigationSummary[]): InvestigationSummary | undefined {
+  const accompanies = (other: AlarmRecord): boolean =>
+    other.metric !== null && (other.metric !== alarm.metric || other.kind !== alarm.kind) && overlap(alarm, other);
   return (
-    await sql.query<Stored<MetricState>>("select body, revision from metric_states where model = $1", [model])
-  )[0];
+    known.find(({ alarms }) => alarms.some(({ id }) => id === alarm.id)) ??
+    known.findLast(({ at, alarms }) => Math.abs(alarm.from - at) <= TOGETHER_MS && alarms.some(accompanies))
+  );
 }
 
-/** The end of a regression that is still open moves with every point, and is not worth a write to DataHub. */
-function recordOf(state: MetricState): MetricState {
-  return state.map(({ metric, regressions }) => ({
-    metric,
-    regressions: regressions.map((one) => (one.recoveredAt === null ? { ...one, last: one.trigger.at } : one)),
-  }));
+function recordOf({ id, kind, metric, from, trigger, recoveredAt }: Alarm, now: number): AlarmRecord {
+  return { id, kind, metric, from, asOf: asOfPoint(trigger, now), recoveredAt };
 }
 
-async function requireModel({ datahub }: CaseServices, model: string): Promise<void> {
+function triggerOf({ kind, metric, trigger, limits }: Alarm): Trigger {
+  return { kind, at: isoOf(trigger.at), metric, value: trigger.value, limits };
+}
+
+/** Recoveries come last, so that one metric's recovery does not close what another's regression keeps open. */
+function eventsOf(alarms: Alarm[], now: number): LifecycleEvent[] {
+  const regressions = alarms.map((alarm): LifecycleEvent => {
+    const badPoints = alarm.badPoints.map((point) => ({ at: Math.min(point.at, now), asOf: asOfPoint(point, now) }));
+    return { type: "regressed", alarm: recordOf(alarm, now), badPoints };
+  });
+  const recoveries = alarms.flatMap(({ id, recoveredAt }): LifecycleEvent[] =>
+    recoveredAt === null ? [] : [{ type: "recovered", alarmId: id, at: recoveredAt }],
+  );
+  return [...regressions, ...recoveries];
+}
+
+/** Gives each alarm to its investigation. One that fits none starts its own, which takes the alarm's id. */
+async function raiseAlarms(services: IncidentServices, sql: LockedSql, model: string, alarms: Alarm[]): Promise<void> {
+  const now = Date.now();
+  const known = await summariesFor(sql, model);
+  const assigned = new Map<string, [Alarm, ...Alarm[]]>();
+  for (const alarm of alarms) {
+    const record = recordOf(alarm, now);
+    const summary = investigationFor(record, known) ?? { id: alarm.id, at: alarm.trigger.at, alarms: [] };
+    if (summary.alarms.length === 0) known.push(summary);
+    summary.alarms = [...summary.alarms.filter(({ id }) => id !== alarm.id), record];
+    if (!assigned.get(summary.id)?.push(alarm)) assigned.set(summary.id, [alarm]);
+  }
+  for (const [id, own] of assigned) {
+    const before = (await loadInvestigation(sql, id)) ?? newInvestigation(id, model, triggerOf(own[0]), now);
+    await applyEvents(services, sql, before, eventsOf(own, now));
+  }
+}
+
+async function requireModel({ datahub }: IncidentServices, model: string): Promise<void> {
   if (isLive((await datahub.read([model], ["status"])).get(model))) return;
   throw new NotFoundError(`metrics arrived for ${model}, which DataHub does not have: check the URN, or ingest it`);
 }
 
-/** Judges a model's new points and alerts, and opens a case for each regression that has none. */
-export async function judgeModel(services: CaseServices, model: string): Promise<void> {
-  const { ledger, datahub, outbox, work, config } = services;
-  const stored = await loadState(ledger, model);
-  const id = digest(model);
-  const restored = stored ? undefined : (await readResources<MetricState>(datahub, "metrics", [id])).get(id);
-  const state = new Map((stored?.body ?? restored ?? []).map(({ metric, regressions }) => [metric, regressions]));
-  // The ledger may have been lost between opening a case and diagnosing it.
-  const updates: Update[] = (restored ?? []).flatMap(({ metric, regressions }) =>
-    regressions.map((regression) => ({ draft: draftOf(model, metric, regression), bad: [] })),
-  );
-
-  const unjudged = await unjudgedOf(ledger, model);
-  for (const { metric, since: earliest } of unjudged) {
-    const known = state.get(metric) ?? [];
-    const since = Math.max(earliest, known.length < REMEMBERED_REGRESSIONS ? 0 : (known[0]?.from ?? 0));
-    const points = await pointsToScan(ledger, model, metric, since, known);
-    const { regressions, bad } = scan(points, since, known, policyOf(config.metrics, model, metric));
-    const changed = regressions.filter((regression) => !known.some((other) => isEqual(other, regression)));
-    updates.push(...changed.map((one) => ({ draft: draftOf(model, metric, one), bad: bad.get(one.trigger.at) ?? [] })));
-    if (regressions.length > 0) state.set(metric, regressions.slice(-REMEMBERED_REGRESSIONS));
-  }
-  const heard = await loadAlerts(ledger, model);
-  const grouped = groupAlerts(model, heard, Date.now());
-  const filed = grouped.alerts.filter((_, n) => heard[n]?.caseId === null);
-  const standing = await ledger.query<{ id: string }>(
-    "select id from cases where id = any ($1) and body ->> 'recoveredAt' is null",
-    [heard.flatMap(({ caseId, resolvedAt }) => (caseId && resolvedAt ? caseId : []))],
-  );
-  const touched = new Set([...filed.map(({ caseId }) => caseId), ...standing.map((row) => row.id)]);
-  updates.push(...grouped.cases.filter((draft) => touched.has(draft.id)).map((draft) => ({ draft, bad: [] })));
-
-  const ids = updates.map(({ draft }) => draft.id);
-  const judged = unjudged.flatMap((one) => one.ids);
-  if (stored && updates.length === 0) return markJudged(ledger, model, judged);
-  await Promise.all([requireModel(services, model), restoreCases(services, ids)]);
-  const body: MetricState = [...state].map(([metric, regressions]) => ({ metric, regressions }));
-  await inTurn(ledger, async (sql) => {
-    if ((await loadState(sql, model))?.revision !== stored?.revision) throw new OvertakenError();
-    await sql.query(
-      `insert into metric_states (model, body) values ($1, $2)
-       on conflict (model) do update set body = $2, revision = metric_states.revision + 1`,
-      [model, JSON.stringify(body)],
-    );
-    await markJudged(sql, model, judged);
-    await saveAlertCases(sql, model, filed);
-    for (const update of updates) {
-      const before = (await loadCases(sql, [update.draft.id])).get(update.draft.id)?.body;
-      const found = updated(before, update);
-      if (isEqual(before, found)) continue;
-      await saveCase(services, sql, found);
-      if (found.moments.length > 0) await work.mark(sql, QUEUES.diagnose, [found.id]);
-    }
-    const intent = resourceIntent("metrics", id, recordOf(body));
-    if (body.length > 0) await outbox.stage(sql, [{ key: intent.urn, kept: true, intents: [intent] }]);
+/** Judges a model's new points and alerts, and passes what they show to its investigations. */
+export async function judgeModel(services: IncidentServices, model: string): Promise<void> {
+  const { ledger } = services;
+  const { changed, resolved, isFirst, commit } = await judgeMetrics(services, model);
+  const known = changed.length + resolved.length > 0 ? await summariesFor(ledger, model) : [];
+  const endOf = new Map(known.flatMap(({ alarms }) => alarms.map(({ id, recoveredAt }) => [id, recoveredAt])));
+  const alarms = [...changed, ...resolved.filter(({ id }) => endOf.get(id) === null)];
+  if (!isFirst && alarms.length === 0) return commit(ledger);
+  const unknown = alarms.map(({ id }) => id).filter((id) => !endOf.has(id));
+  await Promise.all([requireModel(services, model), restoreInvestigations(services, unknown)]);
+  await withIncidentLock(ledger, async (sql) => {
+    await commit(sql);
+    await raiseAlarms(services, sql, model, alarms);
   });
 }
 
-export async function pruneMetrics({ ledger }: CaseServices, before: Date): Promise<void> {
-  await ledger.query("delete from metric_points where received_at < $1", [before]);
-  await ledger.query("delete from alerts where received_at < $1", [before]);
+/** The investigation that a failing table starts has one id until the table's next incident opens. */
+export function guardInvestigationId(tableUrn: string, guard: Guard | undefined): string {
+  return digest(["guard", tableUrn, nextIncidentOf(guard)]);
+}
+
+/** Starts the investigation of a table whose guard failed at `at`, unless it is under way. Restore it first. */
+export async function raiseGuardAlarm(
+  services: IncidentServices,
+  sql: LockedSql,
+  { id, tableUrn, at }: { id: string; tableUrn: string; at: number },
+): Promise<void> {
+  const before = (await loadInvestigation(sql, id)) ?? newInvestigation(id, tableUrn, plainTrigger("guard", at), at);
+  const alarm: AlarmRecord = { id, kind: "guard", metric: null, from: at, asOf: isoOf(at), recoveredAt: null };
+  await applyEvents(services, sql, before, [{ type: "regressed", alarm, badPoints: [] }]);
+}
+
+/** Ends the alarm of a guard that passes again although no incident was opened for its failure. */
+export async function endGuardAlarm(services: IncidentServices, sql: LockedSql, id: string, at: number): Promise<void> {
+  const investigation = await loadInvestigation(sql, id);
+  if (investigation) await applyEvents(services, sql, investigation, [{ type: "recovered", alarmId: id, at }]);
 }

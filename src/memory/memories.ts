@@ -10,7 +10,7 @@ import { adopt, followDocuments } from "./documents.ts";
 import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
 import { recall } from "./recall.ts";
 import { prepareReport, type Report, record } from "./record.ts";
-import { revisionsOf, watchedAmong } from "./store.ts";
+import { revisionsOf, standingReports, watchedAmong } from "./store.ts";
 import { startSweep, sweepDependents } from "./sweep.ts";
 import { type Depth, revalidateWatchers, Validation } from "./validation.ts";
 import { explainMemory, listMemories } from "./views.ts";
@@ -28,6 +28,7 @@ export interface Memories extends Calls {
   sweepDependents(entities: string[]): Promise<void>;
   prepareReport(report: Report): Promise<(sql: Sql) => Promise<void>>;
   withdrawReports(sql: Sql, urns: string[], cause: string): Promise<void>;
+  standingReports(sql: Sql, before: Date): Promise<string[]>;
   setDoubt(sql: Sql, doubt: Doubt, entities: string[]): Promise<void>;
   liftDoubt(sql: Sql, incident: string): Promise<void>;
   pruneHistory(before: Date): Promise<void>;
@@ -75,6 +76,7 @@ export function createMemories(services: Services): Memories {
     sweepDependents: (entities) => sweepDependents(services, entities),
     prepareReport: (report) => prepareReport(services, report),
     withdrawReports: (sql, urns, cause) => withdrawReports(services, sql, urns, cause),
+    standingReports,
     setDoubt: (sql, doubt, entities) => setDoubt(services, sql, doubt, entities),
     liftDoubt: (sql, incident) => liftDoubt(services, sql, incident),
     pruneHistory: async (before) => void (await ledger.query("delete from memory_history where at < $1", [before])),

@@ -151,3 +151,12 @@ export async function markForgotten(sql: Sql, urns: string[]): Promise<void> {
   if (urns.length > 0)
     await sql.query("insert into forgotten select unnest($1::text[]) on conflict do nothing", [urns]);
 }
+
+/** The diagnosis reports from before some time that have not expired. */
+export async function standingReports(sql: Sql, before: Date): Promise<string[]> {
+  const rows = await sql.query<{ urn: string }>(
+    "select urn from memories where starts_with(urn, 'urn:li:document:vigil-report-') and status <> 'EXPIRED' and recorded_at < $1",
+    [before],
+  );
+  return rows.map(({ urn }) => urn);
+}

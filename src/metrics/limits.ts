@@ -1,6 +1,12 @@
 import { median } from "es-toolkit";
 import type { MetricSettings } from "../config/metrics.ts";
-import type { Limits } from "../incidents/api.ts";
+
+/** Values beyond these are a regression. */
+export interface Limits {
+  above: number | null;
+  below: number | null;
+  source: "rule" | "baseline";
+}
 
 export type Direction = "up" | "down" | "both" | "none";
 

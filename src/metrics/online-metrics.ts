@@ -2,8 +2,9 @@ import { z } from "zod";
 import { isLive } from "../datahub/aspects.ts";
 import type { Change, MetricPoint } from "../events/event.ts";
 import { MAX_AHEAD_MS, modelUrn, plainText } from "../events/input.ts";
-import { type CaseServices, QUEUES } from "../incidents/case.ts";
-import { insertPoints, pointsAround } from "./points.ts";
+import type { Services } from "../jobs/services.ts";
+import { JUDGE_METRICS } from "./judge.ts";
+import { insertPoints, pointsAround } from "./store.ts";
 
 const MAX_ONLINE_METRICS = 1000;
 
@@ -37,14 +38,14 @@ function aspectOf(change: Change): unknown {
 }
 
 /** The models among some changes that have online metrics. Dated values are kept now, since the next write replaces them. */
-export async function noteOnlineMetrics({ ledger }: CaseServices, changes: Change[]): Promise<string[]> {
+export async function noteOnlineMetrics({ ledger }: Services, changes: Change[]): Promise<string[]> {
   const points = changes.flatMap((change) => measuredIn(change.urn, aspectOf(change)));
   await insertPoints(ledger, points.filter(isDated));
   return points.map((point) => point.modelUrn);
 }
 
 /** A value with no time of its own is dated by the write that changed it. */
-export async function readOnlineMetrics({ datahub, ledger, work }: CaseServices, models: string[]): Promise<void> {
+export async function readOnlineMetrics({ datahub, ledger, work }: Services, models: string[]): Promise<void> {
   const entities = [...(await datahub.read(models, ["status", "mlModelProperties"])).values()].filter(isLive);
   const points: MetricPoint[] = [];
   for (const { urn, aspects, stamps } of entities) {
@@ -59,7 +60,7 @@ export async function readOnlineMetrics({ datahub, ledger, work }: CaseServices,
   await insertPoints(ledger, points);
   await work.mark(
     ledger,
-    QUEUES.judge,
+    JUDGE_METRICS,
     entities.map(({ urn }) => urn),
   );
 }

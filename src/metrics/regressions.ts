@@ -1,5 +1,4 @@
-import type { Limits } from "../incidents/api.ts";
-import { BASELINE_POINTS, baselineLimits, breaches, type Policy } from "./limits.ts";
+import { BASELINE_POINTS, baselineLimits, breaches, type Limits, type Policy } from "./limits.ts";
 
 /** One value of a metric. Times in this file are the sender's, in milliseconds since 1970. */
 export interface Point {

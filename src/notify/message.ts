@@ -50,7 +50,7 @@ const PHRASES: Record<Event, string> = {
   "incident.opened": "affected by a pipeline failure",
   "diagnosis.inconclusive": "regressed, cause unknown",
   "diagnosis.cleared": "regressed, pipeline sound",
-  "incident.resolved": "recovered from a pipeline failure",
+  "incident.resolved": "had an upstream incident closed",
   "memory.expired": "expired",
   "memory.suspect": "turned suspect",
   "memory.recovered": "recovered",

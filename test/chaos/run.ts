@@ -42,7 +42,7 @@ async function setScene(servers, { main, faults, seconds }, folder) {
   const settings = {
     ...settingsFor(gms, { settings: { platform: "sqlite", url: `sqlite://${warehouseLink.path}/taxi.db` } }),
     datahub: { timeout: "3s" },
-    guards: { every: "3s" },
+    guards: { every: "3s", max_gap: "3s" },
     kafka: { brokers: servers.kafka.brokers, group_id: group, session_timeout: "3s", topics: topics.names },
     redis: { url: servers.redis.url },
     postgres: { url: await servers.postgres.freshDatabase() },

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parseMetricPoint } from "../../src/events/metrics.ts";
-import { createCases } from "../../src/incidents/cases.ts";
+import { createIncidents } from "../../src/incidents/incidents.ts";
 import { idleVigil } from "../support/context.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
 import { eventually, spawnDaemon } from "../support/vigil.ts";
@@ -66,15 +66,17 @@ describe.skipIf(!hasPostgres())("under faults", () => {
     onTestFinished(() => void proxy.close().closeAllConnections());
     const datahub = { server: `http://127.0.0.1:${proxy.address().port}` };
     const { context } = await idleVigil(vigil.postgres, { settings: { ...vigil.fleet.settings, datahub } });
-    await context.cases.recordMetrics([parseMetricPoint(pointOn(model, 1, 0.15))]);
-    await context.cases.judge(model);
+    await context.incidents.recordMetrics([parseMetricPoint(pointOn(model, 1, 0.15))]);
+    await context.incidents.judge(model);
     const [{ id }] = await context.ledger.query("select id from cases");
     refused = 0;
-    const attempt = () => context.cases.investigate(id, new AbortController().signal);
+    const attempt = () => context.incidents.investigate(id, new AbortController().signal);
     await expect(attempt()).rejects.toMatchObject({ name: "UnavailableError" });
-    expect(await context.cases.diagnoses({ limit: 1, offset: 0 })).toMatchObject({ total: 0 });
+    expect(await context.incidents.diagnoses({ limit: 1, offset: 0 })).toMatchObject({ total: 0 });
     await eventually(() => attempt().then(() => true));
-    expect((await context.cases.diagnoses({ limit: 1, offset: 0 })).diagnoses).toMatchObject([{ culpritUrn: staging }]);
+    expect((await context.incidents.diagnoses({ limit: 1, offset: 0 })).diagnoses).toMatchObject([
+      { culpritUrn: staging },
+    ]);
   });
 
   test("two replicas that both get every point open one of everything", async () => {
@@ -104,12 +106,23 @@ describe.skipIf(!hasPostgres())("under faults", () => {
         probes++;
         return frozen.then(() => result);
       };
-      const slow = createCases({ ...context, reports: context.memories, warehouses: { ...context.warehouses, probe } });
+      const slow = createIncidents({
+        ...context,
+        reports: context.memories,
+        warehouses: { ...context.warehouses, probe },
+      });
       const marks = async () => {
         await context.outbox.publish((await context.ledger.query("select key from outbox")).map(({ key }) => key));
         return marksOn(gms, taxi.staging);
       };
-      return { ...taxi, quick: context.cases, slow, thaw, marks, probed: (count) => eventually(() => probes >= count) };
+      return {
+        ...taxi,
+        quick: context.incidents,
+        slow,
+        thaw,
+        marks,
+        probed: (count) => eventually(() => probes >= count),
+      };
     }
 
     test("cannot reopen an incident with old evidence", async () => {

@@ -76,7 +76,11 @@ export function taxiFleet() {
     return gms.settle().then(() => ({ ...tables, name, feature, model: models[0], models, properties, load, run }));
   }
   return {
-    settings: { warehouses, metrics: { rules: [{ metric: "mape", above: 0.1 }] }, guards: { every: "1s" } },
+    settings: {
+      warehouses,
+      metrics: { rules: [{ metric: "mape", above: 0.1 }] },
+      guards: { every: "1s", max_gap: "1s" },
+    },
     pipeline,
   };
 }

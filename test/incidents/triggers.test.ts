@@ -34,16 +34,16 @@ describe.skipIf(!hasPostgres())("triggers", () => {
   });
 
   test("a whole history in one batch gives each excursion its own diagnosis", async () => {
-    const { cases, ledger, gms } = await idleVigil(vigil.postgres, { settings: vigil.fleet.settings });
+    const { incidents, ledger, gms } = await idleVigil(vigil.postgres, { settings: vigil.fleet.settings });
     const { model, staging } = await vigil.fleet.pipeline(gms, stalled(3));
     const history = range(1, 61).map((ago) =>
       parseMetricPoint(pointOn(model, ago, [25, 24, 1].includes(ago) ? 0.15 : 0.05)),
     );
-    await cases.recordMetrics(history);
-    await cases.judge(model);
+    await incidents.recordMetrics(history);
+    await incidents.judge(model);
     for (const { id } of await ledger.query("select id from cases"))
-      await cases.investigate(id, new AbortController().signal);
-    expect((await cases.diagnoses({ model, limit: 10, offset: 0 })).diagnoses).toMatchObject([
+      await incidents.investigate(id, new AbortController().signal);
+    expect((await incidents.diagnoses({ model, limit: 10, offset: 0 })).diagnoses).toMatchObject([
       { verdict: "pipeline_failure", culpritUrn: staging, lagDays: 3, status: "open" },
       { ...CLEARED, asOf: daysAgo(25), status: "resolved" },
     ]);

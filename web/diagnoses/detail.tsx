@@ -36,7 +36,7 @@ function Written({ diagnosis: { reportUrn, incidents } }: { diagnosis: Diagnosis
 }
 
 function Verdict({ diagnosis }: { diagnosis: Diagnosis }): VNode {
-  const { culprit, otherFaults, asOf, trigger, resolvedAt, incidents } = diagnosis;
+  const { culprit, otherFaults, asOf, trigger, resolvedAt, incidents, status, state, metrics, recheckAt } = diagnosis;
   const fault = culprit && [
     labelOf(culprit.failureClass),
     culprit.column && ` in ${culprit.column}`,
@@ -58,7 +58,10 @@ function Verdict({ diagnosis }: { diagnosis: Diagnosis }): VNode {
           "Not verified": entities(diagnosis.unverified, { most: 6 }),
           "Started by": causeOf(trigger),
           "As of": asOf.includes("T") ? <Time at={asOf} exact /> : asOf,
-          Resolved: resolvedAt && <Time at={resolvedAt} exact />,
+          "Regressed with it": metrics.filter((metric) => metric !== trigger.metric).join(", "),
+          "Next diagnosis": recheckAt && <Time at={recheckAt} exact />,
+          Model: state === "repaired" && "Its metrics have not recovered yet.",
+          [status === "dismissed" ? "Dismissed" : "Resolved"]: resolvedAt && <Time at={resolvedAt} exact />,
           Resolution: resolutions.join(" "),
           [daemon.value?.dryRun ? "Would be written" : "In DataHub"]: <Written diagnosis={diagnosis} />,
         }}

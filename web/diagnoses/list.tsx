@@ -12,7 +12,7 @@ import { Empty, Facts, Heading, Loaded } from "../parts/frame.tsx";
 import { Prose, Time } from "../parts/time.tsx";
 import { choiceOf, route } from "../route.ts";
 
-const STATUSES = ["open", "resolved"] as const;
+const STATUSES = ["open", "resolved", "dismissed"] as const;
 
 /** What started a diagnosis. */
 export function causeOf({ kind, metric, value }: Trigger): string {

@@ -20,6 +20,7 @@ const STATES = {
   inconclusive: ["warn", "Inconclusive"],
   open: ["plain", "Open"],
   resolved: ["good", "Resolved"],
+  dismissed: ["plain", "Dismissed"],
   culprit: ["bad", "Culprit"],
   symptom: ["warn", "Symptom"],
   sound: ["good", "Sound"],

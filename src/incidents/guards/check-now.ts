@@ -5,7 +5,7 @@ import { type Check, checkTable, type Facts } from "../../diagnosis/check.ts";
 import type { Table } from "../../diagnosis/lineage/tables.ts";
 import { walkUpstream } from "../../diagnosis/lineage/upstream.ts";
 import { observe } from "../../diagnosis/observe.ts";
-import type { CaseServices } from "../case.ts";
+import type { IncidentServices } from "../services.ts";
 import { type Guard, learnedBy, openIncidentOf } from "./guard.ts";
 
 /** A guard's table as it is now, with all that the check rested on. */
@@ -17,7 +17,7 @@ export interface Present {
 }
 
 /** The table first, then its inputs. Lineage can name a table that DataHub has no entity for. */
-async function tablesAround(services: CaseServices, urn: string): Promise<[Table, ...Table[]]> {
+async function tablesAround(services: IncidentServices, urn: string): Promise<[Table, ...Table[]]> {
   const { tables } = await walkUpstream(urn, services, { nearestTables: true }).catch((error: unknown) => {
     if (error instanceof NotFoundError) return { tables: [] };
     throw error;
@@ -27,7 +27,7 @@ async function tablesAround(services: CaseServices, urn: string): Promise<[Table
 }
 
 /** Checks guards at the real present, probing each table once however many of them read it. */
-export async function checkNow(services: CaseServices, guards: Guard[]): Promise<Present[]> {
+export async function checkNow(services: IncidentServices, guards: Guard[]): Promise<Present[]> {
   const around = await pMap(guards, ({ tableUrn }) => tablesAround(services, tableUrn), { concurrency: 8 });
   const tables = uniqBy([...around.map(([table]) => table), ...around.flat()], ({ urn }) => urn);
   const learned = new Map(guards.map((guard) => [guard.tableUrn, learnedBy(guard)]));

@@ -1,49 +1,115 @@
 import type { Cadence } from "../../diagnosis/diagnosis.ts";
 
-/** What a guard has seen of its table's loads. Times are milliseconds. */
+// Learns how long after a period ends its rows arrive. A guard times a load by looking for it until it is there, so a
+// measured delay is too long by at most the gap between two looks. Times are milliseconds.
+
+/** What a guard has seen of its table's loads. */
 export interface Arrivals {
   /** When the latest loaded period ended, and when the guard last looked. */
   latest: { endsAt: number; seenAt: number } | null;
-  /** How long after their periods ended the latest loads were first seen, oldest first. */
+  /** How long after their periods ended the latest timed loads were first seen, oldest first. */
   delays: number[];
+  /** A rough delay, from a first load that was searched for in wide steps. It says where to look for the next. */
+  roughDelay?: number;
 }
 
-export interface Sighting {
+/** What one run saw. */
+export interface Observation {
   /** When the latest loaded period ended. */
   endsAt: number;
   now: number;
   cadence: Cadence | null;
-  /** The guard passed both now and the time before. A load that came late must not stretch the allowance. */
-  healthy: boolean;
-  everyMs: number;
+  /** The guard passed now and the time before, and ran when it meant to. Otherwise the load's delay is unknown or unusual. */
+  reliable: boolean;
 }
 
 export const NO_ARRIVALS: Arrivals = { latest: null, delays: [] };
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
+const DAY_MS = 24 * HOUR_MS;
 
-/** A whole cycle: a weekday table's longest delay comes once a week, and an hourly table's once a night. */
-function neededFor(cadence: Cadence | null): number {
-  if (cadence === "hourly") return 24;
-  return cadence === "weekly" || cadence === "monthly" ? 3 : 5;
+interface Timing {
+  period: number;
+  /** The gap between looks near the time when a load is expected. */
+  step: number;
+  /** Loads to time before a delay is learned. It covers the cycle in which an hourly table's slowest load comes. */
+  needed: number;
+  /** The least allowance beyond the longest recent delay. */
+  margin: number;
 }
 
-export function afterSighting({ latest, delays }: Arrivals, sighting: Sighting): Arrivals {
-  const { endsAt, now, cadence, healthy, everyMs } = sighting;
-  const seen = { endsAt, seenAt: now };
-  // After a pause in Vigil's own running, nobody knows when the load came.
-  const watched = latest && now - latest.seenAt <= 2 * everyMs + 5 * MINUTE_MS;
-  if (!watched || !healthy || endsAt <= latest.endsAt) return { latest: seen, delays };
+const DAILY: Timing = { period: DAY_MS, step: HOUR_MS, needed: 5, margin: HOUR_MS };
+const TIMINGS: Partial<Record<Cadence, Timing>> = {
+  hourly: { period: HOUR_MS, step: 15 * MINUTE_MS, needed: 24, margin: 30 * MINUTE_MS },
+  weekly: { period: 7 * DAY_MS, step: 4 * HOUR_MS, needed: 3, margin: HOUR_MS },
+  monthly: { period: 30 * DAY_MS, step: 12 * HOUR_MS, needed: 3, margin: HOUR_MS },
+};
+const timingOf = (cadence: Cadence | null): Timing => (cadence && TIMINGS[cadence]) || DAILY;
+
+/** Once a delay is learned, one daily load in this many is timed. It is not 7, so that every weekday has its turn. */
+const TIMED_ONE_IN = 6;
+/** Steps between looks while nothing is known of a table's delay. */
+const SEARCH_STEPS = 4;
+/** A run starts a little after its time. Delays are rounded down to this, so that the wait is not counted in them. */
+const PRECISION_MS = 5 * MINUTE_MS;
+
+/** The longest recent delay, with room for a slow day. Undefined until enough loads have been timed. */
+export function learnedDelay({ delays }: Arrivals, cadence: Cadence | null): number | undefined {
+  const { needed, margin } = timingOf(cadence);
+  if (delays.length < needed) return undefined;
+  const [least, most] = [Math.min(...delays), Math.max(...delays)];
+  return most + Math.max(margin, Math.min(most - least, most / 2));
+}
+
+/**
+ * Whether the load of the period that ends at `endsAt` is timed. All are while the delay is being learned, and while
+ * they come earlier than the longest recent one, so that the delay shrinks. Otherwise all tables time the same few days.
+ */
+function isTimed({ delays }: Arrivals, cadence: Cadence | null, endsAt: number): boolean {
+  const { period, step, needed } = timingOf(cadence);
+  if (delays.length < needed || period > DAY_MS) return true;
+  const isEarly = (delays.at(-1) ?? 0) < Math.max(...delays) - step / 2;
+  return isEarly || Math.round(endsAt / DAY_MS) % TIMED_ONE_IN === 0;
+}
+
+/** How long after its period's end to look for a load first: a step before the earliest of the last few. */
+function firstLookOf({ delays, roughDelay }: Arrivals, step: number): number {
+  if (delays.length === 0) return roughDelay ?? SEARCH_STEPS * step;
+  return Math.max(step, Math.min(...delays.slice(-3)) - step);
+}
+
+/** When to look next for the load of the period that ends at `endsAt`. Undefined if that load is not timed. */
+export function nextTimingLook(
+  arrivals: Arrivals,
+  cadence: Cadence | null,
+  endsAt: number,
+  now: number,
+): number | undefined {
+  if (!isTimed(arrivals, cadence, endsAt)) return undefined;
+  const { delays, roughDelay } = arrivals;
+  const { step } = timingOf(cadence);
+  const first = endsAt + firstLookOf(arrivals, step);
+  if (now < first - step / 2) return first;
+  if (delays.length === 0 && roughDelay === undefined) return now + SEARCH_STEPS * step;
+  // Gaps widen once the load is later than expected, and are wide for a table whose delays are.
+  const spread = delays.length > 0 ? Math.max(...delays) - Math.min(...delays) : 0;
+  return now + Math.max(step, now - first - 2 * step, spread / 2);
+}
+
+export function afterObservation(arrivals: Arrivals, { endsAt, now, cadence, reliable }: Observation): Arrivals {
+  const { latest, delays, roughDelay } = arrivals;
+  const { step, needed } = timingOf(cadence);
+  const seen = { ...arrivals, latest: { endsAt, seenAt: now } };
+  if (!latest || !reliable || endsAt <= latest.endsAt) return seen;
   // Hours often come in batches, and the first of a batch has waited longest.
   const waitedFrom = cadence === "hourly" ? Math.min(endsAt, latest.endsAt + HOUR_MS) : endsAt;
-  return { latest: seen, delays: [...delays, Math.max(0, now - waitedFrom)].slice(-3 * neededFor(cadence)) };
-}
-
-/** The longest recent delay, with room for a slow day. Undefined until enough loads have been seen. */
-export function learnedDelay({ delays }: Arrivals, cadence: Cadence | null): number | undefined {
-  if (delays.length < neededFor(cadence)) return undefined;
-  const [least, most] = [Math.min(...delays), Math.max(...delays)];
-  const room = cadence === "hourly" ? 30 * MINUTE_MS : HOUR_MS;
-  return most + Math.max(room, Math.min(most - least, most / 2));
+  if (!isTimed(arrivals, cadence, waitedFrom)) return seen;
+  const delayAt = (time: number): number => Math.max(0, Math.floor((time - waitedFrom) / PRECISION_MS) * PRECISION_MS);
+  const [missingAt, presentAt] = [delayAt(latest.seenAt), delayAt(now)];
+  if (delays.length === 0 && roughDelay === undefined && presentAt - missingAt > 1.5 * step)
+    return { ...seen, roughDelay: missingAt + step };
+  // A load that is there at the first look may have come at any time before it, so it cannot lengthen the delay.
+  const delay = missingAt > 0 || delays.length === 0 ? presentAt : Math.min(presentAt, Math.max(...delays));
+  return { latest: seen.latest, delays: [...delays, delay].slice(-3 * needed) };
 }

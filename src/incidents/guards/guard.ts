@@ -5,9 +5,10 @@ import type { Check } from "../../diagnosis/check.ts";
 import type { Cadence, FailureClass, Finding } from "../../diagnosis/diagnosis.ts";
 import type { Learned } from "../../diagnosis/observe.ts";
 import { acceptanceOf } from "../../diagnosis/wording.ts";
-import type { GuardView, IncidentView } from "../api.ts";
-import { isoOf } from "../case.ts";
+import type { ClosedBy, GuardView, IncidentView } from "../api.ts";
+import { closedByOf, isoOf } from "../investigation.ts";
 import { type Arrivals, learnedDelay, NO_ARRIVALS } from "./delays.ts";
+import { deadlineRunOf, type Schedule } from "./schedule.ts";
 
 export interface Incident {
   /** Counts the table's incidents, and so names each. */
@@ -28,6 +29,8 @@ export interface Incident {
   openedAt: number;
   resolvedAt: number | null;
   resolution: string | null;
+  /** Absent while it is open, and from incidents that version 0.1.0 closed. */
+  closedBy?: ClosedBy;
 }
 
 export interface Run {
@@ -96,6 +99,14 @@ export function runTimeOf({ lastRun }: Guard, now: number): number {
   return Math.max(now, (lastRun?.at ?? 0) + 1);
 }
 
+/** The hours from the table's last load to the run that would find the next one missing. */
+function thresholdOf({ evidence, nextPeriod, cadence }: Check): number | null {
+  if (typeof evidence.threshold_hours !== "number") return null;
+  const waitMs = nextPeriod ? deadlineRunOf(nextPeriod.dueAt, cadence) - nextPeriod.dueAt : 0;
+  // The evidence is rounded to a tenth of an hour, which must not add a whole one here.
+  return Math.ceil(evidence.threshold_hours + waitMs / 3_600_000 - 0.06);
+}
+
 /** The guard with a check as its latest run. */
 export function withRun(guard: Guard, check: Check, now: number): Guard {
   const { status, evidence } = check;
@@ -106,36 +117,43 @@ export function withRun(guard: Guard, check: Check, now: number): Guard {
           check.status === "unknown" ? [check.why, check.configure].filter(Boolean).join(": ") : acceptanceOf(check),
           null,
         ];
-  const threshold = typeof evidence.threshold_hours === "number" ? Math.ceil(evidence.threshold_hours) : null;
   return {
     ...guard,
     cadence: check.cadence ?? guard.cadence,
-    thresholdHours: threshold ?? guard.thresholdHours,
+    thresholdHours: thresholdOf(check) ?? (status === "pass" ? null : guard.thresholdHours),
     lastRun: { at: runTimeOf(guard, now), status, reason, failureClass, evidence },
   };
 }
 
-export function stateOf(guard: Guard): GuardView["state"] {
+export function guardStateOf(guard: Guard): GuardView["state"] {
   if (guard.lastRun) return ({ pass: "passing", fail: "failing", unknown: "error" } as const)[guard.lastRun.status];
   return openIncidentOf(guard) ? "failing" : "pending";
 }
 
-export function incidentViewOf(tableUrn: string, { number, openedAt, resolvedAt, resolution }: Incident): IncidentView {
+export function incidentViewOf(tableUrn: string, incident: Incident): IncidentView {
+  const { number, openedAt, resolvedAt, resolution } = incident;
   const urns = { urn: incidentUrnOf(tableUrn, number), tableUrn, assertionUrn: assertionUrnOf(tableUrn) };
-  return { ...urns, openedAt: isoOf(openedAt), resolvedAt: isoOf(resolvedAt), resolution };
+  return {
+    ...urns,
+    openedAt: isoOf(openedAt),
+    resolvedAt: isoOf(resolvedAt),
+    resolution,
+    closedBy: closedByOf(incident),
+  };
 }
 
-export function guardViewOf(guard: Guard): GuardView {
+export function guardViewOf({ body: guard, schedule }: { body: Guard; schedule: Schedule | null }): GuardView {
   const { tableUrn, lastRun, cadence, watchedFor } = guard;
   const [incident, delay] = [openIncidentOf(guard), learnedBy(guard).delayMs];
   return {
     tableUrn,
     assertionUrn: assertionUrnOf(tableUrn),
-    state: stateOf(guard),
+    state: guardStateOf(guard),
     reason: lastRun?.reason ?? null,
     failureClass: lastRun?.failureClass ?? null,
     cadence,
     lastRunAt: isoOf(lastRun?.at ?? null),
+    nextRunAt: isoOf(schedule?.nextRunAt ?? null),
     evidence: lastRun?.evidence ?? {},
     learnedDelayHours: delay === undefined ? null : round(delay / 3_600_000, 1),
     watchedFor,

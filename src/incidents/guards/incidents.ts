@@ -1,14 +1,17 @@
 import { currentOwners } from "../../datahub/owners.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { Sql } from "../../ledger/ledger.ts";
-import type { CaseServices } from "../case.ts";
-import { loadCases, restoreCases, saveCase } from "../store.ts";
+import type { ClosedBy } from "../api.ts";
+import type { LockedSql } from "../lock.ts";
+import { applyEvents, restoreInvestigations } from "../records.ts";
+import type { IncidentServices } from "../services.ts";
+import { hastenGuards, loadInvestigations, symptomsOf } from "../store.ts";
 import { type Guard, type Incident, incidentIdOf, incidentUrnOf, incidentViewOf, openIncidentOf } from "./guard.ts";
 import { incidentEntry, type ShownIncident } from "./write-back.ts";
 
 /** Makes the memories at or below an incident's table suspect. */
 export function castDoubt(
-  { reports }: CaseServices,
+  { reports }: IncidentServices,
   sql: Sql,
   table: string,
   incident: Incident,
@@ -23,7 +26,7 @@ export function castDoubt(
 
 /** One cause for all of an incident's models, so that they share one message. */
 export function announce(
-  { notices }: CaseServices,
+  { notices }: IncidentServices,
   sql: Sql,
   table: string,
   incident: Incident,
@@ -39,12 +42,20 @@ export function announce(
   );
 }
 
-/** Resolves a guard's open incident, if it has one, and returns the guard for the caller to save. Call it in turn. */
-export type Resolve = (sql: Sql, guard: Guard, cause: string) => Promise<Guard>;
+/** What follows the table's name in an incident's resolution. */
+const RESOLUTIONS: Record<ClosedBy, string> = {
+  recovery: "has recovered",
+  acceptance: "was accepted as it is",
+  removal: "is no longer guarded, and was not seen to recover",
+  rediagnosis: "is only a symptom: the cause lies further up",
+};
+
+/** Closes a guard's open incident, if it has one, and returns the guard for the caller to save. */
+export type Resolve = (sql: LockedSql, guard: Guard, closedBy: ClosedBy) => Promise<Guard>;
 
 /** Reads what it takes to undo an incident: its doubts, its reports, its note and its standing in DataHub. */
-export async function prepareResolution(services: CaseServices, read: Guard): Promise<Resolve> {
-  const { datahub, ledger, outbox, reports, config } = services;
+export async function prepareResolution(services: IncidentServices, read: Guard): Promise<Resolve> {
+  const { datahub, outbox, reports, config } = services;
   const { tableUrn } = read;
   const standing = openIncidentOf(read);
   if (!standing) return async (_, guard) => guard;
@@ -52,30 +63,25 @@ export async function prepareResolution(services: CaseServices, read: Guard): Pr
   const [entities, owners] = await Promise.all([
     datahub.read([urn], ["incidentInfo"]),
     currentOwners(datahub, tableUrn, standing.subjects),
-    restoreCases(services, standing.cases),
+    restoreInvestigations(services, standing.cases),
   ]);
   const shown = entities.get(urn)?.aspects.incidentInfo as ShownIncident | undefined;
-  // After a lost ledger, a report that has not been taken back yet could not be withdrawn.
-  const filed = [...(await loadCases(ledger, standing.cases)).values()];
-  await reports.followDocuments(filed.flatMap(({ body }) => body.outcome?.reportUrn ?? []));
 
-  return async (sql, guard, cause) => {
+  return async (sql, guard, closedBy) => {
     const open = openIncidentOf(guard);
     if (!open) return guard;
-    const resolution = `${nameOf(tableUrn)} ${cause}`;
-    const incident = { ...open, resolvedAt: Math.max(Date.now(), open.openedAt), resolution };
-    const withdrawn: string[] = [];
-    for (const { body: found } of (await loadCases(sql, open.cases)).values()) {
-      if (!found.outcome) continue;
-      const incidents = found.outcome.incidents.map((one) =>
-        one.urn === urn ? incidentViewOf(tableUrn, incident) : one,
-      );
-      const headline = incidents[0]?.urn === urn;
-      if (headline) withdrawn.push(found.outcome.reportUrn);
-      const retries = headline && { moments: [], outageSince: null };
-      await saveCase(services, sql, { ...found, ...retries, outcome: { ...found.outcome, incidents } });
+    const now = Date.now();
+    const resolution = `${nameOf(tableUrn)} ${RESOLUTIONS[closedBy]}`;
+    const incident = { ...open, resolvedAt: Math.max(now, open.openedAt), resolution, closedBy };
+    const type = closedBy === "recovery" ? "table recovered" : "person decided";
+    const event = { type, incident: incidentViewOf(tableUrn, incident), settleMs: config.guards.every } as const;
+    for (const investigation of await loadInvestigations(sql, open.cases)) {
+      // An investigation stays on the list after a later verdict has named other culprits.
+      const blamesIt = investigation.outcome?.incidents.some((one) => one.urn === urn);
+      if (blamesIt) await applyEvents(services, sql, investigation, [event]);
     }
-    await reports.withdrawReports(sql, withdrawn, resolution);
+    // Its symptoms have backed off with it, and should recover soon after it.
+    if (closedBy === "recovery") await hastenGuards(sql, await symptomsOf(sql, tableUrn), config.guards.every, now);
     await reports.liftDoubt(sql, urn);
     await outbox.stage(sql, [incidentEntry(tableUrn, incident, config.datahub.actor, shown)]);
     await announce(services, sql, tableUrn, incident, owners);

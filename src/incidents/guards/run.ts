@@ -1,83 +1,120 @@
+import { groupBy } from "es-toolkit";
 import pMap from "p-map";
-import { digest } from "../../base/digest.ts";
+import type { GuardSettings } from "../../config/metrics.ts";
+import type { Check } from "../../diagnosis/check.ts";
 import { walkDownstream } from "../../diagnosis/lineage/downstream.ts";
-import { type Case, type CaseServices, inTurn, isoOf, newCase, plainTrigger, QUEUES, type Stored } from "../case.ts";
-import { addCases, restoreCases } from "../store.ts";
+import { withIncidentLock } from "../lock.ts";
+import { restoreInvestigations } from "../records.ts";
+import { type IncidentServices, QUEUES } from "../services.ts";
+import { guardsDueBefore, hastenAllGuards, loadGuard, loadGuards, type StoredGuard } from "../store.ts";
+import { endGuardAlarm, guardInvestigationId, raiseGuardAlarm } from "../triggers.ts";
 import { checkNow, type Present } from "./check-now.ts";
-import { afterSighting } from "./delays.ts";
-import { type Guard, nextIncidentOf, openIncidentOf, signatureOf, withRun } from "./guard.ts";
+import { afterObservation } from "./delays.ts";
+import { type Guard, openIncidentOf, signatureOf, withRun } from "./guard.ts";
 import { castDoubt, prepareResolution } from "./incidents.ts";
-import { loadGuards, saveGuard } from "./store.ts";
+import { saveGuard } from "./records.ts";
+import { dueTimeOf, isOnTime, type Schedule, scheduleAfter } from "./schedule.ts";
 
-/** The investigation that a failing table starts. It has one id until the table's next incident opens. */
-export function guardCase(tableUrn: string, guard: Guard | undefined, now: number): Case {
-  return newCase(digest(["guard", tableUrn, nextIncidentOf(guard)]), tableUrn, plainTrigger("guard", now), isoOf(now));
-}
-
-/** What a run changes in a guard, apart from its incident. Pure. */
-export function advance(guard: Guard, { check, now }: Pick<Present, "check" | "now">, everyMs: number): Guard {
+/** What a run changes in a guard and its schedule, apart from its incident. Pure. */
+export function afterRun(
+  { body: before, schedule }: Pick<StoredGuard, "body" | "schedule">,
+  check: Check,
+  now: number,
+  settings: GuardSettings,
+): { body: Guard; schedule: Schedule } {
   const { status, latestPeriod, cadence } = check;
-  const healthy = status === "pass" && guard.lastRun?.status === "pass";
-  const sighting = latestPeriod && { endsAt: latestPeriod.endsAt, now, cadence, healthy, everyMs };
-  return {
-    ...withRun(guard, check, now),
-    epoch: guard.epoch + (guard.lastRun?.status === status ? 0 : 1),
-    baseline: check.baseline ?? guard.baseline,
-    arrivals: sighting ? afterSighting(guard.arrivals, sighting) : guard.arrivals,
-    explained: status === "pass" ? null : guard.explained,
+  const previous = { status: before.lastRun?.status, schedule };
+  const reliable = status === "pass" && previous.status === "pass" && isOnTime(schedule, now, settings);
+  const observation = latestPeriod && { endsAt: latestPeriod.endsAt, now, cadence, reliable };
+  const body = {
+    ...withRun(before, check, now),
+    epoch: before.epoch + (previous.status === status ? 0 : 1),
+    baseline: check.baseline ?? before.baseline,
+    arrivals: observation ? afterObservation(before.arrivals, observation) : before.arrivals,
+    explained: status === "pass" ? null : before.explained,
   };
+  return { body, schedule: scheduleAfter(body, check, previous, now, settings) };
 }
 
 /** A failure needs no new diagnosis while it is the same one, and the incident that accounts for it is open. */
-async function isExplained({ ledger }: CaseServices, guard: Guard, signature: string): Promise<boolean> {
+async function isExplained({ ledger }: IncidentServices, guard: Guard, signature: string): Promise<boolean> {
   if (guard.explained?.signature !== signature) return false;
   const culprits = [...(await loadGuards(ledger, guard.explained.culprits)).values()];
   return [guard, ...culprits.map(({ body }) => body)].some(openIncidentOf);
 }
 
-async function report(
-  services: CaseServices,
-  { body: before, revision }: Stored<Guard>,
-  present: Present,
-): Promise<void> {
+async function saveRun(services: IncidentServices, stored: StoredGuard, { check, now }: Present): Promise<void> {
   const { ledger, work, config } = services;
+  const { body: before, revision } = stored;
   const { tableUrn } = before;
-  const { check, now } = present;
   const incident = openIncidentOf(before);
   const resolve = check.status === "pass" ? await prepareResolution(services, before) : undefined;
   // Lineage below an open incident can grow, and the index that lists it lags.
   const below = incident && !resolve ? await walkDownstream(tableUrn, services) : undefined;
   const unexplained = check.status === "fail" && !(await isExplained(services, before, signatureOf(check.finding)));
-  const cases = unexplained ? [guardCase(tableUrn, before, now)] : [];
-  await restoreCases(
-    services,
-    cases.map(({ id }) => id),
-  );
-  await inTurn(ledger, async (sql) => {
-    const current = (await loadGuards(sql, [tableUrn])).get(tableUrn);
-    if (current?.revision !== revision) return work.mark(sql, QUEUES.guards, [tableUrn]);
-    const ran = advance(before, present, config.guards.every);
-    await saveGuard(services, sql, (await resolve?.(sql, ran, "has recovered")) ?? ran, before);
+  const id = guardInvestigationId(tableUrn, before);
+  if (unexplained) await restoreInvestigations(services, [id]);
+  await withIncidentLock(ledger, async (sql) => {
+    if ((await loadGuard(sql, tableUrn))?.revision !== revision) return work.mark(sql, QUEUES.guards, [tableUrn]);
+    const { body, schedule } = afterRun(stored, check, now, config.guards);
+    await saveGuard(services, sql, (await resolve?.(sql, body, "recovery")) ?? body, before, schedule);
     if (incident && below) await castDoubt(services, sql, tableUrn, incident, below.urns);
-    await addCases(services, sql, cases);
+    if (unexplained) await raiseGuardAlarm(services, sql, { id, tableUrn, at: now });
+    if (resolve && before.lastRun?.status !== "pass") await endGuardAlarm(services, sql, id, now);
   });
 }
 
-/** Runs guards, and reports each run. Only a pass resolves an incident, and only a diagnosis opens one. */
-export async function runGuards(services: CaseServices, tables: string[]): Promise<void> {
-  const stored = [...(await loadGuards(services.ledger, tables)).values()].filter(({ body }) => !body.removed);
-  const presents = await checkNow(
-    services,
-    stored.map(({ body }) => body),
-  );
-  await pMap(stored, (one, n) => report(services, one, presents[n] as Present), { concurrency: 4 });
+async function loadActive({ ledger }: IncidentServices, tables: string[]): Promise<StoredGuard[]> {
+  return [...(await loadGuards(ledger, tables)).values()].filter(({ body }) => !body.removed);
 }
 
-export async function makeGuardsDue({ ledger, work }: CaseServices): Promise<void> {
-  const guards = await ledger.query<{ urn: string }>("select urn from guards where state <> 'removed'");
-  await work.mark(
-    ledger,
-    QUEUES.guards,
-    guards.map(({ urn }) => urn),
+async function run(services: IncidentServices, guards: StoredGuard[]): Promise<void> {
+  if (guards.length === 0) return;
+  const presents = await checkNow(
+    services,
+    guards.map(({ body }) => body),
+  );
+  await pMap(guards, (one, n) => saveRun(services, one, presents[n] as Present), { concurrency: 4 });
+}
+
+/** Runs guards, and reports each run. Only a pass resolves an incident, and only a diagnosis opens one. */
+export async function runGuards(services: IncidentServices, tables: string[]): Promise<void> {
+  await run(services, await loadActive(services, tables));
+}
+
+/** Queues guards for their times. Those with the same time are queued in one statement, so they leave in one job. */
+async function queueGuards(services: IncidentServices, guards: { urn: string; dueAt: number }[]): Promise<void> {
+  for (const [dueAt, some] of Object.entries(groupBy(guards, (guard) => guard.dueAt))) {
+    const tables = some.map(({ urn }) => urn);
+    await services.work.runLater(services.ledger, QUEUES.guards, tables, Number(dueAt) - Date.now());
+  }
+}
+
+/** A guard can be queued early, or again while it runs, so its schedule decides whether it runs now. */
+export async function runDueGuards(services: IncidentServices, tables: string[]): Promise<void> {
+  const guards = await loadActive(services, tables);
+  const now = Date.now();
+  const times = guards.map(({ body, schedule }) => ({ urn: body.tableUrn, dueAt: dueTimeOf(schedule, now) }));
+  await queueGuards(
+    services,
+    times.filter(({ dueAt }) => dueAt > now && dueAt < now + services.config.guards.every),
+  );
+  await run(
+    services,
+    guards.filter(({ schedule }) => dueTimeOf(schedule, now) <= now),
+  );
+}
+
+/** Queues the guards that fall due before this is next called. At start all are due, since settings may have changed. */
+export async function scheduleGuards(services: IncidentServices, atStart: boolean): Promise<void> {
+  const { ledger, config } = services;
+  const { every } = config.guards;
+  if (atStart) await withIncidentLock(ledger, (sql) => hastenAllGuards(sql, every));
+  const now = Date.now();
+  const guards = await guardsDueBefore(ledger, now + every, now);
+  const times = guards.map(({ urn, schedule }) => ({ urn, dueAt: Math.max(now, dueTimeOf(schedule, now)) }));
+  await queueGuards(
+    services,
+    times.filter(({ dueAt }) => dueAt < now + every),
   );
 }

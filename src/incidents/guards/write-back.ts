@@ -5,7 +5,7 @@ import { resourceIntent } from "../../datahub/resources.ts";
 import { TAGS } from "../../datahub/vocabulary.ts";
 import type { FailureClass } from "../../diagnosis/diagnosis.ts";
 import type { OutboxEntry } from "../../outbox/outbox.ts";
-import { isoOf } from "../case.ts";
+import { isoOf } from "../investigation.ts";
 import {
   assertionUrnOf,
   type Guard,
@@ -31,16 +31,17 @@ const RESULTS: Record<Run["status"], string> = { pass: "SUCCESS", fail: "FAILURE
 const DESCRIPTION = "Vigil: loads on time, with its usual columns, keys, volume and values";
 
 /**
- * Every guard checks all seven classes, and is typed by the one that it last caught. DataHub's own volume and field
+ * Every guard checks every failure class, and is typed by the one that it last caught. DataHub's own volume and field
  * types each state one fixed condition, which a learned baseline is not, so those are custom. None is scoped to a
  * column, because 1.5 takes no results for those.
  */
 function assertionInfoOf({ tableUrn: entity, thresholdHours, incident, cadence }: Guard): object {
   const about = { description: DESCRIPTION, source: { type: "EXTERNAL" } };
   const failureClass = incident?.failureClass ?? (cadence === "static" ? "schema_change" : "stale");
-  if (failureClass !== "stale")
+  // A freshness assertion states an interval, which a table with no known schedule is not held to.
+  if (failureClass !== "stale" || thresholdHours === null)
     return { ...about, type: "CUSTOM", customAssertion: { type: KINDS[failureClass][1], entity } };
-  const schedule = { type: "FIXED_INTERVAL", fixedInterval: { unit: "HOUR", multiple: thresholdHours ?? 48 } };
+  const schedule = { type: "FIXED_INTERVAL", fixedInterval: { unit: "HOUR", multiple: thresholdHours } };
   return { ...about, type: "FRESHNESS", freshnessAssertion: { type: "DATASET_CHANGE", entity, schedule } };
 }
 

@@ -1,33 +1,32 @@
 import { digest } from "../../base/digest.ts";
 import { readResources } from "../../datahub/resources.ts";
 import type { Sql } from "../../ledger/ledger.ts";
-import { type CaseServices, inTurn, QUEUES, type Stored } from "../case.ts";
-import { restoreCases } from "../store.ts";
-import { type Guard, openIncidentOf, stateOf } from "./guard.ts";
+import { type LockedSql, withIncidentLock } from "../lock.ts";
+import { restoreInvestigations } from "../records.ts";
+import { type IncidentServices, QUEUES } from "../services.ts";
+import { loadGuards, type StoredGuards, upsertGuard } from "../store.ts";
+import { type Guard, openIncidentOf } from "./guard.ts";
+import type { Schedule } from "./schedule.ts";
 import { guardEntry, incidentEntry, runEntry } from "./write-back.ts";
 
-export type StoredGuards = Map<string, Stored<Guard>>;
+// Saves guards to the ledger and to DataHub, and takes them back from DataHub.
 
-export async function loadGuards(sql: Sql, tables: string[]): Promise<StoredGuards> {
-  if (tables.length === 0) return new Map();
-  const rows = await sql.query<Stored<Guard>>("select body, revision from guards where urn = any ($1)", [tables]);
-  return new Map(rows.map((row) => [row.body.tableUrn, row]));
-}
-
-/** Saves a guard, and stages its record, assertion and tag, and its run if that is new. Call it in turn. */
-export async function saveGuard({ outbox }: CaseServices, sql: Sql, guard: Guard, before?: Guard): Promise<void> {
-  const { tableUrn, removed, lastRun } = guard;
-  await sql.query(
-    `insert into guards (urn, state, body) values ($1, $2, $3)
-     on conflict (urn) do update set revision = guards.revision + 1, state = $2, body = $3`,
-    [tableUrn, removed ? "removed" : stateOf(guard), JSON.stringify(guard)],
-  );
+/** Saves a guard, and stages its record, assertion and tag, and its run if that is new. */
+export async function saveGuard(
+  { outbox }: IncidentServices,
+  sql: LockedSql,
+  guard: Guard,
+  before?: Guard,
+  schedule?: Schedule,
+): Promise<void> {
+  const { tableUrn, lastRun } = guard;
+  await upsertGuard(sql, guard, schedule);
   const runs = lastRun && lastRun.at !== before?.lastRun?.at ? [runEntry(tableUrn, lastRun)] : [];
   await outbox.stage(sql, [guardEntry(guard), ...runs]);
 }
 
 /** Takes records from DataHub into a ledger that lacks them. Each guard then runs, which casts its doubts again. */
-export async function restoreGuards(services: CaseServices, records: Guard[]): Promise<void> {
+export async function restoreGuards(services: IncidentServices, records: Guard[]): Promise<void> {
   const { ledger, outbox, work, config, log } = services;
   const lacking = async (sql: Sql): Promise<Guard[]> => {
     const known = await loadGuards(
@@ -38,11 +37,11 @@ export async function restoreGuards(services: CaseServices, records: Guard[]): P
   };
   const lost = await lacking(ledger);
   if (lost.length === 0) return;
-  await restoreCases(
+  await restoreInvestigations(
     services,
     lost.flatMap((guard) => openIncidentOf(guard)?.cases ?? []),
   );
-  await inTurn(ledger, async (sql) => {
+  await withIncidentLock(ledger, async (sql) => {
     for (const guard of await lacking(sql)) {
       await saveGuard(services, sql, guard);
       const incident = openIncidentOf(guard);
@@ -54,7 +53,7 @@ export async function restoreGuards(services: CaseServices, records: Guard[]): P
 }
 
 /** The guards of some tables, removed ones included. DataHub is asked about any table that the ledger does not know. */
-export async function findGuards(services: CaseServices, tables: string[]): Promise<StoredGuards> {
+export async function findGuards(services: IncidentServices, tables: string[]): Promise<StoredGuards> {
   const known = await loadGuards(services.ledger, tables);
   const ids = tables.filter((table) => !known.has(table)).map(digest);
   const records = await readResources<Guard>(services.datahub, "guard", ids);

@@ -1,0 +1,79 @@
+import pMap from "p-map";
+import { retryOnConflict } from "../../base/conflict.ts";
+import { InputError, NotFoundError } from "../../base/errors.ts";
+import { nameOf } from "../../datahub/urn.ts";
+import { acceptTable, type Check, checkTable } from "../../diagnosis/check.ts";
+import { walkDownstream } from "../../diagnosis/lineage/downstream.ts";
+import type { Input, Output } from "../api.ts";
+import { examine } from "../examine.ts";
+import { faultsOf } from "../investigation.ts";
+import type { IncidentServices } from "../services.ts";
+import { loadGuard, loadGuards, type StoredGuard, symptomsOf } from "../store.ts";
+import { checkNow, type Present } from "./check-now.ts";
+import { applyDecisions, type Decision, findActiveGuard } from "./commands.ts";
+import { NO_ARRIVALS } from "./delays.ts";
+import { type Guard, guardViewOf, openIncidentOf, withRun } from "./guard.ts";
+import { scheduleAfter } from "./schedule.ts";
+
+/**
+ * The decision that makes a table's current state its baseline, or the check that shows why that is impossible. A
+ * stale table's delay is learned afresh, in case that is what has changed.
+ */
+function acceptanceOf({ config }: IncidentServices, read: Guard, present: Present): Decision | Check {
+  const { table, facts, now, check: found } = present;
+  const baseline = acceptTable(table, facts);
+  const check = checkTable(table, { ...facts, learned: new Map([[read.tableUrn, { baseline }]]) });
+  if (check.status !== "pass") return check;
+  const arrivals = found.status === "fail" && found.finding.failureClass === "stale" ? NO_ARRIVALS : read.arrivals;
+  const change = (guard: Guard): Guard => ({ ...withRun(guard, check, now), baseline: baseline ?? null, arrivals });
+  const schedule = scheduleAfter(change(read), check, { status: found.status, schedule: null }, now, config.guards);
+  return { read, closedBy: "acceptance", change, schedule };
+}
+
+/** The guards below a table that have no incident of their own. The graph index lags, so known symptoms are added. */
+async function guardsBelow(services: IncidentServices, urn: string): Promise<Guard[]> {
+  const [below, symptoms] = await Promise.all([walkDownstream(urn, services), symptomsOf(services.ledger, urn)]);
+  const stored = await loadGuards(services.ledger, [...below.urns, ...symptoms]);
+  return [...stored.values()].map(({ body }) => body).filter((guard) => !guard.removed && !openIncidentOf(guard));
+}
+
+/** A guard may not have run, or been diagnosed, since the culprit broke, so this is decided from the tables as they are. */
+async function isOnlySymptomOf(services: IncidentServices, culprit: string, { check, now }: Present): Promise<boolean> {
+  if (check.status !== "fail") return false;
+  const guardsOf = (tables: string[]): ReturnType<typeof loadGuards> => loadGuards(services.ledger, tables);
+  const { diagnosis } = await examine(services, check.urn, { instant: now }, guardsOf, {
+    byGuard: true,
+    probedSince: now,
+  });
+  const faults = faultsOf(diagnosis);
+  return faults.length > 0 && faults.every(({ urn }) => urn === culprit);
+}
+
+/**
+ * Makes the table's current state its new baseline, and does the same for its symptoms. They are saved together,
+ * because a guard that ran in between would find its input sound and blame the symptom.
+ */
+export function acceptGuard(services: IncidentServices, { urn }: Input<"acceptGuard">): Promise<Output<"acceptGuard">> {
+  return retryOnConflict(async () => {
+    const read = await findActiveGuard(services, urn);
+    if (!read) throw new NotFoundError(`there is no guard on ${urn}`);
+    const below = await guardsBelow(services, urn);
+    const [present, ...others] = (await checkNow(services, [read, ...below])) as [Present, ...Present[]];
+    const decision = acceptanceOf(services, read, present);
+    if ("status" in decision) {
+      const why = decision.status === "unknown" ? decision.why : `it still ${decision.findings[0]?.description}`;
+      throw new InputError(`${nameOf(urn)} cannot be accepted as it is: ${why}`);
+    }
+    const symptoms = await pMap(
+      others,
+      async (other, n) => {
+        if (!(await isOnlySymptomOf(services, urn, other))) return [];
+        const accepted = acceptanceOf(services, below[n] as Guard, other);
+        return "status" in accepted ? [] : [accepted];
+      },
+      { concurrency: 4 },
+    );
+    await applyDecisions(services, [decision, ...symptoms.flat()]);
+    return guardViewOf((await loadGuard(services.ledger, urn)) as StoredGuard);
+  });
+}

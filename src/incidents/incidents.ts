@@ -1,0 +1,70 @@
+import { retryOnConflict } from "../base/conflict.ts";
+import type { Change, MetricEvent } from "../events/event.ts";
+import { recordMetrics } from "../metrics/judge.ts";
+import { noteOnlineMetrics, readOnlineMetrics } from "../metrics/online-metrics.ts";
+import { pruneMetrics } from "../metrics/store.ts";
+import type { DIAGNOSIS_OPERATIONS, Input, Output } from "./api.ts";
+import { acceptGuard } from "./guards/accept.ts";
+import { listGuards, removeGuard, watch } from "./guards/commands.ts";
+import { runDueGuards, runGuards, scheduleGuards } from "./guards/run.ts";
+import { investigate } from "./investigate.ts";
+import { replay } from "./replay.ts";
+import { diagnoseOnRequest } from "./request.ts";
+import type { IncidentServices } from "./services.ts";
+import { pruneInvestigations, sweepIncidents } from "./sweep.ts";
+import { judgeModel } from "./triggers.ts";
+import { explainDiagnosis, listDiagnoses, metricPoints } from "./views.ts";
+
+type Calls = { [Name in keyof typeof DIAGNOSIS_OPERATIONS]: (input: Input<Name>) => Promise<Output<Name>> };
+
+/** Everything that handlers and the server can do with metrics, investigations and guards. */
+export interface Incidents extends Calls {
+  /** Both keep their events, and return the models that they are about. */
+  recordMetrics(events: MetricEvent[]): Promise<string[]>;
+  noteOnlineMetrics(changes: Change[]): Promise<string[]>;
+  readOnlineMetrics(models: string[]): Promise<void>;
+  judge(model: string): Promise<void>;
+  investigate(id: string, signal: AbortSignal): Promise<void>;
+  /** Queues the guards that fall due within the next `guards.every`. */
+  scheduleGuards(): Promise<void>;
+  runDueGuards(tables: string[]): Promise<void>;
+  /** Runs guards whether or not they are due. */
+  runGuards(tables: string[]): Promise<void>;
+  sweep(signal: AbortSignal): Promise<void>;
+  pruneHistory(before: Date): Promise<void>;
+}
+
+/** Tells a task whether it has yet to finish once in this process, whose settings may differ from the last one's. */
+function withStartFlag<Rest extends unknown[]>(
+  task: (atStart: boolean, ...rest: Rest) => Promise<void>,
+): (...rest: Rest) => Promise<void> {
+  let atStart = true;
+  return async (...rest) => {
+    await task(atStart, ...rest);
+    atStart = false;
+  };
+}
+
+export function createIncidents(services: IncidentServices): Incidents {
+  return {
+    diagnoses: (input) => listDiagnoses(services, input),
+    explainDiagnosis: (input) => explainDiagnosis(services, input),
+    diagnose: (input) => diagnoseOnRequest(services, input),
+    metricPoints: (input) => metricPoints(services, input),
+    replay: async (input) => replay(services, input, await metricPoints(services, input)),
+    guards: (input) => listGuards(services, input),
+    watch: (input) => watch(services, input),
+    acceptGuard: (input) => acceptGuard(services, input),
+    removeGuard: (input) => removeGuard(services, input),
+    recordMetrics: (events) => recordMetrics(services, events),
+    noteOnlineMetrics: (changes) => noteOnlineMetrics(services, changes),
+    readOnlineMetrics: (models) => readOnlineMetrics(services, models),
+    judge: (model) => retryOnConflict(() => judgeModel(services, model)),
+    investigate: (id, signal) => investigate(services, id, signal),
+    scheduleGuards: withStartFlag((atStart) => scheduleGuards(services, atStart)),
+    runDueGuards: (tables) => runDueGuards(services, tables),
+    runGuards: (tables) => runGuards(services, tables),
+    sweep: withStartFlag((atStart, signal: AbortSignal) => sweepIncidents(services, atStart, signal)),
+    pruneHistory: (before) => pruneMetrics(services.ledger, before).then(() => pruneInvestigations(services, before)),
+  };
+}

@@ -1,0 +1,95 @@
+import { isEqual } from "es-toolkit";
+import { readResources, resourceIntent } from "../datahub/resources.ts";
+import type { OutboxEntry } from "../outbox/outbox.ts";
+import { fromRecord, type Investigation, type InvestigationRecord, type Outcome } from "./investigation.ts";
+import { transition } from "./lifecycle.ts";
+import type { LifecycleEvent } from "./lifecycle-events.ts";
+import { type LockedSql, withIncidentLock } from "./lock.ts";
+import { tellingFirst } from "./rows.ts";
+import { type IncidentServices, QUEUES } from "./services.ts";
+import { unknownInvestigations, upsertInvestigation } from "./store.ts";
+
+// Saves investigations to the ledger and to DataHub, and takes them back from DataHub.
+
+/** A change-log record holds an aspect's old and new values, and must fit in one Kafka message. */
+const RECORDED_HOPS = 200;
+
+/** DataHub's copy of an investigation. */
+export function investigationEntry(investigation: Investigation, outcome: Outcome): OutboxEntry {
+  const { evidence, edges } = outcome.diagnosis;
+  const kept = new Set(
+    tellingFirst(evidence)
+      .slice(0, RECORDED_HOPS)
+      .map(({ urn }) => urn),
+  );
+  const diagnosis = {
+    ...outcome.diagnosis,
+    evidence: evidence.filter(({ urn }) => kept.has(urn)),
+    edges: edges.filter(({ upstream, downstream }) => kept.has(upstream) && kept.has(downstream)),
+  };
+  const intent = resourceIntent("case", investigation.id, { ...investigation, outcome: { ...outcome, diagnosis } });
+  return { key: intent.urn, kept: true, intents: [intent] };
+}
+
+export async function saveInvestigation(
+  { outbox }: IncidentServices,
+  sql: LockedSql,
+  investigation: Investigation,
+): Promise<void> {
+  await upsertInvestigation(sql, investigation);
+  if (investigation.outcome) await outbox.stage(sql, [investigationEntry(investigation, investigation.outcome)]);
+}
+
+/**
+ * Takes an investigation through some events, withdraws the reports that they call for, saves it, and makes any new
+ * diagnosis due. The caller has read it under the same lock, and has already saved whatever an event files.
+ */
+export async function applyEvents(
+  services: IncidentServices,
+  sql: LockedSql,
+  before: Investigation,
+  events: LifecycleEvent[],
+): Promise<Investigation> {
+  const { reports, work } = services;
+  const now = Date.now();
+  let after = before;
+  for (const event of events) {
+    const { investigation, withdrawals } = transition(after, event, now);
+    for (const { reportUrn, cause } of withdrawals) await reports.withdrawReports(sql, [reportUrn], cause);
+    after = investigation;
+  }
+  if (isEqual(before, after)) return after;
+  await saveInvestigation(services, sql, after);
+  const { id, moments, recheckAt } = after;
+  if (moments.length > 0 && before.moments.length === 0) await work.mark(sql, QUEUES.diagnose, [id]);
+  if (recheckAt !== null && recheckAt !== before.recheckAt)
+    await work.runLater(sql, QUEUES.diagnose, [id], recheckAt - now);
+  return after;
+}
+
+/** Adds those of some records from DataHub that the ledger lacks, and resumes their diagnoses. */
+export async function restoreRecords(services: IncidentServices, records: InvestigationRecord[]): Promise<void> {
+  const { ledger, reports, work } = services;
+  const ids = records.map(({ id }) => id);
+  const among = (lacking: string[]): Investigation[] =>
+    records.filter(({ id }) => lacking.includes(id)).map(fromRecord);
+  const lost = among(await unknownInvestigations(ledger, ids));
+  if (lost.length === 0) return;
+  // A report can be withdrawn only once the ledger has it back too.
+  await reports.followDocuments(lost.flatMap(({ outcome }) => outcome?.reportUrn ?? []));
+  await withIncidentLock(ledger, async (sql) => {
+    for (const investigation of among(await unknownInvestigations(sql, ids))) {
+      const { id, moments, recheckAt } = investigation;
+      await saveInvestigation(services, sql, investigation);
+      if (moments.length > 0 || recheckAt !== null) await work.mark(sql, QUEUES.diagnose, [id]);
+    }
+  });
+}
+
+/** Takes back any of these investigations that only DataHub has, so that a lost ledger never repeats one. */
+export async function restoreInvestigations(services: IncidentServices, ids: string[]): Promise<void> {
+  const missing = await unknownInvestigations(services.ledger, ids);
+  if (missing.length === 0) return;
+  const records = await readResources<InvestigationRecord>(services.datahub, "case", missing);
+  await restoreRecords(services, [...records.values()]);
+}
