@@ -30,7 +30,7 @@ daemonSubcommand(guardCommand, "list", "List guards with their last runs, failin
 daemonSubcommand(
   guardCommand,
   "accept <table>",
-  "Take a table as it is now for normal, and resolve its incident",
+  "Make a table's current state its baseline, and resolve its incident",
 ).action((urn: string, flags: DaemonFlags) => ask("acceptGuard", flags, { urn }, ({ accepted }) => accepted));
 
 daemonSubcommand(guardCommand, "remove <urn>", "Remove a table's guard, or undo the watch on a model").action(

@@ -254,7 +254,7 @@ export const DIAGNOSIS_OPERATIONS = {
             days: z.number().nullable(),
           }),
         )
-        .describe("For each spell of guard failures, when the model's alarm followed"),
+        .describe("For each episode of guard failures, when the model's alarm followed"),
     }),
   },
   guards: {

@@ -11,6 +11,7 @@ import { faultsOf, type Investigation } from "./investigation.ts";
 import { transition } from "./lifecycle.ts";
 import type { Diagnosed, LifecycleEvent } from "./lifecycle-events.ts";
 import { type LockedSql, withIncidentLock } from "./lock.ts";
+import { openIncidentsOf } from "./outcome.ts";
 import { findRecheckTime } from "./recheck.ts";
 import { applyEvents, restoreInvestigations } from "./records.ts";
 import { type IncidentServices, QUEUES } from "./services.ts";
@@ -69,7 +70,7 @@ export async function saveDiagnosis(
     );
 
   const draft = await draftOutcome(services, read, examination);
-  const isLast = !retrying && read.moments.length <= 1;
+  const isLast = !retrying && read.moments.length <= 1 && openIncidentsOf(draft.outcome).length === 0;
   const recheckAt = isLast ? await findRecheckTime(services, read, examination) : null;
   const type = EVENTS[diagnosis.verdict];
   const event: Diagnosed = { type, asOf, outcome: draft.outcome, outage: Boolean(outage), retrying, recheckAt };

@@ -6,7 +6,7 @@ import { followsMetrics, type Investigation } from "./investigation.ts";
 import type { IncidentServices } from "./services.ts";
 
 /**
- * When a diagnosis that found no culprit should be made again even if no further point arrives: as soon as a load
+ * When a diagnosis that left no incident open should be made again even if no further point arrives: as soon as a load
  * that it had to excuse falls due. An alert sends no points, so one that is still firing is also diagnosed daily.
  */
 export async function findRecheckTime(
@@ -15,8 +15,7 @@ export async function findRecheckTime(
   { diagnosis, due, guards }: Examination,
 ): Promise<number | null> {
   // A date leaves no load excused.
-  if (diagnosis.culprit || "date" in due || !followsMetrics(investigation) || investigation.recoveredAt !== null)
-    return null;
+  if ("date" in due || !followsMetrics(investigation) || investigation.recoveredAt !== null) return null;
   const now = Date.now();
   // Not every sender reports that an alert has resolved, so an alert is taken to be firing only for a while.
   const firing = investigation.alarms.filter(({ kind, recoveredAt }) => kind === "alert" && recoveredAt === null);
