@@ -22,7 +22,7 @@ export function settingsFor(gms: Sandbox, warehouse: Warehouse): object {
     datahub: { server: gms.url },
     warehouses: [warehouse.settings],
     metrics: { rules: [{ metric: "mape", above: MAPE_LIMIT }] },
-    guards: { every: "2s" },
+    guards: { every: "2s", max_gap: "2s" },
   };
 }
 

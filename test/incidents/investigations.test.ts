@@ -177,7 +177,7 @@ describe.skipIf(!hasPostgres())("investigations", () => {
   ])("accepting a culprit blames no table below it that %s, whenever its guard runs", async (_, diagnosed) => {
     const { vigil, model, taxi } = await start();
     await vigil.incidents.watch({ urn: model });
-    taxi.load(stalled(3));
+    taxi.load(nulled(3));
     await vigil.runGuards(taxi.staging, ...(diagnosed ? [taxi.mart] : []));
     // Each commit of the acceptance is followed at once by a run of the symptom's guard, and by any diagnosis.
     const { context } = vigil;
