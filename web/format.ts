@@ -1,4 +1,4 @@
-import { figure } from "../src/diagnosis/wording.ts";
+import { figure } from "../src/base/text.ts";
 
 const UNITS = [
   ["day", 86_400],

@@ -32,3 +32,18 @@ export function instantOf(wall: number, zone: string | undefined): number {
   if (zone === undefined) return wall * 1000;
   return DateTime.fromSeconds(wall, { zone: "utc" }).setZone(zone, { keepLocalTime: true }).toMillis();
 }
+
+/** Easter Sunday, by the Gregorian computus. */
+function easterOf(year: number): number {
+  const century = Math.floor(year / 100);
+  const epact = (19 * (year % 19) + 15 + century - Math.floor(century / 4) - Math.floor((8 * century + 13) / 25)) % 30;
+  const fullMoon = dayOf(`${year}-03-21`) + epact - Number(epact === 29 || (epact === 28 && year % 19 > 10));
+  return fullMoon + 7 - ((weekdayOf(fullMoon) + 1) % 7);
+}
+
+/** The days on which businesses close in many countries: Christmas, New Year's Day, and Good Friday to Easter Monday. */
+export function isCommonHoliday(day: number): boolean {
+  const date = dateOf(day);
+  const afterEaster = day - easterOf(Number(date.slice(0, 4)));
+  return /-(12-2[56]|01-01)$/.test(date) || (afterEaster >= -2 && afterEaster <= 1);
+}

@@ -1,11 +1,11 @@
 import { isEqual, median, pick } from "es-toolkit";
+import { plural } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Marks } from "../demo/fare-story.ts";
 import type { ShownDocument, ShownTable } from "../demo/shown.ts";
 import { MAPE_LIMIT } from "../demo/stage.ts";
 import type { Act } from "../demo/stories.ts";
 import type { Diagnosis } from "../diagnosis/diagnosis.ts";
-import { plural } from "../diagnosis/wording.ts";
 import { renderDiagnosis } from "./diagnosis-text.ts";
 import { table } from "./print.ts";
 import { replayed } from "./replay-text.ts";

@@ -44,7 +44,7 @@ export const diagnoseCommand = new Command("diagnose")
     const config = loadConfig(flags.config);
     const sources = { datahub: new DataHub(config), warehouses: openWarehouses(config), config };
     try {
-      const diagnosis = await diagnose(urn, due, sources);
+      const { diagnosis } = await diagnose(urn, due, sources);
       console.log(flags.json ? JSON.stringify(diagnosis, null, 2) : renderDiagnosis(diagnosis));
     } finally {
       await Promise.all([sources.datahub.close(), sources.warehouses.close()]);

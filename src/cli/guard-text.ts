@@ -1,6 +1,6 @@
 import type { Answer } from "../api/endpoints.ts";
+import { plural } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
-import { plural } from "../diagnosis/wording.ts";
 import type { GuardView } from "../incidents/api.ts";
 import { shorten, table } from "./print.ts";
 

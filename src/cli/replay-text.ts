@@ -1,5 +1,5 @@
+import { figure, plural } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
-import { figure, plural } from "../diagnosis/wording.ts";
 import type { Output, ReplayDay } from "../incidents/api.ts";
 import { table } from "./print.ts";
 

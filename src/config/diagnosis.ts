@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, duration, list } from "./values.ts";
+import { count, duration, flag, list } from "./values.ts";
 import { timeZone } from "./warehouses.ts";
 
 const DAY_MS = 86_400_000;
@@ -7,6 +7,10 @@ const DAY_MS = 86_400_000;
 const table = z.strictObject({
   match: z.string().describe("A dataset's URN, its name or the end of its name. * stands for any text."),
   time_column: z.string().optional().describe("The column that dates a row."),
+  date_order: z
+    .enum(["day_first", "month_first"])
+    .optional()
+    .describe("How to read text dates such as 03/04/2026, where the values do not show it."),
   time_zone: timeZone.optional().describe("Overrides the connection's zone."),
   cadence: z
     .enum(["hourly", "daily", "weekdays", "weekly", "monthly", "static"])
@@ -31,6 +35,10 @@ export const diagnosis = z
       .refine((ms) => ms >= DAY_MS, "use 1d or more")
       .prefault("7d")
       .describe("A bad period counts as a fault for this long."),
+    name_labels: flag
+      .default(true)
+      .describe("Whether a finding may name a common label, such as the region whose rows are missing."),
+    run_sql: flag.default(true).describe("Whether to run the catalog's SQL and compare it with each table."),
     max_depth: count.default(50).describe("Most hops that a walk follows."),
     max_entities: count.default(5000).describe("Most entities that a walk visits."),
     boundaries: list

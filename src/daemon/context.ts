@@ -1,7 +1,9 @@
 import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
+import { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
 import { createIncidents, type Incidents } from "../incidents/incidents.ts";
+import { profileStoreOn } from "../incidents/profile-store.ts";
 import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";
 import type { Ledger } from "../ledger/ledger.ts";
@@ -51,7 +53,8 @@ export function createContext(given: Pick<Context, "config" | "log" | "dryRun" |
   };
   const memories = createMemories(services);
   const warehouses = openWarehouses(config);
-  const incidents = createIncidents({ ...services, warehouses, reports: memories });
+  const profiles = new ProfileCache(profileStoreOn(ledger));
+  const incidents = createIncidents({ ...services, warehouses, profiles, reports: memories });
   const close = async (): Promise<void> => void (await Promise.all([datahub.close(), warehouses.close()]));
   return { context: { ...services, memories, warehouses, incidents }, close };
 }

@@ -71,8 +71,9 @@ export interface Aspects {
   };
   datasetProperties: { name?: string; description?: string; customProperties?: Record<string, string> };
   editableDatasetProperties: { description?: string };
-  viewProperties: { viewLogic: string; materialized?: boolean };
-  upstreamLineage: { upstreams: { dataset: string }[]; fineGrainedLineages?: FineGrainedLineage[] };
+  viewProperties: { viewLogic: string; formattedViewLogic?: string; materialized?: boolean };
+  queryProperties: { statement: { value: string; language?: string } };
+  upstreamLineage: { upstreams: { dataset: string; query?: string }[]; fineGrainedLineages?: FineGrainedLineage[] };
   glossaryTermInfo: { name?: string; definition: string };
   dataJobInputOutput: {
     inputDatasets?: string[];
@@ -88,6 +89,8 @@ export interface Aspects {
   dataProcessInstanceOutput: { outputs?: string[]; outputEdges?: Edge[] };
   mlModelProperties: {
     name?: string;
+    created?: { time: number };
+    date?: number;
     mlFeatures?: string[];
     trainingJobs?: string[];
     deployments?: string[];

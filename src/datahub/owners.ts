@@ -2,7 +2,11 @@ import { uniq } from "es-toolkit";
 import type { DataHub } from "./client.ts";
 
 /** An entity's owners as they are now; with none, its dbt twin's; with none again, those of the `others` concerned. */
-export async function currentOwners(datahub: DataHub, urn: string, others: string[] = []): Promise<string[]> {
+export async function currentOwners(
+  datahub: Pick<DataHub, "read">,
+  urn: string,
+  others: string[] = [],
+): Promise<string[]> {
   const aspectsOf = (one: string): string[] =>
     one.startsWith("urn:li:dataset:") ? ["ownership", "siblings"] : ["ownership"];
   const entities = await datahub.read([urn, ...others], aspectsOf);

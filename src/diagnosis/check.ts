@@ -1,44 +1,36 @@
-import { round, sortBy } from "es-toolkit";
-import { instantOf } from "../base/dates.ts";
-import type { Config } from "../config/schema.ts";
+import { sortBy, uniqBy } from "es-toolkit";
+import { dateOf, instantOf } from "../base/dates.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
-import { type Baseline, isAllZeros, learnBaseline, recentred, referenceOf } from "./baseline.ts";
-import { type Cadence, type Change, FAILURE_CLASSES, type Finding, type Period } from "./diagnosis.ts";
-import { doubtOf } from "./doubt.ts";
-import type { Due } from "./due.ts";
-import { changesIn } from "./findings/changes.ts";
-import { distributionShifts } from "./findings/distribution.ts";
-import { emptyLoads, freshnessEvidence, latenessOf, staleness } from "./findings/freshness.ts";
-import { hourlyLateness, missingHours } from "./findings/hourly.ts";
-import { repeatedKeys } from "./findings/keys.ts";
-import { nullSpikes } from "./findings/nulls.ts";
-import { schemaChanges } from "./findings/schema.ts";
-import type { Spell } from "./findings/spell.ts";
-import { volumeFaults } from "./findings/volume.ts";
+import type { Baseline } from "./baseline.ts";
+import { latestPeriodOf } from "./chart.ts";
+import { contextOf, type Facts } from "./context.ts";
+import { ComparedTable } from "./detectors/compared.ts";
+import { describeDeploy, logicChanges, type Restatement, restatements } from "./detectors/deploys.ts";
+import type { CheckContext, Detection } from "./detectors/detector.ts";
+import { mismatches } from "./detectors/mismatch.ts";
+import { type Authority, DETECTORS } from "./detectors/table.ts";
+import { type Cadence, FAILURE_CLASSES, type Finding, type HopEvidence } from "./diagnosis.ts";
+import { doubtFrom, reasonForDoubt } from "./inconclusive.ts";
 import type { Table } from "./lineage/tables.ts";
-import type { LearnedByTable, Observations } from "./observe.ts";
-import { chartOf, latestPeriodOf } from "./periods.ts";
-import { PERIOD_DAYS } from "./rhythm.ts";
-import { type Scene, Sight } from "./scene.ts";
-
-/** All that a judgement rests on. `observations` must hold the table and its inputs. */
-export interface Facts {
-  observations: Observations;
-  due: Due;
-  config: Pick<Config, "diagnosis">;
-  learned?: LearnedByTable;
-}
+import { nextBaseline } from "./next-baseline.ts";
+import { freshnessEvidence, latenessOf } from "./stats/lateness.ts";
 
 export type Outcome =
   | { status: "pass" }
-  /** `finding` is the first of `findings`, the one that best explains the rest. */
+  /** `finding` is the one that best explains the rest. */
   | { status: "fail"; finding: Finding }
   /** Neither healthy nor broken: leave an open incident open, and raise none. */
   | ({ status: "unknown" } & Unprobed);
 
 export type Check = Outcome & {
   urn: string;
-  findings: Finding[];
+  /** All that was found, whatever it counts for. */
+  detections: Detection[];
+  restatements: Restatement[];
+  method: HopEvidence["method"];
+  notes: string[];
+  /** It passes only because someone has accepted that it stopped, is empty or differs from the catalog. */
+  accepted: boolean;
   /** For a guard's run: `hours_since_last_load` and `threshold_hours` if the table has a cadence, and the finding's own. */
   evidence: Finding["evidence"];
   cadence: Cadence | null;
@@ -50,174 +42,136 @@ export type Check = Outcome & {
   latestPeriod: { date: string; endsAt: number } | null;
   /** For the first period that the table lacks: when it ends, and when it falls due (epoch ms). Null with no schedule. */
   nextPeriod: { endsAt: number; dueAt: number } | null;
-  /** Store this after every check and hand it back. It follows the table while it passes, and is frozen otherwise. */
+  /** Store this after every check and hand it back. */
   baseline: Baseline | undefined;
-  periods: Period[];
-  changes: { change: Change; strength: number }[];
 };
 
-/** A baseline gives way only to one learned from this many sound periods, or from as many as it was itself. */
-const RELEARN_PERIODS = 14;
-const EMPTY: Finding = {
-  failureClass: "empty_load",
-  column: null,
-  since: null,
-  lagDays: null,
-  description: "has no rows at all",
-  strength: 4,
-  evidence: { rows: 0 },
-};
+export const ACCEPTED = "accepted as it is";
 
-function sceneOf(catalog: Table, { observations, due, config, learned }: Facts): Scene | Unprobed {
-  const sightOf = (urn: string): Sight | Unprobed => {
-    const result = observations.get(urn) ?? { unprobed: { why: "it was not probed", configure: null } };
-    const { delayMs, baseline } = learned?.get(urn) ?? {};
-    return "probe" in result
-      ? new Sight(urn, result.probe, due, config.diagnosis, delayMs, baseline?.rhythm)
-      : result.unprobed;
-  };
-  const table = sightOf(catalog.urn);
-  if (!(table instanceof Sight)) return table;
-  const seen = (catalog.outside.length > 0 ? [] : catalog.inputs).map(sightOf);
-  const sights = seen.filter((input) => input instanceof Sight);
-  const periodic = sights.filter((input) => !input.isStatic);
-  return {
-    catalog,
-    table,
-    inputs: table.isStatic ? [] : periodic,
-    lookups: sights.filter((input) => input.isStatic),
-    fedRegularly: periodic.length > 0,
-    unseen: [...catalog.gaps, ...catalog.inputs.filter((_, n) => seen[n] && !(seen[n] instanceof Sight))],
-  };
+export const acceptanceOf = ({ accepted }: Check): string | null => (accepted ? ACCEPTED : null);
+
+/** Whether a detection fails its table's guard. A gap that the inputs share does, as a symptom. */
+export const isFailure = ({ standing }: Detection): boolean => standing === "own" || standing === "upstream_gap";
+
+export function detect(context: CheckContext, ...authorities: Authority[]): Detection[] {
+  return DETECTORS.flatMap(([detector, authority]) => (authorities.includes(authority) ? detector(context) : []));
 }
 
-function spellsOf(scene: Scene, baseline: Baseline): Spell[] {
-  const { table } = scene;
-  const timed = !table.isStatic && table.rhythm.cadence !== "unknown";
+/** In the order in which they are reported, and without a second account of the same thing. */
+export function ranked<Found extends Detection>(detections: Found[]): Found[] {
+  const distinct = uniqBy(
+    detections,
+    ({ finding, standing }) => `${finding.failureClass} ${finding.column} ${standing}`,
+  );
+  return sortBy(distinct, [
+    ({ standing }) => Number(standing !== "own"),
+    ({ finding }) => FAILURE_CLASSES.indexOf(finding.failureClass),
+  ]);
+}
+
+/** A step that matches its SQL is faithful, and no statistic may blame it, except in a column that was not compared. */
+function detectByRecomputation(context: CheckContext, compared: ComparedTable): Detection[] {
+  const { table } = context;
+  const { detections, unverified } = mismatches(context, compared);
+  const isUnverified = (column: string | null): boolean =>
+    column !== null && (unverified.includes(column) || !compared.recomputation.columns.includes(column));
+  const hasUnverified = table.columnsWith("measure", "label").some(isUnverified);
+  // Only whole days are recomputed, so an hourly table's lag within a day is still for its schedule to judge.
+  const stands = ({ standing, finding }: Detection): boolean =>
+    standing === "upstream_gap" ||
+    (table.schedule.hours !== null && finding.failureClass === "stale" && (finding.lagDays ?? 0) < 2);
   return [
-    ...(timed ? emptyLoads(scene, baseline) : []),
-    ...(table.rhythm.hours ? missingHours(scene) : []),
-    ...[repeatedKeys, nullSpikes, volumeFaults, distributionShifts].flatMap((find) => find(scene, baseline)),
+    ...logicChanges(context, compared),
+    ...detect(context, "always"),
+    ...detections,
+    ...detect(context, "loads").filter(stands),
+    ...(hasUnverified ? detect(context, "statistic").filter(({ finding }) => isUnverified(finding.column)) : []),
   ];
 }
 
-/** Whether a spell reaches into the recent periods, and nobody has accepted it. */
-function isCurrent({ days, finding }: Spell, table: Sight, accepted: Baseline["accepted"]): boolean {
-  if (table.isStatic) return true;
-  const [first = 0, last = 0] = [days[0], days.at(-1)];
-  if (accepted && last <= accepted.through) return false;
-  const endsAcceptedRest = accepted?.stoppedAt != null && first <= accepted.through + 1;
-  if (finding.failureClass === "empty_load" && endsAcceptedRest) return false;
-  return (
-    last > table.dueDay - table.recentDays || (table.rhythm.cadence in PERIOD_DAYS && last === table.periods.at(-1))
-  );
+function notesOf(
+  { observation }: CheckContext,
+  compared: ComparedTable | undefined,
+  detections: Detection[],
+): string[] {
+  const { recomputation, deploys = [] } = observation;
+  const [deploy] = detections.some(({ finding }) => finding.deploy) ? [] : deploys;
+  const why =
+    recomputation &&
+    ("why" in recomputation ? recomputation.why : compared ? undefined : "it yields too few of the table's rows");
+  return [
+    ...(why ? [`was judged by statistics, as its SQL could not be used: ${why}`] : []),
+    ...(deploy
+      ? [
+          `had a change of SQL (${describeDeploy(deploy)})${compared?.recomputation.awaits ? ", and has not been rebuilt since" : ""}`,
+        ]
+      : []),
+    ...detections.flatMap(({ standing, finding }) => (standing === "minor" ? finding.description : [])),
+  ];
 }
 
-const schemaKey = ({ column, evidence }: Finding): string => `${column} ${evidence.warehouse_type}`;
-
-/**
- * Judges one table against its inputs and its own past. Pure. A table below a broken one may fail too: `diagnose` says
- * which is to blame.
- */
-export function checkTable(catalog: Table, facts: Facts): Check {
-  const { urn } = catalog;
-  const handed = facts.learned?.get(urn)?.baseline;
-  const scene = sceneOf(catalog, facts);
-  if (!("table" in scene)) {
-    const nothing = {
-      findings: [],
-      evidence: {},
-      cadence: null,
-      timeColumn: null,
-      latestPeriod: null,
-      nextPeriod: null,
-      periods: [],
-      changes: [],
-    };
-    return { status: "unknown", ...scene, urn, ...nothing, baseline: handed };
-  }
-  const { table } = scene;
-  // A table's first day looks static. What was learned then is no use once it has periods.
-  const kept = handed && (handed.rhythm.cadence === "static") === table.isStatic ? handed : undefined;
-  const baseline = kept ?? learnBaseline(scene, referenceOf(scene));
-  const { accepted } = baseline;
-  const last = table.days.at(-1);
-  const timed = last && table.probe.time && !table.isStatic && table.rhythm.cadence !== "unknown";
-  const lateness = timed ? (table.rhythm.hours ? hourlyLateness(scene) : latenessOf(scene, baseline, last)) : undefined;
-
-  const spells = spellsOf(scene, baseline);
-  const findings = sortBy(
-    [
-      ...schemaChanges(scene).filter((finding) => !accepted?.schema.includes(schemaKey(finding))),
-      ...(table.probe.empty && !accepted?.empty ? [EMPTY] : []),
-      ...(lateness && last && last.day !== accepted?.stoppedAt ? staleness(table, lateness, last) : []),
-      ...spells.filter((spell) => isCurrent(spell, table, accepted)).map(({ finding }) => finding),
-    ].map((finding) => ({ ...finding, strength: round(Math.min(finding.strength, 100), 2) })),
-    [({ failureClass }) => FAILURE_CLASSES.indexOf(failureClass), ({ strength }) => -strength],
-  );
-
-  const [finding] = findings;
-  const doubt = doubtOf(scene, handed);
-  const outcome: Outcome = finding
-    ? { status: "fail", finding }
+/** The check that some detections amount to. */
+function checkFrom(context: CheckContext, found: Detection[], compared?: ComparedTable): Check {
+  const { table, baseline } = context;
+  const detections = ranked(found);
+  const [failure, uncertain] = [
+    detections.find(isFailure),
+    detections.find(({ standing }) => standing === "uncertain"),
+  ];
+  const doubt = uncertain ? doubtFrom(table.urn, uncertain) : reasonForDoubt(context, compared !== undefined);
+  const outcome: Outcome = failure
+    ? { status: "fail", finding: failure.finding }
     : doubt
       ? { status: "unknown", ...doubt }
       : { status: "pass" };
+  const [lateness, latestPeriod, { zone, time }] = [latenessOf(context), latestPeriodOf(table), table.survey];
+  const { stoppedAt = null, empty = false, schema = [], sql } = baseline?.accepted ?? {};
+  const isResting = stoppedAt !== null && latestPeriod?.date === dateOf(stoppedAt);
   return {
     ...outcome,
-    urn,
-    findings,
-    evidence: { ...(lateness && freshnessEvidence(table, lateness)), ...finding?.evidence },
-    cadence: table.rhythm.cadence,
-    timeColumn: table.probe.time?.column ?? null,
-    latestPeriod: latestPeriodOf(table),
+    urn: table.urn,
+    detections,
+    restatements: compared ? restatements(context, compared) : [],
+    method: compared ? "recomputation" : "statistics",
+    notes: notesOf(context, compared, detections),
+    accepted:
+      isResting ||
+      (empty && table.survey.empty) ||
+      schema.length > 0 ||
+      (sql !== undefined && sql === context.observation.sql),
+    evidence: { ...(lateness && freshnessEvidence(table, lateness)), ...failure?.finding.evidence },
+    cadence: table.schedule.cadence,
+    timeColumn: time?.column ?? null,
+    latestPeriod,
     nextPeriod: lateness
-      ? {
-          endsAt: instantOf(lateness.deadline - table.delay, table.probe.zone),
-          dueAt: instantOf(lateness.deadline, table.probe.zone),
-        }
+      ? { endsAt: instantOf(lateness.nextEndsAt, zone), dueAt: instantOf(lateness.deadline, zone) }
       : null,
-    baseline: kept && outcome.status === "pass" ? refreshed(scene, baseline, spells) : baseline,
-    periods: chartOf(scene, baseline),
-    changes: table.isStatic ? [] : changesIn(scene, baseline),
+    baseline: nextBaseline(context, outcome.status, detections.filter(isFailure)),
   };
 }
 
-/** Learns again, from only those periods that the old baseline finds nothing wrong with. */
-function refreshed(scene: Scene, old: Baseline, spells: Spell[]): Baseline {
-  const { table } = scene;
-  const bad = new Set(spells.flatMap(({ days }) => days));
-  const days = referenceOf(scene, (day) => table.isStatic || (!bad.has(day) && day > (old.accepted?.through ?? 0)));
-  if (days.length < Math.min(RELEARN_PERIODS, Math.max(1, old.periods))) return old;
-  const fresh = learnBaseline(scene, days);
-  const lostRhythm = fresh.rhythm.cadence !== table.rhythm.cadence && bad.size > 0;
-  const acceptedKeys = table.isStatic && old.accepted;
-  return {
-    ...fresh,
-    accepted: old.accepted,
-    ...(lostRhythm && { rhythm: old.rhythm }),
-    ...(acceptedKeys && { norms: recentred(scene, fresh) }),
-  };
-}
-
-/** A baseline under which the table, as it is now, passes. Undefined if it could not be probed. Pure. */
-export function acceptTable(catalog: Table, facts: Facts): Baseline | undefined {
-  const scene = sceneOf(catalog, facts);
-  const { baseline, findings } = checkTable(catalog, facts);
-  if (!("table" in scene) || !baseline) return undefined;
-  const { table } = scene;
-  const last = table.days.at(-1)?.day ?? null;
-  const stopped =
-    last === baseline.accepted?.stoppedAt || findings.some(({ failureClass }) => failureClass === "stale");
-  return {
-    ...baseline,
-    norms: recentred(scene, baseline),
-    neverZero: baseline.neverZero && !isAllZeros(scene, table.periods.at(-1) ?? 0),
-    accepted: {
-      through: Math.max(table.today - 1, last ?? 0),
-      stoppedAt: stopped ? last : null,
-      empty: table.probe.empty,
-      schema: schemaChanges(scene).map(schemaKey),
-    },
-  };
+/**
+ * Judges one table against its SQL, its inputs and its own past. Pure. A table below a broken one may fail too, and a
+ * fault may never reach a model: `decide` says what is to blame. `keeps` leaves out the detections that do not count.
+ */
+export function checkTable(catalog: Table, facts: Facts, keeps: (found: Detection) => boolean = () => true): Check {
+  const { urn } = catalog;
+  const context = contextOf(catalog, facts);
+  if ("why" in context) {
+    const unseen = { detections: [], restatements: [], method: null, notes: [], accepted: false, evidence: {} };
+    const unscheduled = { cadence: null, timeColumn: null, latestPeriod: null, nextPeriod: null };
+    return {
+      status: "unknown",
+      ...context,
+      urn,
+      ...unseen,
+      ...unscheduled,
+      baseline: facts.learned?.get(urn)?.baseline,
+    };
+  }
+  const { recomputation } = context.observation;
+  const compared =
+    recomputation && !("why" in recomputation) ? new ComparedTable(context.table, recomputation) : undefined;
+  if (!compared?.isConclusive) return checkFrom(context, detect(context, "always", "loads", "statistic").filter(keeps));
+  return checkFrom(context, detectByRecomputation(context, compared).filter(keeps), compared);
 }

@@ -6,9 +6,7 @@ export function confidenceInFault({ strength }: Finding, unverifiedInputs: numbe
   return round((0.99 - 0.24 / strength ** 2) * (unverifiedInputs > 0 ? 0.7 : 1), 2);
 }
 
-/** A change that first shows below the roots was given the benefit of the doubt, and may be the pipeline's after all. */
-const BY_ENTRY = { root: 0.9, nowhere: 0.7, below: 0.5 };
-
-export function confidenceInAllClear(entered: keyof typeof BY_ENTRY, boundaries: number): number {
-  return round(BY_ENTRY[entered] * (boundaries > 0 ? 0.9 : 1), 2);
+/** An all-clear is surer when a change at a root is there to account for the model's trouble. */
+export function confidenceInAllClear(hasCurrentChange: boolean, boundaries: number): number {
+  return round((hasCurrentChange ? 0.9 : 0.7) * (boundaries > 0 ? 0.9 : 1), 2);
 }

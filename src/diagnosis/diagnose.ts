@@ -1,35 +1,101 @@
-import { checkTable } from "./check.ts";
-import type { Diagnosis } from "./diagnosis.ts";
+import pMap from "p-map";
+import { DAY_MS } from "../base/dates.ts";
+import { currentOwners } from "../datahub/owners.ts";
+import type { Failure } from "../warehouse/warehouses.ts";
+import type { LearnedByTable } from "./baseline.ts";
+import type { Judgement } from "./blame.ts";
+import type { Check } from "./check.ts";
+import type { Facts } from "./context.ts";
+import type { Diagnosis, Fault } from "./diagnosis.ts";
 import type { Due } from "./due.ts";
-import { walkDownstream } from "./lineage/downstream.ts";
+import { type Downstream, walkDownstream } from "./lineage/downstream.ts";
 import { withHints } from "./lineage/hints.ts";
-import { type Sources, walkUpstream } from "./lineage/upstream.ts";
-import { type LearnedByTable, observe } from "./observe.ts";
-import { verdictOn } from "./verdict.ts";
+import { type Lineage, type Sources, walkUpstream } from "./lineage/upstream.ts";
+import { observe } from "./observe/observe.ts";
+import { nextStepOf } from "./summary.ts";
+import { HISTORY } from "./thresholds.ts";
+import { decide } from "./verdict.ts";
+
+export interface DiagnoseOptions {
+  /** What guards have learned of some tables. */
+  learnedOf?(tables: string[]): Promise<LearnedByTable>;
+  /** A guard only notes a change of SQL, where a diagnosis may blame it. */
+  byGuard?: boolean;
+  /** The last time at which the subject's metrics were known to be healthy. Older changes did it no harm. */
+  healthyUntil?: number;
+  /** A probe that began at or after this time is recent enough to be shared. Default: now. */
+  probedSince?: number;
+}
+
+/** A diagnosis, with what it takes to act on it. */
+export interface Diagnosed {
+  diagnosis: Diagnosis;
+  checks: Check[];
+  /** By culprit. Its guard should take the check's baseline. */
+  culprits: Map<string, { check: Check; below: Downstream }>;
+  /** A table that has a connection could not be probed. Transient, if any such failure is. */
+  outage: Failure | undefined;
+}
+
+/** The time until which deploys are known to have done the subject no harm. */
+function harmlessUntil({ trainedAt = 0 }: Lineage, { byGuard, healthyUntil = 0 }: DiagnoseOptions): number {
+  return byGuard ? Number.POSITIVE_INFINITY : Math.max(trainedAt, healthyUntil - HISTORY.harmlessAfterDays * DAY_MS);
+}
+
+/** A culprit's check, failing on the fault that it is blamed for, even one that showed only in a table below. */
+function failingCheck({ check, faults }: Judgement, { observations }: Facts): Check {
+  const [fault] = faults;
+  if (!fault) return check;
+  const { finding } = fault;
+  const observed = observations.get(check.urn);
+  const isOwn = check.detections.some((found) => found.finding === finding);
+  const profile = !isOwn && observed && "value" in observed ? observed.value.probe.total : null;
+  const baseline =
+    check.baseline && profile
+      ? { ...check.baseline, snapshot: undefined, blamed: { finding, profile } }
+      : check.baseline;
+  return { ...check, status: "fail", finding, evidence: { ...check.evidence, ...finding.evidence }, baseline };
+}
 
 /**
  * Walks, probes and decides. Writes nothing. Rejects if the subject is unknown or GMS cannot be read; a warehouse that
  * cannot be read makes an unprobed hop.
- *
- * The steps can be used apart. A guard calls `walkUpstream(table, sources, { nearestTables: true })`, `observe` and
- * `checkTable`. A replay calls `observe` once, then `decide` or `checkTable` for each day.
  */
 export async function diagnose(
   subject: string,
   due: Due,
   sources: Sources,
-  learned?: LearnedByTable,
-): Promise<Diagnosis> {
+  options: DiagnoseOptions = {},
+): Promise<Diagnosed> {
+  const { healthyUntil, probedSince } = options;
   const lineage = await walkUpstream(subject, sources);
-  const probes = new Map(lineage.tables.map((table) => [table.urn, observe([table], due, sources, learned)]));
-  // Each table is judged once it and its inputs are in, while the warehouse works on the rest.
-  const checks = lineage.tables.map(async (table) => {
-    const seen = await Promise.all([table.urn, ...table.inputs].map((urn) => probes.get(urn) ?? []));
-    const observations = new Map(seen.flatMap((one) => [...one]));
-    return checkTable(table, { observations, due, config: sources.config, learned });
+  const learned = await options.learnedOf?.(lineage.tables.map(({ urn }) => urn));
+  const observations = await observe(lineage.tables, due, sources, {
+    learned,
+    probedSince,
+    harmlessUntil: harmlessUntil(lineage, options),
   });
-  const diagnosis = await withHints(verdictOn(lineage, await Promise.all(checks), due), sources);
-  if (diagnosis.culpritUrn === null) return diagnosis;
-  const { models } = await walkDownstream(diagnosis.culpritUrn, sources);
-  return { ...diagnosis, otherModels: models.filter((model) => model !== subject) };
+  const facts = { observations, due, config: sources.config, learned, healthyUntil };
+  const { diagnosis: decided, judgements } = decide(lineage, facts);
+
+  const lookUp = async (fault: Fault): Promise<{ fault: Fault; check: Check; below: Downstream }> => {
+    const [owners, below] = await Promise.all([
+      currentOwners(sources.datahub, fault.urn),
+      walkDownstream(fault.urn, sources),
+    ]);
+    return { fault: { ...fault, owners }, check: failingCheck(judgements.get(fault.urn) as Judgement, facts), below };
+  };
+  const found = await pMap(decided.culprit ? [decided.culprit, ...decided.otherFaults] : [], lookUp, {
+    concurrency: 4,
+  });
+  const [culprit = null, ...otherFaults] = found.map(({ fault }) => fault);
+  const otherModels = found[0]?.below.models.filter((model) => model !== subject) ?? [];
+  const diagnosis = { ...(await withHints(decided, sources)), culprit, otherFaults, otherModels };
+  const failures = [...observations.values()].flatMap((result) => ("unprobed" in result && result.failure) || []);
+  return {
+    diagnosis: { ...diagnosis, nextStep: nextStepOf(diagnosis) },
+    checks: [...judgements.values()].map(({ check }) => check),
+    culprits: new Map(found.map(({ fault, ...rest }) => [fault.urn, rest])),
+    outage: failures.includes("transient") ? "transient" : failures[0],
+  };
 }

@@ -1,9 +1,13 @@
+// An optional field is absent only where it does not apply, or from a diagnosis that version 0.1 stored.
+
 /** In the order in which they are reported when one table has several: the earlier explains the later. */
 export const FAILURE_CLASSES = [
+  "logic_change",
   "schema_change",
   "stale",
   "empty_load",
   "duplication",
+  "invalid_values",
   "null_spike",
   "volume_loss",
   "distribution_shift",
@@ -14,6 +18,17 @@ export type Verdict = "pipeline_failure" | "real_world_anomaly" | "inconclusive"
 
 /** `irregular` loads on some days with no pattern. `unknown` has too short a history to tell. */
 export type Cadence = "hourly" | "daily" | "weekdays" | "weekly" | "monthly" | "irregular" | "static" | "unknown";
+
+/** A change to the SQL that builds a table, as DataHub recorded it. */
+export interface Deploy {
+  /** The entity that holds the SQL, such as a dbt model. */
+  urn: string;
+  /** When DataHub stored the new version, and for whom. With a connector, these are the ingestion's time and user. */
+  at: string;
+  actor: string;
+  /** A unified diff. */
+  diff: string;
+}
 
 /** One thing that is wrong with one table. */
 export interface Finding {
@@ -28,6 +43,12 @@ export interface Finding {
   strength: number;
   /** Figures for people and for a guard's run, such as `hours_since_last_load` and `threshold_hours`. */
   evidence: Record<string, number | string>;
+  /** SQL that shows it in the warehouse. */
+  query?: string | null;
+  /** For a `logic_change`. */
+  deploy?: Deploy;
+  /** Figures that came from running the catalog's SQL. They are for the page and the CLI, and never leave Vigil. */
+  recomputed?: Record<string, number | string>;
 }
 
 /** A movement in a sound table, which the pipeline only carried. */
@@ -36,6 +57,8 @@ export interface Change {
   /** Null for the number of rows. */
   column: string | null;
   since: string;
+  /** It still holds in the latest period. */
+  ongoing?: boolean;
   observed: number;
   expected: number;
   description: string;
@@ -68,12 +91,19 @@ export interface HopEvidence {
   periods: Period[];
   /** For a symptom, the culprits above it. */
   causedBy: string[];
+  /** How it was judged. */
+  method?: "recomputation" | "statistics" | null;
+  /** What was seen and not blamed, and why its SQL was not run. Each is a clause that follows its name. */
+  notes?: string[];
+  /** It passes only because someone accepted a fault. */
+  accepted?: boolean;
 }
 
-/** A table that is faulty although no table above it is. */
-export interface Fault
-  extends Pick<Finding, "failureClass" | "column" | "since" | "lagDays" | "description" | "evidence"> {
+/** A table with a fault that reaches the subject, and that no fault above it explains. */
+export interface Fault extends Omit<Finding, "strength"> {
   urn: string;
+  /** Its owners, or its dbt twin's. */
+  owners?: string[];
   confidence: number;
   /** From the subject to this table. */
   chain: string[];
@@ -98,16 +128,18 @@ export interface Diagnosis {
   /** The date, or the ISO instant, that was judged. */
   asOf: string;
   summary: string;
+  /** What to do next, in a sentence or two. */
+  nextStep?: string;
   /** The fault that the fields above name. */
   culprit: Fault | null;
-  /** Culprits on other branches. */
+  /** The other culprits. */
   otherFaults: Fault[];
   symptoms: string[];
   /** Hops that could not be probed. */
   unprobed: string[];
   /** Boundaries: sources outside the warehouse, which nothing has checked. */
   unverified: string[];
-  /** Where a real-world change entered, strongest first. */
+  /** Where a real-world change entered: those still going on first, then the strongest. */
   changes: Change[];
   affectedFeatures: string[];
   deployments: string[];

@@ -38,3 +38,13 @@ export function spanOf(first: Due, last: Due, historyMs: number): Span {
     "date" in due ? dayOf(due.date) : Math.floor(due.instant / DAY_MS) + margin;
   return { from: day(first, -3) - Math.ceil(historyMs / DAY_MS), through: day(last, 1) };
 }
+
+/** The moment being judged, in epoch milliseconds. A date is taken to end in UTC. */
+export function endOf(due: Due): number {
+  return "date" in due ? Date.parse(due.date) + DAY_MS : due.instant;
+}
+
+/** Milliseconds from the moment judged to now. */
+export function ageOf(due: Due): number {
+  return Date.now() - endOf(due);
+}

@@ -1,6 +1,6 @@
+import { listOf, plural } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
-import type { Diagnosis } from "./diagnosis.ts";
-import { ACCEPTED, listOf, plural } from "./wording.ts";
+import type { Diagnosis, FailureClass } from "./diagnosis.ts";
 
 const namesOf = (urns: string[]): string => listOf(urns.map(nameOf));
 
@@ -15,12 +15,12 @@ export function summaryOf(diagnosis: Diagnosis): string {
   }
   const outside = unverified.length > 0 ? `; not verified: ${namesOf(unverified)}` : "";
   if (verdict === "real_world_anomaly") {
-    const [change] = changes;
+    const change = changes.find(({ ongoing }) => ongoing);
     const sound = plural(evidence.filter(({ state }) => state === "sound").length, "table");
     const seen = change
       ? `the change entered at ${nameOf(change.urn)}, where ${change.description}`
-      : "no change shows in the data";
-    const excused = evidence.filter(({ why }) => why?.endsWith(ACCEPTED)).map(({ urn }) => urn);
+      : "no change is going on in the data";
+    const excused = evidence.filter(({ accepted }) => accepted).map(({ urn }) => urn);
     const caveat = excused.length > 0 ? `; passing only because someone accepted a fault: ${namesOf(excused)}` : "";
     return `The pipeline is sound (${sound} probed), and ${seen}${outside}${caveat}.`;
   }
@@ -29,4 +29,40 @@ export function summaryOf(diagnosis: Diagnosis): string {
   if (!first) return `No verdict: DataHub has no lineage from ${nameOf(subjectUrn)} to a warehouse table${outside}.`;
   const more = unprobed.length > 1 ? ` (and ${plural(unprobed.length - 1, "other hop")})` : "";
   return `No verdict: ${first.name}${more} could not be judged: ${first.why}.`;
+}
+
+const REPAIRS: Record<FailureClass, string> = {
+  logic_change: "revert the change and rebuild the table. If it was intended, retrain the model",
+  schema_change: "restore the column, or update what reads it and ingest the table again",
+  stale: "find out why its load has stopped, and load the missing periods",
+  empty_load: "load the empty periods again",
+  duplication: "remove the repeated rows, and fix the load or join that made them",
+  invalid_values: "fix what writes those values, and load the bad periods again",
+  null_spike: "fix what writes that column, and load the bad periods again",
+  volume_loss: "find where the rows are dropped, and load the bad periods again",
+  distribution_shift: "fix what writes that column, and load the bad periods again",
+};
+
+/** What the reader should do now. */
+export function nextStepOf({ verdict, culprit, changes, evidence, truncated, subjectUrn }: Diagnosis): string {
+  if (culprit) {
+    const { urn, owners = [], failureClass, recomputed, deploy } = culprit;
+    const who = owners.length > 0 ? namesOf(owners) : "whoever maintains it";
+    const unseen =
+      recomputed && !deploy
+        ? " If its SQL has just changed, DataHub has not been told: ingest it again to see the diff."
+        : "";
+    return `Ask ${who} to look at ${nameOf(urn)}: ${REPAIRS[failureClass]}. Then rebuild the tables below it.${unseen}`;
+  }
+  if (verdict === "real_world_anomaly") {
+    return changes.some(({ ongoing }) => ongoing)
+      ? "Leave the pipeline alone. If the change lasts, retrain the model on data that includes it."
+      : "Look at the model itself: a new version, its serving code, or how its metric is computed.";
+  }
+  if (truncated) return "Raise diagnosis.max_depth or diagnosis.max_entities, and diagnose again.";
+  const remedy = evidence.find(({ state, configure }) => state === "unprobed" && configure)?.configure;
+  const fallback = evidence.some(({ state }) => state === "unprobed")
+    ? "mend what is named above"
+    : `record in DataHub which tables ${nameOf(subjectUrn)} reads`;
+  return `To get a verdict, ${remedy ?? fallback}.`;
 }

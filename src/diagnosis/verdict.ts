@@ -1,15 +1,18 @@
 import { sortBy } from "es-toolkit";
 import { entityTypeOf, nameOf } from "../datahub/urn.ts";
-import { type Check, checkTable, type Facts } from "./check.ts";
+import { assignBlame, type BlameFacts, type Judgement } from "./blame.ts";
+import { changesIn } from "./changes.ts";
+import { chartOf } from "./chart.ts";
+import { ACCEPTED } from "./check.ts";
 import { confidenceInAllClear, confidenceInFault } from "./confidence.ts";
+import { contextOf } from "./context.ts";
+import type { CheckContext } from "./detectors/detector.ts";
 import type { Change, Diagnosis, Fault, HopEvidence } from "./diagnosis.ts";
-import { type Due, formatDue } from "./due.ts";
-import { featuresReached } from "./lineage/features.ts";
+import { formatDue } from "./due.ts";
+import { featuresReached, reachesSubject, spreadOf } from "./lineage/impact.ts";
 import { pathTo, reach } from "./lineage/reach.ts";
 import type { Hop, Lineage } from "./lineage/upstream.ts";
-import { withoutStarved } from "./starved.ts";
-import { summaryOf } from "./summary.ts";
-import { acceptanceOf } from "./wording.ts";
+import { nextStepOf, summaryOf } from "./summary.ts";
 
 type State = Pick<HopEvidence, "state" | "why" | "configure">;
 
@@ -24,109 +27,102 @@ const WITHOUT_DATA: Record<Exclude<Hop["kind"], "table">, State> = {
   },
 };
 
-function stateOf(check: Check, causedBy: string[]): State {
-  if (check.status === "unknown") return { state: "unprobed", why: check.why, configure: check.configure };
-  if (check.status === "fail") {
-    return { state: causedBy.length > 0 ? "symptom" : "culprit", why: check.finding.description, configure: null };
-  }
-  const loaded = check.latestPeriod ? `, loaded through ${check.latestPeriod.date}` : "";
-  const accepted = acceptanceOf(check);
-  return { state: "sound", why: `${check.cadence}${loaded}${accepted ? `, ${accepted}` : ""}`, configure: null };
+function stateOf({ check, faults, symptoms, doubt }: Judgement): State {
+  const [finding] = [...faults, ...symptoms].map((found) => found.finding);
+  if (finding) return { state: faults.length > 0 ? "culprit" : "symptom", why: finding.description, configure: null };
+  if (doubt) return { state: "unprobed", why: doubt.why, configure: doubt.configure };
+  const facts = [
+    check.cadence,
+    check.latestPeriod && `loaded through ${check.latestPeriod.date}`,
+    check.method === "recomputation" && "matches its SQL",
+    check.accepted && ACCEPTED,
+  ];
+  return { state: "sound", why: facts.filter(Boolean).join(", "), configure: null };
 }
 
-/** For each faulty table, the culprits above it. A culprit has none. */
-function causesOf(
+/** The movements at sound roots that reach the subject: those still going on first, then the strongest. */
+function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
+  const reaches = ({ urn, column }: Change): boolean =>
+    reachesSubject(
+      lineage,
+      spreadOf(
+        lineage.tables,
+        urn,
+        column === null ? { rows: "missing", columns: [] } : { rows: null, columns: [column] },
+      ),
+    );
+  const found = roots.flatMap(changesIn).filter(({ change }) => reaches(change));
+  return sortBy(found, [({ change }) => Number(!change.ongoing), ({ strength }) => -Math.round(strength * 100)]).map(
+    ({ change }) => change,
+  );
+}
+
+/**
+ * The verdict on a lineage whose tables have been observed. Pure: the same evidence gives the same bytes. A `brief` one
+ * has no charts and looks for no changes.
+ */
+export function decide(
   lineage: Lineage,
-  checks: Map<string, Check>,
-  above: (urn: string) => Set<string>,
-): Map<string, string[]> {
-  const depthOf = new Map(lineage.hops.map(({ urn, depth }) => [urn, depth]));
-  const failing = [...checks.values()].flatMap((check) => (check.status === "fail" ? [check] : []));
-  // In a cycle each is above the other, so the one that broke first is blamed, and then the one furthest away.
-  const faulty = sortBy(failing, [({ finding }) => finding.since ?? "", ({ urn }) => -(depthOf.get(urn) ?? 0)]).map(
-    ({ urn }) => urn,
+  facts: BlameFacts,
+  { brief = false } = {},
+): { diagnosis: Diagnosis; judgements: Map<string, Judgement> } {
+  const { subject, hops, tables, truncated } = lineage;
+  const judgements = assignBlame(lineage, facts);
+  const contexts = new Map(
+    (brief ? [] : tables).flatMap((table) => {
+      const context = contextOf(table, facts);
+      return "why" in context ? [] : [[table.urn, context] as const];
+    }),
   );
-  const ancestors = new Map(faulty.map((urn) => [urn, above(urn)]));
-  const outranks = (one: string, other: string): boolean =>
-    one !== other &&
-    Boolean(ancestors.get(other)?.has(one)) &&
-    (!ancestors.get(one)?.has(other) || faulty.indexOf(one) < faulty.indexOf(other));
-  const culprits = faulty.filter((urn) => !faulty.some((other) => outranks(other, urn)));
-  return new Map(faulty.map((urn) => [urn, culprits.filter((culprit) => outranks(culprit, urn)).sort()]));
-}
-
-/** Movements in sound tables that no table above them shares. */
-function entriesOf(checks: Map<string, Check>, above: (urn: string) => Set<string>): Change[] {
-  const isQuiet = (urn: string): boolean => checks.get(urn)?.status !== "fail" && !checks.get(urn)?.changes.length;
-  const entries = [...checks.values()]
-    .filter(
-      ({ urn, status, changes }) =>
-        status === "pass" && changes.length > 0 && [...above(urn)].every((other) => other === urn || isQuiet(other)),
-    )
-    .flatMap(({ changes }) => changes);
-  return sortBy(entries, [({ strength }) => -Math.round(strength * 100)]).map(({ change }) => change);
-}
-
-/** The verdict on a lineage whose tables have been observed. Pure: the same evidence gives the same bytes. */
-export function decide(lineage: Lineage, facts: Facts): Diagnosis {
-  return verdictOn(
-    lineage,
-    lineage.tables.map((table) => checkTable(table, facts)),
-    facts.due,
-  );
-}
-
-/** The same, from each table's check, in the lineage's order. */
-export function verdictOn(lineage: Lineage, checked: Check[], due: Due): Diagnosis {
-  const { subject, hops, truncated } = lineage;
-  const tables = new Map(lineage.tables.map((table) => [table.urn, table]));
-  const inputsOf = (urn: string): string[] => tables.get(urn)?.inputs ?? [];
-  const above = (urn: string): Set<string> => new Set(reach(inputsOf(urn), inputsOf).keys());
-  const checks = withoutStarved(new Map(checked.map((check) => [check.urn, check])), tables, above);
-  const causes = causesOf(lineage, checks, above);
   const upstreams = new Map(hops.map((hop) => [hop.urn, hop.upstreams]));
   const paths = reach([subject], (urn) => upstreams.get(urn) ?? []);
 
   const evidence = hops.map(({ urn, kind, depth }): HopEvidence => {
-    const check = checks.get(urn);
-    const causedBy = causes.get(urn) ?? [];
-    const state = check ? stateOf(check, causedBy) : WITHOUT_DATA[kind as keyof typeof WITHOUT_DATA];
-    const { cadence = null, timeColumn = null, findings = [], periods = [] } = check ?? {};
+    const [judgement, context] = [judgements.get(urn), contexts.get(urn)];
+    const { check, faults = [], symptoms = [], causedBy = [], notes = [] } = judgement ?? {};
     return {
       urn,
       name: nameOf(urn),
       type: entityTypeOf(urn),
       depth,
-      ...state,
-      cadence,
-      timeColumn,
-      findings,
-      periods,
-      causedBy,
+      ...(judgement ? stateOf(judgement) : WITHOUT_DATA[kind as keyof typeof WITHOUT_DATA]),
+      cadence: check?.cadence ?? null,
+      timeColumn: check?.timeColumn ?? null,
+      findings: [...faults, ...symptoms].map(({ finding }) => finding),
+      periods: context ? chartOf(context.table) : [],
+      causedBy: faults.length > 0 ? [] : causedBy,
+      method: check?.method ?? null,
+      notes,
+      accepted: check?.accepted ?? false,
     };
   });
   const inState = (state: HopEvidence["state"]): string[] =>
     evidence.filter((hop) => hop.state === state).map(({ urn }) => urn);
   const [unprobed, unverified] = [inState("unprobed"), inState("boundary")];
 
-  const faults = inState("culprit").flatMap((urn): Fault[] => {
-    const check = checks.get(urn);
-    if (check?.status !== "fail") return [];
-    const { strength: _, ...finding } = check.finding;
-    const unverifiedInputs = [...inputsOf(urn), ...(tables.get(urn)?.gaps ?? [])].filter((input) =>
-      unprobed.includes(input),
+  const faults = tables.flatMap(({ urn, inputs, gaps }): Fault[] => {
+    const found = judgements.get(urn)?.faults ?? [];
+    if (!found[0]) return [];
+    const { strength: _, ...finding } = found[0].finding;
+    // A difference from its own SQL is the table's doing, whatever its inputs hold.
+    const unverifiedInputs = found[0].recomputed
+      ? []
+      : [...inputs, ...gaps].filter((input) => unprobed.includes(input));
+    const confidence = confidenceInFault(found[0].finding, unverifiedInputs.length);
+    const features = featuresReached(
+      lineage,
+      found.map(({ spread }) => spread),
     );
-    const confidence = confidenceInFault(check.finding, unverifiedInputs.length);
-    const features = featuresReached(lineage, urn, check.findings);
-    return [{ urn, ...finding, confidence, chain: pathTo(urn, paths), unverifiedInputs, features }];
+    return [{ urn, ...finding, owners: [], confidence, chain: pathTo(urn, paths), unverifiedInputs, features }];
   });
   const ranked = sortBy(faults, [({ confidence }) => -confidence, ({ since }) => since ?? "", ({ urn }) => urn]);
   // The walk may have stopped below the real cause, so nothing that it found is blamed.
   const culprit = truncated ? undefined : ranked[0];
-  const changes = entriesOf(checks, above);
-  const cleared = !truncated && unprobed.length === 0 && checks.size > 0;
-  const entered = changes[0] ? (inputsOf(changes[0].urn).length > 0 ? "below" : "root") : "nowhere";
-  const end = culprit?.urn ?? (cleared ? changes[0]?.urn : unprobed[0]) ?? subject;
+  const isSoundRoot = ({ table, inputs }: CheckContext): boolean =>
+    inputs.length === 0 && inState("sound").includes(table.urn);
+  const changes = changesAtRoots(lineage, [...contexts.values()].filter(isSoundRoot));
+  const current = changes.find(({ ongoing }) => ongoing);
+  const cleared = !truncated && unprobed.length === 0 && tables.length > 0;
 
   const diagnosis: Diagnosis = {
     verdict: culprit ? "pipeline_failure" : cleared ? "real_world_anomaly" : "inconclusive",
@@ -134,11 +130,12 @@ export function verdictOn(lineage: Lineage, checked: Check[], due: Due): Diagnos
     failureClass: culprit?.failureClass ?? null,
     column: culprit?.column ?? null,
     lagDays: culprit?.lagDays ?? null,
-    confidence: culprit?.confidence ?? (cleared ? confidenceInAllClear(entered, unverified.length) : 0),
+    confidence: culprit?.confidence ?? (cleared ? confidenceInAllClear(current !== undefined, unverified.length) : 0),
     summary: "",
+    nextStep: "",
     subjectUrn: subject,
-    asOf: formatDue(due),
-    chain: pathTo(end, paths),
+    asOf: formatDue(facts.due),
+    chain: pathTo(culprit?.urn ?? (cleared ? current?.urn : unprobed[0]) ?? subject, paths),
     culprit: culprit ?? null,
     otherFaults: culprit ? ranked.slice(1) : [],
     symptoms: inState("symptom"),
@@ -152,5 +149,5 @@ export function verdictOn(lineage: Lineage, checked: Check[], due: Due): Diagnos
     evidence,
     edges: hops.flatMap(({ urn, upstreams }) => upstreams.map((upstream) => ({ upstream, downstream: urn }))),
   };
-  return { ...diagnosis, summary: summaryOf(diagnosis) };
+  return { diagnosis: { ...diagnosis, summary: summaryOf(diagnosis), nextStep: nextStepOf(diagnosis) }, judgements };
 }

@@ -33,6 +33,11 @@ const finding = {
   lagDays: z.number().nullable(),
   description: z.string().describe("A clause that follows the table's name"),
   evidence: figures,
+  query: z.string().nullish().describe("SQL that shows it in the warehouse"),
+  deploy: growing({ urn: z.string(), at: z.string(), actor: z.string(), diff: z.string() })
+    .optional()
+    .describe("For a logic_change: when DataHub stored the new SQL, for whom, and a unified diff"),
+  recomputed: figures.optional().describe("Figures from running the catalog's SQL. MCP leaves them out"),
 };
 
 const hop = growing({
@@ -50,11 +55,15 @@ const hop = growing({
     .array(growing({ date: z.string(), rows: z.number(), expected: z.number().nullable() }))
     .describe("Rows per period beside the baseline, oldest first"),
   causedBy: urns,
+  method: z.enum(["recomputation", "statistics"]).nullish().describe("How it was judged"),
+  notes: z.array(z.string()).optional().describe("What was seen and not blamed, as clauses that follow its name"),
+  accepted: z.boolean().optional().describe("It passes only because someone accepted a fault"),
 });
 
 const fault = growing({
   ...finding,
   urn: z.string(),
+  owners: urns.optional(),
   confidence: z.number(),
   chain: urns,
   unverifiedInputs: urns,
@@ -77,6 +86,7 @@ const verdict = {
 const details = {
   evidence: z.array(hop).describe("Every hop, nearest first"),
   edges: z.array(z.object({ upstream: z.string(), downstream: z.string() })),
+  nextStep: z.string().optional().describe("What to do next"),
   culprit: fault.nullable(),
   otherFaults: z.array(fault),
   symptoms: urns,
@@ -87,6 +97,7 @@ const details = {
       urn: z.string(),
       column: z.string().nullable(),
       since: z.string(),
+      ongoing: z.boolean().optional(),
       observed: z.number(),
       expected: z.number(),
       description: z.string(),

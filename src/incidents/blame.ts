@@ -3,10 +3,11 @@ import { currentOwners } from "../datahub/owners.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Check } from "../diagnosis/check.ts";
 import type { Fault } from "../diagnosis/diagnosis.ts";
+import { ageOf } from "../diagnosis/due.ts";
 import type { Downstream } from "../diagnosis/lineage/downstream.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { IncidentView } from "./api.ts";
-import { ageOf, type Examination } from "./examine.ts";
+import type { Examination } from "./examine.ts";
 import { checkNow } from "./guards/check-now.ts";
 import { retired } from "./guards/commands.ts";
 import {

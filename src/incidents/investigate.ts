@@ -57,7 +57,7 @@ export async function saveDiagnosis(
   const { diagnosis, outage } = examination;
   const now = Date.now();
   const waited = Math.max(0, now - (read.outageSince ?? now));
-  const retrying = outage !== undefined && waited < RETRY_FOR_MS[outage === "permanent" ? outage : "transient"];
+  const retrying = outage !== undefined && waited < RETRY_FOR_MS[outage];
   const save = async (sql: LockedSql, current: Investigation, event: LifecycleEvent): Promise<Investigation> => {
     if (retrying) await services.work.runLater(sql, QUEUES.diagnose, [read.id], clamp(waited / 4, 500, 900_000));
     return applyEvents(services, sql, current, [event]);
@@ -71,7 +71,7 @@ export async function saveDiagnosis(
 
   const draft = await draftOutcome(services, read, examination);
   const isLast = !retrying && read.moments.length <= 1 && openIncidentsOf(draft.outcome).length === 0;
-  const recheckAt = isLast ? await findRecheckTime(services, read, examination) : null;
+  const recheckAt = isLast ? findRecheckTime(services, read, examination) : null;
   const type = EVENTS[diagnosis.verdict];
   const event: Diagnosed = { type, asOf, outcome: draft.outcome, outage: Boolean(outage), retrying, recheckAt };
   const { filed } = transition(read, event, now);

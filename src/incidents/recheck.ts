@@ -1,7 +1,5 @@
 import { DAY_MS } from "../base/dates.ts";
 import type { Examination } from "./examine.ts";
-import { checkNow } from "./guards/check-now.ts";
-import { newGuard } from "./guards/guard.ts";
 import { followsMetrics, type Investigation } from "./investigation.ts";
 import type { IncidentServices } from "./services.ts";
 
@@ -9,26 +7,21 @@ import type { IncidentServices } from "./services.ts";
  * When a diagnosis that left no incident open should be made again even if no further point arrives: as soon as a load
  * that it had to excuse falls due. An alert sends no points, so one that is still firing is also diagnosed daily.
  */
-export async function findRecheckTime(
-  services: IncidentServices,
+export function findRecheckTime(
+  { config }: IncidentServices,
   investigation: Investigation,
-  { diagnosis, due, guards }: Examination,
-): Promise<number | null> {
+  { checks, due }: Examination,
+): number | null {
   // A date leaves no load excused.
   if ("date" in due || !followsMetrics(investigation) || investigation.recoveredAt !== null) return null;
   const now = Date.now();
   // Not every sender reports that an alert has resolved, so an alert is taken to be firing only for a while.
   const firing = investigation.alarms.filter(({ kind, recoveredAt }) => kind === "alert" && recoveredAt === null);
-  const firingUntil = Math.max(0, ...firing.map(({ from }) => from + services.config.diagnosis.recent));
+  const firingUntil = Math.max(0, ...firing.map(({ from }) => from + config.diagnosis.recent));
   const badUntil = Math.max(investigation.lastBadAt, Math.min(now, firingUntil));
 
-  const scheduled = diagnosis.evidence.filter(({ cadence }) => cadence !== null && cadence !== "static");
-  const checks = await checkNow(
-    services,
-    scheduled.map(({ urn }) => guards.get(urn) ?? newGuard(urn, now)),
-  );
   // A period that ended after the last sign of the regression cannot have caused it.
-  const times = checks.flatMap(({ check: { nextPeriod } }) =>
+  const times = checks.flatMap(({ nextPeriod }) =>
     nextPeriod && nextPeriod.endsAt <= badUntil && nextPeriod.dueAt > due.instant ? nextPeriod.dueAt : [],
   );
   if (Math.max(now, due.instant + DAY_MS) < firingUntil) times.push(due.instant + DAY_MS);

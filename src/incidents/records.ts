@@ -1,5 +1,7 @@
-import { isEqual } from "es-toolkit";
+import { isEqual, omit } from "es-toolkit";
 import { readResources, resourceIntent } from "../datahub/resources.ts";
+import type { HopEvidence } from "../diagnosis/diagnosis.ts";
+import { withoutRecomputedFigures } from "../diagnosis/shareable.ts";
 import type { OutboxEntry } from "../outbox/outbox.ts";
 import { fromRecord, type Investigation, type InvestigationRecord, type Outcome } from "./investigation.ts";
 import { transition } from "./lifecycle.ts";
@@ -22,12 +24,20 @@ export function investigationEntry(investigation: Investigation, outcome: Outcom
       .slice(0, RECORDED_HOPS)
       .map(({ urn }) => urn),
   );
+  // A query can be as long as the SQL that it runs, so only the culprits' are kept.
+  const brief = (hop: HopEvidence): HopEvidence => ({
+    ...hop,
+    findings: hop.findings.map((finding) => omit(finding, ["query", "deploy"])),
+  });
   const diagnosis = {
     ...outcome.diagnosis,
-    evidence: evidence.filter(({ urn }) => kept.has(urn)),
+    evidence: evidence.filter(({ urn }) => kept.has(urn)).map(brief),
     edges: edges.filter(({ upstream, downstream }) => kept.has(upstream) && kept.has(downstream)),
   };
-  const intent = resourceIntent("case", investigation.id, { ...investigation, outcome: { ...outcome, diagnosis } });
+  const intent = resourceIntent("case", investigation.id, {
+    ...investigation,
+    outcome: { ...outcome, diagnosis: withoutRecomputedFigures(diagnosis) },
+  });
   return { key: intent.urn, kept: true, intents: [intent] };
 }
 

@@ -4,10 +4,10 @@ import { DAY_MS, dateOf, dayOf } from "../base/dates.ts";
 import { InputError } from "../base/errors.ts";
 import type { MetricSettings } from "../config/metrics.ts";
 import { nameOf } from "../datahub/urn.ts";
-import { checkTable } from "../diagnosis/check.ts";
+import type { Learned } from "../diagnosis/baseline.ts";
 import { parseDue } from "../diagnosis/due.ts";
 import { type Sources, walkUpstream } from "../diagnosis/lineage/upstream.ts";
-import { type Learned, observe } from "../diagnosis/observe.ts";
+import { observe } from "../diagnosis/observe/observe.ts";
 import { decide } from "../diagnosis/verdict.ts";
 import { MIN_BASELINE_POINTS, type Policy, policyOf, ruleFor } from "../metrics/limits.ts";
 import { dayOfPoint, type Point, scan } from "../metrics/regressions.ts";
@@ -68,7 +68,11 @@ export async function replay(
   const dates = datesOf({ from, to });
   const lineage = await walkUpstream(model, sources);
   if (lineage.tables.length === 0) throw new InputError(`DataHub has no lineage from ${nameOf(model)} to a table`);
-  const observations = await observe(lineage.tables, { first: { date: from }, last: { date: to } }, sources);
+  const observations = await observe(lineage.tables, { date: dates.at(-1) ?? to }, sources, {
+    first: { date: from },
+    // A guard only notes a change of SQL.
+    harmlessUntil: Number.POSITIVE_INFINITY,
+  });
   const series = points.map(({ timestamp, value, asOf }) => ({ at: Date.parse(timestamp), value, asOf }));
   const alarms = alarmsByDay(sortBy(series, ["at"]), policyOf(config.metrics, model, metric ?? ""));
 
@@ -76,8 +80,9 @@ export async function replay(
   let learned = new Map<string, Learned>();
   for (const date of dates) {
     const facts = { observations, due: { date }, config, learned };
-    const { verdict, culpritUrn, failureClass, lagDays, unprobed } = decide(lineage, facts);
-    learned = new Map(lineage.tables.map((table) => [table.urn, { baseline: checkTable(table, facts).baseline }]));
+    const { diagnosis, judgements } = decide(lineage, facts, { brief: true });
+    const { verdict, culpritUrn, failureClass, lagDays, unprobed } = diagnosis;
+    learned = new Map([...judgements].map(([urn, { check }]) => [urn, { baseline: check.baseline }]));
     const guard = ({ pipeline_failure: "fail", real_world_anomaly: "pass", inconclusive: "error" } as const)[verdict];
     const table = {
       tableUrn: culpritUrn ?? unprobed[0] ?? null,

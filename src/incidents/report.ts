@@ -1,14 +1,16 @@
+import { figure, listOf } from "../base/text.ts";
 import { escapeMarkdown, MAX_TEXT_BYTES } from "../datahub/documents.ts";
 import type { Wording } from "../datahub/intent.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Diagnosis, Fault, HopEvidence } from "../diagnosis/diagnosis.ts";
-import { figure, listOf } from "../diagnosis/wording.ts";
 import type { Trigger } from "./api.ts";
 import { faultsOf, isoOf } from "./investigation.ts";
 import { tellingFirst } from "./rows.ts";
 
 const MAX_PHRASE = 500;
 const MAX_TITLE = 300;
+/** Code is shown up to this many characters for each item that a list may have. */
+const CODE_PER_ITEM = 80;
 /** Longest lists to try, until a report fits. */
 const LIST_LENGTHS = [100, 30, 10, 3, 1];
 
@@ -20,6 +22,23 @@ export function clipped(text: string, length = MAX_TITLE): string {
 
 const inert = (text: string): string => escapeMarkdown(clipped(text, MAX_PHRASE));
 const named = (urn: string): string => inert(clipped(nameOf(urn)));
+
+/** A code block that its own text cannot close. */
+function codeBlock(language: string, text: string): string {
+  const fence = "`".repeat(Math.max(2, ...(text.match(/`+/g) ?? []).map(({ length }) => length)) + 1);
+  return `${fence}${language}\n${text}\n${fence}`;
+}
+
+/** A fault's diff and the query that shows it, where they are short enough. Both hold only SQL that the catalog has. */
+function proofOf({ deploy, query }: Fault, most: number): string[] {
+  const fits = (text: string | null | undefined): text is string =>
+    Boolean(text) && (text as string).length <= CODE_PER_ITEM * most;
+  return [
+    ...(fits(deploy?.diff) ? [`The change to ${named(deploy.urn)}:`, codeBlock("diff", deploy.diff)] : []),
+    ...(fits(query) ? ["To see it in the warehouse:", codeBlock("sql", query)] : []),
+  ];
+}
+
 const stamp = (iso: string): string => (iso.length > 10 ? `${iso.slice(0, 16).replace("T", " ")} UTC` : iso);
 
 function bullets(lines: string[], most: number): string {
@@ -43,7 +62,8 @@ function causeOf({ kind, at, metric, value, limits }: Trigger): string {
   return `${inert(metric ?? "")}${reading} at ${stamp(at)}, ${side} ${source}, ${figure(limit)}.`;
 }
 
-function hopTable(hops: HopEvidence[], most: number): string {
+function hopTable(all: HopEvidence[], most: number): string {
+  const hops = all.filter(({ state }) => state !== "pass-through");
   const rows = tellingFirst(hops)
     .slice(0, most)
     .map(({ urn, state, why }) => `| ${named(urn)} | ${state} | ${inert(why)} |`);
@@ -56,22 +76,31 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
   const section = (heading: string, lines: string[]): string[] =>
     lines.length > 0 ? [`## ${heading}`, bullets(lines, most)] : [];
   const inState = (state: HopEvidence["state"]): HopEvidence[] => evidence.filter((hop) => hop.state === state);
-  const links = chain.toReversed().map(named);
+  const hollow = new Set(inState("pass-through").map(({ urn }) => urn));
+  const links = chain
+    .filter((urn) => urn === diagnosis.subjectUrn || !hollow.has(urn))
+    .toReversed()
+    .map(named);
   const shown = links.length > 2 * most ? [...links.slice(0, most), "…", ...links.slice(-most)] : links;
   return [
     `**${inert(summary)}**`,
     `${causeOf(trigger)} Vigil diagnosed ${named(diagnosis.subjectUrn)} on ${stamp(isoOf(now))}, as of ${stamp(asOf)}, with confidence ${confidence}.`,
-    ...(chain.length > 1 ? ["## Causal chain", shown.join(" → ")] : []),
+    ...(links.length > 1 ? ["## Causal chain", shown.join(" → ")] : []),
     ...(culprit
       ? section(`Root cause: ${named(culprit.urn)}`, [
           inert(`${culprit.failureClass}: it ${culprit.description}`),
+          `Owner: ${culprit.owners?.length ? listOf(culprit.owners.map(named), most) : "none in DataHub"}`,
           ...figuresOf(culprit.evidence),
-        ])
+        ]).concat(proofOf(culprit, most))
       : []),
     ...section(
       "Other faults",
-      otherFaults.map(({ urn, description }) => `${named(urn)} ${inert(description)}`),
+      otherFaults.map(
+        ({ urn, description, owners = [] }) =>
+          `${named(urn)} ${inert(description)}${owners.length > 0 ? `. Owner: ${listOf(owners.map(named))}` : ""}`,
+      ),
     ),
+    ...otherFaults.slice(0, most / 10).flatMap((fault) => proofOf(fault, most / 2)),
     ...section(
       "Symptoms",
       inState("symptom").map(({ urn, why }) => `${named(urn)} ${inert(why)}`),
@@ -86,6 +115,10 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
         ({ urn, why, configure }) => `${named(urn)}: ${inert(why)}${configure ? `. To fix: ${inert(configure)}` : ""}`,
       ),
     ),
+    ...section(
+      "Seen, and not blamed",
+      evidence.flatMap(({ urn, notes = [] }) => notes.map((note) => `${named(urn)} ${inert(note)}`)),
+    ),
     ...section("Outside the warehouse, and not verified", diagnosis.unverified.map(named)),
     ...section("Affected features", diagnosis.affectedFeatures.map(named)),
     ...section("Deployments", diagnosis.deployments.map(named)),
@@ -95,7 +128,11 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
     ),
     "## Evidence by hop",
     hopTable(evidence, most),
-    ...(culprit ? [`Vigil withdraws this report when ${named(culprit.urn)} recovers.`] : []),
+    "## What to do next",
+    [
+      inert(diagnosis.nextStep ?? ""),
+      ...(culprit ? [`Vigil withdraws this report when ${named(culprit.urn)} recovers.`] : []),
+    ].join(" "),
   ].join("\n\n");
 }
 
@@ -127,9 +164,10 @@ export function incidentWording(
     `On ${stamp(isoOf(now))} Vigil found that, as of ${stamp(asOf)}, ${named(urn)} ${inert(description)}.`,
     unverifiedInputs.length > 0
       ? `The cause may lie further up: ${namesOf(unverifiedInputs)} could not be probed.`
-      : "No table above it is at fault.",
+      : "No table above it explains this.",
     ...(models.length > 0 ? [`It feeds ${namesOf(models)}.`] : []),
     bullets(figuresOf(evidence), 10),
+    ...proofOf(fault, 30),
     "This lifts by itself when the table recovers.",
   ];
   return { summary: clipped(`${nameOf(urn)} ${description}`), text: text.join("\n\n") };

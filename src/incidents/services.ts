@@ -1,3 +1,4 @@
+import type { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Warehouses } from "../warehouse/warehouses.ts";
@@ -27,6 +28,7 @@ export interface Reports {
 /** What investigations and guards are built on. */
 export interface IncidentServices extends Services {
   warehouses: Warehouses;
+  profiles: ProfileCache;
   reports: Reports;
 }
 

@@ -5,9 +5,10 @@ import memories from "./migrations/002-memories.ts";
 import notices from "./migrations/003-notices.ts";
 import diagnoses from "./migrations/004-diagnoses.ts";
 import schedules from "./migrations/005-schedules.ts";
+import profiles from "./migrations/006-profiles.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
-const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules];
+const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules, profiles];
 
 /** Brings the schema up to date. Call it in a transaction: replicas that start together then take turns. */
 export async function migrate(sql: Sql): Promise<void> {

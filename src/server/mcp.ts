@@ -3,6 +3,7 @@ import type { ToolAnnotations } from "@modelcontextprotocol/sdk/types.js";
 import type { z } from "zod";
 import { type Call, ENDPOINTS, type Operation } from "../api/endpoints.ts";
 import { VERSION } from "../base/version.ts";
+import { withoutRecomputedFigures } from "../diagnosis/shareable.ts";
 
 interface Tool {
   operation: Operation;
@@ -83,7 +84,10 @@ export function createMcpServer(call: Call): McpServer {
       outputSchema: ENDPOINTS[operation].output as z.ZodObject,
     };
     server.registerTool(name, { ...about, ...schemas }, async (given) => {
-      const structuredContent = (await call(operation, given as never)) as Record<string, unknown>;
+      const structuredContent = withoutRecomputedFigures(await call(operation, given as never)) as Record<
+        string,
+        unknown
+      >;
       return { structuredContent, content: [{ type: "text", text: JSON.stringify(structuredContent) }] };
     });
   }

@@ -13,7 +13,11 @@ const COUNTERS = {
 };
 
 /** `iso` is read as written; `iso_offset` as an instant, by the offset that each text ends with. */
-export type Encoding = TimeType | "iso" | "iso_offset" | NumberEncoding;
+export type Encoding = TimeType | "iso" | "iso_offset" | DateOrder | NumberEncoding;
+/** Text such as 14/03/2026, 3.14.2026 or 2026/03/14. It is read as a whole day. */
+export const DATE_ORDERS = ["day_first", "month_first", "year_first"] as const;
+export type DateOrder = (typeof DATE_ORDERS)[number];
+const isDateOrder = (encoding: Encoding): encoding is DateOrder => DATE_ORDERS.includes(encoding as DateOrder);
 type NumberEncoding = "yyyymmdd" | keyof typeof COUNTERS;
 
 export function encodingOfNumber(typical: number): NumberEncoding | undefined {
@@ -53,6 +57,19 @@ function isoSeconds(text: string, dialect: Dialect): string {
   const part = (at: number, length = 2): string => dialect.double(`SUBSTR(${text}, ${at}, ${length})`);
   const time = `CASE WHEN LENGTH(${text}) > 10 THEN ${part(12)} * 3600 + ${part(15)} * 60 ELSE 0 END`;
   return `CASE WHEN ${dialect.isIso(text)} THEN ${civilSeconds(part(1, 4), part(6), part(9))} + ${time} END`;
+}
+
+/** SQL for the seconds at the start of a date typed in some order. NULL if the text is no such date. */
+export function typedDateSeconds(text: string, order: DateOrder, dialect: Dialect): string {
+  const isSeparator = (at: string): string => `SUBSTR(${text}, ${at}, 1) IN ('/', '.', '-')`;
+  const field = (at: string, length: string): string => dialect.parseNumber(`SUBSTR(${text}, ${at}, ${length})`);
+  const first = order === "year_first" ? "4" : `CASE WHEN ${isSeparator("2")} THEN 1 ELSE 2 END`;
+  const second = `CASE WHEN ${isSeparator(`${first} + 3`)} THEN 1 ELSE 2 END`;
+  const [a, b] = [field("1", first), field(`${first} + 2`, second)];
+  const c = field(`${first} + ${second} + 3`, order === "year_first" ? "2" : "4");
+  const [year, month, day] = ({ day_first: [c, b, a], month_first: [c, a, b], year_first: [a, b, c] } as const)[order];
+  const isDate = `${isSeparator(`${first} + 1`)} AND ${year} BETWEEN 1901 AND 2099 AND ${month} BETWEEN 1 AND 12 AND ${day} BETWEEN 1 AND 31`;
+  return `CASE WHEN ${isDate} THEN ${civilSeconds(year, month, day)} END`;
 }
 
 /** Seconds ahead of UTC that an ISO text ends with. NULL if it names no zone. */
@@ -97,6 +114,7 @@ export function wallSeconds(
 ): string {
   const inZone = (utc: string): string => (zone === undefined ? utc : `${utc} + ${zoneOffset(utc, zone, span)}`);
   if (encoding === "iso") return isoSeconds(value, dialect);
+  if (isDateOrder(encoding)) return typedDateSeconds(value, encoding, dialect);
   if (encoding === "iso_offset") {
     const [written, offset] = [isoSeconds(value, dialect), isoOffset(value, dialect)];
     // A text that names no zone has no offset, and is wall time already.
@@ -118,6 +136,7 @@ export function wallSeconds(
 function startOf(day: number, encoding: Encoding, dialect: Dialect, zone: string | undefined): string {
   const ms = isInstant(encoding) ? instantOf(day * DAY, zone) : day * DAY_MS;
   if (encoding === "iso" || encoding === "iso_offset") return `'${dateOf(day)}'`;
+  if (isDateOrder(encoding)) return String(day * DAY);
   if (encoding === "yyyymmdd") return dateOf(day).replaceAll("-", "");
   if (encoding === "date" || encoding === "wall" || encoding === "instant") {
     return dialect.timeLiteral(new Date(ms).toISOString().slice(0, 19).replace("T", " "), encoding);
@@ -126,12 +145,39 @@ function startOf(day: number, encoding: Encoding, dialect: Dialect, zone: string
   return String(perSecond < 1 ? day + zero : BigInt(ms / 1000) * BigInt(perSecond));
 }
 
+/** The SQL that bounds are compared with. Only a typed date has to be converted, because its text does not sort. */
+function sortable({ value, encoding }: Clock, dialect: Dialect): string {
+  return isDateOrder(encoding) ? typedDateSeconds(value, encoding, dialect) : value;
+}
+
 /** SQL that keeps a span's rows. The bounds are converted, never the column, so indexes and partitions apply. */
-export function within({ value, encoding }: Clock, dialect: Dialect, zone: string | undefined, span: Span): string {
+export function within(clock: Clock, dialect: Dialect, zone: string | undefined, span: Span): string {
   // Text sorts by the date as written, which an offset can move by up to two days.
-  const margin = encoding === "iso_offset" ? 2 : 0;
+  const margin = clock.encoding === "iso_offset" ? 2 : 0;
   const [from, until] = [span.from - margin, span.through + 1 + margin].map((day) =>
-    startOf(day, encoding, dialect, zone),
+    startOf(day, clock.encoding, dialect, zone),
   );
+  const value = sortable(clock, dialect);
   return `${value} >= ${from} AND ${value} < ${until}`;
+}
+
+/** SQL that leaves out the rows dated after a day. */
+export function notAfter(clock: Clock, dialect: Dialect, zone: string | undefined, day: number): string {
+  const value = sortable(clock, dialect);
+  return `${value} < ${startOf(day + 1, clock.encoding, dialect, zone)} OR ${value} IS NULL`;
+}
+
+/** SQL for a row's day, in the plainest form that the column allows, for a query that people read. */
+export function readableDay(clock: Clock, dialect: Dialect, zone: string | undefined, span: Span): string {
+  const { value, encoding } = clock;
+  if (encoding === "date" || encoding === "yyyymmdd" || isDateOrder(encoding)) return value;
+  if (encoding === "wall") return `CAST(${value} AS DATE)`;
+  if (encoding === "instant") return dialect.dateIn(value, zone ?? "UTC");
+  if (encoding === "iso" || encoding === "iso_offset") return `SUBSTR(${value}, 1, 10)`;
+  return `FLOOR((${wallSeconds(clock, dialect, zone, span)}) / ${DAY})`;
+}
+
+/** Whether a column can tell the time of day. */
+export function hasHours({ encoding }: Clock): boolean {
+  return !["date", "yyyymmdd", "epoch_days", ...DATE_ORDERS].includes(encoding);
 }

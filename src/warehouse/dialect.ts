@@ -16,8 +16,14 @@ export interface Dialect {
   /** A literal for "YYYY-MM-DD HH:MM:SS", in UTC if it is an instant. */
   timeLiteral(text: string, type: TimeType): string;
   deviation(value: string): string;
-  /** An aggregate in which bit n is set if any value is n. */
-  bitsOf(value: string): string;
+  /** Any value as text that is compared letter by letter. */
+  text(value: string): string;
+  /** A whole number from 0 to 2^24 that depends only on a text. */
+  hash(text: string): string;
+  /** The date of an instant in a zone, for a query that people read. */
+  dateIn(instant: string, zone: string): string;
+  /** Ends a subquery, so that the engine computes its columns once instead of once for each use. */
+  fence?: string;
   /** What a plain TIMESTAMP is. */
   timestamp: TimeType;
   /** Declared types are only advice, and any column can hold anything. */
@@ -38,7 +44,8 @@ export const STANDARD = {
   double: (value: string): string => `CAST(${value} AS DOUBLE)`,
   notNan: (value: string): string => `NULLIF(${value}, CAST('NaN' AS DOUBLE PRECISION))`,
   deviation: (value: string): string => `STDDEV_POP(${value})`,
-  bitsOf: (value: string): string => `BIT_OR(1 << CAST(${value} AS INTEGER))`,
+  text: (value: string): string => `CAST(${value} AS VARCHAR)`,
+  dateIn: (instant: string, zone: string): string => `CAST(${instant} AT TIME ZONE '${zone}' AS DATE)`,
   timeLiteral: (text: string, type: TimeType): string =>
     ({
       date: `DATE '${text.slice(0, 10)}'`,

@@ -1,4 +1,4 @@
-import { InputError } from "../base/errors.ts";
+import { InputError, UnavailableError } from "../base/errors.ts";
 import type { WarehouseSettings } from "../config/warehouses.ts";
 import type { Dialect } from "./dialect.ts";
 
@@ -15,36 +15,27 @@ export interface Column {
 }
 
 export interface Layout {
-  /** The real name, quoted and qualified. */
-  from: string;
+  /** The parts of the real name. */
+  path: string[];
   columns: Column[];
   /** The warehouse bills by this column, and may refuse a query that is not bounded on it. */
   partition?: Column;
   /** Known without a query. */
   empty?: boolean;
+  /** Row-level security may hide some of its rows from this user. */
+  restricted?: boolean;
 }
-
-/** Probes select numbers only, so no stored text can leave the warehouse. */
-export type Row = (number | null)[];
 
 export interface Engine {
   dialect: Dialect;
   /** Undefined if there is no such table, or we may not see it. */
   describe(name: TableName): Promise<Layout | undefined>;
-  query(sql: string): Promise<Row[]>;
+  /** `zone` is the session's time zone, on engines that let one query set it. */
+  query(sql: string, zone?: string): Promise<unknown[][]>;
   close(): Promise<void>;
 }
 
 export type Connect = (settings: WarehouseSettings, baseDir: string) => Engine | Promise<Engine>;
-
-/** Engines add in parallel, so the last digits of a mean differ from run to run. */
-export function toRow(values: unknown[]): Row {
-  return values.map((value) => {
-    const number = value === null || value === undefined ? Number.NaN : Number(value);
-    if (!Number.isFinite(number)) return null;
-    return Number.isInteger(number) ? number : Number(number.toPrecision(10));
-  });
-}
 
 /** One line of an information schema: the parts of a table's real name, then a column and its type. */
 export type Listing = { path: string[] } & Column;
@@ -58,7 +49,7 @@ export function layoutOf(listings: Listing[], name: TableName, dialect: Dialect)
   const found = exact.length > 0 ? exact : listings;
   const [from, ...others] = [...new Set(found.map(quoted))].sort();
   if (others.length > 0) throw new InputError(`the name fits several tables: ${[from, ...others].join(", ")}`);
-  return from === undefined ? undefined : { from, columns: found.map(({ name, type }) => ({ name, type })) };
+  return found[0] && { path: found[0].path, columns: found.map(({ name, type }) => ({ name, type })) };
 }
 
 /** Loads a driver that is not installed with Vigil. */
@@ -72,5 +63,5 @@ export async function importDriver<Driver>(name: string, load: () => Promise<Dri
 }
 
 export function timedOut(timeoutMs: number): Error {
-  return new Error(`the query was stopped after ${timeoutMs / 1000} s`);
+  return new UnavailableError(`the query was stopped after ${timeoutMs / 1000} s`);
 }

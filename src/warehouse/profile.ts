@@ -1,109 +1,159 @@
-import { DAY, HOUR } from "../base/dates.ts";
-import { type Clock, type Span, wallSeconds, within } from "./clock.ts";
+import { chunk } from "es-toolkit";
+import { DAY, dayOf } from "../base/dates.ts";
+import { wallSeconds } from "./clock.ts";
+import { familyOf, isNumberType } from "./columns.ts";
+import type { Dialect } from "./dialect.ts";
 import type { Engine } from "./engine.ts";
-import { SelectList } from "./select.ts";
-import type { Reading } from "./survey.ts";
+import type { Reading } from "./sample.ts";
+import { type Row, SelectList, toNumber } from "./select.ts";
+import { rowSourceOf, type Selection } from "./source.ts";
+import type { Survey } from "./survey.ts";
 
-export interface Values {
+/** Eight results a column must fit in Postgres's 1,664. */
+const COLUMNS_PER_QUERY = 180;
+/** Anything larger is an infinity or a marker, and would overflow a deviation. */
+const HUGE = "1e100";
+/** Anything smaller is what floating-point subtraction leaves of zero. */
+const TINY = "1e-9";
+/** A date outside these is a marker for "none", or was read in the wrong unit. */
+const POSSIBLE_DAYS = { from: dayOf("1901-01-01"), through: dayOf("2099-12-31") };
+
+/**
+ * One column on one day. A time's mean and deviation are in days. A label's are those of a hash between 0 and 1, so they
+ * work as a checksum that moves in proportion to the rows that changed.
+ */
+export interface ColumnProfile {
   /** Rows in which the column has a value. */
   count: number;
   mean: number | null;
   deviation: number | null;
+  /** Infinities and impossible dates. They are left out of the other figures. */
+  invalid?: number;
+  zeros?: number;
+  negatives?: number;
+  /** Of the logarithms of the sizes that are not zero. Outliers hardly move these, and a change of unit adds to the mean. */
+  logMean?: number | null;
+  logDeviation?: number | null;
 }
 
-/** One day of a table. A table with no time column is a single day 0. */
-export interface Day {
+/** One day of a table. A table that is read whole is a single day 0. */
+export interface DayProfile {
   day: number;
   rows: number;
   /** Seconds after midnight of the first and the last row. */
   first: number;
   last: number;
-  /** Bit n is set if hour n has rows. Null if times fall anywhere in the hour, as events' do. */
-  hours: number | null;
-  /** Rows whose key an earlier row has. */
-  repeats: number;
-  /** Those of them that also match it in their day or, for a guessed key, in their measures. */
-  copies: number;
-  /** In the order of the probe's columns. Empty where only rows were counted. */
-  values: Values[];
+  /** Every time falls on the hour, as an hourly summary's do. */
+  onTheHour: boolean;
+  /** Absent where only rows were counted. */
+  columns?: Record<string, ColumnProfile>;
+  /** Rows whose key an earlier row has, and those of them that also match it in the key's finer columns. */
+  repeats?: number;
+  copies?: number;
+  /** Rows in each hour from midnight. */
+  hours?: number[];
+  /** For each segment column, the rows of its commonest labels, by the label's hash. */
+  labels?: Record<string, Record<number, number>>;
 }
 
-export interface KeyPlan {
-  /** SQL for the columns that should identify a row. */
-  parts: string[];
-  /** SQL for what tells a copy from a row that merely shares them. The day, if empty. */
-  finer: string[];
-  /** A missing identifier is a null, not a repeat. */
-  skipNulls: boolean;
+/** SQL for the number that a column's mean and deviation are taken of. */
+function numberOf({ role, value, clock, type }: Reading, dialect: Dialect): string {
+  if (role === "measure") return value;
+  if (clock) return `(${wallSeconds(clock, dialect, undefined, POSSIBLE_DAYS)}) / ${DAY}.0`;
+  if (role === "opaque") return `CASE WHEN ${value} IS NOT NULL THEN 0.0 END`;
+  // A table may store as an integer what its SQL computes as a decimal.
+  const text = dialect.text(isNumberType(familyOf(type)) && !dialect.loose ? dialect.double(value) : value);
+  const hash = dialect.loose ? `${dialect.hash(text)} % 1009` : `MOD(${dialect.hash(text)}, 1009)`;
+  return `${dialect.double(hash)} / 1009`;
 }
 
-export interface ProfilePlan {
-  from: string;
-  clock?: Clock;
-  zone?: string;
-  span: Span;
-  /** A further bound, for a partition column that is not the clock. */
-  where?: string;
-  readings: Reading[];
-  key?: KeyPlan;
-  /** The table is known to load hourly, wherever in the hour its times fall. */
-  everyHour: boolean;
-  /** Only this many of the latest days come back. */
-  maxDays: number;
+function measure(
+  role: Reading["role"],
+  value: string,
+  select: SelectList,
+  dialect: Dialect,
+): (row: Row) => ColumnProfile {
+  const isValid = {
+    measure: `ABS(${value}) < ${HUGE}`,
+    // The first day of 1970 is what a zero turns into.
+    time: `${value} BETWEEN ${POSSIBLE_DAYS.from} AND ${POSSIBLE_DAYS.through} AND ABS(${value}) >= 1`,
+  }[role as string];
+  const valid = isValid ? `CASE WHEN ${isValid} THEN ${value} END` : value;
+  const logarithm = `CASE WHEN ABS(${value}) BETWEEN ${TINY} AND ${HUGE} THEN LN(ABS(${value})) END`;
+  const cells = Object.entries({
+    count: `COUNT(${value})`,
+    mean: `AVG(${valid})`,
+    deviation: dialect.deviation(valid),
+    ...(isValid && { invalid: `COUNT(${value}) - COUNT(${valid})` }),
+    ...(role === "measure" && {
+      zeros: `COUNT(CASE WHEN ABS(${value}) < ${TINY} THEN 1 END)`,
+      negatives: `COUNT(CASE WHEN ${value} <= -${TINY} THEN 1 END)`,
+      logMean: `AVG(${logarithm})`,
+      logDeviation: dialect.deviation(logarithm),
+    }),
+  }).map(([name, sql]) => [name, select.add(sql)] as const);
+  return (row) => Object.fromEntries(cells.map(([name, cell]) => [name, cell(row)])) as unknown as ColumnProfile;
 }
 
-/** The query that judgement rests on: per day, rows, repeated keys, and each column's count, mean and deviation. */
-export async function profile(engine: Engine, plan: ProfilePlan): Promise<Day[]> {
+/** Each day's rows, and the figures of the given columns. With no columns, only rows are counted. Oldest first. */
+export async function profileDays(
+  engine: Engine,
+  survey: Survey,
+  selection: Selection,
+  columns: Reading[] = survey.columns,
+): Promise<DayProfile[]> {
   const { dialect } = engine;
-  const { clock, zone, span, key, readings } = plan;
-  const seconds = clock ? wallSeconds(clock, dialect, zone, span) : "0";
-  const dayOf = (value: string): string => `FLOOR((${value}) / ${DAY})`;
-  const source = (...more: string[]): string => {
-    const conditions = [clock && within(clock, dialect, zone, span), plan.where, ...more].filter(Boolean);
-    return conditions.length > 0 ? `${plan.from} WHERE ${conditions.join(" AND ")}` : plan.from;
-  };
-
-  const select = new SelectList();
-  const day = select.add(dayOf("t"));
-  const rows = select.add("COUNT(*)");
-  const [first, last] = [select.add("MIN(t)"), select.add("MAX(t)")];
-  const hours = select.add(dialect.bitsOf(`FLOOR(t / ${HOUR}) - ${dayOf("t")} * 24`));
-  // Zones that are not a whole number of hours from UTC put the hour at a quarter past, half past or a quarter to.
-  const offTheHour = select.add("MAX(t - FLOOR(t / 900) * 900)");
-  const cells = readings.map(({ role }, n) => ({
-    count: select.add(`COUNT(v${n})`),
-    mean: role === "measure" ? select.add(`AVG(v${n})`) : undefined,
-    deviation: role === "measure" ? select.add(dialect.deviation(`v${n}`)) : undefined,
-  }));
-  const values = [`${seconds} AS t`, ...readings.map(({ value }, n) => `${value} AS v${n}`)].join(", ");
-  let sql = `SELECT d.* FROM (SELECT ${select} FROM (SELECT ${values} FROM ${source()}) s GROUP BY 1) d`;
-  if (key) {
-    // The key is sorted apart from the other columns, so that a wide table's rows are never sorted whole.
-    const order = key.finer.length > 0 ? key.finer : clock ? [dayOf(seconds)] : key.parts;
-    const over = `OVER (PARTITION BY ${key.parts.join(", ")} ORDER BY ${order.join(", ")})`;
-    const present = key.skipNulls ? key.parts.map((part) => `${part} IS NOT NULL`) : [];
-    const ranked = `SELECT ${dayOf(seconds)} AS d, ROW_NUMBER() ${over} AS n, RANK() ${over} AS r FROM ${source(...present)}`;
-    const repeats = `SELECT d AS k0, COUNT(*) AS k1, COUNT(CASE WHEN n > r THEN 1 END) AS k2 FROM (${ranked}) w WHERE n > 1 GROUP BY 1`;
-    sql = `${sql.replace("d.*", "d.*, k.k1, k.k2")} LEFT JOIN (${repeats}) k ON k.k0 = d.r0`;
+  const source = rowSourceOf(dialect, survey, selection);
+  const days = new Map<number, DayProfile>();
+  for (const some of columns.length > 0 ? chunk(columns, COLUMNS_PER_QUERY) : [[]]) {
+    const select = new SelectList();
+    const [day, rows] = [select.add(`FLOOR(t / ${DAY})`), select.add("COUNT(*)")];
+    const [first, last] = [select.add("MIN(t)"), select.add("MAX(t)")];
+    // Zones that are not a whole number of hours from UTC put the hour at a quarter past, half past or a quarter to.
+    const offTheHour = select.add("MAX(t - FLOOR(t / 900) * 900)");
+    const readers = some.map(({ name, role }, n) => [name, measure(role, `v${n}`, select, dialect)] as const);
+    const values = [`${source.seconds} AS t`, ...some.map((column, n) => `${numberOf(column, dialect)} AS v${n}`)];
+    const sql = `SELECT ${select} FROM (SELECT ${values.join(", ")} FROM ${source.from()} ${dialect.fence ?? ""}) s GROUP BY 1`;
+    for (const row of await engine.query(sql, source.sessionZone)) {
+      const number = day(row) ?? Number.NaN;
+      const measured = Object.fromEntries(readers.map(([name, read]) => [name, read(row)]));
+      days.set(number, {
+        day: number,
+        rows: rows(row) ?? 0,
+        first: (first(row) ?? 0) - number * DAY,
+        last: (last(row) ?? 0) - number * DAY,
+        onTheHour: offTheHour(row) === 0,
+        ...(some.length > 0 && { columns: { ...days.get(number)?.columns, ...measured } }),
+      });
+    }
   }
-  const bounds = clock ? ` WHERE d.r0 BETWEEN ${span.from} AND ${span.through}` : "";
-  const found = await engine.query(`${sql}${bounds} ORDER BY 1 DESC LIMIT ${plan.maxDays}`);
+  const { from, through } = (survey.time && selection.span) || { from: 0, through: 0 };
+  return [...days.values()].filter(({ day }) => day >= from && day <= through).sort((a, b) => a.day - b.day);
+}
 
-  return found.toReversed().map((row) => {
-    const number = day(row) ?? 0;
-    return {
-      day: number,
-      rows: rows(row) ?? 0,
-      first: (first(row) ?? 0) - number * DAY,
-      last: (last(row) ?? 0) - number * DAY,
-      hours: plan.everyHour || offTheHour(row) === 0 ? hours(row) : null,
-      repeats: (key && row.at(-2)) ?? 0,
-      copies: (key && row.at(-1)) ?? 0,
-      values: cells.map(({ count, mean, deviation }) => ({
-        count: count(row) ?? 0,
-        mean: mean?.(row) ?? null,
-        deviation: deviation?.(row) ?? null,
-      })),
-    };
-  });
+/** For each day on which a key repeats, how often. The key is sorted alone, so that wide rows are never sorted whole. */
+export async function countRepeats(
+  engine: Engine,
+  survey: Survey,
+  selection: Selection,
+): Promise<Map<number | null, Pick<DayProfile, "repeats" | "copies">>> {
+  const { key, time, layout } = survey;
+  if (!key) return new Map();
+  const { quote, floatKey } = engine.dialect;
+  const source = rowSourceOf(engine.dialect, survey, selection);
+  const isFloat = (name: string): boolean =>
+    layout.columns.some((one) => one.name === name && familyOf(one.type) === "float");
+  const parts = key.columns.map((name) => (floatKey && isFloat(name) ? floatKey(quote(name)) : quote(name)));
+  const order = key.finer.length > 0 ? key.finer.map(quote) : time && selection.span ? [source.day] : parts;
+  const over = `OVER (PARTITION BY ${parts.join(", ")} ORDER BY ${order.join(", ")})`;
+  // A missing identifier is a null, not a repeat.
+  const present = key.origin === "guessed" ? [] : parts.map((part) => `${part} IS NOT NULL`);
+  const ranked = `SELECT ${source.day} AS d, ROW_NUMBER() ${over} AS n, RANK() ${over} AS r FROM ${source.from(...present)}`;
+  const rows = await engine.query(
+    `SELECT d, COUNT(*) AS repeats, COUNT(CASE WHEN n > r THEN 1 END) AS copies FROM (${ranked}) w WHERE n > 1 GROUP BY 1`,
+    source.sessionZone,
+  );
+  return new Map(
+    rows.map(([day, repeats, copies]) => [toNumber(day), { repeats: Number(repeats), copies: Number(copies) }]),
+  );
 }

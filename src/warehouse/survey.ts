@@ -1,159 +1,161 @@
-import { HOUR } from "../base/dates.ts";
-import { type Clock, dayOfNumber, type Encoding, encodingOfNumber, isoOffset } from "./clock.ts";
+import { maxBy, sortBy } from "es-toolkit";
+import { InputError } from "../base/errors.ts";
+import type { TableSettings } from "../config/diagnosis.ts";
+import { type Clock, type Span, within } from "./clock.ts";
 import {
-  type Family,
+  columnNamed,
   familyOf,
-  isCodeName,
   isIdName,
-  isNumberType,
   isTimeName,
   isTimeType,
-  plainName,
+  matchesPattern,
+  type TimeRole,
+  timeRoleOf,
 } from "./columns.ts";
 import type { Dialect } from "./dialect.ts";
-import type { Column, Engine, Row } from "./engine.ts";
-import { SelectList } from "./select.ts";
+import type { Column, Engine, Layout } from "./engine.ts";
+import { type Reading, sampleTable } from "./sample.ts";
+import { chooseTime, type TimeReading, timeCandidates } from "./time-column.ts";
 
-const SAMPLE_ROWS = 2000;
-/** Columns beyond these many get the cheap questions only, which keeps a wide table within engines' limits. */
-const MAX_DETAILED = 24;
-/** A column may hold some junk, such as "n/a", and still be a number or a time. */
-const MOSTLY = 0.8;
+export const MAX_COLUMNS = 500;
+/** A column with more values than this names individuals rather than segments. */
+export const MAX_LABEL_VALUES = 200;
+/** A whole number with few values may be a quantity or a code, so it is read as both. */
+const MAX_CODE_VALUES = 25;
+/** Each of these columns adds a row to the query that counts labels, for every row of the table. */
+const MAX_SEGMENT_COLUMNS = 12;
 
-/** A measure is a quantity. A label is anything else that can be compared. Of `opaque` only nulls are counted. */
-export type ColumnRole = "measure" | "label" | "time" | "opaque";
-
-/** A column, and how its owners mean it to be read. */
-export interface Reading extends Column {
-  role: ColumnRole;
-  /** SQL for the value, NULL when it is missing in any usual way. */
-  value: string;
-  clock?: Clock;
-  /** It looks like a time by its name and contents, in a form that cannot be read. */
-  unreadableTime: boolean;
-  /** The share of sampled values that differ, for a column named as an identifier. */
-  distinct: number;
-  /** How many different values the sample has, if they were counted. */
-  kinds?: number;
+export interface SurveyRequest {
+  span: Span;
+  settings: TableSettings;
+  /** The key that the catalog declares. */
+  key: string[];
+  /** The time column that an earlier probe chose. It is kept while it still tells the time. */
+  knownTime?: string | null;
 }
 
+export interface Key {
+  columns: string[];
+  origin: "declared" | "identifier" | "guessed";
+  /** Columns that tell a copy of a row from a row that merely shares its key. With none, the day does. */
+  finer: string[];
+}
+
+/** How a table is to be read. Plain data. */
 export interface Survey {
-  readings: Reading[];
-  rows: number;
-  /** The sample held every row. */
-  whole: boolean;
-}
-
-export interface SurveyPlan {
+  layout: Layout;
+  /** The real name, quoted and qualified. */
   from: string;
-  columns: Column[];
-  where?: string;
-  timeColumn?: string;
-  zone?: string;
-  today: number;
+  /** The columns that are measured. */
+  columns: Reading[];
+  /** Those of them whose rows are counted by label. */
+  segments: string[];
+  /** Columns left out because the table is too wide. */
+  unread: number;
+  time: { column: string; role: TimeRole; clock: Clock } | null;
+  /** The partition column, where it is not the time column. */
+  partition: Clock | null;
+  zone: string | undefined;
+  key: Key | null;
+  looseTypes: boolean;
+  empty: boolean;
+  /** The sample held every row. */
+  small: boolean;
 }
 
-/** Asks what one column needs asking, and returns the way to read the answers. */
-function ask(
-  column: Column,
-  dialect: Dialect,
-  select: SelectList,
-  { timeColumn, zone, today }: SurveyPlan,
-  detailed: boolean,
-): (row: Row | undefined) => Reading {
-  const quoted = dialect.quote(column.name);
-  const declared = familyOf(column.type, dialect.timestamp);
-  const family: Family = dialect.loose && !isNumberType(declared) && declared !== "boolean" ? "text" : declared;
-  const plain = { ...column, value: quoted, unreadableTime: false, distinct: 0 };
-  if (isTimeType(family)) return () => ({ ...plain, role: "time", clock: { value: quoted, encoding: family } });
-  const comparable = family !== "other" || /^(uuid|enum)/i.test(column.type);
-  const distinct =
-    comparable && detailed && isIdName(column.name)
-      ? select.add(`${dialect.double(`COUNT(DISTINCT ${quoted})`)} / NULLIF(COUNT(${quoted}), 0)`)
-      : undefined;
-  if (family === "boolean" || family === "other") {
-    return (row) => ({ ...plain, role: comparable ? "label" : "opaque", distinct: distinct?.(row) ?? 0 });
+function configured<Named extends Column>(columns: Named[], name: string, setting: string): Named {
+  const column = columnNamed(columns, name);
+  if (!column) throw new InputError(`it has no column "${name}", which its ${setting} setting names`);
+  return column;
+}
+
+/** The share of a column's values that must differ for it to be a key. A name such as `order_id` lowers the bar. */
+function isIdentifier({ name, role, distinct }: Reading): boolean {
+  if (!distinct || role !== "label") return false;
+  return isIdName(name) ? distinct.share >= 0.9 : distinct.share === 1 && distinct.count > MAX_LABEL_VALUES;
+}
+
+function chooseKey(readings: Reading[], time: Reading | undefined, { settings, key }: SurveyRequest): Key | null {
+  const namesOf = (role: Reading["role"], most: number): string[] =>
+    readings.flatMap((reading) => (reading.role === role ? reading.name : [])).slice(0, most);
+  const [labels, measures] = [namesOf("label", 8), namesOf("measure", 4)];
+  const declared =
+    settings.key?.map((name) => configured(readings, name, "key")) ?? key.map((name) => columnNamed(readings, name));
+  if (declared.length > 0 && declared.every((column) => column !== undefined)) {
+    return { origin: "declared", columns: declared.map(({ name }) => name), finer: [] };
   }
-
-  const isText = family === "text";
-  const text = `NULLIF(${quoted}, '')`;
-  const cast = family === "integer" ? dialect.double(quoted) : dialect.notNan(dialect.double(quoted));
-  const number = isText || dialect.loose ? dialect.parseNumber(quoted) : cast;
-  const timely = column.name === timeColumn || isTimeName(column.name) || isTimeType(declared);
-  // The geometric mean shrugs off the odd 99991231.
-  const magnitude = select.add(`AVG(CASE WHEN ${number} > 0 THEN LN(${number}) END)`);
-  const shape = isText
-    ? select.add(
-        `AVG(CASE WHEN ${text} IS NULL THEN NULL WHEN ${dialect.isIso(quoted)} THEN 1.0 WHEN ${number} IS NOT NULL THEN -1.0 ELSE 0.0 END)`,
-      )
-    : undefined;
-  const offsets =
-    isText && timely && detailed
-      ? ["MIN", "MAX"].map((extreme) => select.add(`${extreme}(${isoOffset(quoted, dialect)})`))
-      : [];
-
-  return (row) => {
-    const reading = { ...plain, value: isText ? text : quoted, distinct: distinct?.(row) ?? 0 };
-    const looks = shape ? shape(row) : -1;
-    if (looks !== null && looks >= MOSTLY) {
-      const [low = null, high = null] = offsets.map((offset) => offset(row));
-      // One offset, give or take summer time, is the owners' own clock, unless they have named another.
-      const convert = low !== null && high !== null && (zone !== undefined || high - low > HOUR);
-      return { ...reading, role: "time", clock: { value: quoted, encoding: convert ? "iso_offset" : "iso" } };
-    }
-    if (looks === null || looks > -MOSTLY) {
-      const datelike = /date|timestamp|_at$|_ts$/i.test(column.name) || isTimeType(declared);
-      return { ...reading, role: "label", unreadableTime: timely && datelike && looks !== null };
-    }
-    const typical = Math.exp(magnitude(row) ?? 0);
-    const encoding = encodingOfNumber(typical);
-    if (encoding && tellsTime(encoding, column.name, timely, Math.abs(dayOfNumber(typical, encoding) - today))) {
-      const bare = !isText || (dialect.loose && declared !== "text");
-      return { ...reading, role: "time", clock: { value: bare ? quoted : number, encoding } };
-    }
-    return isCodeName(column.name) ? { ...reading, role: "label" } : { ...reading, role: "measure", value: number };
-  };
+  const identifier = maxBy(readings.filter(isIdentifier), ({ name }) => Number(isIdName(name)));
+  if (identifier)
+    return { origin: "identifier", columns: [identifier.name], finer: time ? [] : [...labels, ...measures] };
+  // An aggregate's key is its period and its labels.
+  const grain = [...(time ? [time.name] : []), ...labels];
+  return grain.length > 0 ? { origin: "guessed", columns: grain, finer: measures } : null;
 }
 
-const QUANTITY = /(^|_)(per|total|sum|avg|count|revenue|amount|sales|value|cap|bytes|duration|elapsed|latency)(_|$)/;
-
-/** Quantities pass for times too easily: `trips_per_day` can be 20,000, and `day_revenue` 20,000,000. */
-function tellsTime(encoding: Encoding, name: string, timely: boolean, daysAway: number): boolean {
-  if (encoding === "epoch_days") return /^(day|dt|ds)$|date$|epoch/i.test(name);
-  if (QUANTITY.test(plainName(name))) return false;
-  // With nothing in its name, a number has to come remarkably close to the present.
-  return timely || (daysAway < 500 && !isIdName(name));
+function segmentsOf(readings: Reading[]): string[] {
+  const limitOf = ({ role, type }: Reading): number =>
+    role === "label" ? MAX_LABEL_VALUES : role === "measure" && familyOf(type) === "integer" ? MAX_CODE_VALUES : -1;
+  const few = readings.filter((one) => one.distinct && one.distinct.count <= limitOf(one) && !isIdentifier(one));
+  return sortBy(few, [({ role }) => Number(role !== "label")])
+    .slice(0, MAX_SEGMENT_COLUMNS)
+    .map(({ name }) => name);
 }
 
-/** One query over a sample, to learn how each column stores its values. Only aggregates come back. */
-export async function survey(engine: Engine, plan: SurveyPlan): Promise<Survey> {
+/** Of too many columns, the first, and any that may tell the time. */
+function withinLimit(columns: Column[], timeColumn: string | undefined): Column[] {
+  const rank = ({ name, type }: Column): number =>
+    name === timeColumn ? 0 : isTimeType(familyOf(type)) ? 1 : isTimeName(name) ? 2 : 3;
+  const kept = new Set(sortBy(columns, [rank]).slice(0, MAX_COLUMNS));
+  return columns.filter((column) => kept.has(column));
+}
+
+function partitionOf({ partition }: Layout, dialect: Dialect): TimeReading | undefined {
+  const encoding = familyOf(partition?.type ?? "", dialect.timestamp);
+  if (!partition || !isTimeType(encoding)) return undefined;
+  const value = dialect.quote(partition.name);
+  return { ...partition, role: "time", value, clock: { value, encoding } };
+}
+
+/** Learns from a sample what each column is, which of them dates a row, and which identify one. */
+export async function surveyTable(engine: Engine, layout: Layout, request: SurveyRequest): Promise<Survey> {
+  const { span, settings } = request;
   const { dialect } = engine;
-  const select = new SelectList();
-  const rows = select.add("COUNT(*)");
-  const detailed = new Set(
-    plan.columns
-      .filter(({ name, type }) => isIdName(name) || isTimeName(name) || isTimeType(familyOf(type)))
-      .slice(0, MAX_DETAILED),
+  const zone = settings.time_zone;
+  const from = layout.path.map(dialect.quote).join(".");
+  const timeColumn = settings.time_column && configured(layout.columns, settings.time_column, "time_column").name;
+  const wanted = layout.columns.filter(
+    ({ name }) => name === timeColumn || !settings.ignore_columns?.some((pattern) => matchesPattern(pattern, name)),
   );
-  const readers = plan.columns.map((column) =>
-    ask(column, dialect, select, plan, detailed.has(column) || column.name === plan.timeColumn),
-  );
-  const mayLabel = ({ name, type }: Column): boolean =>
-    ["text", "boolean"].includes(familyOf(type)) || (isCodeName(name) && isNumberType(familyOf(type)));
-  const kinds = new Map(
-    plan.columns
-      .filter(mayLabel)
-      .slice(0, MAX_DETAILED)
-      .map(({ name }) => [name, select.add(`COUNT(DISTINCT ${dialect.quote(name)})`)]),
-  );
-  const names = plan.columns.map(({ name }) => dialect.quote(name)).join(", ") || "1 AS one";
-  const where = plan.where ? ` WHERE ${plan.where}` : "";
-  const [row] = await engine.query(
-    `SELECT ${select} FROM (SELECT ${names} FROM ${plan.from}${where} LIMIT ${SAMPLE_ROWS}) s`,
-  );
-  const count = rows(row) ?? 0;
-  const readings = readers
-    .map((read) => read(row))
-    .map((reading) => ({ ...reading, kinds: kinds.get(reading.name)?.(row) ?? undefined }));
-  return { readings, rows: count, whole: !plan.where && count < SAMPLE_ROWS };
+  const columns = withinLimit(wanted, timeColumn);
+  const partition = partitionOf(layout, dialect);
+  const where = partition && within(partition.clock, dialect, zone, { from: span.through - 31, through: span.through });
+  const sample = await sampleTable(engine, { from, columns, where, timeColumn, settings, today: span.through });
+  const { readings } = sample;
+
+  const empty = layout.empty ?? (sample.whole && sample.rows === 0);
+  const named = readings.find(({ name }) => name === timeColumn);
+  if (named && !named.clock && !empty && named.unreadableTime !== "ambiguous") {
+    throw new InputError(`the values of its time_column "${named.name}" are not times`);
+  }
+  const candidates = named ? [] : timeCandidates(readings);
+  const known = candidates.find(({ name }) => name === request.knownTime);
+  const fixed = named?.clock ? { ...named, clock: named.clock } : (partition ?? known);
+  const [best, ...others] = fixed ? [fixed] : candidates;
+  const time =
+    best && others.length > 0 && !empty ? await chooseTime(engine, from, [best, ...others], zone, span) : best;
+
+  return {
+    layout,
+    from,
+    columns: readings,
+    segments: segmentsOf(readings),
+    unread: wanted.length - columns.length,
+    time: time ? { column: time.name, role: named ? "period" : timeRoleOf(time.name), clock: time.clock } : null,
+    partition: partition && partition !== time ? partition.clock : null,
+    zone,
+    key: chooseKey(readings, time, request),
+    looseTypes: dialect.loose ?? false,
+    empty,
+    small: sample.whole,
+  };
 }

@@ -3,8 +3,8 @@ import { DAY } from "../base/dates.ts";
 import { type Clock, type Span, wallSeconds, within } from "./clock.ts";
 import { TIME_ROLES, timeRoleOf } from "./columns.ts";
 import type { Engine } from "./engine.ts";
+import type { Reading } from "./sample.ts";
 import { SelectList } from "./select.ts";
-import type { Reading } from "./survey.ts";
 
 export type TimeReading = Reading & { clock: Clock };
 
@@ -18,12 +18,6 @@ export function timeCandidates(readings: Reading[]): TimeReading[] {
   return sortBy(usable, [rankOf]).slice(0, MAX_CANDIDATES);
 }
 
-export interface Choice {
-  time: TimeReading;
-  /** The last day in the span on which it has a row. */
-  lastDay: number | undefined;
-}
-
 /** One query that tells the column which follows the table's loads from those that only describe a row. */
 export async function chooseTime(
   engine: Engine,
@@ -31,7 +25,7 @@ export async function chooseTime(
   candidates: [TimeReading, ...TimeReading[]],
   zone: string | undefined,
   span: Span,
-): Promise<Choice> {
+): Promise<TimeReading> {
   const { dialect } = engine;
   const select = new SelectList();
   const inside = (clock: Clock, days = span): string => within(clock, dialect, zone, days);
@@ -53,7 +47,6 @@ export async function chooseTime(
     rows: rows(row) ?? 0,
     reach: ((last(row) ?? 0) - (first(row) ?? 0)) / DAY,
     ahead: ahead(row) ?? 0,
-    lastDay: last(row) === null ? undefined : Math.floor((last(row) ?? 0) / DAY),
   }));
   const keep = (
     score: (one: (typeof left)[number]) => number,
@@ -81,5 +74,5 @@ export async function chooseTime(
     ({ ahead }) => -ahead,
     (ahead, best) => ahead >= 1.2 * best,
   );
-  return { time: left[0]?.time ?? candidates[0], lastDay: left[0]?.lastDay };
+  return left[0]?.time ?? candidates[0];
 }

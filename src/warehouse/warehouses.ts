@@ -5,7 +5,7 @@ import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
 import type { Connect, Engine, TableName } from "./engine.ts";
-import { type Probe, type ProbeRequest, probeTable } from "./probe.ts";
+import { hidingValues } from "./query-errors.ts";
 
 export type EngineName = (typeof ENGINE_OF_SCHEME)[keyof typeof ENGINE_OF_SCHEME];
 export type Engines = Record<EngineName, () => Promise<{ connect: Connect }>>;
@@ -26,15 +26,17 @@ export interface Unprobed {
 }
 
 /** A permanent failure, such as a missing table or a wrong setting, lasts until someone changes something. */
-export type Failure = "passing" | "permanent";
+export type Failure = "transient" | "permanent";
 
 /** There is no `failure` where there was no connection to try. */
-export type ProbeResult = { probe: Probe } | { unprobed: Unprobed; failure?: Failure };
+export type ReadResult<Value> = { value: Value } | { unprobed: Unprobed; failure?: Failure };
 
 export interface Warehouses {
   serves(urn: string): boolean;
-  /** Never rejects: a probe that fails is an answer too. */
-  probe(urn: string, request: ProbeRequest): Promise<ProbeResult>;
+  /** The connection that serves a dataset. It is the same object for all the datasets that it serves. */
+  connectionOf(urn: string): Pick<Connection, "kind" | "settings"> | undefined;
+  /** Sends a table's queries, one after another, within its connection's limit. Never rejects: a failure is an answer too. */
+  read<Value>(urn: string, queries: (engine: Engine, table: TableName) => Promise<Value>): Promise<ReadResult<Value>>;
   close(): Promise<void>;
 }
 
@@ -123,6 +125,7 @@ export function openWarehouses(
     if (closed) throw new Error("Vigil is shutting down");
     connection.engine ??= (engines[connection.kind] ?? ENGINES[connection.kind])()
       .then(({ connect }) => connect(connection.settings, config.base_dir))
+      .then(hidingValues)
       .catch((error: unknown) => {
         connection.engine = undefined;
         throw error;
@@ -130,20 +133,21 @@ export function openWarehouses(
     return connection.engine;
   };
 
+  const connectionOf = (urn: string): Connection | undefined => connections.find((one) => tableOn(one, urn));
+
   return {
-    serves: (urn) => connections.some((connection) => tableOn(connection, urn)),
-    async probe(urn, request) {
-      const connection = connections.find((one) => tableOn(one, urn));
+    serves: (urn) => connectionOf(urn) !== undefined,
+    connectionOf,
+    async read(urn, queries) {
+      const connection = connectionOf(urn);
       const table = connection && tableOn(connection, urn);
       if (!table) return { unprobed: missingConnection(urn) };
-      const settings = { time_zone: connection.settings.time_zone, ...request.settings };
       try {
-        const run = async (): Promise<Probe> => probeTable(await engineOf(connection), table, { ...request, settings });
-        return { probe: await connection.limit(run) };
+        return { value: await connection.limit(async () => queries(await engineOf(connection), table)) };
       } catch (error) {
         const why = `the probe failed: ${withoutSecrets(messageOf(error), connection.settings)}`;
         const configure = `check the ${connection.settings.platform} entry under warehouses, and any entry for this table under diagnosis.tables`;
-        return { unprobed: { why, configure }, failure: error instanceof InputError ? "permanent" : "passing" };
+        return { unprobed: { why, configure }, failure: error instanceof InputError ? "permanent" : "transient" };
       }
     },
     async close() {

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { percent } from "../../src/base/text.ts";
 import { nameOf } from "../../src/datahub/urn.ts";
-import { percent } from "../../src/diagnosis/wording.ts";
 import { daemon, useAnswer } from "../api.ts";
 import { counted, labelOf } from "../format.ts";
 import { Badge } from "../parts/badge.tsx";

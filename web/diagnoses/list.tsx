@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import { percent } from "../../src/base/text.ts";
 import { nameOf } from "../../src/datahub/urn.ts";
-import { percent } from "../../src/diagnosis/wording.ts";
 import type { DiagnosisRow, Trigger } from "../../src/incidents/api.ts";
 import { hashOf } from "../address.ts";
 import { useAnswer } from "../api.ts";

@@ -1,7 +1,7 @@
+import { plural } from "../../base/text.ts";
 import type { Entity } from "../../datahub/aspects.ts";
 import { entityTypeOf } from "../../datahub/urn.ts";
 import type { Diagnosis } from "../diagnosis.ts";
-import { plural } from "../wording.ts";
 import type { Sources } from "./upstream.ts";
 
 function minuteOf(epochMs: number | undefined): string | undefined {

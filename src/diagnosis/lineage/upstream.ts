@@ -5,14 +5,19 @@ import type { DataHub } from "../../datahub/client.ts";
 import { inputsOf, LINEAGE_ASPECTS, outputsOf } from "../../datahub/lineage.ts";
 import { entityTypeOf, isUrn } from "../../datahub/urn.ts";
 import type { Warehouses } from "../../warehouse/warehouses.ts";
+import type { ProfileCache } from "../observe/profile-cache.ts";
 import { type HopKind, kindOf } from "./hop-kind.ts";
+import { readsOf } from "./reads.ts";
+import { withSql } from "./table-sql.ts";
 import { type Table, tablesOf } from "./tables.ts";
 
-/** What diagnosis reads from. It writes to none of them. */
+/** What diagnosis reads from. It writes to neither DataHub nor a warehouse. */
 export interface Sources {
-  datahub: Pick<DataHub, "read" | "graph">;
+  datahub: Pick<DataHub, "read" | "readVersion" | "graph">;
   warehouses: Warehouses;
   config: Pick<Config, "diagnosis">;
+  /** What earlier probes found. Only the daemon has it. */
+  profiles?: ProfileCache;
 }
 
 export interface Hop {
@@ -29,6 +34,10 @@ export interface Lineage {
   hops: Hop[];
   /** In the same order. */
   tables: Table[];
+  /** The tables that the subject reads itself, each with the lower-cased columns that it uses. Null where that is not known. */
+  reads: Map<string, string[] | null>;
+  /** When the subject was trained, in epoch milliseconds, if it is a model that says. */
+  trainedAt?: number;
   deployments: string[];
   truncated: boolean;
 }
@@ -36,10 +45,22 @@ export interface Lineage {
 const isProducer = (urn: string): boolean => ["dataJob", "dataProcessInstance"].includes(entityTypeOf(urn));
 const isRun = (urn: string): boolean => entityTypeOf(urn) === "dataProcessInstance";
 
-/** Tags, descriptions and documents are never read, so no old note can sway a verdict. */
+/** Tags and terms only decide which labels may be named, and properties how dbt builds a table. No note sways a verdict. */
+const DESCRIBING_ASPECTS: Record<string, string[]> = {
+  dataset: [
+    "schemaMetadata",
+    "viewProperties",
+    "datasetProperties",
+    "editableSchemaMetadata",
+    "globalTags",
+    "glossaryTerms",
+  ],
+  dataJob: ["dataTransformLogic"],
+};
+
 function aspectsOf(urn: string): string[] {
   const type = entityTypeOf(urn);
-  return ["status", ...(LINEAGE_ASPECTS[type] ?? []), ...(type === "dataset" ? ["schemaMetadata"] : [])];
+  return ["status", ...(LINEAGE_ASPECTS[type] ?? []), ...(DESCRIBING_ASPECTS[type] ?? [])];
 }
 
 /** Upstreams that are stored at the other end of the edge, so that only the graph index knows them. */
@@ -133,9 +154,17 @@ export async function walkUpstream(
       hop.kind = "gap";
   }
   const sorted = [...hops.values()].sort((a, b) => a.depth - b.depth || (a.urn < b.urn ? -1 : 1));
-  const tables = tablesOf(sorted, entities);
-  const deployments = [...new Set(entities.get(subject)?.aspects.mlModelProperties?.deployments)].sort();
-  return { subject, hops: sorted.map((hop) => withoutBackEdges(hop, hops, entities)), tables, deployments, truncated };
+  const tables = await withSql(tablesOf(sorted, entities), hops, entities, { datahub, warehouses });
+  const model = entities.get(subject)?.aspects.mlModelProperties;
+  return {
+    subject,
+    hops: sorted.map((hop) => withoutBackEdges(hop, hops, entities)),
+    tables,
+    reads: readsOf(subject, hops, tables, entities),
+    trainedAt: model?.created?.time || model?.date,
+    deployments: [...new Set(model?.deployments)].sort(),
+    truncated,
+  };
 }
 
 /** Siblings are followed both ways. Only the way that leads away from the subject is an edge worth drawing. */

@@ -2,7 +2,8 @@ import pMap from "p-map";
 import { retryOnConflict } from "../../base/conflict.ts";
 import { InputError, NotFoundError } from "../../base/errors.ts";
 import { nameOf } from "../../datahub/urn.ts";
-import { acceptTable, type Check, checkTable } from "../../diagnosis/check.ts";
+import { acceptTable } from "../../diagnosis/accept.ts";
+import { type Check, checkTable } from "../../diagnosis/check.ts";
 import { walkDownstream } from "../../diagnosis/lineage/downstream.ts";
 import type { Input, Output } from "../api.ts";
 import { examine } from "../examine.ts";
@@ -21,7 +22,7 @@ import { scheduleAfter } from "./schedule.ts";
  */
 function acceptanceOf({ config }: IncidentServices, read: Guard, present: Present): Decision | Check {
   const { table, facts, now, check: found } = present;
-  const baseline = acceptTable(table, facts);
+  const baseline = acceptTable(table, facts, now);
   const check = checkTable(table, { ...facts, learned: new Map([[read.tableUrn, { baseline }]]) });
   if (check.status !== "pass") return check;
   const arrivals = found.status === "fail" && found.finding.failureClass === "stale" ? NO_ARRIVALS : read.arrivals;
@@ -61,7 +62,8 @@ export function acceptGuard(services: IncidentServices, { urn }: Input<"acceptGu
     const [present, ...others] = (await checkNow(services, [read, ...below])) as [Present, ...Present[]];
     const decision = acceptanceOf(services, read, present);
     if ("status" in decision) {
-      const why = decision.status === "unknown" ? decision.why : `it still ${decision.findings[0]?.description}`;
+      const why =
+        decision.status === "unknown" ? decision.why : `it still ${decision.detections[0]?.finding.description}`;
       throw new InputError(`${nameOf(urn)} cannot be accepted as it is: ${why}`);
     }
     const symptoms = await pMap(

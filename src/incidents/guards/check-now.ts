@@ -1,12 +1,18 @@
-import { uniqBy } from "es-toolkit";
+import { memoize, uniq, uniqBy } from "es-toolkit";
 import pMap from "p-map";
 import { NotFoundError } from "../../base/errors.ts";
-import { type Check, checkTable, type Facts } from "../../diagnosis/check.ts";
+import { type Check, checkTable } from "../../diagnosis/check.ts";
+import type { Facts } from "../../diagnosis/context.ts";
+import type { Detection } from "../../diagnosis/detectors/detector.ts";
+import { reachesSubject, spreadOf } from "../../diagnosis/lineage/impact.ts";
 import type { Table } from "../../diagnosis/lineage/tables.ts";
-import { walkUpstream } from "../../diagnosis/lineage/upstream.ts";
-import { observe } from "../../diagnosis/observe.ts";
+import { type Lineage, walkUpstream } from "../../diagnosis/lineage/upstream.ts";
+import { observe } from "../../diagnosis/observe/observe.ts";
 import type { IncidentServices } from "../services.ts";
 import { type Guard, learnedBy, openIncidentOf } from "./guard.ts";
+
+/** A guard that serves more models than this fails on any fault, without asking which of them it reaches. */
+const MAX_SUBJECTS_WALKED = 10;
 
 /** A guard's table as it is now, with all that the check rested on. */
 export interface Present {
@@ -16,35 +22,81 @@ export interface Present {
   now: number;
 }
 
-/** The table first, then its inputs. Lineage can name a table that DataHub has no entity for. */
-async function tablesAround(services: IncidentServices, urn: string): Promise<[Table, ...Table[]]> {
-  const { tables } = await walkUpstream(urn, services, { nearestTables: true }).catch((error: unknown) => {
-    if (error instanceof NotFoundError) return { tables: [] };
+/** Lineage can name an entity that DataHub does not have. */
+function lineageOf(services: IncidentServices, urn: string, nearestTables: boolean): Promise<Lineage | undefined> {
+  return walkUpstream(urn, services, { nearestTables }).catch((error: unknown) => {
+    if (error instanceof NotFoundError) return undefined;
     throw error;
   });
-  const bare: Table = { urn, inputs: [], outside: [], gaps: [], columns: [], key: [], sources: [] };
-  return [tables.find((table) => table.urn === urn) ?? bare, ...tables.filter((table) => table.urn !== urn)];
 }
 
-/** Checks guards at the real present, probing each table once however many of them read it. */
-export async function checkNow(services: IncidentServices, guards: Guard[]): Promise<Present[]> {
+/** The table first, then its inputs. */
+async function tablesAround(services: IncidentServices, urn: string): Promise<[Table, ...Table[]]> {
+  const tables = (await lineageOf(services, urn, true))?.tables ?? [];
+  const bare: Table = { urn, inputs: [], outside: [], gaps: [], columns: [], key: [], sources: [] };
+  // An input's own twin was not read, so nothing is known of which of its columns are personal.
+  const inputs = tables.filter((table) => table.urn !== urn).map((input) => ({ ...input, personal: "all" as const }));
+  return [tables.find((table) => table.urn === urn) ?? bare, ...inputs];
+}
+
+/** Whether a fault can reach any of the models that a guard is there for. If that cannot be told, it can. */
+async function relevanceFor(
+  guard: Guard,
+  walk: (subject: string) => Promise<Lineage | undefined>,
+): Promise<(found: Detection) => boolean> {
+  const subjects = uniq([...guard.watchedFor, ...(guard.incident?.subjects ?? [])]);
+  const lineages =
+    subjects.length > MAX_SUBJECTS_WALKED ? [] : await pMap(subjects, (subject) => walk(subject), { concurrency: 2 });
+  const known = lineages.flatMap((lineage) =>
+    lineage && !lineage.truncated && lineage.tables.some(({ urn }) => urn === guard.tableUrn) ? lineage : [],
+  );
+  if (known.length === 0 || known.length < subjects.length) return () => true;
+  return ({ impact }) =>
+    known.some((lineage) => reachesSubject(lineage, spreadOf(lineage.tables, guard.tableUrn, impact)));
+}
+
+/**
+ * Checks guards at the real present, probing each table once however many of them read it. A `light` check of a passing
+ * table reads only its newest days, if the judged ones were read within a day.
+ */
+export async function checkNow(
+  services: IncidentServices,
+  guards: Guard[],
+  { light = false } = {},
+): Promise<Present[]> {
   const around = await pMap(guards, ({ tableUrn }) => tablesAround(services, tableUrn), { concurrency: 8 });
   const tables = uniqBy([...around.map(([table]) => table), ...around.flat()], ({ urn }) => urn);
   const learned = new Map(guards.map((guard) => [guard.tableUrn, learnedBy(guard)]));
   const now = Date.now();
-  const observations = await observe(tables, { instant: now }, services, learned);
-  return guards.map((guard, n) => {
+  // A guard only notes a deploy, unless a diagnosis has blamed it.
+  const harmlessUntil = Number.POSITIVE_INFINITY;
+  const observations = await observe(tables, { instant: now }, services, {
+    learned,
+    light,
+    harmlessUntil,
+    probedSince: now,
+  });
+  const walk = memoize((subject: string) => lineageOf(services, subject, false));
+
+  const checkGuard = async (guard: Guard, n: number): Promise<Present> => {
     const table = around[n]?.[0] as Table;
-    const judged = (due: Facts["due"]): Present => {
+    const judged = async (due: Facts["due"]): Promise<Present> => {
       // Only its own baseline, so that a result does not depend on which guards happen to run together.
       const facts = { observations, due, config: services.config, learned: new Map([[table.urn, learnedBy(guard)]]) };
-      return { check: checkTable(table, facts), table, facts, now };
+      const check = checkTable(table, facts);
+      return {
+        check: check.status === "fail" ? checkTable(table, facts, await relevanceFor(guard, walk)) : check,
+        table,
+        facts,
+        now,
+      };
     };
-    const present = judged({ instant: now });
+    const present = await judged({ instant: now });
     const owed = openIncidentOf(guard)?.owed;
     // The usual delay may still excuse a period that a diagnosis was told is due. Waiting is not a recovery.
     if (!owed || present.check.status !== "pass" || (present.check.latestPeriod?.date ?? owed) > owed) return present;
-    const strict = judged({ date: owed });
+    const strict = await judged({ date: owed });
     return strict.check.status === "fail" ? strict : present;
-  });
+  };
+  return pMap(guards, checkGuard, { concurrency: 4 });
 }

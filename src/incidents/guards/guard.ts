@@ -1,10 +1,9 @@
 import { round } from "es-toolkit";
+import { DAY_MS, dayOf } from "../../base/dates.ts";
 import { digest } from "../../base/digest.ts";
-import type { Baseline } from "../../diagnosis/baseline.ts";
-import type { Check } from "../../diagnosis/check.ts";
+import type { Baseline, Learned } from "../../diagnosis/baseline.ts";
+import { acceptanceOf, type Check } from "../../diagnosis/check.ts";
 import type { Cadence, FailureClass, Finding } from "../../diagnosis/diagnosis.ts";
-import type { Learned } from "../../diagnosis/observe.ts";
-import { acceptanceOf } from "../../diagnosis/wording.ts";
 import type { ClosedBy, GuardView, IncidentView } from "../api.ts";
 import { closedByOf, isoOf } from "../investigation.ts";
 import { type Arrivals, learnedDelay, NO_ARRIVALS } from "./delays.ts";
@@ -90,8 +89,19 @@ export function signatureOf({
   return JSON.stringify([failureClass, column, since]);
 }
 
-export function learnedBy({ baseline, arrivals, cadence }: Guard): Learned {
-  return { baseline: baseline ?? undefined, delayMs: learnedDelay(arrivals, cadence) };
+/** A version 1 baseline does not say when its table's fault began, but the open incident does. */
+function baselineOf(guard: Guard): Baseline | undefined {
+  const { baseline } = guard;
+  const incident = openIncidentOf(guard);
+  if (baseline?.version !== 1 || baseline.fault || !incident) return baseline ?? undefined;
+  const date = (JSON.parse(incident.signature) as (string | null)[])[2];
+  const since = date ? dayOf(date) : Math.floor(incident.openedAt / DAY_MS);
+  return { ...baseline, fault: { since, through: since, judgedDays: 0 } };
+}
+
+export function learnedBy(guard: Guard): Learned {
+  const { arrivals, cadence } = guard;
+  return { baseline: baselineOf(guard), delayMs: learnedDelay(arrivals, cadence) };
 }
 
 /** DataHub tells runs apart by their times, and shows the latest. */

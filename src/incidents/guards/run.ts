@@ -68,11 +68,12 @@ async function loadActive({ ledger }: IncidentServices, tables: string[]): Promi
   return [...(await loadGuards(ledger, tables)).values()].filter(({ body }) => !body.removed);
 }
 
-async function run(services: IncidentServices, guards: StoredGuard[]): Promise<void> {
+async function run(services: IncidentServices, guards: StoredGuard[], { light = false } = {}): Promise<void> {
   if (guards.length === 0) return;
   const presents = await checkNow(
     services,
     guards.map(({ body }) => body),
+    { light },
   );
   await pMap(guards, (one, n) => saveRun(services, one, presents[n] as Present), { concurrency: 4 });
 }
@@ -102,6 +103,7 @@ export async function runDueGuards(services: IncidentServices, tables: string[])
   await run(
     services,
     guards.filter(({ schedule }) => dueTimeOf(schedule, now) <= now),
+    { light: true },
   );
 }
 

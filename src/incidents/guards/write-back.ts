@@ -24,6 +24,8 @@ const KINDS: Record<FailureClass, [incident: string, assertion: string]> = {
   duplication: ["FIELD", "Uniqueness"],
   null_spike: ["FIELD", "Completeness"],
   distribution_shift: ["FIELD", "Distribution"],
+  invalid_values: ["FIELD", "Validity"],
+  logic_change: ["SQL", "SQL"],
   schema_change: ["DATA_SCHEMA", "Schema"],
 };
 

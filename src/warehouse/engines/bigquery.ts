@@ -3,7 +3,7 @@ import type { BigQuery, Job, TableMetadata } from "@google-cloud/bigquery";
 import pTimeout from "p-timeout";
 import type { WarehouseSettings } from "../../config/warehouses.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
-import { type Connect, type Engine, importDriver, type Layout, type TableName, timedOut, toRow } from "../engine.ts";
+import { type Connect, type Engine, importDriver, type Layout, type TableName, timedOut } from "../engine.ts";
 
 const double = (value: string): string => `CAST(${value} AS FLOAT64)`;
 
@@ -17,7 +17,9 @@ export const dialect: Dialect = {
   seconds: (value, type) => `UNIX_SECONDS(${type === "instant" ? value : `CAST(${value} AS TIMESTAMP)`})`,
   timeLiteral: (text, type) =>
     ({ date: `DATE '${text.slice(0, 10)}'`, wall: `DATETIME '${text}'`, instant: `TIMESTAMP '${text}+00:00'` })[type],
-  bitsOf: (value) => `BIT_OR(1 << CAST(${value} AS INT64))`,
+  text: (value) => `CAST(${value} AS STRING)`,
+  hash: (text) => `ABS(MOD(FARM_FINGERPRINT(${text}), 16777216))`,
+  dateIn: (instant, zone) => `DATE(${instant}, '${zone}')`,
   floatKey: (value) => `CAST(${value} AS STRING)`,
   timestamp: "instant",
 };
@@ -40,7 +42,7 @@ function layoutFrom({
   }));
   const byColumn = columns.find(({ name }) => name === timePartitioning?.field);
   return {
-    from: [projectId, datasetId, tableId].map(dialect.quote).join("."),
+    path: [projectId, datasetId, tableId],
     columns,
     partition: timePartitioning && (byColumn ?? { name: "_PARTITIONTIME", type: "TIMESTAMP" }),
     // Views report no rows, and streamed rows are not counted yet.
@@ -88,7 +90,7 @@ export function bigQueryOn(client: BigQuery, { timeout, max_bytes_billed }: Ware
       running.add(job);
       try {
         const [rows] = await inTime(job.then((started) => started.getQueryResults()));
-        return rows.map((row: object) => toRow(Object.values(row)));
+        return rows.map((row: object) => Object.values(row));
       } catch (error) {
         void cancel(job);
         throw error;

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DuckDBInstance } from "@duckdb/node-api";
-import { messageOf } from "../../base/errors.ts";
+import { messageOf, UnavailableError } from "../../base/errors.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
-import { type Connect, importDriver, layoutOf, toRow } from "../engine.ts";
+import { type Connect, importDriver, layoutOf } from "../engine.ts";
 import { Deadlines } from "./deadlines.ts";
 import { existingFile } from "./file.ts";
 
@@ -11,6 +11,7 @@ export const dialect: Dialect = {
   parseNumber: (text) => `CASE WHEN REGEXP_MATCHES(${text}, ${NUMBER_PATTERN}) THEN TRY_CAST(${text} AS DOUBLE) END`,
   isIso: (text) => `REGEXP_MATCHES(${text}, ${ISO_PATTERN})`,
   seconds: (value) => `EPOCH(${value})`,
+  hash: (text) => `CAST(HASH(${text}) % 16777216 AS INTEGER)`,
 };
 
 const COLUMNS = `SELECT table_schema, table_name, column_name, data_type FROM information_schema.columns
@@ -33,27 +34,36 @@ export const connect: Connect = async ({ url, timeout }, baseDir) => {
         });
       } catch (error) {
         if (!/lock/i.test(messageOf(error))) throw error;
-        if (waited >= timeout) throw new Error(`another process kept ${path} locked for ${timeout / 1000} s`);
+        if (waited >= timeout)
+          throw new UnavailableError(`another process kept ${path} locked for ${timeout / 1000} s`);
         await sleep(100);
       }
     }
   };
 
-  const runOn = async (instance: DuckDBInstance, sql: string, values?: string[]): Promise<unknown[][]> => {
+  const runOn = async (
+    instance: DuckDBInstance,
+    sql: string,
+    values?: string[],
+    zone?: string,
+  ): Promise<unknown[][]> => {
     const connection = await instance.connect();
-    const query = async (): Promise<unknown[][]> => (await connection.runAndReadAll(sql, values)).getRowsJS();
+    const query = async (): Promise<unknown[][]> => {
+      if (zone) await connection.run(`SET SESSION TimeZone = '${zone}'`);
+      return (await connection.runAndReadAll(sql, values)).getRowsJS();
+    };
     return deadlines.run(connection, query).finally(() => connection.closeSync());
   };
 
   // Even a reader locks writers out, so the file is open only while queries run. They share it, because closing
   // one handle would drop the whole process's lock.
-  const run = async (sql: string, values?: string[]): Promise<unknown[][]> => {
+  const run = async (sql: string, values?: string[], zone?: string): Promise<unknown[][]> => {
     shared ??= open();
     users++;
     let instance: DuckDBInstance | undefined;
     try {
       instance = await shared;
-      return await runOn(instance, sql, values);
+      return await runOn(instance, sql, values, zone);
     } finally {
       if (--users === 0) {
         shared = undefined;
@@ -72,7 +82,7 @@ export const connect: Connect = async ({ url, timeout }, baseDir) => {
         dialect,
       );
     },
-    query: async (sql) => (await run(sql)).map(toRow),
+    query: (sql, zone) => run(sql, undefined, zone),
     async close() {
       deadlines.stopAll();
     },

@@ -1,6 +1,6 @@
 import { createPool, type PoolConnection, type RowDataPacket } from "mysql2/promise";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
-import { type Connect, layoutOf, toRow } from "../engine.ts";
+import { type Connect, layoutOf } from "../engine.ts";
 
 export const dialect: Dialect = {
   ...STANDARD,
@@ -11,7 +11,10 @@ export const dialect: Dialect = {
   // Sessions are in UTC, so an instant reads as UTC wall time. Dividing an integer would round to four places.
   seconds: (value) => `CAST(TIMESTAMPDIFF(SECOND, '1970-01-01 00:00:00', ${value}) AS DOUBLE)`,
   timeLiteral: (text, type) => STANDARD.timeLiteral(text, type === "instant" ? "wall" : type),
-  bitsOf: (value) => `BIT_OR(1 << CAST(${value} AS SIGNED))`,
+  // The usual collations would take labels that differ in case for one.
+  text: (value) => `CAST(${value} AS CHAR CHARACTER SET utf8mb4) COLLATE utf8mb4_bin`,
+  hash: (text) => `(CRC32(${text}) & 16777215)`,
+  dateIn: (instant, zone) => `DATE(CONVERT_TZ(${instant}, @@session.time_zone, '${zone}'))`,
   timestamp: "instant",
 };
 
@@ -61,7 +64,7 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
       }));
       return layoutOf(listings, name, dialect);
     },
-    query: async (sql) => (await run(sql)).map(toRow),
+    query: (sql) => run(sql),
     async close() {
       for (const connection of busy) connection.destroy();
       await pool.end();

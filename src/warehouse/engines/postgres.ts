@@ -1,6 +1,6 @@
 import pg from "pg";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
-import { type Connect, layoutOf, toRow } from "../engine.ts";
+import { type Connect, layoutOf } from "../engine.ts";
 
 const double = (value: string): string => `CAST(${value} AS DOUBLE PRECISION)`;
 
@@ -11,12 +11,15 @@ export const dialect: Dialect = {
   isIso: (text) => `${text} ~ ${ISO_PATTERN}`,
   // EXTRACT gives a NUMERIC, which is several times slower.
   seconds: (value) => `DATE_PART('epoch', ${value})`,
+  hash: (text) => `(HASHTEXT(${text}) & 16777215)`,
+  fence: "OFFSET 0",
 };
 
 // Unlike information_schema, this lists materialized views, and columns that we have no right to read: those must fail
 // the probe, not pass for dropped.
 const COLUMNS = `SELECT n.nspname, c.relname, a.attname,
-    CASE WHEN t.typtype = 'e' THEN 'enum' ELSE format_type(COALESCE(NULLIF(t.typbasetype, 0), t.oid), NULL) END
+    CASE WHEN t.typtype = 'e' THEN 'enum' ELSE format_type(COALESCE(NULLIF(t.typbasetype, 0), t.oid), NULL) END,
+    c.oid, c.relrowsecurity OR c.relkind = 'v'
   FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
   JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
   JOIN pg_type t ON t.oid = a.atttypid
@@ -24,6 +27,23 @@ const COLUMNS = `SELECT n.nspname, c.relname, a.attname,
     AND COALESCE(lower(n.nspname) = lower($2), pg_table_is_visible(c.oid))
     AND lower(current_database()) = lower(COALESCE($3, current_database()))
   ORDER BY a.attnum`;
+
+// Follows views down to their tables, as the role that each is read as. A policy that shows every row hides nothing.
+const restrictionsOn = (oid: number): string => `WITH RECURSIVE reads (relation, reader) AS (
+    SELECT CAST(${oid} AS oid), oid FROM pg_roles WHERE rolname = current_user
+    UNION SELECT d.refobjid, CASE WHEN CAST(v.reloptions AS text) ~* 'security_invoker=(t|on|y|1)'
+      THEN (SELECT oid FROM pg_roles WHERE rolname = current_user) ELSE v.relowner END
+    FROM reads JOIN pg_class v ON v.oid = relation AND v.relkind = 'v' JOIN pg_rewrite w ON w.ev_class = v.oid
+    JOIN pg_depend d ON d.classid = CAST('pg_rewrite' AS regclass) AND d.objid = w.oid
+      AND d.refclassid = CAST('pg_class' AS regclass))
+  SELECT 1 FROM reads JOIN pg_class c ON c.oid = relation JOIN pg_roles r ON r.oid = reader,
+    LATERAL (SELECT bool_or(polpermissive AND pg_get_expr(polqual, polrelid) = 'true') AS shows_all,
+        bool_or(NOT polpermissive AND pg_get_expr(polqual, polrelid) <> 'true') AS narrows
+      FROM pg_policy WHERE polrelid = c.oid AND polcmd IN ('r', '*') AND EXISTS (
+        SELECT FROM unnest(polroles) role WHERE CASE WHEN role = 0 THEN true ELSE pg_has_role(reader, role, 'USAGE') END)) p
+  WHERE c.relrowsecurity AND NOT (r.rolsuper OR r.rolbypassrls)
+    AND (c.relforcerowsecurity OR NOT pg_has_role(reader, c.relowner, 'USAGE'))
+    AND (p.shows_all IS NOT TRUE OR p.narrows)`;
 
 export const connect: Connect = ({ url, timeout, concurrency }) => {
   const pool = new pg.Pool({
@@ -39,15 +59,21 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
   pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
 
   // Settings last for one transaction, because a pooler such as PgBouncer shares sessions and refuses start-up options.
-  const run = async (sql: string): Promise<unknown[][]> => {
+  const run = async (sql: string, zone?: string): Promise<unknown[][]> => {
     const client = await pool.connect();
-    const text = `BEGIN READ ONLY; SET LOCAL statement_timeout = ${Math.ceil(timeout)}; ${sql}; ROLLBACK`;
+    const settings = [
+      `statement_timeout = ${Math.ceil(timeout)}`,
+      // The catalog's SQL is written out on this assumption, so that a backslash can never end one of its strings.
+      "standard_conforming_strings = on",
+      ...(zone ? [`TimeZone = ${pg.escapeLiteral(zone)}`] : []),
+    ];
+    const text = `BEGIN READ ONLY; SET LOCAL ${settings.join("; SET LOCAL ")}; ${sql}; ROLLBACK`;
     let failed = true;
     busy.add(client);
     try {
       const results = (await client.query({ text, rowMode: "array" })) as unknown as pg.QueryArrayResult[];
       failed = false;
-      return results[2]?.rows ?? [];
+      return results.at(-2)?.rows ?? [];
     } finally {
       busy.delete(client);
       client.release(failed);
@@ -59,14 +85,15 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
     async describe(name) {
       const values = [name.table, name.schema, name.database].map((part) => (part ? pg.escapeLiteral(part) : "NULL"));
       const rows = await run(COLUMNS.replace(/\$(\d)/g, (_, n: string) => values[Number(n) - 1] ?? ""));
-      const listings = (rows as [string, string, string, string][]).map(([schema, table, name, type]) => ({
-        path: [schema, table],
-        name,
-        type,
-      }));
-      return layoutOf(listings, name, dialect);
+      const found = rows as [string, string, string, string, number, boolean][];
+      const listings = found.map(([schema, table, name, type]) => ({ path: [schema, table], name, type }));
+      const layout = layoutOf(listings, name, dialect);
+      const [, , , , oid, mayHideRows] =
+        found.find(([schema, table]) => schema === layout?.path[0] && table === layout.path[1]) ?? [];
+      if (!layout || !mayHideRows) return layout;
+      return { ...layout, restricted: (await run(restrictionsOn(Number(oid)))).length > 0 };
     },
-    query: async (sql) => (await run(sql)).map(toRow),
+    query: run,
     async close() {
       await Promise.all([pool.end(), ...[...busy].map((client) => (client as unknown as pg.Client).end())]);
     },

@@ -5,7 +5,7 @@ import type { Connection, ConnectionOptions, RowStatement } from "snowflake-sdk"
 import { InputError } from "../../base/errors.ts";
 import type { WarehouseSettings } from "../../config/warehouses.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
-import { type Connect, type Engine, importDriver, layoutOf, timedOut, toRow } from "../engine.ts";
+import { type Connect, type Engine, importDriver, layoutOf, timedOut } from "../engine.ts";
 
 const TIME_TYPES = { date: "DATE", wall: "TIMESTAMP_NTZ", instant: "TIMESTAMP_TZ" };
 
@@ -18,7 +18,8 @@ export const dialect: Dialect = {
     STANDARD.double(`DATE_PART(EPOCH_SECOND, ${type === "date" ? `CAST(${value} AS TIMESTAMP_NTZ)` : value})`),
   timeLiteral: (text, type) =>
     `CAST('${{ date: text.slice(0, 10), wall: text, instant: `${text}+00:00` }[type]}' AS ${TIME_TYPES[type]})`,
-  bitsOf: (value) => `SUM(DISTINCT POWER(2, ${value}))`,
+  hash: (text) => `ABS(MOD(HASH(${text}), 16777216))`,
+  dateIn: (instant, zone) => `CAST(CONVERT_TIMEZONE('${zone}', ${instant}) AS DATE)`,
 };
 
 const URL_OPTIONS = ["warehouse", "role", "authenticator", "token", "privateKeyPass"];
@@ -57,8 +58,17 @@ export function snowflakeOn(create: CreateConnection, settings: WarehouseSetting
   const destroy = (ended: Promise<Connection> | undefined): Promise<unknown> | undefined =>
     ended?.then((connection) => new Promise((done) => connection.destroy(done))).catch(() => {});
 
-  const execute = async (connection: Connection, sqlText: string, binds?: string[]): Promise<unknown[][]> => {
-    const parameters = { STATEMENT_TIMEOUT_IN_SECONDS: Math.ceil(timeout / 1000), QUERY_TAG: "vigil" };
+  const execute = async (
+    connection: Connection,
+    sqlText: string,
+    binds?: string[],
+    zone?: string,
+  ): Promise<unknown[][]> => {
+    const parameters = {
+      STATEMENT_TIMEOUT_IN_SECONDS: Math.ceil(timeout / 1000),
+      QUERY_TAG: "vigil",
+      ...(zone && { TIMEZONE: zone }),
+    };
     const { promise, statement } = start(connection, { sqlText, binds, parameters });
     running.add(statement);
     try {
@@ -71,18 +81,18 @@ export function snowflakeOn(create: CreateConnection, settings: WarehouseSetting
     }
   };
 
-  const run = async (sql: string, binds?: string[], retry = true): Promise<unknown[][]> => {
+  const run = async (sql: string, binds?: string[], zone?: string, retry = true): Promise<unknown[][]> => {
     session ??= pTimeout(open(), { milliseconds: timeout, message: "Snowflake did not answer the login" });
     const mine = session;
     let connection: Connection | undefined;
     try {
       connection = await mine;
-      return await execute(connection, sql, binds);
+      return await execute(connection, sql, binds, zone);
     } catch (error) {
       if (connection?.isUp()) throw error;
       if (session === mine) session = undefined;
       // Snowflake ends a session that has been idle for four hours.
-      if (connection && retry) return run(sql, binds, false);
+      if (connection && retry) return run(sql, binds, zone, false);
       throw error;
     }
   };
@@ -100,7 +110,7 @@ export function snowflakeOn(create: CreateConnection, settings: WarehouseSetting
       const listings = rows.map(([schema, table, name, type]) => ({ path: [database, schema, table], name, type }));
       return layoutOf(listings, name, dialect);
     },
-    query: async (sql) => (await run(sql)).map(toRow),
+    query: (sql, zone) => run(sql, undefined, zone),
     async close() {
       for (const statement of running) statement.cancel(() => {});
       await destroy(session);

@@ -1,11 +1,19 @@
 import { pathToFileURL } from "node:url";
 import Database from "libsql/promise";
 import { type Dialect, STANDARD } from "../dialect.ts";
-import { type Connect, layoutOf, toRow } from "../engine.ts";
+import { type Connect, layoutOf } from "../engine.ts";
 import { Deadlines } from "./deadlines.ts";
 import { existingFile } from "./file.ts";
 
 const isoSeconds = (text: string): string => `UNIXEPOCH(SUBSTR(${text}, 1, 16))`;
+
+/** SQLite has no hash function, so this mixes a text's length with its first and last characters. */
+function hash(text: string): string {
+  const terms = [1, 2, 3, 4, 5, -4, -3, -2, -1].map(
+    (position, n) => `COALESCE(UNICODE(SUBSTR(${text}, ${position}, 1)), 0) * ${(10_368_889 * (n + 1) ** 2) % 2 ** 24}`,
+  );
+  return `((LENGTH(${text}) * 7919 + ${terms.join(" + ")}) % 16777213)`;
+}
 
 export const dialect: Dialect = {
   ...STANDARD,
@@ -19,7 +27,8 @@ export const dialect: Dialect = {
   seconds: isoSeconds,
   isoSeconds: (text) => `CAST(${isoSeconds(text)} AS REAL)`,
   deviation: (value) => `SQRT(MAX(0, AVG(${value} * ${value}) - AVG(${value}) * AVG(${value})))`,
-  bitsOf: (value) => `SUM(DISTINCT 1 << CAST(${value} AS INTEGER))`,
+  hash,
+  fence: "LIMIT -1",
 };
 
 const COLUMNS = `SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_xinfo(t.name) c
@@ -46,7 +55,7 @@ export const connect: Connect = ({ url, timeout }, baseDir) => {
       const listings = rows.map(([table, name, type]) => ({ path: [table], name, type }));
       return layoutOf(listings, name, dialect);
     },
-    query: async (sql) => (await run(sql)).map(toRow),
+    query: (sql) => run(sql),
     async close() {
       deadlines.stopAll();
     },

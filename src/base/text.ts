@@ -1,0 +1,19 @@
+import { round } from "es-toolkit";
+
+/** Four significant digits, or the whole number: enough to read, and too few for an engine's rounding to show. */
+export function figure(value: number): number {
+  return Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(4));
+}
+
+export function percent(share: number): string {
+  return `${round(share * 100, share > 0 && share < 0.01 ? 1 : 0)}%`;
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function listOf(names: string[], most = 3): string {
+  const rest = names.length - most;
+  return rest > 0 ? `${names.slice(0, most).join(", ")} and ${rest} more` : names.join(", ");
+}

@@ -1,0 +1,62 @@
+import { columnNamed } from "../warehouse/columns.ts";
+import type { Detection } from "./detectors/detector.ts";
+import { type Impact, sqlLineageOf, touches } from "./lineage/impact.ts";
+import type { Table } from "./lineage/tables.ts";
+
+/** A detection, with its table and what it does to each table from there down. */
+export interface Located extends Detection {
+  table: Table;
+  spread: Map<string, Impact>;
+}
+
+/** Noise can move the first day on which a statistic shows, and a week's or a month's row starts before its days do. */
+const SLACK_DAYS = 2;
+
+const isGap = ({ finding }: Detection): boolean =>
+  finding.failureClass === "stale" || finding.failureClass === "empty_load";
+
+function fitsDates(cause: Located, effect: Located, periodDays: number): boolean {
+  if (!cause.days || !effect.days) return true;
+  if (!isGap(effect)) return effect.days.since >= cause.days.since - SLACK_DAYS - periodDays + 1;
+  return (
+    effect.days.since >= cause.days.since - periodDays + 1 && effect.days.through <= cause.days.through + periodDays - 1
+  );
+}
+
+/** Recomputation already allows for what the inputs hold now, so only inputs that changed after the build explain its findings. */
+function explainsMismatch(cause: Located, effect: Located, impact: Impact): boolean {
+  const { failureClass, column } = effect.finding;
+  if (isGap(effect) || failureClass === "logic_change") return false;
+  if (column !== null) return touches(impact, column);
+  return impact.rows !== null && (cause.days === null || (failureClass === "duplication" && isGap(cause)));
+}
+
+function explainsStatistic(cause: Located, effect: Located, impact: Impact): boolean {
+  const { failureClass, column } = effect.finding;
+  const hasSql = sqlLineageOf(effect.table) !== undefined;
+  // A job that meets a missing column fails, and leaves its table behind or the column out.
+  if (cause.finding.failureClass === "schema_change") return true;
+  if (failureClass === "schema_change") return cause.recomputed === true;
+  if (isGap(effect))
+    return impact.rows === "missing" && (isGap(cause) || cause.recomputed === true || effect.standing !== "own");
+  if (failureClass === "duplication")
+    return impact.rows === "multiplied" || (impact.rows !== null && effect.table.inputs.length > 1);
+  // With no SQL, a filter may test any column.
+  if (column === null || failureClass === "volume_loss")
+    return impact.rows !== null || !hasSql || (column !== null && touches(impact, column));
+  // With no column lineage either, a column is taken to come from the input's column of the same name.
+  const namesake =
+    !hasSql &&
+    effect.table.sources.length === 0 &&
+    effect.table.inputs.length === 1 &&
+    columnNamed(cause.table.columns, column);
+  if (namesake && cause.impact.rows === null) return touches(cause.impact, column);
+  return impact.rows !== null || touches(impact, column);
+}
+
+/** Whether one fault accounts for another below it, in kind, columns and dates. `periodDays` is the lower table's period. */
+export function explains(cause: Located, effect: Located, periodDays: number): boolean {
+  const impact = cause.table === effect.table ? undefined : cause.spread.get(effect.table.urn);
+  if (!impact || !fitsDates(cause, effect, periodDays)) return false;
+  return effect.recomputed ? explainsMismatch(cause, effect, impact) : explainsStatistic(cause, effect, impact);
+}

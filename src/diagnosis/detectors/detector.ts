@@ -1,0 +1,113 @@
+import { dateOf } from "../../base/dates.ts";
+import type { Baseline } from "../baseline.ts";
+import type { FailureClass, Finding } from "../diagnosis.ts";
+import type { Impact } from "../lineage/impact.ts";
+import type { Table } from "../lineage/tables.ts";
+import type { Observation } from "../observe/observation.ts";
+import type { TableSeries } from "../series.ts";
+import type { Episode, Timeline } from "../stats/episodes.ts";
+
+/** A table with its inputs: all that one judgement looks at. */
+export interface CheckContext {
+  catalog: Table;
+  table: TableSeries;
+  observation: Observation;
+  /** Probed inputs that have periods of their own. None for a root, or for a table that has none itself. */
+  inputs: TableSeries[];
+  /** Probed inputs that have none, such as dimensions. */
+  lookups: TableSeries[];
+  /** Some input has periods, whether or not the table has. */
+  fedRegularly: boolean;
+  /** Inputs that could not be probed. The table may be only passing on what they gave it. */
+  unseen: string[];
+  baseline: Baseline | undefined;
+  /** The periods whose rows are all in. */
+  timeline: Timeline;
+  /** The columns whose labels may be named. */
+  nameable: string[];
+}
+
+/** A finding, with what it takes to weigh it against the findings of other tables. */
+export interface Detection {
+  finding: Finding;
+  /**
+   * `own`: the table is faulty, unless a fault above it explains this.
+   * `upstream_gap`: its inputs had no rows for those days either.
+   * `carried`: its inputs or its SQL account for it, so it is at most a symptom.
+   * `minor`: too small to matter, and only noted.
+   * `uncertain`: the world could have done it as well as a pipeline, so there is no verdict.
+   */
+  standing: "own" | "upstream_gap" | "carried" | "minor" | "uncertain";
+  /** The first and last bad days. Null if it concerns all of the table's rows. */
+  days: { since: number; through: number } | null;
+  impact: Impact;
+  /** It was found by running the table's SQL. */
+  recomputed?: boolean;
+  /** For an uncertain one, the setting that would settle it. */
+  remedy?: string;
+}
+
+export type Detector = (context: CheckContext) => Detection[];
+
+/** What a detector says of a finding. The description is a clause that follows the table's name, without its dates. */
+export type Draft = Pick<Finding, "failureClass" | "description" | "evidence"> &
+  Partial<Pick<Finding, "column" | "lagDays" | "query" | "deploy" | "recomputed">> &
+  Partial<Pick<Detection, "standing" | "impact" | "remedy">>;
+
+function impactOf(failureClass: FailureClass, column: string | null): Impact {
+  const rows = failureClass === "duplication" ? "multiplied" : "missing";
+  return column === null || failureClass === "volume_loss" ? { rows, columns: [] } : { rows: null, columns: [column] };
+}
+
+/** A detection of some bad days, oldest first, or with none, of the whole table. */
+export function detection(draft: Draft, strength: number, days: number[] = []): Detection {
+  const { standing = "own", impact, remedy, column = null, lagDays = null, query = null, ...said } = draft;
+  const [since, through] = [days[0], days.at(-1)];
+  return {
+    finding: {
+      ...said,
+      column,
+      since: since === undefined ? null : dateOf(since),
+      lagDays,
+      strength: Math.round(Math.min(strength, 100) * 100) / 100,
+      query,
+    },
+    standing,
+    days: since === undefined || through === undefined ? null : { since, through },
+    impact: impact ?? impactOf(draft.failureClass, column),
+    ...(remedy && { remedy }),
+  };
+}
+
+/** "since 2026-03-02" for days that go on to the table's latest, else "on" a day or "from" one "to" another. */
+export function whenOf(days: number[], latest: number | undefined): string {
+  const [first = 0, last = 0] = [days[0], days.at(-1)];
+  if (last === latest) return `since ${dateOf(first)}`;
+  return first === last ? `on ${dateOf(first)}` : `from ${dateOf(first)} to ${dateOf(last)}`;
+}
+
+/** The detection of an episode, if there is one. Its dates are added to the description. */
+export function fromEpisode<Found extends Episode>(
+  { timeline }: CheckContext,
+  episode: Found | undefined,
+  describe: (episode: Found) => Draft,
+): Detection[] {
+  if (!episode) return [];
+  const draft = describe(episode);
+  const description = `${draft.description} ${whenOf(episode.days, timeline.periods.at(-1))}`;
+  return [detection({ ...draft, description }, episode.strength, episode.days)];
+}
+
+/** SQL for each day's rows and some further figures. `figures` is given a way to quote a column. */
+export function queryShowing(
+  { probe }: TableSeries,
+  figures: (quote: (column: string) => string) => string[] = () => [],
+  groupedBy?: string,
+): string {
+  const { day, from, columns } = probe.sql;
+  const quote = (column: string): string => columns[column] ?? column;
+  const keys = [...(day ? [`${day} AS period`] : []), ...(groupedBy ? [quote(groupedBy)] : [])];
+  const positions = keys.map((_, n) => n + 1).join(", ");
+  const select = `SELECT ${[...keys, "COUNT(*) AS n_rows", ...figures(quote)].join(", ")}\nFROM ${from}`;
+  return keys.length > 0 ? `${select}\nGROUP BY ${positions} ORDER BY ${positions}` : select;
+}

@@ -1,0 +1,139 @@
+import { range } from "es-toolkit";
+import { DAY, dateOf, HOUR, isCommonHoliday } from "../../base/dates.ts";
+import { plural } from "../../base/text.ts";
+import type { TableSeries } from "../series.ts";
+import {
+  freshnessEvidence,
+  isScheduledHour,
+  latenessOf,
+  loadedHours,
+  strengthOfHours,
+  weighSilence,
+} from "../stats/lateness.ts";
+import { ROWS } from "../thresholds.ts";
+import { type CheckContext, type Detection, type Draft, detection, queryShowing, whenOf } from "./detector.ts";
+
+/** Whether the table had no rows around this date last year either. A holiday keeps its date or its weekday. */
+function wasSilentLastYear({ observation }: CheckContext, day: number): boolean | undefined {
+  const days = new Set(observation.yearBefore);
+  const lastYear = [364, 365, 366].map((back) => day - back);
+  const wasLoading = [-7, 7].every((away) => lastYear.some((one) => days.has(one + away)));
+  return wasLoading ? lastYear.some((one) => !days.has(one) && days.has(one - 7) && days.has(one + 7)) : undefined;
+}
+
+/** Whose doing it is that a table has no rows on some days. */
+function standingOf(context: CheckContext, missed: number[]): Pick<Draft, "standing" | "remedy"> {
+  const { table, inputs } = context;
+  if (inputs.length > 0) {
+    const covered = missed.flatMap((day) => range(day, day + table.schedule.covers + 1));
+    return { standing: inputs.every((input) => covered.some((day) => !input.on(day))) ? "upstream_gap" : "own" };
+  }
+  const lastYear = missed.map((day) => wasSilentLastYear(context, day));
+  if (lastYear.every((silent) => silent)) return { standing: "minor" };
+  const mayBeClosed = table.step === 1 && missed.every((day, n) => lastYear[n] ?? isCommonHoliday(day));
+  return mayBeClosed
+    ? { standing: "uncertain", remedy: `holidays: [${missed.map(dateOf).join(", ")}], if nothing was due then,` }
+    : {};
+}
+
+/** A table can be hours behind an input that is just as far behind, and then no whole day is missing from either. */
+function isAsLate(input: TableSeries, loadedThrough: number): boolean {
+  const last = input.days.at(-1);
+  return last !== undefined && last.day * DAY + last.last < loadedThrough + HOUR;
+}
+
+export function staleTables(context: CheckContext): Detection[] {
+  const { table, inputs, baseline } = context;
+  const [lateness, last] = [latenessOf(context), table.days.at(-1)];
+  if (!lateness || !last || lateness.strength < 1 || last.day === baseline?.accepted?.stoppedAt) return [];
+  const { lagDays, strength, missed, loadedThrough } = lateness;
+  const lag = lagDays < 1 ? plural(Math.round(lagDays * 24), "hour") : plural(lagDays, "day");
+  const waits = inputs.length > 0 && inputs.every((input) => isAsLate(input, loadedThrough));
+  // A feed that has always skipped hours now and then is not stale for skipping the last few.
+  const isBrief = table.schedule.hours && !table.schedule.hours.flawless && lagDays * 24 < ROWS.missingHours;
+  const draft: Draft = {
+    failureClass: "stale",
+    lagDays,
+    description: `is ${lag} behind: its last rows are from ${dateOf(last.day)}`,
+    evidence: { ...freshnessEvidence(table, lateness), last_period: dateOf(last.day), lag_days: lagDays },
+    query: queryShowing(table),
+    ...(waits ? { standing: "upstream_gap" } : isBrief ? { standing: "minor" } : standingOf(context, missed)),
+  };
+  return [detection(draft, strength, missed)];
+}
+
+function emptyLoad(
+  { table }: CheckContext,
+  days: number[],
+  what: string,
+  strength: number,
+  more: Partial<Draft>,
+): Detection {
+  const evidence = { empty_periods: days.length, first_empty_period: dateOf(days[0] ?? 0) };
+  const description = `has ${what} ${whenOf(days, undefined)}`;
+  return detection(
+    { failureClass: "empty_load", description, evidence, query: queryShowing(table), ...more },
+    strength,
+    days,
+  );
+}
+
+/** Whether some days reach into the recent ones, and nobody has accepted them. */
+function isCurrent({ table, baseline }: CheckContext, days: number[]): boolean {
+  const [first = 0, last = 0] = [days[0], days.at(-1)];
+  const { through = Number.NEGATIVE_INFINITY, stoppedAt = null } = baseline?.accepted ?? {};
+  const endsAcceptedRest = stoppedAt !== null && first <= through + 1;
+  return last > through && !endsAcceptedRest && last >= table.recentFrom - (table.step > 1 ? table.step + 3 : 0);
+}
+
+/** Periods that are missing although later ones are there. */
+export function missingPeriods(context: CheckContext): Detection[] {
+  const { table, baseline } = context;
+  const { step, dueDay, recentFrom } = table;
+  if (table.isStatic || table.schedule.cadence === "unknown") return [];
+  // Days that a guard has seen and that are gone were truncated.
+  const hadHistory = step === 1 && (baseline?.periods ?? 0) >= 2 * table.recentDays;
+  return table.days.flatMap(({ day }, n) => {
+    const before = table.days[n - 1]?.day ?? (hadHistory && day > recentFrom ? recentFrom - 1 : day);
+    const [from, through] = [Math.max(before, dueDay - table.historyDays) + 1, Math.min(day - 1, dueDay)];
+    const silent =
+      step > 1 ? (day - before >= 1.8 * step ? [day - step] : []) : range(from, Math.max(from, through + 1));
+    if (silent.length === 0 || !isCurrent(context, silent)) return [];
+    const { missed, strength } = step > 1 ? { missed: silent, strength: 2 } : weighSilence(context, silent);
+    return strength >= 1 && isCurrent(context, missed)
+      ? [emptyLoad(context, missed, "no rows", strength, standingOf(context, missed))]
+      : [];
+  });
+}
+
+/** Hours that are missing from days that have others. */
+export function missingHours(context: CheckContext): Detection[] {
+  const { table, inputs } = context;
+  const loaded = table.schedule.hours ? loadedHours(table) : [];
+  return loaded.flatMap((hour, n) => {
+    const missed = range((loaded[n - 1] ?? hour - 1) + 1, hour).filter((one) => isScheduledHour(table, one));
+    const [first] = missed;
+    const day = Math.floor((first ?? 0) / 24);
+    if (first === undefined || !table.on(day) || !isCurrent(context, [day])) return [];
+    const lacksWholeDay = range(day, Math.floor(hour / 24)).some((one) => !table.on(one));
+    const strength = strengthOfHours(context, missed.length, day);
+    if (strength < 1 || lacksWholeDay) return [];
+    const what = `no rows for ${plural(missed.length, "hour")} from ${String(first % 24).padStart(2, "0")}:00`;
+    const isCarried = inputs.some((input) =>
+      missed.every((one) => input.on(Math.floor(one / 24))?.hours?.[one % 24] === 0),
+    );
+    const standing = isCarried ? "carried" : missed.length < ROWS.missingHours ? "minor" : "own";
+    return [emptyLoad(context, [day], what, strength, { standing })];
+  });
+}
+
+export function emptyTables({ table, inputs, lookups, baseline }: CheckContext): Detection[] {
+  if (!table.survey.empty || baseline?.accepted?.empty) return [];
+  const isCarried = [...inputs, ...lookups].some(({ survey }) => survey.empty);
+  const draft = {
+    description: "has no rows at all",
+    evidence: { rows: 0 },
+    query: `SELECT COUNT(*) AS n_rows FROM ${table.survey.from}`,
+  };
+  return [detection({ failureClass: "empty_load", ...draft, standing: isCarried ? "upstream_gap" : "own" }, 4)];
+}

@@ -1,0 +1,165 @@
+import { sum } from "es-toolkit";
+import { figure, percent } from "../../base/text.ts";
+import { plainName } from "../../warehouse/columns.ts";
+import type { TableSeries } from "../series.ts";
+import { type Episode, findEpisode } from "../stats/episodes.ts";
+import { binomialZ, correlation, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANCE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
+import { inputColumns, nullsMove, rowsShortfall, sourcesAmong } from "./input-moves.ts";
+
+const ROLES = ["measure", "label", "time", "opaque"] as const;
+
+const nullsIn = (table: TableSeries, column: string, day: number): number =>
+  table.rows(day) - table.figure(column, "count", day);
+
+/** The columns that have been null on the same days as this one, as all of a cancelled flight's times are. */
+function companionsOf(table: TableSeries, column: string, reference: number[]): string[] {
+  const sharesOf = (name: string): number[] => reference.map((day) => table.nullShare(name, day));
+  const own = sharesOf(column);
+  // One day's coincidence gives a perfect correlation.
+  if (own.filter((share) => share > 0).length < 3) return [];
+  return table
+    .columnsWith(...ROLES)
+    .filter((other) => other !== column && correlation(own, sharesOf(other)) >= SHARES.together);
+}
+
+function findSpike({ table, timeline }: CheckContext, column: string): Episode | undefined {
+  const share = (day: number): number => table.nullShare(column, day);
+  // Nulls that come in bursts vary by factors, not by points.
+  const logOdds = (day: number): number =>
+    Math.log((nullsIn(table, column, day) + 0.5) / (table.figure(column, "count", day) + 0.5));
+  return findEpisode(timeline, {
+    series: share,
+    isSuspect: (day) => share(day) >= SHARES.novel,
+    learn(reference) {
+      const [usual, usualOdds] = [robustStats(share, reference), robustStats(logOdds, reference)];
+      const companions = companionsOf(table, column, reference).map((name) => ({
+        name,
+        usual: robustStats((day) => table.nullShare(name, day), reference),
+      }));
+      const never = Math.max(...reference.map(share)) === 0;
+      return (day) => {
+        const [observed, expected, rows] = [share(day), usual.center(day), table.rows(day)];
+        const size = observed - expected;
+        if (size <= 0 || size < (expected < SHARES.never ? SHARES.novel : SHARES.lost * (1 - expected)))
+          return undefined;
+        const isWhole = observed >= SHARES.all;
+        const rises = companions.map(({ name, usual }) => table.nullShare(name, day) - usual.center(day));
+        // A known kind of row has become more common.
+        if (!isWhole && rises.some((rise) => rise >= size / 4)) return undefined;
+        const byChance = binomialZ(observed, Math.max(expected, 1 / (rows * reference.length + 100)), rows);
+        const byHistory = isWhole
+          ? byChance
+          : companions.length > 0
+            ? zScore(size, usual)
+            : zScore(logOdds(day) - usualOdds.center(day), usualOdds);
+        // The binomial test has no power at a few rows a day, but a summary that has never had a null needs none.
+        const z =
+          never && table.schedule.steady && observed >= 0.5
+            ? Math.max(byChance, CHANCE.z)
+            : Math.min(byChance, never ? byChance : byHistory);
+        return { z, size, observed, expected };
+      };
+    },
+  });
+}
+
+/** Whether the newest periods' values are merely not in yet, as an outcome's are not until it has happened. */
+function isFilledLater(
+  { table, observation, timeline }: CheckContext,
+  column: string,
+  { days, deviations }: Episode,
+): boolean {
+  const [first = 0, last = 0] = [days[0], days.at(-1)];
+  if (last !== timeline.periods.at(-1)) return false;
+  const length = last - first + 1;
+  if (length <= (observation.fillsLate[column] ?? -2) + table.step) return true;
+  // A break is sudden. Outcomes that arrive one by one leave more nulls the newer the day.
+  const steps = deviations.slice(1).map(({ observed }, n) => observed - (deviations[n]?.observed ?? 0));
+  const noise = 1 / Math.sqrt(table.rows(last));
+  const rise = sum(steps);
+  if (steps.length >= 2 && rise >= 2 * noise && steps.every((step) => step > -noise && step < 0.75 * rise)) return true;
+  // At first sight a fixed wait looks just like a break, so a name that states that very wait decides.
+  const wait = /(?:^|_|in|next)(\d+)_?(d|days?|w|weeks?)(?:_|$)/.exec(plainName(column));
+  const stated = Number(wait?.[1]) * (wait?.[2]?.startsWith("w") ? 7 : 1);
+  return deviations.every(({ observed }) => observed >= 0.5) && Math.abs(length - stated) <= table.step;
+}
+
+/** Whether the inputs lacked enough values, or enough of the rows that a join looks up, to account for the nulls. */
+function isCarried(context: CheckContext, column: string, { days, latest }: Episode): boolean {
+  const all = inputColumns(context, ...ROLES);
+  const sources = sourcesAmong(context, column, all);
+  const candidates = sources.length > 0 ? sources : all;
+  const joined = new Set(
+    candidates.flatMap(({ input }) => (context.inputs.length > 1 && input.schedule.steady ? input : [])),
+  );
+  const moves = [
+    ...candidates.map((source) => nullsMove(source, days)),
+    ...[...joined].map((input) => rowsShortfall(input, days)),
+  ];
+  return moves.some((move) => move >= latest.size / 3);
+}
+
+const shownBy = (table: TableSeries, columns: string[]): string =>
+  queryShowing(table, (quote) => columns.map((column, n) => `COUNT(${quote(column)}) AS not_null_${n + 1}`));
+
+/** A column that has gone null apart from the columns that it has always gone with. */
+export function nullSpikes(context: CheckContext): Detection[] {
+  return context.table.columnsWith(...ROLES).flatMap((column) => {
+    const episode = findSpike(context, column);
+    if (!episode || isFilledLater(context, column, episode)) return [];
+    return fromEpisode(context, episode, ({ latest }) => ({
+      failureClass: "null_spike",
+      column,
+      description: `has ${column} null or empty in ${percent(latest.observed)} of its rows, against ${percent(latest.expected)} before,`,
+      evidence: { null_share: figure(latest.observed), usual_null_share: figure(latest.expected) },
+      query: shownBy(context.table, [column]),
+      standing: isCarried(context, column, episode) ? "carried" : "own",
+    }));
+  });
+}
+
+/** A column whose nulls have been filled in, although the rows that had them are still there. */
+export function filledNulls(context: CheckContext): Detection[] {
+  const { table, timeline } = context;
+  const columns = table.columnsWith(...ROLES);
+  const nullable = columns.filter((column) => timeline.periods.some((day) => nullsIn(table, column, day) > 0));
+  return nullable.flatMap((column) => {
+    const share = (day: number): number => table.nullShare(column, day);
+    const episode = findEpisode(timeline, {
+      series: (day) => Number(share(day) === 0),
+      isSuspect: (day) => share(day) === 0,
+      learn(reference) {
+        const withNulls = reference.filter((day) => share(day) > 0);
+        if (withNulls.length < reference.length / 2) return undefined;
+        const isTwin = (other: string): boolean =>
+          other !== column &&
+          withNulls.filter((day) => nullsIn(table, other, day) === nullsIn(table, column, day)).length >=
+            0.9 * withNulls.length;
+        const twin = nullable.find(isTwin);
+        const shares = valuesOf(share, reference);
+        return (day) => {
+          if (share(day) > 0) return undefined;
+          // If most of the twin has gone null, it is the twin that broke.
+          const byTwin = twin && table.nullShare(twin, day) < 0.9 ? nullsIn(table, twin, day) : 0;
+          const byHistory = Math.min(...shares) * table.rows(day);
+          const due = Math.max(
+            byTwin,
+            byHistory >= SEGMENTS.leastRows && median(shares) >= SHARES.novel ? byHistory : 0,
+          );
+          return due > 0
+            ? { z: 2 + 2 * Math.sqrt(due), size: 1, observed: 0, expected: median(shares), twin }
+            : undefined;
+        };
+      },
+    });
+    return fromEpisode(context, episode, ({ latest }) => ({
+      failureClass: "distribution_shift",
+      column,
+      description: `has had the nulls in ${column}, usually ${percent(latest.expected)} of its rows, filled with a value`,
+      evidence: { null_share: 0, usual_null_share: figure(latest.expected) },
+      query: shownBy(table, latest.twin ? [column, latest.twin] : [column]),
+    }));
+  });
+}

@@ -1,0 +1,96 @@
+import { figure, percent } from "../../base/text.ts";
+import type { TableSeries } from "../series.ts";
+import { findEpisode } from "../stats/episodes.ts";
+import { median, robustStats, valuesOf } from "../stats/robust.ts";
+import { CHANCE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
+
+function rowsWith(table: TableSeries, column: string, label: number, day: number): number {
+  const labels = table.on(day)?.labels?.[column];
+  return labels ? (labels[label] ?? 0) : Number.NaN;
+}
+
+const labelsOn = (table: TableSeries, column: string, day: number): number[] =>
+  Object.keys(table.on(day)?.labels?.[column] ?? {}).map(Number);
+
+/** The hashes of the labels that have held a large share of some period's rows. */
+function largeLabels({ table, timeline }: CheckContext, column: string): Set<number> {
+  const isLarge = (label: number, day: number): boolean =>
+    rowsWith(table, column, label, day) >= SEGMENTS.large * table.rows(day);
+  return new Set(
+    timeline.periods.flatMap((day) => labelsOn(table, column, day).filter((label) => isLarge(label, day))),
+  );
+}
+
+/** Whether an input that usually has this label lacked it too. Equal labels have equal hashes on one engine. */
+function isAbsentAbove({ inputs }: CheckContext, label: number, days: number[]): boolean {
+  const isAbsent = (input: TableSeries, column: string): boolean =>
+    days.every((day) => !rowsWith(input, column, label, day)) &&
+    input.periods.some((day) => rowsWith(input, column, label, day) > 0);
+  return inputs.some((input) => input.survey.segments.some((column) => isAbsent(input, column)));
+}
+
+function lostSegment(context: CheckContext, column: string, label: number): Detection[] {
+  const { table, timeline, nameable } = context;
+  const share = (day: number): number => rowsWith(table, column, label, day) / table.rows(day);
+  const episode = findEpisode(timeline, {
+    series: share,
+    isSuspect: (day) => share(day) < SHARES.never,
+    learn(reference) {
+      const shares = valuesOf(share, reference.slice(-4 * table.recentDays));
+      const usual = median(shares);
+      // A label that every row carries, such as this month's name, is no segment.
+      if (usual < SEGMENTS.large || usual > SHARES.all) return undefined;
+      // A label that was fading had a thin last day. One earlier gap is an incident, not a habit.
+      const thinnest = Math.min(shares.toSorted((a, b) => a - b)[1] ?? 0, shares.findLast((one) => one > 0) ?? 0);
+      const rows = robustStats((day) => table.rows(day), reference);
+      const nulls = median(valuesOf((day) => table.nullShare(column, day), reference));
+      return (day) => {
+        const held = table.rows(day) / rows.center(day);
+        const wentNull = table.nullShare(column, day) - nulls >= usual / 2;
+        if (share(day) > usual / 100 || held < SEGMENTS.othersHold * (1 - usual) || wentNull) return undefined;
+        const due = thinnest * table.rows(day);
+        // With one row for each entity there is no sample to test, and the label's unbroken record has to do.
+        const byRecord = table.schedule.steady && thinnest > 0 ? CHANCE.runZ / Math.sqrt(1.5) : 0;
+        const z = due >= SEGMENTS.leastRows ? 2 * Math.sqrt(due) : byRecord;
+        return { z, size: 1, observed: share(day), expected: usual, held };
+      };
+    },
+  });
+
+  return fromEpisode(context, episode, ({ days, latest }) => {
+    const [first = 0, last = 0] = [days[0], days.at(-1)];
+    const nameOf = (one: number): string | undefined =>
+      nameable.includes(column) ? table.probe.names[column]?.[one] : undefined;
+    const isNew = (other: number): boolean =>
+      timeline.periods.filter((day) => day < first && rowsWith(table, column, other, day) > 0).length <= 1;
+    const successor = labelsOn(table, column, last).find(
+      (other) => isNew(other) && rowsWith(table, column, other, last) >= (latest.expected / 2) * table.rows(last),
+    );
+    const lost = nameOf(label) === undefined ? `one ${column}` : `${column} ${nameOf(label)}`;
+    const usually = `usually ${percent(latest.expected)} of its rows`;
+    const shared = {
+      column,
+      evidence: {
+        usual_share: figure(latest.expected),
+        ...(nameOf(label) !== undefined && { label: nameOf(label) as string }),
+      },
+      query: queryShowing(table, undefined, column),
+      standing: isAbsentAbove(context, label, days) ? "carried" : "own",
+    } as const;
+    return successor === undefined
+      ? { ...shared, failureClass: "volume_loss", description: `has had no rows for ${lost}, ${usually},` }
+      : {
+          ...shared,
+          failureClass: "distribution_shift",
+          description: `has had ${lost}, ${usually}, replaced by ${nameOf(successor) ?? "a new label"}`,
+        };
+  });
+}
+
+/** A large segment that has dropped out whole while the others hold, or whose label a new one has replaced. */
+export function lostSegments(context: CheckContext): Detection[] {
+  return context.table.survey.segments.flatMap((column) =>
+    [...largeLabels(context, column)].flatMap((label) => lostSegment(context, column, label)),
+  );
+}

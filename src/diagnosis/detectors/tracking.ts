@@ -1,0 +1,185 @@
+import { minBy, range, sumBy } from "es-toolkit";
+import { figure } from "../../base/text.ts";
+import { nameOf } from "../../datahub/urn.ts";
+import type { TableSeries } from "../series.ts";
+import { type Episode, findEpisode } from "../stats/episodes.ts";
+import { type DailySeries, logLikeScale, median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANGE, TRACKING } from "../thresholds.ts";
+import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
+import { type InputColumn, inputColumns, meanMove, rowsShortfall, sourcesAmong } from "./input-moves.ts";
+
+/** With no lineage or name to go by, this many of the inputs' columns are tried. */
+const MAX_TRIED = 24;
+/** A rolling window may still hold what its input did this many days ago. */
+const WINDOW_DAYS = 31;
+
+type Aggregate = "mean" | "total";
+
+/** A figure of the inputs that a column has followed, and how closely. */
+interface Tie {
+  /** Several for a union. None where the column counts rows. */
+  sources: InputColumn[];
+  own: DailySeries;
+  /** The column's level, and how far that is from where the inputs put it, both about as logarithms. */
+  level: DailySeries;
+  residual: DailySeries;
+  /** The share of the column's day-to-day variation that is left over. */
+  unexplained: number;
+  aggregate: Aggregate;
+}
+
+function aggregateOf(sources: InputColumn[], aggregate: Aggregate): DailySeries {
+  return (day) => {
+    const present = sources.filter(({ input, column }) => Number.isFinite(input.figure(column, "mean", day)));
+    const count = sumBy(present, ({ input, column }) => input.figure(column, "count", day));
+    const total = sumBy(
+      present,
+      ({ input, column }) => input.figure(column, "mean", day) * input.figure(column, "count", day),
+    );
+    return count === 0 ? Number.NaN : aggregate === "total" ? total : total / count;
+  };
+}
+
+function tieOf(
+  { table, timeline }: CheckContext,
+  column: string,
+  aggregate: Aggregate,
+  sources: InputColumn[],
+  source: DailySeries,
+): Tie[] {
+  const own = aggregateOf([{ input: table, column }], aggregate);
+  const { periods } = timeline;
+  // The oldest periods are the likeliest to be from before any fault.
+  const ratios = valuesOf((day) => own(day) / source(day), periods);
+  if (ratios.length < Math.max(4, periods.length / 2)) return [];
+  const factor = median(ratios.slice(0, Math.max(7, ratios.length / 3)));
+  const scale = logLikeScale(valuesOf(own, periods.slice(0, Math.max(7, periods.length / 2))));
+  const level = (day: number): number => scale(own(day));
+  const residual = (day: number): number => level(day) - scale(factor * source(day));
+  const unexplained = stepSpread(valuesOf(residual, periods)) / (stepSpread(valuesOf(level, periods)) || 1e-9);
+  return factor === 0 ? [] : [{ sources, own, level, residual, unexplained, aggregate }];
+}
+
+function bestTie(context: CheckContext, column: string, candidates: InputColumn[]): Tie | undefined {
+  const { inputs, timeline } = context;
+  const groups = [...new Set(candidates.map((source) => source.column))].flatMap((name) => {
+    const holders = candidates.filter((source) => source.column === name);
+    return [...holders.map((source) => [source]), ...(holders.length > 1 ? [holders] : [])];
+  });
+  const rowsOf =
+    (some: TableSeries[]): DailySeries =>
+    (day) =>
+      sumBy(some, (input) => input.rows(day) || 0) || Number.NaN;
+  const ties = [
+    ...groups.flatMap((sources) =>
+      (["mean", "total"] as const).flatMap((kind) => tieOf(context, column, kind, sources, aggregateOf(sources, kind))),
+    ),
+    ...[...inputs.map((input) => [input]), inputs].flatMap((some) => tieOf(context, column, "total", [], rowsOf(some))),
+  ];
+  const spreadOf = ({ residual }: Tie): number => stepSpread(valuesOf(residual, timeline.periods));
+  // Any total follows the number of rows, so a total is believed only if it leaves less than the column's own mean varies.
+  const mean = aggregateOf([{ input: context.table, column }], "mean");
+  const means = valuesOf(mean, timeline.periods);
+  const ownSpread = stepSpread(means.map(logLikeScale(means)));
+  const best = minBy(ties, (tie) => (tie.aggregate === "total" ? 1.5 * spreadOf(tie) + 1e-4 : spreadOf(tie)));
+  return best && { ...best, unexplained: spreadOf(best) / (ownSpread || 1e-9) };
+}
+
+/** Whether the inputs moved enough, and in time, to have moved a column that does not follow them exactly. */
+function isCarried(
+  context: CheckContext,
+  tie: Tie | undefined,
+  candidates: InputColumn[],
+  { days, latest }: Episode,
+): boolean {
+  const { table, inputs } = context;
+  const [first = 0, last = 0] = [days[0], days.at(-1)];
+  if (!tie) {
+    const reaching = range(first - (table.schedule.steady ? WINDOW_DAYS : 0), last + table.step);
+    const moved = candidates.some((source) => Math.abs(meanMove(source, reaching)) >= Math.log(CHANGE.ratio));
+    // Counts and totals follow the volume, either way.
+    const volume = (input: TableSeries): boolean =>
+      rowsShortfall(input, reaching) >= 0.2 ||
+      Math.max(...valuesOf((day) => input.rows(day), reaching)) >=
+        1.5 * median(valuesOf((day) => input.rows(day), input.periods));
+    return moved || (table.schedule.steady && inputs.some(volume));
+  }
+  // A slice of the input can move as much more than the whole as it is smaller.
+  const share = Math.min(1, table.rows(last) / sumBy(tie.sources, ({ input }) => input.rows(last) || 0));
+  const leverage = table.schedule.steady ? 1 : share;
+  return tie.sources.some((source) => Math.abs(meanMove(source, days)) >= (leverage * latest.size) / 3);
+}
+
+function driftOf(context: CheckContext, column: string, all: InputColumn[]): Detection[] {
+  const { table, timeline, lookups, catalog } = context;
+  const named = sourcesAmong(context, column, all);
+  const candidates = named.length > 0 ? named : all.slice(0, MAX_TRIED);
+  const best = bestTie(context, column, candidates);
+  const kind = !best
+    ? "none"
+    : best.unexplained < TRACKING.exact
+      ? "exact"
+      : best.unexplained < (named.length > 0 ? 1 : TRACKING.loose)
+        ? "loose"
+        : "none";
+  const tie = kind === "none" ? undefined : best;
+  const declared = catalog.sources.some((source) => source.column.toLowerCase() === column.toLowerCase());
+  // What a dimension or a time gives each row depends on the mix of rows, which nothing here measures.
+  if (!tie && named.length === 0 && (declared || lookups.some((lookup) => lookup.columnsWith("measure").length > 0)))
+    return [];
+
+  const own = tie?.own ?? aggregateOf([{ input: table, column }], "mean");
+  const scale = logLikeScale(valuesOf(own, timeline.periods.slice(0, Math.max(7, timeline.periods.length / 2))));
+  const level = tie?.level ?? ((day: number): number => scale(own(day)));
+  const residual = tie?.residual ?? level;
+  const least = Math.log(TRACKING.moves[kind]);
+  const episode = findEpisode(timeline, {
+    series: residual,
+    learn(reference) {
+      const [usual, usualLevel, usualOwn] = [
+        robustStats(residual, reference),
+        robustStats(level, reference),
+        robustStats(own, reference),
+      ];
+      return (day) => {
+        const shift = residual(day) - usual.center(day);
+        const ownShift = Math.sign(shift) * (level(day) - usualLevel.center(day));
+        // A filter that keeps junk out leaves the column where it was. A total may stand still in a storm, and be wrong.
+        if (Math.abs(shift) < least || (ownShift < least / 2 && tie?.aggregate !== "total")) return undefined;
+        const standardError =
+          table.figure(column, "deviation", day) /
+          Math.sqrt(table.figure(column, "count", day)) /
+          Math.abs(table.figure(column, "mean", day));
+        const noise = kind === "exact" || table.schedule.steady ? 0 : standardError || 0;
+        return {
+          z: zScore(shift, usual, noise),
+          size: Math.abs(shift),
+          observed: own(day),
+          expected: usualOwn.center(day),
+        };
+      };
+    },
+  });
+  const [source] = tie?.sources ?? [];
+  const against = source ? `${source.column} in ${nameOf(source.input.urn)} does` : "its inputs do";
+  const aggregate = tie?.aggregate ?? "mean";
+  return fromEpisode(context, episode, (found) => ({
+    failureClass: "distribution_shift",
+    column,
+    description: `has had the ${aggregate} of ${column} at ${figure(found.latest.observed)}, against ${figure(found.latest.expected)} before, which ${against} not explain,`,
+    evidence: { [aggregate]: figure(found.latest.observed), [`usual_${aggregate}`]: figure(found.latest.expected) },
+    query: queryShowing(table, (quote) => [
+      `${aggregate === "mean" ? "AVG" : "SUM"}(${quote(column)}) AS ${aggregate}`,
+    ]),
+    standing: kind !== "exact" && isCarried(context, tie, candidates, found) ? "carried" : "own",
+  }));
+}
+
+/** A column that has moved when the inputs' figures that it always followed have not. */
+export function driftsFromInputs(context: CheckContext): Detection[] {
+  const { table, inputs, unseen } = context;
+  // A week's mean is not its first day's, and an input that is out of sight may be the one that moved.
+  if (inputs.length === 0 || unseen.length > 0 || inputs.some(({ step }) => step < table.step)) return [];
+  const all = inputColumns(context, "measure");
+  return table.columnsWith("measure").flatMap((column) => driftOf(context, column, all));
+}

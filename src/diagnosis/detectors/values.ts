@@ -1,0 +1,150 @@
+import { figure, percent } from "../../base/text.ts";
+import type { TableSeries } from "../series.ts";
+import { type Episode, findEpisode } from "../stats/episodes.ts";
+import { binomialZ, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
+
+// Values that only a pipeline gives a column: zeros, signs and dates that it never had, or one value throughout.
+
+/** An episode in which the share of some kind of value has jumped. `least` says how far it must, from a usual share. */
+function findJump(
+  { table, timeline }: CheckContext,
+  column: string,
+  kind: "zeros" | "negatives" | "invalid",
+  least: (usual: number, reference: number[]) => number,
+): Episode | undefined {
+  const count = (day: number): number => table.figure(column, "count", day);
+  const share = (day: number): number => table.figure(column, kind, day) / count(day);
+  return findEpisode(timeline, {
+    series: share,
+    isSuspect: (day) => share(day) >= SHARES.novel,
+    learn(reference) {
+      const usual = robustStats(share, reference);
+      const shares = reference.map(share);
+      const [leastSize, never] = [least(median(shares), reference), Math.max(...shares) === 0];
+      return (day) => {
+        const [observed, expected] = [share(day), usual.center(day)];
+        const size = observed - expected;
+        if (size < Math.max(leastSize, SHARES.novel)) return undefined;
+        const byChance = binomialZ(observed, Math.max(expected, 1 / (count(day) * reference.length + 100)), count(day));
+        const isSure = never && observed === 1 && (kind === "invalid" || isAwayFromZero(table, column, reference));
+        return {
+          z: isSure ? Math.max(byChance, CHANCE.z) : Math.min(byChance, zScore(size, usual)),
+          size,
+          observed,
+          expected,
+        };
+      };
+    },
+  });
+}
+
+/** A level that wanders, as a temperature does, may cross zero by itself. */
+function isAwayFromZero(table: TableSeries, column: string, reference: number[]): boolean {
+  const mean = (day: number): number => table.figure(column, "mean", day);
+  return Math.abs(median(valuesOf(mean, reference))) >= SCALE.awayFromZero * robustStats(mean, reference).spread;
+}
+
+const sharesOf = ({ latest }: Episode): string =>
+  `in ${percent(latest.observed)} of its rows, against ${percent(latest.expected)} before,`;
+const evidenceOf = ({ latest }: Episode): Record<string, number> => ({
+  share: figure(latest.observed),
+  usual_share: figure(latest.expected),
+});
+const showRange = (table: TableSeries, column: string): string =>
+  queryShowing(table, (quote) => [`MIN(${quote(column)}) AS lowest`, `MAX(${quote(column)}) AS highest`]);
+
+export function invalidValues(context: CheckContext): Detection[] {
+  const { table } = context;
+  const measures = table.columnsWith("measure");
+  return table.columnsWith("measure", "time").flatMap((column) => {
+    const describe = (what: string, episode: Episode | undefined): Detection[] =>
+      fromEpisode(context, episode, (found) => ({
+        failureClass: "invalid_values",
+        column,
+        description: `has ${what} in ${column} ${sharesOf(found)}`,
+        evidence: evidenceOf(found),
+        query: showRange(table, column),
+      }));
+    const leastNegative = (usual: number, reference: number[]): number => {
+      if (!isAwayFromZero(table, column, reference)) return Number.POSITIVE_INFINITY;
+      // Refunds come in bursts, so a column that has had some must turn over altogether.
+      return usual < SHARES.never ? SHARES.novel : Math.max(0.5, 0.9 - usual);
+    };
+    return [
+      ...describe(
+        measures.includes(column) ? "infinities" : "impossible dates",
+        findJump(context, column, "invalid", () => 0),
+      ),
+      ...describe("negative values", findJump(context, column, "negatives", leastNegative)),
+    ];
+  });
+}
+
+export function zeroSpikes(context: CheckContext): Detection[] {
+  const { table } = context;
+  const measures = table.columnsWith("measure");
+  const isAllZeros = (day: number): boolean =>
+    measures.every((column) => table.figure(column, "zeros", day) === table.figure(column, "count", day));
+  // A storm fills a table of counts with zeros, so a column that has had some must go to zero altogether.
+  const least = (usual: number): number => (usual < SHARES.never ? SHARES.lost : SHARES.all - usual);
+  return measures.flatMap((column) =>
+    fromEpisode(context, findJump(context, column, "zeros", least), (episode) => ({
+      ...(episode.days.every(isAllZeros)
+        ? { failureClass: "empty_load", description: "has nothing but zeros" }
+        : { failureClass: "distribution_shift", column, description: `has ${column} at zero ${sharesOf(episode)}` }),
+      evidence: evidenceOf(episode),
+      query: showRange(table, column),
+    })),
+  );
+}
+
+/** A column that holds one value throughout a period, or the same values period after period, where it always varied. */
+export function frozenColumns(context: CheckContext): Detection[] {
+  const { table, timeline } = context;
+  const before = new Map(timeline.periods.map((day, n) => [day, timeline.periods[n - 1] ?? Number.NaN]));
+  const measures = table.columnsWith("measure");
+  return table.columnsWith("measure", "label").flatMap((column) => {
+    const [mean, deviation] = [
+      (day: number) => table.figure(column, "mean", day),
+      (day: number) => table.figure(column, "deviation", day),
+    ];
+    // SQLite's deviation is a difference of squares, and is never quite zero.
+    const isConstant = (day: number): boolean =>
+      deviation(day) <= 1e-6 * Math.abs(mean(day)) && table.figure(column, "count", day) >= SEGMENTS.leastRows;
+    const isRepeated = (day: number): boolean =>
+      measures.includes(column) &&
+      [mean, deviation].every((series) => series(day) === series(before.get(day) ?? Number.NaN));
+    const isFrozen = (day: number): boolean => isConstant(day) || isRepeated(day);
+    const episode = findEpisode(timeline, {
+      series: (day) => (Number.isNaN(mean(day)) ? Number.NaN : Number(isFrozen(day))),
+      isSuspect: isFrozen,
+      learn(reference) {
+        const deviations = valuesOf(deviation, reference);
+        // A column that is nearly constant on its quiet days, as rainfall is, can be constant on others.
+        const alwaysVaried = deviations.filter((one) => one < median(deviations) / 3).length <= 1;
+        const alwaysMoved = !reference.some(isRepeated);
+        const found = { size: 1, observed: 0, expected: median(deviations) };
+        return (day) => {
+          if (isConstant(day) && alwaysVaried && found.expected > 0 && !reference.every(isConstant))
+            return { ...found, z: 2 * CHANCE.z };
+          // One repeat may be a holiday or a coincidence. Three in a row pass the bar together.
+          return isRepeated(day) && alwaysMoved ? { ...found, z: CHANCE.runZ / Math.sqrt(2.5) } : undefined;
+        };
+      },
+    });
+    return fromEpisode(context, episode, ({ latest }) => ({
+      failureClass: "distribution_shift",
+      column,
+      description: `has had ${column} frozen, although it always varied before,`,
+      evidence: measures.includes(column)
+        ? { usual_deviation: figure(latest.expected) }
+        : ({} as Record<string, number>),
+      query: queryShowing(table, (quote) => [
+        `COUNT(DISTINCT ${quote(column)}) AS different_values`,
+        ...(measures.includes(column) ? [`AVG(${quote(column)}) AS mean`] : []),
+      ]),
+    }));
+  });
+}

@@ -1,0 +1,152 @@
+import { minBy, sumBy } from "es-toolkit";
+import { figure, percent } from "../../base/text.ts";
+import { nameOf } from "../../datahub/urn.ts";
+import type { TableSeries } from "../series.ts";
+import { type Episode, findEpisode } from "../stats/episodes.ts";
+import { type DailySeries, median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANGE, RECOMPUTATION, ROWS } from "../thresholds.ts";
+import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
+import { inputColumns, meanMove, nullsMove, rowsShortfall } from "./input-moves.ts";
+import { isLargeOrLevel } from "./mismatch.ts";
+
+/** Some of the inputs' rows, which a filter might keep. */
+interface RowCount {
+  inputs: TableSeries[];
+  count: DailySeries;
+  /** It is all of those inputs' rows. */
+  whole?: boolean;
+}
+
+/** Each input's rows, their union, and the rows that the commonest kinds of filter would keep. */
+function candidatesOf({ inputs, timeline }: CheckContext): RowCount[] {
+  const union = { inputs, whole: true, count: (day: number) => sumBy(inputs, (input) => input.rows(day) || 0) };
+  const filtered = inputs.flatMap((input) => {
+    const counted = (column: string, ...less: ("zeros" | "negatives")[]): DailySeries[] => [
+      (day) => input.figure(column, "count", day) - sumBy(less, (kind) => input.figure(column, kind, day)),
+      (day) => input.rows(day) - sumBy(less, (kind) => input.figure(column, kind, day)),
+    ];
+    const byLabel = Object.entries(input.on(timeline.periods[1] ?? 0)?.labels ?? {}).flatMap(([column, labels]) =>
+      Object.keys(labels).flatMap((label): DailySeries[] => {
+        const rows = (day: number): number => input.on(day)?.labels?.[column]?.[Number(label)] ?? 0;
+        return [rows, (day) => input.rows(day) - rows(day)];
+      }),
+    );
+    return [
+      ...input.columnsWith("measure", "label", "time").flatMap((column) => counted(column).slice(0, 1)),
+      ...input
+        .columnsWith("measure")
+        .flatMap((column) => [...counted(column, "zeros"), ...counted(column, "zeros", "negatives")]),
+      ...byLabel,
+    ].map((count) => ({ inputs: [input], count }));
+  });
+  const wholes = inputs.map((input) => ({ inputs: [input], whole: true, count: (day: number) => input.rows(day) }));
+  return [...wholes, ...(inputs.length > 1 ? [union] : []), ...filtered];
+}
+
+/** The count that the table's rows have followed most closely. A filter is believed only if it fits far better than none. */
+function followedCount(context: CheckContext): (RowCount & { spread: number }) | undefined {
+  const { table, timeline } = context;
+  const fits = candidatesOf(context).flatMap((candidate) => {
+    const shares = valuesOf((day) => Math.log(table.rows(day) / candidate.count(day)), timeline.periods);
+    return shares.length >= timeline.periods.length / 2 ? [{ ...candidate, spread: stepSpread(shares) }] : [];
+  });
+  return minBy(fits, ({ spread, whole }) => (whole ? spread : 2 * spread + 1e-6));
+}
+
+/** Whether the inputs' own mix moved in a way that a filter, which Vigil cannot see, may have acted on. */
+function mixMoved(context: CheckContext, { days, latest }: Episode): boolean {
+  const { table, timeline } = context;
+  const before = timeline.periods.filter((day) => day < (days[0] ?? 0));
+  const usualMean = (series: TableSeries, column: string): number =>
+    median(valuesOf((day) => series.figure(column, "mean", day), before));
+  const ownMeans = table.columnsWith("measure").map((column) => usualMean(table, column));
+  // A filter that leaves a column's mean as it was does not test that column.
+  const mayBeTested = inputColumns(context, "measure").filter(({ input, column }) =>
+    ownMeans.every((own) => !(Math.abs(own / usualMean(input, column) - 1) < 0.02)),
+  );
+  return (
+    mayBeTested.some((source) => Math.abs(meanMove(source, days)) >= Math.log(CHANGE.ratio)) ||
+    inputColumns(context, "measure", "label", "time").some((source) => nullsMove(source, days) >= latest.size / 3)
+  );
+}
+
+function lostShare(context: CheckContext, followed: RowCount & { spread: number }): Detection[] {
+  const { table, timeline } = context;
+  const isFixed = followed.spread < ROWS.fixedShareSpread;
+  const share = (day: number): number =>
+    followed.inputs.every((input) => !input.on(day) || input.isSettled(day))
+      ? Math.log(table.rows(day) / followed.count(day))
+      : Number.NaN;
+  const ownRows = (day: number): number => Math.log(table.rows(day));
+  const episode = findEpisode(timeline, {
+    series: share,
+    learn(reference) {
+      const [usual, usualRows] = [robustStats(share, reference), robustStats(ownRows, reference)];
+      return (day) => {
+        const shift = share(day) - usual.center(day);
+        const [observed, expected] = [Math.exp(share(day)), Math.exp(usual.center(day))];
+        const least = isFixed
+          ? RECOMPUTATION.least
+          : shift < 0
+            ? -Math.log(1 - ROWS.shareLoss)
+            : Math.log(ROWS.shareGain);
+        // A summary's rows grow more slowly than its input's, so its share moves with the volume while its own rows do not.
+        const ownShift = Math.sign(shift) * (ownRows(day) - usualRows.center(day));
+        if (Math.abs(shift) < least || (!isFixed && ownShift < least / 2)) return undefined;
+        const noise = isFixed
+          ? 1 / (2 * table.rows(day))
+          : Math.sqrt(Math.max(0, 1 - expected) / (expected * followed.count(day)));
+        return { z: zScore(shift, usual, noise), size: 1 - Math.exp(-Math.abs(shift)), observed, expected };
+      };
+    },
+  });
+  if (!episode || !isLargeOrLevel(episode, timeline.periods.at(-1))) return [];
+  const names = followed.inputs.map(({ urn }) => nameOf(urn)).join(" and ");
+  return fromEpisode(context, episode, ({ latest: { observed, expected } }) => ({
+    failureClass: observed > expected ? "duplication" : "volume_loss",
+    description: `has had ${percent(observed / expected)} of its usual rows for each row of ${names}`,
+    evidence: { share_of_input: figure(observed), usual_share_of_input: figure(expected) },
+    query: queryShowing(table),
+    // More rows than usual are no duplicates while the input has enough for them.
+    standing: !isFixed && (mixMoved(context, episode) || (observed > expected && observed <= 1)) ? "carried" : "own",
+  }));
+}
+
+/** A table with one row for each entity, such as each store, that lacks many of them. */
+function lostEntities(context: CheckContext): Detection[] {
+  const { table, timeline, inputs } = context;
+  const rows = (day: number): number => Math.log(table.rows(day));
+  const episode = findEpisode(timeline, {
+    series: rows,
+    learn(reference) {
+      const usual = robustStats(rows, reference);
+      return (day) => {
+        const [observed, expected] = [table.rows(day), Math.exp(usual.center(day))];
+        const size = 1 - observed / expected;
+        // A feed that skips hours is judged by those hours.
+        const { hours = [] } = table.on(day) ?? {};
+        const byHours = table.schedule.hours ? 1 - hours.filter((count) => count > 0).length / 24 : 0;
+        return size - byHours >= ROWS.entityLoss
+          ? { z: zScore(rows(day) - usual.center(day), usual, 0.5 / expected), size, observed, expected }
+          : undefined;
+      };
+    },
+  });
+  return fromEpisode(context, episode, ({ days, latest }) => ({
+    failureClass: "volume_loss",
+    description: `has had ${latest.observed} rows a period, against its steady ${Math.round(latest.expected)},`,
+    evidence: { rows: latest.observed, usual_rows: Math.round(latest.expected) },
+    query: queryShowing(table),
+    standing: inputs.some((input) => rowsShortfall(input, days) >= latest.size / 2) ? "carried" : "own",
+  }));
+}
+
+/** Too few rows or too many. At a root whose rows are events, the world sets the volume, so nothing is found there. */
+export function volumeFaults(context: CheckContext): Detection[] {
+  const { table, inputs } = context;
+  const followed =
+    inputs.length > 0 && inputs.every(({ step }) => step >= table.step) ? followedCount(context) : undefined;
+  if (followed && (!table.schedule.steady || followed.spread < ROWS.fixedShareSpread))
+    return lostShare(context, followed);
+  return table.schedule.steady ? lostEntities(context) : [];
+}

@@ -1,0 +1,66 @@
+import { nameOf } from "../datahub/urn.ts";
+import { MAX_COLUMNS } from "../warehouse/survey.ts";
+import type { Unprobed } from "../warehouse/warehouses.ts";
+import type { CheckContext, Detection } from "./detectors/detector.ts";
+import { HISTORY } from "./thresholds.ts";
+
+const CLOCK = "time_column, or cadence: static,";
+
+const setting = (urn: string, what: string): string => `under diagnosis.tables, set ${what} for ${nameOf(urn)}`;
+
+/** What a finding that could go either way leaves to say. */
+export function doubtFrom(urn: string, { finding, remedy = "" }: Detection): Unprobed {
+  if (finding.deploy) return { why: `it ${finding.description}`, configure: remedy };
+  return { why: `it ${finding.description}, which may be a holiday`, configure: setting(urn, remedy) };
+}
+
+/** Why a table in which no fault was found still cannot be called sound. One that matches its SQL needs no history. */
+export function reasonForDoubt(
+  { table, unseen, fedRegularly, baseline }: CheckContext,
+  recomputed: boolean,
+): Unprobed | undefined {
+  const { survey, settings, schedule, urn } = table;
+  const lost = baseline?.inputs.find((input) => unseen.includes(input));
+  const timed = !recomputed && settings.cadence !== "static" && !survey.empty;
+  const unreadable = (kind: string): string | false | undefined =>
+    timed && !survey.time && survey.columns.find((one) => one.unreadableTime === kind)?.name;
+  const rewritten = survey.time?.role === "load" || survey.time?.role === "update";
+  const wait = `wait until it has more than ${HISTORY.minPeriods} periods, or ${setting(urn, "cadence: static")}`;
+  const doubts: [holds: unknown, why: string, configure: string | null][] = [
+    [lost, `its input ${nameOf(lost ?? "")} could not be probed`, null],
+    [survey.unread > 0, `only ${MAX_COLUMNS} of its columns were probed`, setting(urn, "ignore_columns")],
+    [
+      unreadable("ambiguous"),
+      `the dates in ${unreadable("ambiguous")} could be day-first or month-first`,
+      setting(urn, "date_order"),
+    ],
+    [
+      unreadable("unknown_form"),
+      `${unreadable("unknown_form")} holds times in a form that Vigil cannot read`,
+      setting(urn, CLOCK),
+    ],
+    [
+      timed && !survey.time && (fedRegularly || settings.cadence || baseline?.timeColumn),
+      "it has no time column to show that it loads, and no SQL that could be run",
+      setting(urn, CLOCK),
+    ],
+    [
+      timed && survey.time && table.days.length === 0 && !rewritten,
+      "it has no rows as old as the time in question",
+      "choose a later as-of time",
+    ],
+    [timed && schedule.cadence === "unknown", "its history is too short to show what is normal", wait],
+    [
+      timed && table.step === 1 && !table.isStatic && table.periods.length <= HISTORY.minPeriods,
+      "its history is too short to show what is normal",
+      wait,
+    ],
+    [
+      timed && table.isStatic && fedRegularly,
+      "it shows no history of loads, although its inputs load regularly",
+      setting(urn, "cadence"),
+    ],
+  ];
+  const [, why, configure = null] = doubts.find(([holds]) => holds) ?? [];
+  return why === undefined ? undefined : { why, configure };
+}

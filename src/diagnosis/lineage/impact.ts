@@ -1,0 +1,124 @@
+import { entityTypeOf, nameOf } from "../../datahub/urn.ts";
+import type { ColumnRef, QueryLineage } from "../../sql/lineage.ts";
+import { columnNamed, familyOf, isCodeName, isNumberType } from "../../warehouse/columns.ts";
+import { reach } from "./reach.ts";
+import type { Table } from "./tables.ts";
+import type { Lineage } from "./upstream.ts";
+
+/** What a fault does to one table. */
+export interface Impact {
+  /** `missing` also stands for other rows than there should be. */
+  rows: "missing" | "multiplied" | null;
+  columns: string[];
+  /** Lineage does not say which columns it reaches. */
+  anyColumn?: boolean;
+}
+
+const has = (names: string[], name: string): boolean => names.some((one) => one.toLowerCase() === name.toLowerCase());
+
+export const touches = (impact: Impact, column: string): boolean =>
+  impact.anyColumn === true || has(impact.columns, column);
+
+export function sqlLineageOf({ sql }: Table): QueryLineage | undefined {
+  return sql && "lineage" in sql.current ? sql.current.lineage : undefined;
+}
+
+/** By the table's SQL, through columns, join keys and filters. */
+function throughSql(table: Table, lineage: QueryLineage, input: string, impact: Impact): Impact {
+  const isBad = ({ table, column }: ColumnRef): boolean => table === input && touches(impact, column);
+  const isRead = lineage.rowTables.includes(input) || lineage.joinKeys.some((key) => key.table === input);
+  const lacksRows = (impact.rows !== null && lineage.rowTables.includes(input)) || lineage.rowSources.some(isBad);
+  const columns = lineage.columns.filter(
+    ({ sources, tables }) =>
+      sources.some(isBad) ||
+      (impact.rows !== null && (tables.includes(input) || sources.some((source) => source.table === input))),
+  );
+  return {
+    // The optional side of an outer join cannot take rows away, but it can multiply them.
+    rows: impact.rows === "multiplied" && isRead ? "multiplied" : lacksRows ? "missing" : null,
+    columns: [...columns, ...table.columns.filter(({ name }) => !columnNamed(lineage.columns, name))].map(
+      ({ name }) => name,
+    ),
+  };
+}
+
+/** By the catalog's column lineage. That omits join keys and filters, so any column but a quantity may be one. */
+function throughCatalog(table: Table, input: Table, impact: Impact): Impact {
+  const sources = table.sources.filter((source) => source.input === input.urn);
+  const isQuantity = (name: string): boolean =>
+    isNumberType(familyOf(columnNamed(input.columns, name)?.type ?? "")) && !isCodeName(name);
+  if (sources.length === 0 || impact.rows || impact.anyColumn || !impact.columns.every(isQuantity)) {
+    return { rows: impact.rows, columns: [], anyColumn: true };
+  }
+  const traced = table.sources.map(({ column }) => column);
+  const fed = sources.filter(({ inputColumn }) => has(impact.columns, inputColumn)).map(({ column }) => column);
+  return { rows: null, columns: [...fed, ...table.columns.flatMap(({ name }) => (has(traced, name) ? [] : name))] };
+}
+
+function merged(impacts: Impact[]): Impact | undefined {
+  const rows = impacts.find((one) => one.rows === "multiplied")?.rows ?? impacts.find((one) => one.rows)?.rows ?? null;
+  const columns = [...new Set(impacts.flatMap((one) => one.columns))].sort();
+  const anyColumn = impacts.some((one) => one.anyColumn);
+  return rows || anyColumn || columns.length > 0 ? { rows, columns, anyColumn } : undefined;
+}
+
+/** What a fault in one table does to that table and to each one below it. Those that it spares are left out. */
+export function spreadOf(tables: Table[], origin: string, impact: Impact): Map<string, Impact> {
+  const byUrn = new Map(tables.map((table) => [table.urn, table]));
+  const spread = new Map([[origin, impact]]);
+  for (let grew = true; grew; ) {
+    grew = false;
+    for (const table of tables.toReversed()) {
+      if (table.urn === origin || !table.inputs.some((input) => spread.has(input))) continue;
+      const lineage = sqlLineageOf(table);
+      const known = spread.get(table.urn);
+      const arriving = table.inputs.flatMap((urn) => {
+        const [bad, input] = [spread.get(urn), byUrn.get(urn)];
+        return bad && input ? [lineage ? throughSql(table, lineage, urn, bad) : throughCatalog(table, input, bad)] : [];
+      });
+      const now = merged([...(known ? [known] : []), ...arriving]);
+      if (!now || JSON.stringify(now) === JSON.stringify(known)) continue;
+      spread.set(table.urn, now);
+      grew = true;
+    }
+  }
+  return spread;
+}
+
+export function reachesSubject({ reads }: Lineage, spread: Map<string, Impact>): boolean {
+  return [...reads].some(([urn, used]) => {
+    const impact = spread.get(urn);
+    return impact && (used === null || impact.rows !== null || used.some((column) => touches(impact, column)));
+  });
+}
+
+/** The features that some faults reach. One is spared only if it is named after a column that they leave alone. */
+export function featuresReached({ hops, tables }: Lineage, spreads: Map<string, Impact>[]): string[] {
+  const byUrn = new Map(tables.map((table) => [table.urn, table]));
+  const upstreams = new Map(hops.map(({ urn, upstreams }) => [urn, upstreams]));
+  const isReached = (feature: string): boolean =>
+    [...reach([feature], (urn) => (byUrn.has(urn) ? [] : (upstreams.get(urn) ?? []))).keys()].some((urn) => {
+      const isColumn = columnNamed(byUrn.get(urn)?.columns ?? [], nameOf(feature));
+      return spreads
+        .flatMap((spread) => spread.get(urn) ?? [])
+        .some((impact) => impact.rows || !isColumn || touches(impact, nameOf(feature)));
+    });
+  return hops.flatMap(({ urn }) => (entityTypeOf(urn) === "mlFeature" && isReached(urn) ? urn : [])).sort();
+}
+
+/** For each table, how many days into its past the rolling windows between it and the subject read. */
+export function lookbacksOf(tables: Table[]): Map<string, number> {
+  const lookbacks = new Map<string, number>();
+  // Each pass settles one more level. A cycle would grow for ever, so the passes are counted.
+  for (let pass = 0, grew = true; grew && pass < tables.length; pass++) {
+    grew = false;
+    for (const table of tables) {
+      const days = (lookbacks.get(table.urn) ?? 0) + (sqlLineageOf(table)?.lookbackDays ?? 0);
+      for (const input of table.inputs.filter((urn) => days > (lookbacks.get(urn) ?? 0))) {
+        lookbacks.set(input, days);
+        grew = true;
+      }
+    }
+  }
+  return lookbacks;
+}

@@ -1,0 +1,87 @@
+import { createPatch } from "diff";
+import { range } from "es-toolkit";
+import { DAY_MS, dayOf } from "../../base/dates.ts";
+import type { Stamp } from "../../datahub/aspects.ts";
+import type { EarlierSql } from "../baseline.ts";
+import { sqlTextOf } from "./sql-sources.ts";
+import type { CompiledSql, TableSql } from "./table-sql.ts";
+import type { Sources } from "./upstream.ts";
+
+/** DataHub keeps this many versions of an aspect by default. */
+const MAX_VERSIONS = 20;
+const MAX_DIFF_LENGTH = 8000;
+/** A run's date lies within this many days of the time when its SQL was stored, or of the day being judged. */
+const RUN_DATE_DAYS = 7;
+
+export interface SqlHistory {
+  /** The dates in the current SQL that its run compiled in, the latest first. */
+  runDates: string[];
+  /** Earlier versions show that those dates move, so they are surely a run's own and not a fixed cut-off. */
+  datesMove: boolean;
+  /** The versions that mean something else than the next, newest first. */
+  earlier: EarlierSql[];
+}
+
+function diffOf(before: string, after: string): string {
+  const patch =
+    createPatch("", `${before.trimEnd()}\n`, `${after.trimEnd()}\n`, "", "", { context: 2, maxEditLength: 2000 }) ?? "";
+  const hunks = patch.includes("@@") ? patch.slice(patch.indexOf("@@")).trimEnd() : "(too many changes to show)";
+  return hunks.length > MAX_DIFF_LENGTH ? `${hunks.slice(0, MAX_DIFF_LENGTH)}\n(cut short)` : hunks;
+}
+
+/** Reads the versions of a table's SQL that were in use since a time, and finds the deploys among them. */
+export async function readSqlHistory(
+  { datahub }: Pick<Sources, "datahub">,
+  { source, compile }: TableSql,
+  current: CompiledSql,
+  { since, dueDay }: { since: number; dueDay: number },
+): Promise<SqlHistory> {
+  const latest = Number(source.stamp.version);
+  const rows = source.stamp.time < since ? [] : range(latest - 1, Math.max(0, latest - MAX_VERSIONS), -1);
+  const entities = await Promise.all(rows.map((row) => datahub.readVersion(source.urn, source.aspect, row)));
+  const stored = entities.flatMap((entity) => {
+    const [version, stamp] = [sqlTextOf(source, entity), entity?.stamps[source.aspect]];
+    return version && stamp ? [{ ...version, stamp, compiled: compile(version) }] : [];
+  });
+
+  /** A version's dates from its run date back, if it has one. Later ones are markers such as 9999-12-31. */
+  const datesUpToRun = (dates: string[], stamp: Stamp): string[] => {
+    const isNear = (date: string): boolean =>
+      [stamp.time / DAY_MS, dueDay].some((day) => Math.abs(dayOf(date) - day) <= RUN_DATE_DAYS);
+    return dates.some(isNear) ? dates.slice(dates.findIndex(isNear)) : [];
+  };
+  const candidates = datesUpToRun(current.dates, source.stamp);
+  const twin = stored.find(
+    ({ authored, text, compiled }) => (authored === current.authored || authored === text) && "dates" in compiled,
+  )?.compiled;
+  const moved = twin && "dates" in twin ? candidates.filter((date) => !twin.dates.includes(date)) : [];
+  const runDates = moved.length > 0 ? [...new Set([...candidates.slice(0, 1), ...moved])] : candidates.slice(0, 1);
+  const fixed = current.dates.filter((date) => !runDates.includes(date));
+
+  const earlier: EarlierSql[] = [];
+  let next = { ...current, stamp: source.stamp, meaning: current.fingerprint(candidates) } as {
+    text: string;
+    authored: string;
+    stamp: Stamp;
+    meaning: string;
+  };
+  for (const { compiled, ...version } of stored) {
+    if (next.stamp.time < since) break;
+    const dates = "dates" in compiled ? datesUpToRun(compiled.dates, version.stamp) : [];
+    const meaning = "dates" in compiled ? compiled.fingerprint(dates) : version.text;
+    if (meaning !== next.meaning) {
+      // A changed macro or variable shows only in the compiled text.
+      const diff =
+        version.authored === next.authored ? diffOf(version.text, next.text) : diffOf(version.authored, next.authored);
+      const deploy = { urn: source.urn, at: new Date(next.stamp.time).toISOString(), actor: next.stamp.actor, diff };
+      earlier.push({
+        text: version.text,
+        authored: version.authored,
+        runDates: dates.filter((date) => !fixed.includes(date)),
+        deploy,
+      });
+    }
+    next = { ...version, meaning };
+  }
+  return { runDates, datesMove: moved.length > 0, earlier };
+}

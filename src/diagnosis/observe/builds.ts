@@ -1,0 +1,83 @@
+import { uniqBy } from "es-toolkit";
+import { DAY, DAY_MS, dateOf, dayOf, wallOf } from "../../base/dates.ts";
+import type { Parser } from "../../sql/parse.ts";
+import { bind } from "../../sql/rewrite.ts";
+import { notAfter } from "../../warehouse/clock.ts";
+import type { Dialect } from "../../warehouse/dialect.ts";
+import type { CompiledSql, TableSql } from "../lineage/table-sql.ts";
+import type { TableSeries } from "../series.ts";
+
+// Nothing records when a table was built. Its inputs have moved on since, and its SQL may depend on the day of the run,
+// so it is compared with each build that would have been on time.
+
+export interface Build {
+  /** The day that the SQL takes for today. */
+  runDay: number;
+  /** The inputs' rows after this day had not arrived. Null for the inputs as they are. */
+  cutoff: number | null;
+  /** The session had the server's own time zone, not the table's. */
+  inServerZone?: boolean;
+}
+
+export interface RunnableSql {
+  compiled: CompiledSql;
+  /** The dates in it that move with the run, the latest first. */
+  runDates: string[];
+}
+
+/** The builds that would have been on time, the likeliest first. */
+export function punctualBuilds(
+  table: TableSeries,
+  { compiled, runDates }: RunnableSql,
+  datesMove: boolean,
+  hasDatedInputs: boolean,
+): Build[] {
+  const { dueDay, today } = table;
+  const written = runDates[0] === undefined ? undefined : dayOf(runDates[0]);
+  const realToday = Math.floor(wallOf(Date.now(), table.survey.zone) / DAY);
+  // Some schedulers pass the day of the data, not of the run. A catalog that already has the next day's date rules that out.
+  const earliest = written !== undefined && written <= dueDay ? dueDay : dueDay + 1;
+  const asWritten = written !== undefined && (written >= earliest || !datesMove) ? [written] : [];
+  const dependsOnDay = written !== undefined || compiled.readsClock;
+  const runDays = dependsOnDay ? [...asWritten, today, earliest, realToday] : [today];
+  const builds = [
+    ...runDays.map((runDay) => ({ runDay, cutoff: null })),
+    ...(hasDatedInputs
+      ? [dueDay, today - 1].map((cutoff) => ({ runDay: dependsOnDay ? cutoff + 1 : today, cutoff }))
+      : []),
+  ];
+  return uniqBy(builds, ({ runDay, cutoff }) => `${runDay} ${cutoff}`);
+}
+
+/** The build that would have been on time this many days ago. */
+export const overdueBuild = ({ dueDay }: TableSeries, days: number): Build => ({
+  runDay: dueDay + 1 - days,
+  cutoff: dueDay - days,
+});
+
+/** The text to run for a build. Every table in it is one of the given inputs, by the name that the warehouse gave. */
+export function sqlOfBuild(
+  {
+    parser,
+    dialect,
+    sql,
+    inputs,
+  }: { parser: Parser; dialect: Dialect; sql: TableSql; inputs: Map<string, TableSeries> },
+  { compiled, runDates }: RunnableSql,
+  { runDay, cutoff }: Build,
+): string {
+  const shift = runDay - dayOf(runDates[0] ?? dateOf(runDay));
+  const bound = bind(compiled.query, {
+    dates: Object.fromEntries(runDates.map((date) => [date, dateOf(dayOf(date) + shift)])),
+    now: new Date(runDay * DAY_MS).toISOString().slice(0, 19).replace("T", " "),
+    table(name) {
+      const { survey, isStatic } = inputs.get(sql.inputOf(name) ?? "") as TableSeries;
+      const where =
+        cutoff !== null && survey.time && !isStatic
+          ? notAfter(survey.time.clock, dialect, survey.zone, cutoff)
+          : undefined;
+      return { parts: survey.layout.path, where };
+    },
+  });
+  return parser.generate(bound);
+}

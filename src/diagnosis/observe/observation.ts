@@ -1,0 +1,47 @@
+import type { Span } from "../../warehouse/clock.ts";
+import type { Probe } from "../../warehouse/probe.ts";
+import type { DayProfile } from "../../warehouse/profile.ts";
+import type { ReadResult } from "../../warehouse/warehouses.ts";
+import type { EarlierSql } from "../baseline.ts";
+import type { Deploy } from "../diagnosis.ts";
+
+/** A table beside what its SQL gives. */
+export interface Recomputation {
+  /** Null where the rows were compared all together, as day 0. */
+  span: Span | null;
+  /** A difference counts for this many days. */
+  judgedDays: number;
+  /** The columns that were compared. The others are not in the SQL, or change from run to run. */
+  columns: string[];
+  actual: DayProfile[];
+  /** One result for each time at which a punctual build may have run, the closest to the table first. */
+  expected: DayProfile[][];
+  /** A table with no periods matches a build this many days too old. */
+  staleDays?: number;
+  /** The table is still built by the SQL from before this deploy, so that is what `expected` came from. */
+  awaits?: Deploy;
+  /** The result of an earlier version that nothing has shown to be superseded on purpose, or why there is none. */
+  earlier?: { sql: EarlierSql } & ({ expected: DayProfile[]; query: string } | { why: string });
+  /** The SQL that `expected[0]` came from. */
+  query: string;
+}
+
+/** All that was read of one table. Plain data. */
+export interface Observation {
+  probe: Probe;
+  /** Days that have got worse since they were first read, as they were then. Oldest first. */
+  originals: { profile: DayProfile; replacedAt: number }[];
+  /** Columns that were seen to be filled in later, and for how many days they stay null. */
+  fillsLate: Record<string, number>;
+  /** The days with rows around the dates of its recent gaps, a year earlier. */
+  yearBefore: number[];
+  /** Absent if the catalog has no SQL for it. `why` is the reason that its SQL was not run. */
+  recomputation?: Recomputation | { why: string };
+  /** The deploys within the history, newest first. */
+  deploys?: Deploy[];
+  /** The fingerprint of its SQL. */
+  sql?: string;
+}
+
+/** By table URN. */
+export type Observations = ReadonlyMap<string, ReadResult<Observation>>;

@@ -1,0 +1,190 @@
+import { DAY_MS } from "../../base/dates.ts";
+import { digest } from "../../base/digest.ts";
+import { loadParser } from "../../sql/parse.ts";
+import type { ReadResult } from "../../warehouse/warehouses.ts";
+import type { LearnedByTable } from "../baseline.ts";
+import { ageOf, type Due, endOf, spanOf } from "../due.ts";
+import { settingsOf } from "../lineage/hop-kind.ts";
+import { lookbacksOf } from "../lineage/impact.ts";
+import { readSqlHistory } from "../lineage/sql-history.ts";
+import { mayName, type Table } from "../lineage/tables.ts";
+import type { Sources } from "../lineage/upstream.ts";
+import { TableSeries } from "../series.ts";
+import type { Observation, Observations } from "./observation.ts";
+import type { CachedObservation } from "./profile-cache.ts";
+import { obstacleTo, recompute } from "./recompute.ts";
+import { digestOf, type RefreshRequest, refreshObservation } from "./refresh.ts";
+
+export interface ObserveOptions {
+  learned?: LearnedByTable;
+  /** Reads far enough back to judge at any moment from this one on. */
+  first?: Due;
+  /** Deploys until this time, in epoch milliseconds, are known to be harmless, so what they replaced is not run. */
+  harmlessUntil?: number;
+  /** A guard's routine look. It reads only the newest days of a passing table whose judged days it read within a day. */
+  light?: boolean;
+  /** A read that began at or after this time is shared instead of repeated. */
+  probedSince?: number;
+}
+
+type Read = ReadResult<CachedObservation>;
+
+interface Run extends ObserveOptions {
+  sources: Sources;
+  tables: Table[];
+  due: Due;
+  /** Runs a step with the table's cached observation, if the cache applies. */
+  withCache(urn: string, step: (cached: CachedObservation | undefined) => Promise<Read>): Promise<Read>;
+}
+
+const daysIn = (ms: number): number => Math.ceil(ms / DAY_MS);
+
+function probe(run: Run, table: Table, isCached: boolean): Promise<Read> {
+  const { sources, tables, due, first = due, learned, probedSince = Date.now() } = run;
+  const { urn, key, inputs } = table;
+  const { diagnosis } = sources.config;
+  // A failing table is compared with its inputs as they were before its fault, so their history is needed too.
+  const faults = tables.flatMap(
+    (one) => ((one === table || one.inputs.includes(urn)) && learned?.get(one.urn)?.baseline?.fault) || [],
+  );
+  const faultSince = faults.length > 0 ? Math.min(...faults.map(({ since }) => since)) : undefined;
+  const span = spanOf(first, isCached ? { instant: Date.now() } : due, diagnosis.history + diagnosis.recent);
+  const request: RefreshRequest = {
+    span: { ...span, from: Math.min(span.from, (faultSince ?? span.through) - daysIn(diagnosis.history)) },
+    key,
+    knownTime: learned?.get(urn)?.baseline?.timeColumn,
+    settings: { time_zone: sources.warehouses.connectionOf(urn)?.settings.time_zone, ...settingsOf(urn, diagnosis) },
+    recentDays: daysIn(diagnosis.recent),
+    mayName: (column) => mayName(table, column, diagnosis),
+    light: run.light === true && faultSince === undefined && !learned?.get(urn)?.baseline?.blamed,
+    faultSince,
+    isRoot: inputs.length === 0,
+  };
+  return run.withCache(urn, async (cached) => {
+    const isShared =
+      cached && (request.light ? cached.readAt : cached.verifiedAt) >= probedSince && cached.verifiedAt <= Date.now();
+    if (isShared && cached.request === digestOf(request) && cached.probe.span.from <= request.span.from)
+      return { value: cached };
+    return sources.warehouses.read(urn, (engine, name) => refreshObservation(engine, name, request, cached));
+  });
+}
+
+/** Adds to a table's observation what its SQL gives, or why that was not run. */
+async function withRecomputation(
+  run: Run,
+  table: Table,
+  own: CachedObservation,
+  probed: Map<string, Read>,
+  lookback: number,
+): Promise<ReadResult<Observation>> {
+  const { sources, due, first = due, learned, harmlessUntil = 0 } = run;
+  const { warehouses, config } = sources;
+  const { urn, sql } = table;
+  const bare = { ...own, recomputation: undefined, deploys: undefined, sql: undefined };
+  if (!sql || table.outside.length > 0 || !config.diagnosis.run_sql || own.probe.survey.layout.restricted)
+    return { value: bare };
+  const { current } = sql;
+  if ("why" in current) return { value: { ...bare, recomputation: { why: current.why } } };
+
+  const { baseline } = learned?.get(urn) ?? {};
+  const seriesOf = (one: string, { probe }: Observation, at = due): TableSeries =>
+    new TableSeries(one, probe, at, config.diagnosis, learned?.get(one));
+  const series = seriesOf(urn, own);
+  const inputs = new Map(
+    [...probed].flatMap(([input, read]) => {
+      const isReadable =
+        "value" in read &&
+        !read.value.probe.survey.layout.restricted &&
+        warehouses.connectionOf(input) === warehouses.connectionOf(urn);
+      return isReadable ? [[input, seriesOf(input, read.value)] as const] : [];
+    }),
+  );
+  const history = await readSqlHistory(sources, sql, current, {
+    since: endOf(due) - config.diagnosis.history,
+    dueDay: series.dueDay,
+  });
+  const known = { deploys: history.earlier.map(({ deploy }) => deploy), sql: current.fingerprint(current.dates) };
+  const accepted =
+    baseline?.accepted?.sql === known.sql ? "someone accepted that the table differs from it" : undefined;
+  const why = current.refusal ?? obstacleTo(current, inputs) ?? accepted;
+  if (why !== undefined) return { value: { ...bare, ...known, recomputation: { why } } };
+
+  const excusedUntil = Math.max(harmlessUntil, baseline?.accepted?.at ?? 0);
+  const suspects = baseline?.heldTo
+    ? [baseline.heldTo]
+    : history.earlier.filter(({ deploy }) => Date.parse(deploy.at) > excusedUntil);
+  const judgedDays = Math.min(
+    series.historyDays,
+    Math.max(series.recentDays + lookback, baseline?.fault?.judgedDays ?? 0),
+  );
+  const judgedFrom = Math.min(
+    seriesOf(urn, own, first).dueDay - judgedDays + 1,
+    baseline?.fault?.since ?? series.today,
+  );
+  const request = digest([current.text, series.dueDay, judgedFrom, suspects]);
+  const read = await run.withCache(urn, async (cached) => {
+    if (cached?.recomputed?.request === request && cached.recomputed.at >= own.verifiedAt) return { value: cached };
+    const [at, parser, light] = [Date.now(), await loadParser(), run.light === true];
+    return warehouses.read(urn, async (engine) => ({
+      ...(cached ?? own),
+      recomputation: await recompute(engine, {
+        table: series,
+        inputs,
+        sql,
+        current,
+        history,
+        parser,
+        suspects,
+        judgedFrom,
+        judgedDays,
+        light,
+      }),
+      recomputed: { request, at },
+    }));
+  });
+  // A fault that only its SQL shows must not pass for mended because the warehouse was busy.
+  if ("unprobed" in read && baseline?.fault && read.failure === "transient") return read;
+  return {
+    value: {
+      ...bare,
+      ...known,
+      recomputation: "value" in read ? read.value.recomputation : { why: read.unprobed.why },
+    },
+  };
+}
+
+/**
+ * Probes tables and runs their SQL, so that they can be judged at a moment. A table that could not be probed is in the
+ * answer as such. Rejects only if GMS or the cache cannot be read.
+ */
+export async function observe(
+  tables: Table[],
+  due: Due,
+  sources: Sources,
+  options: ObserveOptions = {},
+): Promise<Observations> {
+  // The cache describes the present.
+  const cache = options.first || ageOf(due) > sources.config.diagnosis.recent ? undefined : sources.profiles;
+  const run: Run = {
+    ...options,
+    sources,
+    tables,
+    due,
+    withCache: (urn, step) => (cache ? cache.update(urn, step) : step(undefined)),
+  };
+  const lookbacks = lookbacksOf(tables);
+  const probes = new Map(tables.map((table) => [table.urn, probe(run, table, cache !== undefined)]));
+  // Each table's SQL runs once it and its inputs are in, while the warehouse works on the rest.
+  const observed = tables.map(async (table) => {
+    const own = await (probes.get(table.urn) as Promise<Read>);
+    if (!("value" in own)) return [table.urn, own] as const;
+    const inputs = await Promise.all(
+      table.inputs.flatMap((urn) => probes.get(urn)?.then((read) => [urn, read] as const) ?? []),
+    );
+    return [
+      table.urn,
+      await withRecomputation(run, table, own.value, new Map(inputs), lookbacks.get(table.urn) ?? 0),
+    ] as const;
+  });
+  return new Map(await Promise.all(observed));
+}

@@ -1,0 +1,251 @@
+import { minBy, range, sumBy } from "es-toolkit";
+import { InputError, messageOf } from "../../base/errors.ts";
+import { nameOf } from "../../datahub/urn.ts";
+import type { Parser } from "../../sql/parse.ts";
+import type { Span } from "../../warehouse/clock.ts";
+import { columnNamed } from "../../warehouse/columns.ts";
+import type { Engine } from "../../warehouse/engine.ts";
+import { type DayProfile, profileDays } from "../../warehouse/profile.ts";
+import type { Reading } from "../../warehouse/sample.ts";
+import type { EarlierSql } from "../baseline.ts";
+import type { SqlHistory } from "../lineage/sql-history.ts";
+import type { CompiledSql, TableSql, Unusable } from "../lineage/table-sql.ts";
+import type { TableSeries } from "../series.ts";
+import { differencesFrom, totalSize } from "../stats/differences.ts";
+import { RECOMPUTATION } from "../thresholds.ts";
+import { type Build, overdueBuild, punctualBuilds, type RunnableSql, sqlOfBuild } from "./builds.ts";
+import { comparisonOf } from "./comparison.ts";
+import type { Recomputation } from "./observation.ts";
+
+/** Of several deploys since the reference, this many are run to find the one that made the difference. */
+const MAX_DEPLOYS_TRIED = 3;
+
+export interface RecomputeRequest {
+  table: TableSeries;
+  /** The probed inputs that share its connection, by URN. */
+  inputs: Map<string, TableSeries>;
+  sql: TableSql;
+  current: CompiledSql;
+  history: SqlHistory;
+  parser: Parser;
+  /** The versions that nothing has shown to be superseded on purpose, newest first. */
+  suspects: EarlierSql[];
+  /** The first day that will be judged at any moment, and for how many days a difference counts. */
+  judgedFrom: number;
+  judgedDays: number;
+  /** A difference that fills the window is not followed further back. */
+  light: boolean;
+}
+
+interface Result {
+  build: Build;
+  query: string;
+  days: DayProfile[];
+}
+
+/** One table's comparison with its SQL. Each further query is sent only because the earlier ones left a difference. */
+class Recomputer {
+  readonly #engine: Engine;
+  readonly #request: RecomputeRequest;
+  readonly #columns: Reading[];
+  readonly #where: string | undefined;
+  #span: Span | undefined;
+  #actual: DayProfile[] = [];
+
+  constructor(engine: Engine, request: RecomputeRequest) {
+    const { table, current, sql, history, judgedFrom } = request;
+    const { whole, where, columns } = comparisonOf(table, current.lineage, sql.source, history.runDates);
+    [this.#engine, this.#request, this.#columns, this.#where] = [engine, request, columns, where];
+    // A table may end well before today, as one of labels does, or load seldom.
+    const end = Math.min(judgedFrom, (table.periods.at(-1) ?? judgedFrom) - table.recentDays + 1);
+    const from = Math.min(
+      end - RECOMPUTATION.referenceDays,
+      table.step > 1 ? (table.periods.at(-8) ?? table.periods[0] ?? end) : end,
+    );
+    this.#span = whole ? undefined : { from, through: table.dueDay };
+  }
+
+  async #run(sql: RunnableSql, build: Build): Promise<Result> {
+    const { table, parser, inputs } = this.#request;
+    const query = sqlOfBuild({ parser, dialect: this.#engine.dialect, sql: this.#request.sql, inputs }, sql, build);
+    const columns = this.#columns.filter(({ name }) => columnNamed(sql.compiled.lineage.columns, name));
+    const selection = { span: this.#span, query, sessionZone: build.inServerZone ? null : undefined };
+    return { build, query, days: await profileDays(this.#engine, table.survey, selection, columns) };
+  }
+
+  async #readActual(): Promise<void> {
+    this.#actual = await profileDays(
+      this.#engine,
+      this.#request.table.survey,
+      { span: this.#span, where: this.#where },
+      this.#columns,
+    );
+  }
+
+  /** For each day that either side has, oldest first, how far apart they are. */
+  #distances(one: DayProfile[], others: DayProfile[][]): number[] {
+    const compared = { columns: this.#columns, segments: this.#request.table.survey.segments };
+    const on = (days: DayProfile[], day: number): DayProfile | undefined => days.find((found) => found.day === day);
+    const days = [...new Set([one, ...others].flat().map(({ day }) => day))].sort((a, b) => a - b);
+    return days.map((day) =>
+      totalSize(
+        differencesFrom(
+          compared,
+          on(one, day),
+          others.map((other) => on(other, day)),
+        ),
+      ),
+    );
+  }
+
+  /** How far the table's newest days are from all of some results. */
+  #distanceTo(...results: Result[]): number {
+    const newest = this.#distances(
+      this.#actual,
+      results.map(({ days }) => days),
+    ).slice(-3);
+    return sumBy(newest, (distance) => distance) / Math.max(1, newest.length);
+  }
+
+  /** A day's lag is a small part of a table with no periods, so there any difference is followed up. */
+  #agrees(...results: Result[]): boolean {
+    return this.#distanceTo(...results) < RECOMPUTATION.least / (this.#span ? 1 : 10);
+  }
+
+  /** The punctual builds' results, as many as it takes to agree with the table. The closest comes first. */
+  async #runPunctual(sql: RunnableSql, first?: Result): Promise<Result[]> {
+    const { table, inputs, history } = this.#request;
+    const hasDatedInputs = sql.compiled.inputs.some((urn) => !inputs.get(urn)?.isStatic);
+    const [likeliest, ...others] = punctualBuilds(table, sql, history.datesMove, hasDatedInputs) as [Build, ...Build[]];
+    let results = [first ?? (await this.#run(sql, likeliest))];
+    if (!this.#agrees(...results) && table.survey.zone) {
+      const other = await this.#run(sql, { ...likeliest, inServerZone: true });
+      if (this.#distanceTo(other) < this.#distanceTo(...results)) results = [other];
+    }
+    for (const build of others) {
+      if (results.some((result) => this.#agrees(result))) break;
+      results.push(await this.#run(sql, { ...build, inServerZone: results[0]?.build.inServerZone }));
+    }
+    const closest = minBy(results, (result) => this.#distanceTo(result)) as Result;
+    return this.#agrees(closest) ? [closest] : [closest, ...results.filter((result) => result !== closest)];
+  }
+
+  /** How many days too old a build would have to be to match a table that has no periods. */
+  async #findStaleDays(sql: RunnableSql, punctual: Result[]): Promise<number | undefined> {
+    const { table } = this.#request;
+    const onTime = this.#distanceTo(punctual[0] as Result);
+    let best = { days: 0, distance: onTime };
+    for (const days of range(1, 2 * table.recentDays + 1)) {
+      const distance = this.#distanceTo(
+        await this.#run(sql, { ...overdueBuild(table, days), inServerZone: punctual[0]?.build.inServerZone }),
+      );
+      // A day on which the inputs had no rows leaves the distance as it was.
+      if (distance > best.distance || days > best.days + 3) break;
+      if (distance < best.distance) best = { days, distance };
+    }
+    return best.distance * RECOMPUTATION.staleFit < onTime ? best.days : undefined;
+  }
+
+  #compile({ runDates, ...version }: EarlierSql): RunnableSql | Unusable {
+    const compiled = this.#request.sql.compile(version);
+    if ("why" in compiled) return compiled;
+    const why = compiled.refusal ?? obstacleTo(compiled, this.#request.inputs);
+    return why === undefined ? { compiled, runDates } : { why };
+  }
+
+  /** An earlier version may name a column that has since been dropped. That is no failure of the warehouse. */
+  async #runEarlier<Found>(version: EarlierSql, run: (sql: RunnableSql) => Promise<Found>): Promise<Found | Unusable> {
+    const sql = this.#compile(version);
+    if ("why" in sql) return { why: sql.why };
+    return run(sql).catch((error: unknown) =>
+      error instanceof InputError ? { why: messageOf(error) } : Promise.reject(error),
+    );
+  }
+
+  /** Runs the oldest suspect version, and credits its difference to the latest deploy that made one. */
+  async #runSuspects(suspects: EarlierSql[], { build, days }: Result): Promise<Recomputation["earlier"]> {
+    const reference = suspects.at(-1);
+    if (!reference) return undefined;
+    const run = (version: EarlierSql): Promise<Result | Unusable> =>
+      this.#runEarlier(version, (sql) => this.#run(sql, build));
+    const differs = (result: Result | Unusable): boolean =>
+      "why" in result || this.#distances(days, [result.days]).some((distance) => distance >= RECOMPUTATION.least);
+    const result = await run(reference);
+    if ("why" in result) return { sql: reference, why: result.why };
+    for (const version of differs(result) ? suspects.slice(0, -1).slice(0, MAX_DEPLOYS_TRIED) : []) {
+      if (differs(await run(version)))
+        return { sql: { ...reference, deploy: version.deploy }, expected: result.days, query: result.query };
+    }
+    return { sql: reference, expected: result.days, query: result.query };
+  }
+
+  async recompute(): Promise<Recomputation> {
+    const { table, current, history, suspects, judgedDays, light, inputs } = this.#request;
+    const sql = { compiled: current, runDates: history.runDates };
+    const span = this.#span;
+    const probed = span
+      ? table.days.filter(({ day }) => day >= span.from && day <= span.through)
+      : table.probe.total && !this.#where
+        ? [table.probe.total]
+        : undefined;
+    if (probed) this.#actual = probed;
+    else await this.#readActual();
+
+    const [likeliest] = punctualBuilds(table, sql, history.datesMove, false) as [Build];
+    let first = await this.#run(sql, likeliest);
+    const differing = this.#distances(this.#actual, [first.days]).map((distance) => distance >= RECOMPUTATION.matters);
+    if (span && !light && differing.length > 0 && differing.every(Boolean)) {
+      this.#span = { ...span, from: Math.min(span.from, table.dueDay - table.historyDays) };
+      first = await this.#run(sql, likeliest);
+    }
+    // The probe may have been cached, or have met a load half-way.
+    if (probed && differing.includes(true)) await this.#readActual();
+
+    let results = await this.#runPunctual(sql, first);
+    const [previous] = history.earlier;
+    const before =
+      previous && !this.#agrees(...results)
+        ? await this.#runEarlier(previous, (one) => this.#runPunctual(one))
+        : undefined;
+    const newestDistance = (some: Result[]): number =>
+      this.#distances(
+        this.#actual,
+        some.map(({ days }) => days),
+      ).at(-1) ?? 0;
+    const awaits = Array.isArray(before) && newestDistance(before) * RECOMPUTATION.staleFit < newestDistance(results);
+    if (awaits) results = before;
+    const [closest] = results as [Result];
+    const canAge =
+      history.runDates.length > 0 || current.readsClock || current.inputs.some((urn) => !inputs.get(urn)?.isStatic);
+    return {
+      span: this.#span ?? null,
+      judgedDays,
+      columns: this.#columns.map(({ name }) => name),
+      actual: this.#actual,
+      expected: results.map(({ days }) => days),
+      staleDays:
+        !span && !awaits && canAge && !this.#agrees(...results) ? await this.#findStaleDays(sql, results) : undefined,
+      awaits: awaits ? previous?.deploy : undefined,
+      earlier: await this.#runSuspects(
+        awaits ? suspects.filter(({ text }) => text !== previous?.text) : suspects,
+        closest,
+      ),
+      query: closest.query,
+    };
+  }
+}
+
+/** Why some SQL cannot be run against the inputs at hand. */
+export function obstacleTo(
+  { inputs: needed, lineage }: CompiledSql,
+  inputs: Map<string, TableSeries>,
+): string | undefined {
+  const absent = needed.find((urn) => !inputs.has(urn));
+  if (absent) return `its input ${nameOf(absent)} could not be probed on the same connection`;
+  return lineage.randomRows ? "it picks its rows at random or by a limit" : undefined;
+}
+
+/** Runs a table's SQL on its inputs, over the judged days and some before them. */
+export function recompute(engine: Engine, request: RecomputeRequest): Promise<Recomputation> {
+  return new Recomputer(engine, request).recompute();
+}

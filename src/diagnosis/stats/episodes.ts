@@ -1,0 +1,140 @@
+import { sum } from "es-toolkit";
+import { CHANCE, HISTORY } from "../thresholds.ts";
+import { changePoint, type DailySeries } from "./robust.ts";
+
+/** A period that is out by enough to matter. Whether it is out by enough to be sure is for `findEpisode` to say. */
+export interface Deviation {
+  z: number;
+  /** How far out, on any scale that grows with it. */
+  size: number;
+  observed: number;
+  expected: number;
+}
+
+/** Periods that chance does not explain, the last of them recent. */
+export interface Episode<Found extends Deviation = Deviation> {
+  days: number[];
+  deviations: Found[];
+  latest: Found;
+  /** 1 at the bar. */
+  strength: number;
+}
+
+export interface EpisodeTest<Found extends Deviation = Deviation> {
+  series: DailySeries;
+  /** A cheap condition that every bad period meets. */
+  isSuspect?(day: number): boolean;
+  /** Learns what is normal from earlier periods, and gives the judge of any period. Undefined if there is nothing to judge. */
+  learn(reference: number[]): ((day: number) => Found | undefined) | undefined;
+  /** Reports an episode although the figure has done the same before. */
+  ignoresPrecedent?: boolean;
+}
+
+/** Which periods are judged, and which they are judged against. */
+export interface Timeline {
+  /** Oldest first. */
+  periods: number[];
+  /** An episode counts only if it reaches this day. */
+  recentFrom: number;
+  /** The most periods that a reference holds. */
+  referenceLength: number;
+  /** While a guard fails, the day on which its fault began. The periods before it stay the reference. */
+  faultSince?: number;
+  /** Someone has accepted whatever began by this day. */
+  acceptedThrough?: number;
+}
+
+interface Run<Found> {
+  days: number[];
+  deviations: Found[];
+}
+
+function runsOf<Found extends Deviation>(days: number[], judge: (day: number) => Found | undefined): Run<Found>[] {
+  const runs: Run<Found>[] = [];
+  let open: Run<Found> | undefined;
+  for (const day of days) {
+    const deviation = judge(day);
+    if (!deviation || !(deviation.z >= CHANCE.inRunZ)) {
+      open = undefined;
+      continue;
+    }
+    if (!open) runs.push((open = { days: [], deviations: [] }));
+    open.days.push(day);
+    open.deviations.push(deviation);
+  }
+  return runs;
+}
+
+function strengthOf({ deviations }: Run<Deviation>): number {
+  const scores = deviations.map(({ z }) => z);
+  // Days are not independent for long: a small, lasting offset must not add up to certainty.
+  const latest = scores.slice(-4);
+  return Math.max(Math.max(...scores) / CHANCE.z, sum(latest) / Math.sqrt(latest.length) / CHANCE.runZ);
+}
+
+const sizeOf = ({ deviations }: Run<Deviation>): number => Math.max(...deviations.map(({ size }) => size));
+
+/** Judges the periods from `start` on against those before. A `lasting` episode must begin there and hold since. */
+function episodeFrom<Found extends Deviation>(
+  days: number[],
+  start: number,
+  lasting: "step" | "fault" | undefined,
+  timeline: Timeline,
+  test: EpisodeTest<Found>,
+): Episode<Found> | undefined {
+  const reference = days.slice(Math.max(0, start - timeline.referenceLength), start);
+  const [onset, later] = [days[start] ?? Number.POSITIVE_INFINITY, days.slice(start)];
+  const judge = reference.length >= HISTORY.minPeriods ? test.learn(reference) : undefined;
+  if (!judge) return undefined;
+  const runs = runsOf([...reference, ...later], judge);
+  const isLater = (run: Run<Found>): boolean => (run.days.at(-1) ?? 0) >= onset;
+  const current = runs.filter((run) => isLater(run) && strengthOf(run) >= 1);
+  const found = { days: current.flatMap((run) => run.days), deviations: current.flatMap((run) => run.deviations) };
+  const latest = found.deviations.at(-1);
+  if (!latest || (found.days.at(-1) ?? 0) < timeline.recentFrom) return undefined;
+  if (lasting && (found.days[0] ?? 0) > (later[1] ?? onset)) return undefined;
+  if (lasting === "step" && found.days.length < HISTORY.stepHolds * later.length) return undefined;
+
+  const precedents = runs.filter((run) => !isLater(run) && sizeOf(run) >= HISTORY.precedent * sizeOf(found));
+  // One precedent may be an old incident, unless history begins with it: then the figure has gone back to what it was.
+  const wentBack = precedents[0]?.days[0] === reference[0] && (precedents[0]?.days.length ?? 0) >= 3;
+  if (!test.ignoresPrecedent && (precedents.length >= 2 || wentBack)) return undefined;
+  return { ...found, latest, strength: Math.max(...current.map(strengthOf)) };
+}
+
+function search<Found extends Deviation>(
+  days: number[],
+  timeline: Timeline,
+  test: EpisodeTest<Found>,
+): Episode<Found> | undefined {
+  const { recentFrom, faultSince } = timeline;
+  const recent = days.findIndex((day) => day >= recentFrom);
+  if (recent < 0 || (test.isSuspect && !days.slice(recent).some(test.isSuspect))) return undefined;
+  const frozen = faultSince === undefined ? recent : days.findIndex((day) => day >= faultSince);
+  const step = changePoint(days.map(test.series), HISTORY.minPeriodsBeforeOldStep) ?? recent;
+  return (
+    (frozen < recent ? episodeFrom(days, frozen, "fault", timeline, test) : undefined) ??
+    (step < recent ? episodeFrom(days, step, "step", timeline, test) : undefined) ??
+    episodeFrom(days, Math.max(recent, HISTORY.minPeriods), undefined, timeline, test)
+  );
+}
+
+/**
+ * Looks for bad periods that reach into the recent ones. The reference is the periods before the fault began, however
+ * long ago that was, so a fault does not become normal by lasting.
+ */
+export function findEpisode<Found extends Deviation>(
+  timeline: Timeline,
+  test: EpisodeTest<Found>,
+): Episode<Found> | undefined {
+  const { acceptedThrough = Number.NEGATIVE_INFINITY } = timeline;
+  let days = timeline.periods.filter((day) => Number.isFinite(test.series(day)));
+  for (;;) {
+    const episode = search(days, timeline, test);
+    const since = episode?.days[0];
+    if (since === undefined || since > acceptedThrough) return episode;
+    if (since === days[0]) return undefined;
+    // What was accepted is the new normal, so the periods before it no longer count.
+    days = days.filter((day) => day >= since);
+  }
+}

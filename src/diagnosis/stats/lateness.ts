@@ -1,0 +1,185 @@
+import { range, round } from "es-toolkit";
+import { DAY, dateOf, HOUR, weekdayOf } from "../../base/dates.ts";
+import { plainName } from "../../warehouse/columns.ts";
+import type { DayProfile } from "../../warehouse/profile.ts";
+import type { TableSeries } from "../series.ts";
+import { CHANCE } from "../thresholds.ts";
+import { robustStats } from "./robust.ts";
+import { chanceOfNone, endsEarly, monthDayOf } from "./schedule.ts";
+
+/** A load that follows the calendar is moved by up to this many days for a weekend or a holiday. */
+const CALENDAR_SLACK_DAYS = 3;
+/** Hours that would hold this many events at the day's average pace are not empty by chance, even at night. */
+const SURE_EVENTS = 50;
+
+/** A table and those of its inputs that have periods. */
+export interface Loads {
+  table: TableSeries;
+  inputs: TableSeries[];
+}
+
+/** How far a table is behind. Times are seconds on its own clock. */
+export interface Lateness {
+  loadedThrough: number;
+  /** When the first period that it lacks ends, and when that period is due. */
+  nextEndsAt: number;
+  deadline: number;
+  /** The scheduled days that it has missed. */
+  missed: number[];
+  lagDays: number;
+  /** How many times over its silence passes the bar. */
+  strength: number;
+}
+
+/** The chance that the table, by its own record, has no rows on a day although nothing is wrong. */
+export function ownChance({ schedule, settings }: TableSeries, day: number): number {
+  return settings.holidays?.includes(dateOf(day)) ? 1 : (schedule.skip[weekdayOf(day)] ?? 0);
+}
+
+function usualRows(series: TableSeries, day: number): number {
+  const reference = series.periods.filter((one) => one < Math.min(day, series.recentFrom));
+  return robustStats((one) => series.rows(one), reference).center(day);
+}
+
+/** The same, given what its inputs and the day before did. */
+function chanceOfSilence({ table, inputs }: Loads, day: number): number {
+  const own = ownChance(table, day);
+  if (own === 1) return 1;
+  const { steady } = table.schedule;
+  const byInput = inputs.map((input) => {
+    if (input.on(day)) {
+      const lull = input.rows(day) / usualRows(input, day);
+      return !steady && lull < 0.75 ? chanceOfNone(usualRows(table, day) * lull) || 0 : 0;
+    }
+    // An input that never loads on this day, or seldom, is no reason for this table to be silent when it never was.
+    if (input.step > 1 || (input.schedule.skip[weekdayOf(day)] ?? 1) >= 0.4) return 0;
+    return day > input.dueDay ? 1 : ownChance(input, day);
+  });
+  // A table that was down to a row or two may well have none the next day.
+  const before = steady ? undefined : table.days.findLast((one) => one.day < day);
+  const fallen = before && !endsEarly(table.schedule, before) && before.rows < usualRows(table, before.day) / Math.E;
+  return Math.max(own, fallen ? chanceOfNone(before.rows + 1) : 0, ...byInput);
+}
+
+/** The scheduled days among some silent ones, and how many times over their silence passes the bar. */
+export function weighSilence(loads: Loads, silent: number[]): Pick<Lateness, "missed" | "strength"> {
+  const { cadence, longestGap } = loads.table.schedule;
+  const chances = silent.map((day, n) => ({
+    day,
+    // After a month of silence, the finer reasons no longer matter.
+    chance: Math.max(n < 31 ? chanceOfSilence(loads, day) : ownChance(loads.table, day), CHANCE.leastSilence),
+  }));
+  const missed = chances.filter(({ chance }) => chance < 1).map(({ day }) => day);
+  const logChance = chances.reduce((total, { chance }) => total + Math.log(chance), 0);
+  const bursty = cadence === "irregular" && silent.length <= 3 * longestGap;
+  return { missed, strength: bursty ? 0 : logChance / Math.log(CHANCE.silence) };
+}
+
+/** Whether the latest day broke off early. Half a day is allowed, for a table loaded by another zone's days. */
+function brokeOff({ table, inputs }: Loads, last: DayProfile): boolean {
+  const { edges } = table.schedule;
+  if (!edges || !endsEarly(table.schedule, last)) return false;
+  const clockOf = ({ survey }: TableSeries): string => plainName(survey.time?.column ?? "");
+  const wentOn = (input: TableSeries): boolean =>
+    clockOf(input) === clockOf(table) && (input.on(last.day)?.last ?? 0) > last.last + edges.slack;
+  return last.last < (edges.first + edges.last) / 2 || inputs.some(wentOn);
+}
+
+function dailyLateness(loads: Loads, last: DayProfile): Lateness {
+  const { table } = loads;
+  const partial = last.day <= table.dueDay && brokeOff(loads, last);
+  const through = partial ? last.day - 1 : last.day;
+  const { missed, strength } = weighSilence(loads, range(through + 1, Math.max(through, table.dueDay) + 1));
+  const next = missed[0] ?? range(through + 1, through + 15).find((day) => ownChance(table, day) < 1) ?? through + 1;
+  return {
+    loadedThrough: partial ? last.day * DAY + last.last : Math.min((through + 1) * DAY, table.now),
+    nextEndsAt: (next + 1) * DAY,
+    deadline: (next + 1) * DAY + table.delay,
+    missed,
+    lagDays: (missed.at(-1) ?? through) - through,
+    strength,
+  };
+}
+
+function longLateness({ dueDay, delay, schedule, step, days }: TableSeries, last: DayProfile): Lateness {
+  const { monthDays, covers } = schedule;
+  const through = last.day + covers;
+  const onTheDay =
+    monthDays &&
+    range(last.day + CALENDAR_SLACK_DAYS + 1, last.day + 40).find((day) => monthDays.includes(monthDayOf(day)));
+  const everMoved = monthDays && days.some(({ day }) => !monthDays.includes(monthDayOf(day)));
+  const next = onTheDay === undefined ? through + step : onTheDay + (everMoved ? CALENDAR_SLACK_DAYS : 0);
+  const missed =
+    dueDay < next ? [] : range(onTheDay ?? last.day + step, Math.max(dueDay - covers, last.day + step) + 1, step);
+  if (dueDay >= next && missed.length === 0) missed.push(next);
+  const nextEndsAt = (next + 1) * DAY;
+  return {
+    loadedThrough: (through + 1) * DAY,
+    nextEndsAt,
+    deadline: nextEndsAt + delay,
+    missed,
+    lagDays: dueDay - through,
+    strength: 2 * missed.length,
+  };
+}
+
+/** The hours that have rows, counted from 1970 on the table's own clock. */
+export function loadedHours({ days, now }: TableSeries): number[] {
+  return days
+    .slice(-40)
+    .flatMap(({ day, hours, last }) =>
+      range(24).flatMap((hour) => ((hours ? hours[hour] : hour * HOUR <= last) ? day * 24 + hour : [])),
+    )
+    .filter((hour) => hour * HOUR < now);
+}
+
+export function isScheduledHour(table: TableSeries, hour: number): boolean {
+  return (
+    ((table.schedule.hours?.mask ?? 0) & (1 << (hour % 24))) !== 0 && ownChance(table, Math.floor(hour / 24)) < 0.4
+  );
+}
+
+/** An hour of a summary is empty when its input had no events, which is the likelier the fewer it has in a day. */
+export function strengthOfHours({ table, inputs }: Loads, missed: number, day: number): number {
+  const events = inputs
+    .filter(({ schedule }) => !schedule.steady)
+    .map((input) => input.rows(day) || Number.POSITIVE_INFINITY);
+  return Math.min(missed / (table.schedule.hours?.flawless ? 1 : 3), (missed * Math.min(...events)) / 24 / SURE_EVENTS);
+}
+
+function hourlyLateness(loads: Loads): Lateness {
+  const { table } = loads;
+  const isScheduled = (hour: number): boolean => isScheduledHour(table, hour);
+  const last = loadedHours(table).at(-1) ?? 0;
+  const next = range(last + 1, last + 15 * 24).find(isScheduled) ?? last + 1;
+  const nextDay = Math.floor(next / 24);
+  // Rows that end with a day may be loaded a day at a time, so they are given a day until a delay is known.
+  const endsDay = nextDay > Math.floor(last / 24) && !table.settings.cadence;
+  const delay = table.knownDelay ?? (endsDay ? 2 * DAY - HOUR : HOUR);
+  const due = Math.floor((table.now - delay) / HOUR) - 1;
+  const hours = range(next, Math.max(next, Math.min(due + 1, next + 15 * 24))).filter(isScheduled).length;
+  return {
+    loadedThrough: Math.min((last + 1) * HOUR, table.now),
+    nextEndsAt: (next + 1) * HOUR,
+    deadline: (next + 1) * HOUR + delay,
+    missed: hours > 0 ? range(nextDay, Math.floor(due / 24) + 1) : [],
+    lagDays: round(Math.max(0, due - last) / 24, 2),
+    strength: hours && strengthOfHours(loads, hours, nextDay),
+  };
+}
+
+/** Undefined for a table that has no schedule. */
+export function latenessOf(loads: Loads): Lateness | undefined {
+  const { table } = loads;
+  const last = table.days.at(-1);
+  if (!last || table.isStatic || table.schedule.cadence === "unknown") return undefined;
+  if (table.schedule.hours) return hourlyLateness(loads);
+  return table.step > 1 ? longLateness(table, last) : dailyLateness(loads, last);
+}
+
+export function freshnessEvidence({ now }: TableSeries, { loadedThrough, deadline }: Lateness): Record<string, number> {
+  return {
+    hours_since_last_load: round(Math.max(0, now - loadedThrough) / HOUR, 1),
+    threshold_hours: round((deadline - loadedThrough) / HOUR, 1),
+  };
+}

@@ -1,0 +1,197 @@
+import { countBy, mean, median, range, sum } from "es-toolkit";
+import { dateOf, HOUR, weekdayOf } from "../../base/dates.ts";
+import type { TableSettings } from "../../config/diagnosis.ts";
+import { plainName } from "../../warehouse/columns.ts";
+import type { DayProfile } from "../../warehouse/profile.ts";
+import type { Survey } from "../../warehouse/survey.ts";
+import type { Cadence } from "../diagnosis.ts";
+import { HISTORY } from "../thresholds.ts";
+
+/** When a table has rows. */
+export interface LoadSchedule {
+  cadence: Cadence;
+  /** From Monday, the chance that a healthy table has no rows on that weekday. 1 if it never has any. */
+  skip: number[];
+  /** Its rows are entities, such as one a zone, and do not vary as a count of events does. */
+  steady: boolean;
+  /** The longest silence that it has come back from, in days. */
+  longestGap: number;
+  /** For an hourly table, the hours that always have rows, and whether it has ever been without one. */
+  hours: { mask: number; flawless: boolean } | null;
+  /** For a table with rows all day, when its first and last usually are, and how early the last can be. */
+  edges: { first: number; last: number; slack: number } | null;
+  /** Days that a weekly or monthly row covers after the date that it carries. */
+  covers: number;
+  /** For a table that loads several times a month by the calendar, on which days. -1 is the last. */
+  monthDays?: number[];
+}
+
+const MIN_DAYS = HISTORY.minPeriods;
+export const PERIOD_DAYS: Partial<Record<Cadence, number>> = { weekly: 7, monthly: 31 };
+
+/** The chance that a period which expects this many events has none, allowing for a slow day. */
+export function chanceOfNone(expected: number): number {
+  return Math.exp(-0.6 * expected);
+}
+
+const gapsOf = (days: DayProfile[]): number[] => days.slice(1).map(({ day }, n) => day - (days[n]?.day ?? day));
+
+function longCadence(days: DayProfile[]): "weekly" | "monthly" | undefined {
+  const gaps = gapsOf(days.slice(-13));
+  const mostly = (low: number, high: number): boolean =>
+    gaps.length >= 2 && gaps.filter((gap) => gap >= low && gap <= high).length >= 0.7 * gaps.length;
+  if (mostly(6, 8)) return "weekly";
+  return mostly(27, 34) ? "monthly" : undefined;
+}
+
+/** A day's place in its month. -1 is the last, whichever number that has. */
+export function monthDayOf(day: number): number {
+  return dateOf(day + 1).endsWith("-01") ? -1 : Number(dateOf(day).slice(8));
+}
+
+/** The days of the month that have had a load in nearly every month, if they account for nearly every load. */
+function monthDaysOf(days: DayProfile[]): number[] | undefined {
+  const months = ((days.at(-1)?.day ?? 0) - (days[0]?.day ?? 0)) / 30.4;
+  if (months < 2 || days.length > 5 * (months + 1)) return undefined;
+  const counts = Object.entries(countBy(days, ({ day }) => monthDayOf(day)));
+  // A payday that falls on a weekend is moved, so each date is met in about five months of seven.
+  const regular = counts.filter(([, count]) => count >= Math.max(2, 0.5 * months));
+  const fits = regular.length > 1 && sum(regular.map(([, count]) => count)) >= 0.6 * days.length;
+  return fits ? regular.map(([monthDay]) => Number(monthDay)) : undefined;
+}
+
+function isSteady(days: DayProfile[]): boolean {
+  const steps = days
+    .slice(1)
+    .map(({ rows }, n) => (rows - (days[n]?.rows ?? 0)) ** 2)
+    .sort((a, b) => a - b);
+  return steps.length < 3 || mean(steps.slice(0, -2)) / 2 < 0.25 * median(days.map(({ rows }) => rows));
+}
+
+function skipChances(days: DayProfile[], steady: boolean): number[] {
+  const rows = new Map(days.map(({ day, rows }) => [day, rows]));
+  const gaps = gapsOf(days);
+  // The one longest silence may be an outage, which says nothing about the schedule.
+  const longest = Math.max(...gaps);
+  const outage = longest > 4 ? (days[gaps.indexOf(longest)]?.day ?? 0) : Number.POSITIVE_INFINITY;
+  const calendar = range(days[0]?.day ?? 0, (days.at(-1)?.day ?? 0) + 1).filter(
+    (day) => day <= outage || day >= outage + longest,
+  );
+  const missedOn = range(7).map((weekday) => {
+    const dates = calendar.filter((day) => weekdayOf(day) === weekday);
+    const misses = dates.filter((day) => !rows.has(day)).length;
+    // In a short history one miss is half of that weekday's dates, and still no habit.
+    if (misses === 1 && dates.length > 1) return 0;
+    return dates.length > 0 ? misses / dates.length : 1;
+  });
+  const regular = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < 0.4);
+  const lapses = regular.filter((day, n) => !rows.has(day) && rows.has(regular[n - 1] ?? day)).length;
+  // A table that rests at weekends rests on holidays too, so fewer lapses make a habit.
+  const habit = lapses >= (missedOn.some((share) => share >= 0.85) ? 2 : 3);
+  const usual = habit ? regular.filter((day) => !rows.has(day)).length / regular.length : 0;
+  const open = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < 0.85);
+  const closed = open.filter((day) => !rows.has(day)).length;
+  const scattered = closed > 1 ? closed / open.length : 0;
+  return missedOn.map((share, weekday) => {
+    if (share >= 0.85) return 1;
+    const counts = days.filter(({ day }) => weekdayOf(day) === weekday).map((day) => day.rows);
+    const typical = median(counts);
+    // A few weeks can leave one weekday of a sparse table without a miss, by luck.
+    const sparse = scattered >= 0.1 && typical < 10 ? scattered : 0;
+    return Math.max(share >= 0.4 ? share : usual, steady ? 0 : chanceOfNone(typical), sparse);
+  });
+}
+
+function hoursOf(days: DayProfile[], forced: boolean): LoadSchedule["hours"] {
+  // The oldest day may start anywhere.
+  const masks = days
+    .slice(1)
+    .map(({ hours, onTheHour }) =>
+      hours && (onTheHour || forced) ? sum(hours.map((rows, hour) => (rows > 0 ? 1 << hour : 0))) : null,
+    );
+  if (masks.length < 2 || masks.includes(null)) return null;
+  const misses = range(24).map((hour) => masks.filter((mask) => !((mask ?? 0) & (1 << hour))).length);
+  const always = range(24).filter((hour) => (misses[hour] ?? 0) <= Math.min(1, masks.length / 10));
+  if (always.length < (forced ? 1 : 6)) return null;
+  const sometimes = misses.filter((count) => count > 0 && count < masks.length).length;
+  return { mask: sum(always.map((hour) => 1 << hour)), flawless: sometimes <= 1 };
+}
+
+function edgesOf(days: DayProfile[]): LoadSchedule["edges"] {
+  const lasts = days.map(({ last }) => last).sort((a, b) => a - b);
+  const [first, last] = [median(days.map((day) => day.first)), median(lasts)];
+  const early = last - (lasts[Math.floor(lasts.length / 10)] ?? 0);
+  const dense = median(days.map(({ rows }) => rows)) >= 50 && last - first >= 4 * HOUR && early <= 2 * HOUR;
+  return dense ? { first, last, slack: Math.max(1.5 * HOUR, 4 * early) } : null;
+}
+
+/** Whether a day's rows stop before they usually do, by more than its own pace explains. */
+export function endsEarly({ edges }: LoadSchedule, day: DayProfile): boolean {
+  const tail = (edges?.last ?? 0) - day.last;
+  return edges !== null && tail > edges.slack && (tail * day.rows) / Math.max(day.last - edges.first, HOUR) >= 12;
+}
+
+export interface History {
+  time: Survey["time"];
+  settings: TableSettings;
+  /** Days that have ended, oldest first. */
+  days: DayProfile[];
+  today: number;
+  historyDays: number;
+  recentDays: number;
+}
+
+function learnedCadence(
+  { time, days, today, historyDays, recentDays }: History,
+  past: DayProfile[],
+  skip: number[],
+): Cadence {
+  const last = days.at(-1)?.day;
+  if (!time || last === undefined) return "static";
+  const { role } = time;
+  const silent = today - last > historyDays / 2;
+  const long = longCadence(days);
+  if (long) return long;
+  if (past.length < MIN_DAYS) {
+    // One recent day may be a new table, one that was just truncated, or a snapshot that is overwritten.
+    const begun = days.length > 1 ? median(gapsOf(days)) <= 1 : role !== "load" && today - last <= recentDays;
+    const young = begun && !silent;
+    return young && role !== "update" ? "unknown" : "static";
+  }
+  if (skip.filter((chance) => chance < 0.4).length < 3) return role === "update" ? "static" : "irregular";
+  return skip.some((chance) => chance === 1) ? "weekdays" : "daily";
+}
+
+export function learnSchedule(history: History): LoadSchedule {
+  const { time, settings, days, today, historyDays, recentDays } = history;
+  const last = days.at(-1)?.day ?? today;
+  const window = days.filter(({ day }) => day > last - historyDays);
+  const older = window.filter(({ day }) => day < today - recentDays);
+  const past = older.length >= 2 * MIN_DAYS ? older : window;
+  const enough = past.length >= MIN_DAYS;
+  const steady = isSteady(past);
+  const learnedSkip = enough ? skipChances(past, steady) : range(7).map(() => 0);
+  const stated = settings.cadence;
+  const monthDays = stated || longCadence(days) === "weekly" ? undefined : monthDaysOf(days.slice(-13));
+  const base = stated ?? (monthDays ? "monthly" : learnedCadence(history, past, learnedSkip));
+  const daily = ["hourly", "daily", "weekdays"].includes(base);
+  const hours = daily && (stated ?? "hourly") === "hourly" ? hoursOf(past, stated === "hourly") : null;
+  const skip = learnedSkip.map((chance, weekday) => {
+    if (stated === "weekdays") return weekday < 5 ? 0 : 1;
+    return stated === "daily" ? 0 : chance;
+  });
+  const column = plainName(time?.column ?? "");
+  const onTheFirst = days.slice(-3).every(({ day }) => dateOf(day).endsWith("-01"));
+  const labelsStart =
+    !/(^|_)end|snapshot|as_?of/.test(column) && (/week|month|period|start|begin/.test(column) || onTheFirst);
+  return {
+    cadence: hours ? "hourly" : base,
+    skip,
+    steady,
+    longestGap: Math.max(1, ...gapsOf(past)),
+    hours: hours ?? (stated === "hourly" ? { mask: 2 ** 24 - 1, flawless: true } : null),
+    edges: daily && enough ? edgesOf(past) : null,
+    ...(monthDays && { monthDays }),
+    covers: labelsStart && !monthDays ? (PERIOD_DAYS[base] ?? 1) - 1 : 0,
+  };
+}
