@@ -1,7 +1,7 @@
 import { DAY, DAY_MS } from "../base/dates.ts";
 import type { DiagnosisSettings, TableSettings } from "../config/diagnosis.ts";
 import type { Probe } from "../warehouse/probe.ts";
-import type { ColumnProfile, DayProfile } from "../warehouse/profile.ts";
+import type { DayProfile, Figure } from "../warehouse/profile.ts";
 import type { Reading } from "../warehouse/sample.ts";
 import type { Survey } from "../warehouse/survey.ts";
 import type { Learned } from "./baseline.ts";
@@ -102,7 +102,7 @@ export class TableSeries {
     return this.on(day)?.rows ?? Number.NaN;
   }
 
-  figure(column: string, name: keyof ColumnProfile, day: number): number {
+  figure(column: string, name: Figure, day: number): number {
     return this.on(day)?.columns?.[column]?.[name] ?? Number.NaN;
   }
 

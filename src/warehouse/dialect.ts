@@ -20,6 +20,7 @@ export interface Dialect {
   text(value: string): string;
   /** A whole number from 0 to 2^24 that depends only on a text. */
   hash(text: string): string;
+  remainder(integer: string, divisor: number): string;
   /** The date of an instant in a zone, for a query that people read. */
   dateIn(instant: string, zone: string): string;
   /** Ends a subquery, so that the engine computes its columns once instead of once for each use. */
@@ -45,6 +46,7 @@ export const STANDARD = {
   notNan: (value: string): string => `NULLIF(${value}, CAST('NaN' AS DOUBLE PRECISION))`,
   deviation: (value: string): string => `STDDEV_POP(${value})`,
   text: (value: string): string => `CAST(${value} AS VARCHAR)`,
+  remainder: (integer: string, divisor: number): string => `MOD(${integer}, ${divisor})`,
   dateIn: (instant: string, zone: string): string => `CAST(${instant} AT TIME ZONE '${zone}' AS DATE)`,
   timeLiteral: (text: string, type: TimeType): string =>
     ({

@@ -18,15 +18,17 @@ const TINY = "1e-9";
 /** A date outside these is a marker for "none", or was read in the wrong unit. */
 const POSSIBLE_DAYS = { from: dayOf("1901-01-01"), through: dayOf("2099-12-31") };
 
-/**
- * One column on one day. A time's mean and deviation are in days. A label's are those of a hash between 0 and 1, so they
- * work as a checksum that moves in proportion to the rows that changed.
- */
+/** Each of these splits labels into two halves at random, by the remainder of their hash. */
+const SPLITS = [101, 103, 107, 109, 113, 127, 131];
+
+/** One column on one day. A time's mean and deviation are in days. */
 export interface ColumnProfile {
   /** Rows in which the column has a value. */
   count: number;
-  mean: number | null;
-  deviation: number | null;
+  mean?: number | null;
+  deviation?: number | null;
+  /** A label's checksum: its rows in one half of each split. Each moves by no more than the rows that changed. */
+  halves?: number[];
   /** Infinities and impossible dates. They are left out of the other figures. */
   invalid?: number;
   zeros?: number;
@@ -35,6 +37,8 @@ export interface ColumnProfile {
   logMean?: number | null;
   logDeviation?: number | null;
 }
+
+export type Figure = Exclude<keyof ColumnProfile, "halves">;
 
 /** One day of a table. A table that is read whole is a single day 0. */
 export interface DayProfile {
@@ -56,15 +60,14 @@ export interface DayProfile {
   labels?: Record<string, Record<number, number>>;
 }
 
-/** SQL for the number that a column's mean and deviation are taken of. */
+/** SQL for the number that a column's figures are taken of. For a label it is a hash. */
 function numberOf({ role, value, clock, type }: Reading, dialect: Dialect): string {
   if (role === "measure") return value;
   if (clock) return `(${wallSeconds(clock, dialect, undefined, POSSIBLE_DAYS)}) / ${DAY}.0`;
   if (role === "opaque") return `CASE WHEN ${value} IS NOT NULL THEN 0.0 END`;
   // A table may store as an integer what its SQL computes as a decimal.
   const text = dialect.text(isNumberType(familyOf(type)) && !dialect.loose ? dialect.double(value) : value);
-  const hash = dialect.loose ? `${dialect.hash(text)} % 1009` : `MOD(${dialect.hash(text)}, 1009)`;
-  return `${dialect.double(hash)} / 1009`;
+  return dialect.hash(text);
 }
 
 function measure(
@@ -73,18 +76,22 @@ function measure(
   select: SelectList,
   dialect: Dialect,
 ): (row: Row) => ColumnProfile {
-  const isValid = {
-    measure: `ABS(${value}) < ${HUGE}`,
-    // The first day of 1970 is what a zero turns into.
-    time: `${value} BETWEEN ${POSSIBLE_DAYS.from} AND ${POSSIBLE_DAYS.through} AND ABS(${value}) >= 1`,
-  }[role as string];
-  const valid = isValid ? `CASE WHEN ${isValid} THEN ${value} END` : value;
+  const count = select.add(`COUNT(${value})`);
+  if (role === "label" || role === "opaque") {
+    const splits = role === "label" ? SPLITS : [];
+    const halves = splits.map((prime) =>
+      select.add(`COUNT(CASE WHEN ${dialect.remainder(value, prime)} * 2 < ${prime} THEN 1 END)`),
+    );
+    return (row) => ({ count: count(row) ?? 0, halves: halves.map((half) => half(row) ?? 0) });
+  }
+  // The first day of 1970 is what a zero turns into.
+  const isPossible = `${value} BETWEEN ${POSSIBLE_DAYS.from} AND ${POSSIBLE_DAYS.through} AND ABS(${value}) >= 1`;
+  const valid = `CASE WHEN ${role === "time" ? isPossible : `ABS(${value}) < ${HUGE}`} THEN ${value} END`;
   const logarithm = `CASE WHEN ABS(${value}) BETWEEN ${TINY} AND ${HUGE} THEN LN(ABS(${value})) END`;
   const cells = Object.entries({
-    count: `COUNT(${value})`,
     mean: `AVG(${valid})`,
     deviation: dialect.deviation(valid),
-    ...(isValid && { invalid: `COUNT(${value}) - COUNT(${valid})` }),
+    invalid: `COUNT(${value}) - COUNT(${valid})`,
     ...(role === "measure" && {
       zeros: `COUNT(CASE WHEN ABS(${value}) < ${TINY} THEN 1 END)`,
       negatives: `COUNT(CASE WHEN ${value} <= -${TINY} THEN 1 END)`,
@@ -92,7 +99,7 @@ function measure(
       logDeviation: dialect.deviation(logarithm),
     }),
   }).map(([name, sql]) => [name, select.add(sql)] as const);
-  return (row) => Object.fromEntries(cells.map(([name, cell]) => [name, cell(row)])) as unknown as ColumnProfile;
+  return (row) => ({ count: count(row) ?? 0, ...Object.fromEntries(cells.map(([name, cell]) => [name, cell(row)])) });
 }
 
 /** Each day's rows, and the figures of the given columns. With no columns, only rows are counted. Oldest first. */

@@ -1,8 +1,9 @@
 import { groupBy, meanBy, range } from "es-toolkit";
 import { describe, expect, it } from "vitest";
 import { DAY, dateOf, HOUR, weekdayOf } from "../../src/base/dates.ts";
+import { acceptTable } from "../../src/diagnosis/accept.ts";
 import type { Baseline } from "../../src/diagnosis/baseline.ts";
-import { acceptTable, checkTable } from "../../src/diagnosis/check.ts";
+import { checkTable } from "../../src/diagnosis/check.ts";
 import { type Due, parseDue } from "../../src/diagnosis/due.ts";
 import { AS_OF, type Damage, damage, shop, TODAY } from "./shop.ts";
 import { chanceFrom, diagnosisOf, factsOf, lineageOf, type Row, type Setting, type TableData, urnOf } from "./world.ts";
@@ -265,7 +266,7 @@ describe("a baseline that is handed back", () => {
       const during = run(range(LASTING - 2, -1, -2), before.baseline);
       expect([before.outcomes, during.outcomes]).toEqual([["pass"], [failureClass]]);
       expect(during.baseline).toEqual(before.baseline);
-      expect(run(range(100, -1, -4), acceptTable(...at(100, before.baseline))).outcomes).toEqual(["pass"]);
+      expect(run(range(100, -1, -4), acceptTable(...at(100, before.baseline), 0)).outcomes).toEqual(["pass"]);
       expect((await guard(undefined, 6)).run([0, 0], during.baseline).outcomes).toEqual(["pass"]);
     },
   );
@@ -281,7 +282,7 @@ describe("a baseline that is handed back", () => {
     const { run, at } = await guard((rows, luck) =>
       damage.blank("qty", 0.6, 2)(damage.scale("price_cents", 100, 12)(rows, luck), luck),
     );
-    expect(run([9, 5, 0], acceptTable(...at(10))).outcomes).toEqual(["pass", "null_spike"]);
+    expect(run([9, 5, 0], acceptTable(...at(10), 0)).outcomes).toEqual(["pass", "null_spike"]);
   });
 
   it("is not cleared by an input that can no longer be probed", async () => {

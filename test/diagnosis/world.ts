@@ -4,11 +4,12 @@ import { join } from "node:path";
 import Database from "libsql";
 import { parseConfig } from "../../src/config/load.ts";
 import { datasetUrn } from "../../src/datahub/urn.ts";
-import type { Facts } from "../../src/diagnosis/check.ts";
+import type { LearnedByTable } from "../../src/diagnosis/baseline.ts";
+import type { Facts } from "../../src/diagnosis/context.ts";
 import type { Due } from "../../src/diagnosis/due.ts";
 import type { Table } from "../../src/diagnosis/lineage/tables.ts";
 import type { Lineage } from "../../src/diagnosis/lineage/upstream.ts";
-import { type LearnedByTable, observe } from "../../src/diagnosis/observe.ts";
+import { observe } from "../../src/diagnosis/observe/observe.ts";
 import { decide } from "../../src/diagnosis/verdict.ts";
 import { openWarehouses } from "../../src/warehouse/warehouses.ts";
 
@@ -89,7 +90,8 @@ export function lineageOf(data: TableData[]): Lineage {
       .toReversed()
       .map(({ urn, inputs }, n) => ({ urn, kind: "table" as const, depth: n + 1, upstreams: inputs })),
   ];
-  return { subject: MODEL, hops, tables, deployments: [], truncated: false };
+  const reads = new Map(hops[0].upstreams.map((urn) => [urn, null]));
+  return { subject: MODEL, hops, tables, reads, deployments: [], truncated: false };
 }
 
 export interface Setting {
@@ -103,7 +105,7 @@ export interface Setting {
 export async function factsOf(
   data: TableData[],
   due: Due,
-  { diagnosis, learned, first = due }: Setting = {},
+  { diagnosis, learned, first }: Setting = {},
 ): Promise<Facts> {
   const folder = mkdtempSync(join(tmpdir(), "vigil-world-"));
   const config = parseConfig(
@@ -113,7 +115,7 @@ export async function factsOf(
   const warehouses = openWarehouses(config);
   try {
     writeSqlite(join(folder, "shop.db"), data);
-    const observations = await observe(lineageOf(data).tables, { first, last: due }, { warehouses, config }, learned);
+    const observations = await observe(lineageOf(data).tables, due, { warehouses, config }, { first, learned });
     return { observations, due, config, learned };
   } finally {
     await warehouses.close();
@@ -122,5 +124,5 @@ export async function factsOf(
 }
 
 export async function diagnosisOf(data: TableData[], due: Due, setting?: Setting) {
-  return decide(lineageOf(data), await factsOf(data, due, setting));
+  return decide(lineageOf(data), await factsOf(data, due, setting)).diagnosis;
 }

@@ -1,7 +1,7 @@
 import { dayOf } from "../../src/base/dates.ts";
 import { parseConfig } from "../../src/config/load.ts";
 import { datasetUrn } from "../../src/datahub/urn.ts";
-import type { ProbeRequest } from "../../src/warehouse/probe.ts";
+import { type RefreshRequest as ProbeRequest, refreshObservation } from "../../src/diagnosis/observe/refresh.ts";
 import { type Engines, openWarehouses } from "../../src/warehouse/warehouses.ts";
 
 export const DUCKDB_TYPES = {
@@ -47,21 +47,25 @@ export async function createTable(rig: Rig, name: string, columns: Record<string
 /** It holds the night on which New York's clocks went forward. */
 export const SPAN = { from: dayOf("2026-02-01"), through: dayOf("2026-03-12") };
 
+const REQUEST = { span: SPAN, key: [], recentDays: 7, mayName: () => true, light: false, isRoot: false };
+
 export function connectTo(rig: Pick<Rig, "settings" | "engines" | "prefix">, settings = {}) {
   const warehouses = openWarehouses(parseConfig({ warehouses: [{ ...rig.settings, ...settings }] }), rig.engines);
   const attempt = (table: string, request: Partial<ProbeRequest> = {}) =>
-    warehouses.probe(datasetUrn(rig.settings.platform, rig.prefix + table), {
-      span: SPAN,
-      settings: {},
-      key: [],
-      ...request,
-    });
+    warehouses.read(datasetUrn(rig.settings.platform, rig.prefix + table), (engine, name) =>
+      refreshObservation(
+        engine,
+        name,
+        { ...REQUEST, ...request, settings: { time_zone: settings.time_zone, ...request.settings } },
+        undefined,
+      ),
+    );
   return {
     attempt,
     async probe(table: string, request?: Partial<ProbeRequest>) {
       const result = await attempt(table, request);
       if ("unprobed" in result) throw new Error(result.unprobed.why);
-      return result.probe;
+      return result.value.probe;
     },
     async failure(table: string, request?: Partial<ProbeRequest>) {
       const result = await attempt(table, request);

@@ -13,24 +13,25 @@ const remembered = new WeakMap<Recomputation, Map<number, Difference[]>>();
 /** A table beside its SQL, as of the moment being judged. A table that was compared whole has the single day 0. */
 export class ComparedTable {
   readonly recomputation: Recomputation;
-  /** The due days that either side has, oldest first. */
+  /** The due days that the table or any version of its SQL has, oldest first. */
   readonly days: number[];
   /** A difference counts from this day on. */
   readonly judgedFrom: number;
   readonly #table: TableSeries;
 
   constructor(table: TableSeries, recomputation: Recomputation) {
-    const { span, actual, expected, judgedDays } = recomputation;
+    const { span, actual, expected, earlier, judgedDays } = recomputation;
     this.recomputation = recomputation;
     this.#table = table;
+    const before = earlier && "expected" in earlier ? earlier.expected : [];
     // The inputs may keep less history than the table does.
-    const from = Math.max(
-      expected[0]?.[0]?.day ?? Number.POSITIVE_INFINITY,
-      table.dueDay - table.historyDays * (table.step > 1 ? 10 : 1),
-    );
+    const first = Math.min(...[expected[0], before].map((days) => days?.[0]?.day ?? Number.POSITIVE_INFINITY));
+    const from = Math.max(first, table.dueDay - table.historyDays * (table.step > 1 ? 10 : 1));
     const isDue = (day: number): boolean =>
       day >= from && day + (on(actual, day) ? 0 : table.schedule.covers) <= table.dueDay;
-    const all = [...new Set([...actual, ...(expected[0] ?? [])].map(({ day }) => day))].sort((a, b) => a - b);
+    const all = [...new Set([...actual, ...(expected[0] ?? []), ...before].map(({ day }) => day))].sort(
+      (a, b) => a - b,
+    );
     this.days = span ? all.filter(isDue) : all;
     const latest = this.days.findLast((day) => on(actual, day)) ?? table.dueDay;
     this.judgedFrom = span ? Math.min(table.dueDay, latest) - judgedDays + 1 : 0;
@@ -108,7 +109,7 @@ export function figuresOf(
     const found = column === null ? undefined : profile?.columns?.[column];
     if (!profile || !found) return [["rows", profile?.rows ?? 0]];
     if (kind === "nulls") return [["null_share", Number((1 - found.count / profile.rows).toPrecision(3))]];
-    return isMeasure && found.mean !== null ? [["mean", Number(found.mean.toPrecision(4))]] : [];
+    return isMeasure && found.mean != null ? [["mean", Number(found.mean.toPrecision(4))]] : [];
   };
   return Object.fromEntries(
     Object.entries(sides).flatMap(([side, profile]) =>

@@ -100,50 +100,55 @@ export function zeroSpikes(context: CheckContext): Detection[] {
   );
 }
 
+/** Whether a label has a single value throughout a day: each split of its values then has all the rows on one side. */
+function isOneLabel(table: TableSeries, column: string, day: number): boolean {
+  const { count = 0, halves = [] } = table.on(day)?.columns?.[column] ?? {};
+  return halves.every((rows) => rows === 0 || rows === count);
+}
+
 /** A column that holds one value throughout a period, or the same values period after period, where it always varied. */
 export function frozenColumns(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const before = new Map(timeline.periods.map((day, n) => [day, timeline.periods[n - 1] ?? Number.NaN]));
   const measures = table.columnsWith("measure");
-  return table.columnsWith("measure", "label").flatMap((column) => {
-    const [mean, deviation] = [
-      (day: number) => table.figure(column, "mean", day),
-      (day: number) => table.figure(column, "deviation", day),
-    ];
+  // A column with few labels shows the same fault as a lost segment.
+  const labels = table.columnsWith("label").filter((column) => !table.survey.segments.includes(column));
+  return [...measures, ...labels].flatMap((column) => {
+    const isMeasure = measures.includes(column);
+    const count = (day: number): number => table.figure(column, "count", day);
+    const mean = (day: number): number => table.figure(column, "mean", day);
+    const variation = (day: number): number =>
+      isMeasure ? table.figure(column, "deviation", day) : Number(!isOneLabel(table, column, day));
     // SQLite's deviation is a difference of squares, and is never quite zero.
     const isConstant = (day: number): boolean =>
-      deviation(day) <= 1e-6 * Math.abs(mean(day)) && table.figure(column, "count", day) >= SEGMENTS.leastRows;
+      count(day) >= SEGMENTS.leastRows && variation(day) <= 1e-6 * Math.abs(mean(day) || 0);
     const isRepeated = (day: number): boolean =>
-      measures.includes(column) &&
-      [mean, deviation].every((series) => series(day) === series(before.get(day) ?? Number.NaN));
+      [mean, variation].every((series) => series(day) === series(before.get(day) ?? Number.NaN));
     const isFrozen = (day: number): boolean => isConstant(day) || isRepeated(day);
     const episode = findEpisode(timeline, {
-      series: (day) => (Number.isNaN(mean(day)) ? Number.NaN : Number(isFrozen(day))),
+      series: (day) => (count(day) > 0 ? Number(isFrozen(day)) : Number.NaN),
       isSuspect: isFrozen,
       learn(reference) {
-        const deviations = valuesOf(deviation, reference);
+        const variations = valuesOf(variation, reference);
+        const found = { size: 1, observed: 0, expected: median(variations) };
         // A column that is nearly constant on its quiet days, as rainfall is, can be constant on others.
-        const alwaysVaried = deviations.filter((one) => one < median(deviations) / 3).length <= 1;
-        const alwaysMoved = !reference.some(isRepeated);
-        const found = { size: 1, observed: 0, expected: median(deviations) };
+        const quietDays = reference.filter((day) => isConstant(day) || variation(day) < found.expected / 3);
+        const [alwaysVaried, alwaysMoved] = [found.expected > 0 && quietDays.length <= 1, !reference.some(isRepeated)];
         return (day) => {
-          if (isConstant(day) && alwaysVaried && found.expected > 0 && !reference.every(isConstant))
-            return { ...found, z: 2 * CHANCE.z };
+          if (isConstant(day) && alwaysVaried) return { ...found, z: 2 * CHANCE.z };
           // One repeat may be a holiday or a coincidence. Three in a row pass the bar together.
           return isRepeated(day) && alwaysMoved ? { ...found, z: CHANCE.runZ / Math.sqrt(2.5) } : undefined;
         };
       },
     });
-    return fromEpisode(context, episode, ({ latest }) => ({
+    return fromEpisode(context, episode, () => ({
       failureClass: "distribution_shift",
       column,
       description: `has had ${column} frozen, although it always varied before,`,
-      evidence: measures.includes(column)
-        ? { usual_deviation: figure(latest.expected) }
-        : ({} as Record<string, number>),
+      evidence: {},
       query: queryShowing(table, (quote) => [
         `COUNT(DISTINCT ${quote(column)}) AS different_values`,
-        ...(measures.includes(column) ? [`AVG(${quote(column)}) AS mean`] : []),
+        ...(isMeasure ? [`AVG(${quote(column)}) AS mean`] : []),
       ]),
     }));
   });

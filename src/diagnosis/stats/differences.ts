@@ -1,5 +1,5 @@
-import { maxBy, sumBy } from "es-toolkit";
-import type { ColumnProfile, DayProfile } from "../../warehouse/profile.ts";
+import { isEqual, maxBy, meanBy, sumBy } from "es-toolkit";
+import type { ColumnProfile, DayProfile, Figure } from "../../warehouse/profile.ts";
 import type { Survey } from "../../warehouse/survey.ts";
 import { REWRITE } from "../thresholds.ts";
 
@@ -26,14 +26,13 @@ function valueDifferences(
   b: ColumnProfile,
   missing: number,
 ): number[] {
-  const gap = (name: keyof ColumnProfile): number => (a[name] ?? Number.NaN) - (b[name] ?? Number.NaN);
-  const larger = (name: keyof ColumnProfile): number => Math.max(Math.abs(a[name] ?? 0), Math.abs(b[name] ?? 0));
+  const gap = (name: Figure): number => (a[name] ?? Number.NaN) - (b[name] ?? Number.NaN);
+  const larger = (name: Figure): number => Math.max(Math.abs(a[name] ?? 0), Math.abs(b[name] ?? 0));
   if (role === "label") {
-    // A hash is uniform, so giving a share of the rows another label moves its mean by a third of that share.
-    const sizes = [gap("mean"), gap("deviation")].map((one) => 3 * beyond(one, missing));
+    const gaps = (a.halves ?? []).map((rows, n) => rows / a.count - (b.halves?.[n] ?? Number.NaN) / b.count);
     // Among many labels the moves cancel out, and what is left grows as the root of the rows that changed.
-    const changed = (b.count * (6 * gap("mean") ** 2 + 30 * gap("deviation") ** 2)) / 2;
-    return [...sizes, isSegment ? 0 : Math.min(1, beyond(changed, 10 * missing) / 5)];
+    const changed = 2 * b.count * meanBy(gaps, (one) => one ** 2);
+    return [isSegment ? 0 : Math.min(1, beyond(changed, 10 * missing)) / 5, ...gaps.map((one) => beyond(one, missing))];
   }
   const mean = beyond(gap("mean"), Math.sqrt(missing) * larger("deviation"));
   if (role === "time") return [mean / Math.max(larger("deviation"), 1)];
@@ -50,26 +49,31 @@ function valueDifferences(
   ];
 }
 
-/** Always the same list for the same columns, so that two lists can be combined by position. */
-function differenceList(
-  { columns, segments }: Compared,
+function columnDifferences(
+  role: string,
+  isSegment: boolean,
   a: DayProfile | undefined,
   b: DayProfile | undefined,
-): Difference[] {
-  const [rowsA, rowsB] = [a?.rows ?? 0, b?.rows ?? 0];
-  const rows = (rowsA - rowsB) / Math.max(rowsA, rowsB, 1);
-  const none: ColumnProfile = { count: 0, mean: null, deviation: null };
-  const byColumn = columns.flatMap(({ name: column, role }): Difference[] => {
-    const [x, y] = [a?.columns?.[column] ?? none, b?.columns?.[column] ?? none];
-    const counted = Math.abs(x.count - y.count) / Math.max(x.count, y.count, 1);
-    const values = valueDifferences(role, segments.includes(column), x, y, Math.max(counted, Math.abs(rows)));
-    return [
-      { column, kind: "nulls", size: beyond(y.count / rowsB - x.count / rowsA, Math.abs(rows)) },
-      { column, kind: "invalid", size: beyond((x.invalid ?? 0) / rowsA - (y.invalid ?? 0) / rowsB, Math.abs(rows)) },
-      ...values.map((size): Difference => ({ column, kind: "values", size: Math.max(-1, Math.min(1, size || 0)) })),
-    ];
+  column: string,
+): Record<"nulls" | "invalid" | "values", number[]> {
+  const [x, y] = [a?.columns?.[column], b?.columns?.[column]];
+  if (!a || !b || !x || !y) return { nulls: [], invalid: [], values: [] };
+  const rows = Math.abs(a.rows - b.rows) / Math.max(a.rows, b.rows);
+  const counted = Math.abs(x.count - y.count) / Math.max(x.count, y.count, 1);
+  return {
+    nulls: [beyond(y.count / b.rows - x.count / a.rows, rows)],
+    invalid: [beyond((x.invalid ?? 0) / a.rows - (y.invalid ?? 0) / b.rows, rows)],
+    values: valueDifferences(role, isSegment, x, y, Math.max(counted, rows)),
+  };
+}
+
+/** Of several lists of the same figures, the largest figure that is on the same side of zero in all of them. */
+function largestCommon(lists: number[][]): number {
+  const common = (lists[0] ?? []).map((_, position) => {
+    const sizes = lists.map((list) => list[position] || 0);
+    return Math.max(0, Math.min(1, ...sizes)) + Math.min(0, Math.max(-1, ...sizes));
   });
-  return [{ column: null, kind: "rows", size: rows }, ...byColumn];
+  return maxBy(common, Math.abs) ?? 0;
 }
 
 /**
@@ -77,19 +81,30 @@ function differenceList(
  * lies between two of theirs does not differ.
  */
 export function differencesFrom(
-  compared: Compared,
+  { columns, segments }: Compared,
   actual: DayProfile | undefined,
   others: (DayProfile | undefined)[],
 ): Difference[] {
-  const [first = [], ...rest] = others.map((other) => differenceList(compared, actual, other));
-  const largest = new Map<string, Difference>();
-  for (const [position, difference] of first.entries()) {
-    const sizes = [difference.size, ...rest.map((list) => list[position]?.size ?? 0)];
-    const size = Math.max(0, Math.min(...sizes)) + Math.min(0, Math.max(...sizes));
-    const key = `${difference.kind} ${difference.column}`;
-    if (Math.abs(size) > Math.abs(largest.get(key)?.size ?? 0)) largest.set(key, { ...difference, size });
-  }
-  return [...largest.values()].sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
+  const rows = others.map((other) => [
+    ((actual?.rows ?? 0) - (other?.rows ?? 0)) / Math.max(actual?.rows ?? 0, other?.rows ?? 0, 1),
+  ]);
+  const byColumn = columns.flatMap(({ name: column, role }) => {
+    // Nearly every column of nearly every day is the same to the last digit.
+    if (
+      others.some(
+        (other) => other?.rows === actual?.rows && isEqual(other?.columns?.[column], actual?.columns?.[column]),
+      )
+    )
+      return [];
+    const found = others.map((other) => columnDifferences(role, segments.includes(column), actual, other, column));
+    return (["nulls", "invalid", "values"] as const).map((kind) => ({
+      column,
+      kind,
+      size: largestCommon(found.map((one) => one[kind])),
+    }));
+  });
+  const all: Difference[] = [{ column: null, kind: "rows", size: largestCommon(rows) }, ...byColumn];
+  return all.filter(({ size }) => size !== 0).sort((a, b) => Math.abs(b.size) - Math.abs(a.size));
 }
 
 export const totalSize = (differences: Difference[]): number => sumBy(differences, ({ size }) => Math.abs(size));

@@ -28,6 +28,7 @@ export const dialect: Dialect = {
   isoSeconds: (text) => `CAST(${isoSeconds(text)} AS REAL)`,
   deviation: (value) => `SQRT(MAX(0, AVG(${value} * ${value}) - AVG(${value}) * AVG(${value})))`,
   hash,
+  remainder: (integer, divisor) => `(${integer} % ${divisor})`,
   fence: "LIMIT -1",
 };
 
