@@ -1,15 +1,15 @@
 import { InputError } from "../base/errors.ts";
+import type { Credentials } from "./api/access.ts";
 import { buildApp } from "./api/app.ts";
 import { Gms } from "./gms/gms.ts";
 import { prepare } from "./gms/ingest.ts";
 import { VERSIONED_TOPIC } from "./gms/topic.ts";
 import { INGESTION_ACTOR, isKnown, type Loaded, load, proposalsIn } from "./load.ts";
 import type { Aspect, Mode } from "./model/registry.ts";
-import { typeOf } from "./model/urn.ts";
 
 export type { Aspect, Mode };
 
-export interface SandboxOptions {
+export interface SandboxOptions extends Credentials {
   /** A free one by default. */
   port?: number;
   mode?: Mode;
@@ -21,8 +21,6 @@ export interface SandboxOptions {
   kafka?: string[];
   /** The versioned change log's name on Kafka. */
   topic?: string;
-  /** Turns authentication on. */
-  token?: string;
   indexLagMs?: number;
   /** Added to every request. */
   latencyMs?: number;
@@ -55,7 +53,7 @@ export interface Sandbox {
 
 /** Starts a stand-in for DataHub's GMS on loopback. */
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  const { port = 0, mode = "1.6", indexLagMs = 200, topic = VERSIONED_TOPIC, token, latencyMs } = options;
+  const { port = 0, mode = "1.6", indexLagMs = 200, topic = VERSIONED_TOPIC, token, tokenActor, latencyMs } = options;
   const gms = new Gms(mode, indexLagMs, options.deny ?? []);
   const loaded = await load(gms, options.load ?? [], options.proposals ?? []);
   if (options.kafka?.length) {
@@ -63,7 +61,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     gms.publisher = await connectKafka(options.kafka, topic);
   }
   const requests: Record<string, number> = {};
-  const app = buildApp(gms, { token, latencyMs, topic, requests });
+  const app = buildApp(gms, { token, tokenActor, latencyMs, topic, requests });
   const close = async (): Promise<void> => {
     await app.close();
     await gms.publisher?.close();
@@ -90,7 +88,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
       const latest = [...(history ?? [])].map(([name, rows]) => [name, rows.at(-1)?.value]);
       return history && structuredClone(Object.fromEntries(latest));
     },
-    urns: (type) => gms.store.urns().filter((urn) => !type || typeOf(urn) === type),
+    urns: (type) => gms.store.urns(type),
     timeseries: (urn, aspectName) => gms.indexes.series(urn, aspectName).map((row) => structuredClone(row.value)),
     settle: () => gms.settle(),
     close,

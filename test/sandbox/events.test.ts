@@ -3,7 +3,7 @@ import avro from "avsc";
 import { Kafka, logLevel } from "kafkajs";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { hasKafka, startKafka } from "../support/services/kafka.ts";
-import { entityPath, entry, ORDERS, rig, STAMP, table } from "./rig.ts";
+import { entityPath, entry, ORDERS, ROOT, rig, table } from "./rig.ts";
 
 const TOPIC = "MetadataChangeLog_Versioned_v1";
 const described = (description, urn = ORDERS) => entry(urn, "datasetProperties", { description });
@@ -12,7 +12,7 @@ const aspectIn = (union) => JSON.parse(Buffer.from(Object.values(union)[0].value
 describe.each(["1.5", "1.6"])("the change log in %s", (mode) => {
   it("has nothing for loaded files, and one event for a batch's writes to one aspect", async () => {
     const gms = await rig({ mode, proposals: [described("old")] });
-    await gms.write([described("between"), described("café ☃")], { headers: { "X-DataHub-Actor": STAMP.actor } });
+    await gms.write([described("between"), described("café ☃")], { headers: { "X-DataHub-Actor": ROOT } });
     expect(await gms.logLength()).toBe(1);
     const [event] = await gms.events(1);
     expect(event.entityUrn).toEqual({ string: ORDERS });
@@ -20,7 +20,7 @@ describe.each(["1.5", "1.6"])("the change log in %s", (mode) => {
       { description: "old" },
       { description: "café ☃" },
     ]);
-    expect(Object.values(event.created)[0].actor).toBe(STAMP.actor);
+    expect(Object.values(event.created)[0].actor).toBe(ROOT);
   });
 
   it("has one event for a hard delete, on the key", async () => {

@@ -2,6 +2,7 @@ import { onTestFinished } from "vitest";
 import { startSandbox } from "../../src/sandbox/server.ts";
 
 export const STAMP = { time: 0, actor: "urn:li:corpuser:etl" };
+export const ROOT = "urn:li:corpuser:datahub";
 export const table = (name) => `urn:li:dataset:(urn:li:dataPlatform:postgres,${name},PROD)`;
 export const ORDERS = table("shop.orders");
 

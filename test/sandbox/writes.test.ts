@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { partsOf } from "../../src/sandbox/model/urn.ts";
-import { documentInfo, entityPath, entry, ORDERS, patch, rig, STAMP, table, upstreams } from "./rig.ts";
+import { documentInfo, entityPath, entry, ORDERS, patch, ROOT, rig, STAMP, table, upstreams } from "./rig.ts";
 
 const TAG = "urn:li:tag:pii";
 const DOC = "urn:li:document:a";
@@ -116,7 +116,7 @@ describe.each(["1.5", "1.6"])("writes in %s", (mode) => {
     const gms = await rig({ mode, proposals: [described("old")] });
     const send = (aspect) =>
       gms.call("POST", "/openapi/v3/entity/dataset", [{ urn: ORDERS, datasetProperties: aspect }], {
-        "X-DataHub-Actor": STAMP.actor,
+        "X-DataHub-Actor": ROOT,
       });
     expect((await send({ value: { description: "new" } })).status).toBe(202);
     expect((await send({ value: { description: "lost" }, ...ifVersion("9") })).status).toBe(202);
@@ -124,7 +124,7 @@ describe.each(["1.5", "1.6"])("writes in %s", (mode) => {
     const { body } = await gms.call("GET", entityPath(ORDERS, "/datasetProperties?systemMetadata=true"));
     expect(body.value.description).toBe("new");
     expect(body.auditStamp.actor).toBe("urn:li:corpuser:__datahub_system");
-    expect(body.systemMetadata.aspectModified.actor).toBe(STAMP.actor);
+    expect(body.systemMetadata.aspectModified.actor).toBe(ROOT);
     expect(gms.failures).toHaveLength(1);
   });
 

@@ -1,8 +1,9 @@
 import type { FastifyRequest } from "fastify";
 import type { Gms } from "../gms/gms.ts";
 import type { Item } from "../gms/ingest.ts";
+import { TOKEN_ACTOR } from "../gms/policies.ts";
 import { SYSTEM_ACTOR } from "../gms/store.ts";
-import { Refusal } from "../model/refusal.ts";
+import { itemRefusal } from "../model/refusal.ts";
 import { typeOf } from "../model/urn.ts";
 
 declare module "fastify" {
@@ -11,13 +12,20 @@ declare module "fastify" {
   }
 }
 
-/** The user that the sandbox's token belongs to. */
-export const TOKEN_ACTOR = "urn:li:corpuser:sandbox";
+export interface Credentials {
+  /** Turns authentication on. */
+  token?: string;
+  /** The user that the token belongs to. By default it is an administrator. */
+  tokenActor?: string;
+}
 
 /** Who is calling, or undefined if the credentials are wrong. The system's Basic header is not base64. */
-export function authenticate({ headers }: FastifyRequest, token: string | undefined): string | undefined {
-  if (!token) return String(headers["x-datahub-actor"] ?? SYSTEM_ACTOR);
-  if (headers.authorization === `Bearer ${token}`) return TOKEN_ACTOR;
+export function authenticate({ headers }: FastifyRequest, { token, tokenActor }: Credentials): string | undefined {
+  if (!token) {
+    const id = /^urn:li:\w+:(.+)$/.exec(String(headers["x-datahub-actor"] || SYSTEM_ACTOR))?.[1];
+    return id && `urn:li:corpuser:${id}`;
+  }
+  if (headers.authorization === `Bearer ${token}`) return tokenActor ?? TOKEN_ACTOR;
   return headers.authorization === `Basic __datahub_system:${token}` ? SYSTEM_ACTOR : undefined;
 }
 
@@ -26,13 +34,14 @@ const MANAGED: Record<string, string> = {
   document: "MANAGE_DOCUMENTS",
 };
 
-export function authorizeWrites(gms: Gms, items: Item[]): void {
+export function authorizeWrites(gms: Gms, items: Item[], actor: string): void {
   gms.require("EDIT_ENTITY");
-  for (const { urn, aspectName } of items) {
-    gms.require(MANAGED[typeOf(urn)] ?? "EDIT_ENTITY");
+  for (const item of items) {
+    gms.authorize(actor, "EDIT_ENTITY", item.urn);
+    gms.require(MANAGED[typeOf(item.urn)] ?? "EDIT_ENTITY");
     // This privilege is checked by a validator, so its absence does not look like a 403.
-    if (aspectName === "globalTags" && gms.lacks("EDIT_ENTITY_TAGS")) {
-      throw new Refusal("validation", `Unauthorized to modify one or more tag Urns on ${urn}`);
+    if (item.aspectName === "globalTags" && gms.lacks("EDIT_ENTITY_TAGS")) {
+      throw itemRefusal("validation", item, "Unauthorized to modify one or more tag Urns");
     }
   }
 }

@@ -5,7 +5,7 @@ import { messageOf } from "../../base/errors.ts";
 import type { Gms } from "../gms/gms.ts";
 import { timeline } from "../gms/timeline.ts";
 import { Refusal, type RefusalKind } from "../model/refusal.ts";
-import { authenticate } from "./access.ts";
+import { authenticate, type Credentials } from "./access.ts";
 import { serveEntities } from "./entities.ts";
 import { servePoll, serveSchemaRegistry } from "./events.ts";
 import { serveGraphql } from "./graphql.ts";
@@ -36,15 +36,14 @@ function toRefusal(error: unknown): Refusal {
   return new Refusal(malformed ? "argument" : "internal", messageOf(error));
 }
 
-export interface AppOptions {
-  token?: string;
+export interface AppOptions extends Credentials {
   latencyMs?: number;
   topic: string;
   /** Filled with a count for each method and route. */
   requests: Record<string, number>;
 }
 
-export function buildApp(gms: Gms, { token, latencyMs, topic, requests }: AppOptions): FastifyInstance {
+export function buildApp(gms: Gms, { latencyMs, topic, requests, ...credentials }: AppOptions): FastifyInstance {
   const app = Fastify({
     bodyLimit: MAX_BODY_BYTES,
     exposeHeadRoutes: false,
@@ -61,7 +60,7 @@ export function buildApp(gms: Gms, { token, latencyMs, topic, requests }: AppOpt
     const route = request.routeOptions.url ?? "(unknown)";
     requests[`${request.method} ${route}`] = (requests[`${request.method} ${route}`] ?? 0) + 1;
     if (latencyMs) await sleep(latencyMs);
-    const actor = authenticate(request, token);
+    const actor = authenticate(request, credentials);
     if (actor) request.actor = actor;
     else if (!OPEN_ROUTES.test(route)) return reply.code(401).type("text/html").send("<h2>HTTP ERROR 401</h2>");
   });

@@ -65,7 +65,7 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
   }
 
   function write(items: Item[], request: FastifyRequest, reply: FastifyReply, asyncByDefault: boolean): void {
-    authorizeWrites(gms, items);
+    authorizeWrites(gms, items, request.actor);
     if (writeQuery.parse(request.query).async ?? asyncByDefault) {
       gms.enqueue(items, request.actor);
       reply.code(202);
@@ -119,7 +119,7 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
   });
   app.delete(one, (request: Request, reply) => {
     const { urn, aspect } = request.params;
-    gms.require("DELETE_ENTITY");
+    gms.authorize(request.actor, "DELETE_ENTITY", urn);
     partsOf(urn);
     const { aspects } = readQuery.parse(request.query);
     for (const name of aspects.length > 0 ? aspects : [aspect]) gms.delete(urn, name, request.actor);

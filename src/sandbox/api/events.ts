@@ -29,6 +29,7 @@ export function servePoll(app: FastifyInstance, gms: Gms): void {
   const consumers = pLimit(POOLED_CONSUMERS);
   app.get("/openapi/v1/events/poll", async (request, reply) => {
     gms.require("GET_TOPIC_EVENTS");
+    gms.authorize(request.actor, "GET_METADATA_CHANGE_LOG_EVENTS");
     const { topic: name, offsetId, limit, pollTimeoutSeconds, lookbackWindowDays } = pollQuery.parse(request.query);
     const topic = gms.topics.get(name);
     if (!topic) return reply.code(500).send({ errorMessage: `Unsupported topic provided: ${name}` });

@@ -72,7 +72,7 @@ export function serveRestli(app: FastifyInstance, gms: Gms): void {
     const { action } = z.object({ action: z.enum(["ingestProposal", "ingestProposalBatch"]) }).parse(request.query);
     const body = ACTIONS[action].parse(request.body);
     const items = body.proposals.flatMap((sent) => toItems(gms, sent));
-    authorizeWrites(gms, items);
+    authorizeWrites(gms, items, request.actor);
     if (body.async === "true") gms.enqueue(items, request.actor);
     else gms.write(items, request.actor);
     return { value: "success" };
@@ -82,7 +82,7 @@ export function serveRestli(app: FastifyInstance, gms: Gms): void {
     z.object({ action: z.literal("ingest") }).parse(request.query);
     const body = snapshotBody.parse(request.body);
     const items = snapshotProposals(body.entity.value, body.systemMetadata).map((one) => prepare(gms.store, one));
-    authorizeWrites(gms, items);
+    authorizeWrites(gms, items, request.actor);
     gms.write(items, request.actor);
     return reply.send();
   });

@@ -5,6 +5,7 @@ import { typeOf } from "../model/urn.ts";
 import { Indexes } from "./indexes.ts";
 import { commit, type Item } from "./ingest.ts";
 import type { Publisher } from "./kafka.ts";
+import { isGranted } from "./policies.ts";
 import { type Change, type Row, Store, SYSTEM_ACTOR } from "./store.ts";
 import { TIMESERIES_TOPIC, Topic, VERSIONED_TOPIC } from "./topic.ts";
 
@@ -38,6 +39,13 @@ export class Gms {
 
   require(privilege: string): void {
     if (this.lacks(privilege)) throw new Refusal("forbidden", `Unauthorized: the actor lacks ${privilege}`);
+  }
+
+  /** For what DataHub's default policies do not give to every user. */
+  authorize(actor: string, privilege: string, urn?: string): void {
+    this.require(privilege);
+    if (isGranted(this.store, actor, privilege, urn)) return;
+    throw new Refusal("forbidden", `User ${actor} is unauthorized: it lacks ${privilege} on ${urn ?? "the platform"}`);
   }
 
   /** Version 0 is the latest. For a timeseries aspect, any other is a time to look back from. */

@@ -1,4 +1,4 @@
-import { Refusal } from "../model/refusal.ts";
+import { itemRefusal, Refusal } from "../model/refusal.ts";
 import { type Aspect, isTimeseries, valuesAt } from "../model/registry.ts";
 import { checkTargets } from "../model/relationships.ts";
 import { checkShape } from "../model/shapes.ts";
@@ -47,16 +47,17 @@ function checkAspect(aspectName: string, value: unknown): void {
 }
 
 /** Throws if a condition fails. False means that the item is to be dropped without a word. */
-function meetsConditions(store: Store, { urn, aspectName, changeType, headers = {} }: Item): boolean {
+function meetsConditions(store: Store, item: Item & Row): boolean {
+  const { urn, aspectName, changeType, headers = {} } = item;
   const stored = store.latest(urn, aspectName);
   const header = (name: string): string | undefined =>
     Object.entries(headers).find(([key]) => key.toLowerCase() === name)?.[1];
   if ((changeType === "CREATE" && stored) || (changeType === "CREATE_ENTITY" && store.history(urn))) {
     if (header("if-none-match") === "*") return false;
-    throw new Refusal("validation", `Cannot perform ${changeType}: ${aspectName} of ${urn} already exists`);
+    throw itemRefusal("validation", item, `Cannot perform ${changeType}, since it already exists.`);
   }
   const fail = (why: string): never => {
-    throw new Refusal("precondition", `Failed to validate MCP for ${aspectName} of ${urn}: ${why}`);
+    throw itemRefusal("precondition", item, why);
   };
   const expected = header("if-version-match");
   const actual = stored?.systemMetadata.version ?? "-1";
@@ -114,7 +115,7 @@ export function commit(store: Store, items: Item[], actor: string, announce: (ch
   for (const item of items) {
     const { urn, aspectName } = item;
     const versioned = !isTimeseries(aspectName);
-    if (versioned && !meetsConditions(store, item)) continue;
+    if (versioned && !meetsConditions(store, { ...item, ...rowOf(item, item.value as Aspect) })) continue;
     let writes = pending.get(urn);
     if (!writes) {
       const defaults = store.history(urn) ? {} : defaultAspects(urn, store.spec(typeOf(urn)));

@@ -46,6 +46,7 @@ export class Store {
   readonly mode: Mode;
   readonly specs: Map<string, EntitySpec>;
   readonly #entities = new Map<string, Map<string, Row[]>>();
+  readonly #urnsByType = new Map<string, Set<string>>();
 
   constructor(mode: Mode) {
     this.mode = mode;
@@ -72,8 +73,8 @@ export class Store {
     return this.#entities.has(urn) && this.latest(urn, "status")?.value.removed !== true;
   }
 
-  urns(): string[] {
-    return [...this.#entities.keys()];
+  urns(type?: string): string[] {
+    return [...(type ? (this.#urnsByType.get(type) ?? []) : this.#entities.keys())];
   }
 
   /** Stores a version if it differs from the latest. Returns the change to announce, if there is one. */
@@ -96,6 +97,7 @@ export class Store {
     } else {
       row.systemMetadata.aspectCreated = aspectModified;
       this.#entities.set(urn, aspects.set(aspectName, [row]));
+      this.#urnsByType.set(typeOf(urn), (this.#urnsByType.get(typeOf(urn)) ?? new Set<string>()).add(urn));
     }
     if (same && !bearsLineage(aspectName)) return undefined;
     return {
@@ -114,8 +116,10 @@ export class Store {
     const previous = this.latest(urn, aspectName);
     if (!previous) return undefined;
     const whole = aspectName === this.spec(typeOf(urn)).keyAspect;
-    if (whole) this.#entities.delete(urn);
-    else this.history(urn)?.delete(aspectName);
+    if (whole) {
+      this.#entities.delete(urn);
+      this.#urnsByType.get(typeOf(urn))?.delete(urn);
+    } else this.history(urn)?.delete(aspectName);
     const created = { time: Date.now(), actor: whole ? actor : SYSTEM_ACTOR };
     return { urn, aspectName, changeType: "DELETE", previous, created };
   }

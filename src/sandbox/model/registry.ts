@@ -107,6 +107,7 @@ const ENTITIES: Record<string, [key: string, aspects: string]> = {
     "platform instance",
     "dataPlatformInstanceProperties ownership globalTags institutionalMemory deprecation status",
   ],
+  dataHubPolicy: ["id", "dataHubPolicyInfo"],
   ownershipType: ["id", "ownershipTypeInfo status"],
 };
 
