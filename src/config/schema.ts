@@ -7,6 +7,8 @@ import { notifications } from "./notifications.ts";
 import { count, duration, httpUrl, interval, list } from "./values.ts";
 import { warehouse } from "./warehouses.ts";
 
+const DEFAULT_ACTOR = "urn:li:corpuser:vigil";
+
 const datahub = z.strictObject({
   server: httpUrl
     .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "remove the password from the address and set datahub.token")
@@ -27,11 +29,20 @@ const datahub = z.strictObject({
   actor: z
     .string()
     .startsWith("urn:li:corpuser:")
-    .default("urn:li:corpuser:vigil")
-    .describe("The user that Vigil's documents name as their author."),
+    .optional()
+    .describe(
+      `The user that Vigil's documents name as their author, by default \`${DEFAULT_ACTOR}\`. If it is set and GMS has authentication off, Vigil also acts as this user, who then needs the privileges.`,
+    ),
   frontend_url: httpUrl.default("http://localhost:9002").describe("Address of DataHub's UI, for links."),
   timeout: interval.prefault("20s").describe("How long to wait for one answer from GMS."),
 });
+
+/** A stock DataHub grants the default user nothing, so GMS is told to act only as a user whom the operator named. */
+const datahubWithActor = datahub.transform(({ actor, ...settings }) => ({
+  ...settings,
+  actor: actor ?? DEFAULT_ACTOR,
+  actor_header: actor,
+}));
 
 const http = z.strictObject({
   host: z.string().default("127.0.0.1").describe("Address to bind. Any but loopback needs a token."),
@@ -46,7 +57,7 @@ const http = z.strictObject({
 });
 
 export const configSchema = z.strictObject({
-  datahub: datahub.prefault({}),
+  datahub: datahubWithActor.prefault({}),
   data_dir: z.string().default("./.vigil").describe("Folder of the embedded ledger, used without postgres.url."),
   postgres: z
     .strictObject({

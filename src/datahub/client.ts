@@ -4,13 +4,10 @@ import type { Config } from "../config/schema.ts";
 import type { AuditStamp, Entity } from "./aspects.ts";
 import { Graph } from "./graph.ts";
 import { encodeProposal, type Proposal } from "./proposals.ts";
-import { GmsError, Transport } from "./transport.ts";
+import { Transport } from "./transport.ts";
 import { entityTypeOf, isUrn } from "./urn.ts";
 
-/** Someone else wrote an aspect after we read it. Read again and decide again. */
-export class ConflictError extends Error {
-  override name = "ConflictError";
-}
+export { ConflictError } from "./refusals.ts";
 
 /** One stored version of a schema in which Timeline saw a change. */
 export interface SchemaTransaction extends AuditStamp {
@@ -68,6 +65,7 @@ export class DataHub {
       method: "POST",
       path: "/openapi/v3/entity/generic/batchGet?systemMetadata=true",
       body: JSON.stringify(groupBy(requests, ({ urn }) => entityTypeOf(urn))),
+      urns: requests.map(({ urn }) => urn),
       signal,
     });
     return Object.values(answer).flatMap((entities) => entities.map(fromWire));
@@ -123,6 +121,8 @@ export class DataHub {
     const transactions = await this.transport.json<WireTransaction[]>({
       method: "GET",
       path: `/openapi/v2/timeline/v1/${encodeURIComponent(dataset)}?${search}`,
+      urns: [dataset],
+      privilege: "GET_TIMELINE_PRIVILEGE",
     });
     return transactions.flatMap(({ timestamp, actor = "", semVerChange, versionStamp = "" }) => {
       const row = /(?:^|;)schemaMetadata:(\d+)/.exec(versionStamp)?.[1];
@@ -137,13 +137,13 @@ export class DataHub {
   async propose(proposals: Proposal[]): Promise<void> {
     if (this.#readOnly) return;
     const body = JSON.stringify({ async: "false", proposals: proposals.map(encodeProposal) });
-    try {
-      await this.transport.text({ method: "POST", path: "/aspects?action=ingestProposalBatch", body });
-    } catch (error) {
-      if (error instanceof GmsError && /PRECONDITION|Expected version/.test(error.message))
-        throw new ConflictError(error.message);
-      throw error;
-    }
+    await this.transport.text({
+      method: "POST",
+      path: "/aspects?action=ingestProposalBatch",
+      body,
+      urns: proposals.map(({ urn }) => urn),
+      privilege: "EDIT_ENTITY",
+    });
   }
 
   async hardDelete(urn: string): Promise<void> {
@@ -151,6 +151,8 @@ export class DataHub {
     await this.transport.text({
       method: "DELETE",
       path: `/openapi/v3/entity/${entityTypeOf(urn)}/${encodeURIComponent(urn)}`,
+      urns: [urn],
+      privilege: "DELETE_ENTITY",
     });
   }
 
@@ -168,6 +170,7 @@ export class DataHub {
     return this.transport.json({
       method: "GET",
       path: `/openapi/v1/events/poll?${search}`,
+      privilege: "GET_METADATA_CHANGE_LOG_EVENTS",
       waitMs: from.pollTimeoutSeconds * 1000,
       signal,
     });

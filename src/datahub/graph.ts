@@ -35,11 +35,12 @@ interface LineageAnswer {
 /** DataHub's graph index, which lags writes. Use it to find candidates, and their aspects to know what is true. */
 export class Graph {
   readonly #client: GraphQLClient;
+  readonly #transport: Transport;
 
   constructor(transport: Transport) {
+    this.#transport = transport;
     const fetch = async (_url: unknown, init?: RequestInit): Promise<Response> => {
-      const text = await transport.text({ method: "POST", path: "/api/graphql", body: String(init?.body) });
-      return new Response(text, { headers: { "content-type": "application/json" } });
+      return Response.json(await transport.json({ method: "POST", path: "/api/graphql", body: String(init?.body) }));
     };
     this.#client = new GraphQLClient(`${transport.server}/api/graphql`, { fetch, excludeOperationName: true });
   }
@@ -49,9 +50,11 @@ export class Graph {
       return await this.#client.request<Answer>(QUERIES[name], variables);
     } catch (error) {
       if (!(error instanceof ClientError)) throw error;
-      const [first] = error.response.errors ?? [];
-      const Kind = Number(first?.extensions?.code) >= 502 ? UnavailableError : Error;
-      throw new Kind(`GMS could not answer the ${name} query: ${first?.message}`);
+      // GMS's message may quote stored metadata, so only its code is passed on.
+      const code = Number(error.response.errors?.[0]?.extensions?.code) || 500;
+      const advice = code === 403 ? this.#transport.remedyFor("VIEW_ENTITY_PAGE") : "its log says why";
+      const Kind = code >= 502 ? UnavailableError : Error;
+      throw new Kind(`GMS could not answer the ${name} query (${code}): ${advice}`);
     }
   }
 

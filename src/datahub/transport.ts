@@ -2,22 +2,18 @@ import { type Dispatcher, interceptors, request } from "undici";
 import { InputError, messageOf, UnavailableError } from "../base/errors.ts";
 import { openDispatcher } from "../base/network.ts";
 import type { Config } from "../config/schema.ts";
+import { ConflictError, GmsError, type Reason, reasonFor, refusedUrn } from "./refusals.ts";
 
-/** GMS is up and refused this one request. */
-export class GmsError extends Error {
-  override name = "GmsError";
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
+export { GmsError };
 
 export interface Call {
   method: "GET" | "POST" | "DELETE";
   path: string;
   body?: string;
+  /** The entities that the request is about, so that an error can name the one that GMS refused. */
+  urns?: readonly string[];
+  /** What to grant if GMS forbids the request. */
+  privilege?: string;
   /** How long GMS may hold this request on purpose, on top of the usual timeout. */
   waitMs?: number;
   signal?: AbortSignal;
@@ -30,22 +26,23 @@ const CANARY: Call = {
   body: JSON.stringify({ tag: [{ urn: "urn:li:tag:vigil.expired", tagKey: {} }] }),
 };
 
-function causeIn(body: string): string {
-  // Rest.li and OpenAPI name their fields differently, and Rest.li appends a stack trace.
-  const field = (name: string): string | undefined =>
-    new RegExp(`"${name}"\\s*:\\s*"((?:[^"\\\\]|\\\\.){1,1000})`).exec(body)?.[1];
-  return field("message") ?? field("errorMessage") ?? field("error") ?? "no detail given";
-}
+const EXPLANATIONS: Record<Exclude<Reason, "forbidden">, string> = {
+  conflict: "someone else wrote it first",
+  invalid: "it found the request invalid, and its log says why",
+  failed: "it failed, and its log says why",
+};
 
 /** HTTP to GMS: credentials, timeouts, retries that honour Retry-After, and errors sorted by whether waiting helps. */
 export class Transport {
   readonly server: string;
+  readonly #actorHeader: string | undefined;
   readonly #timeoutMs: number;
   readonly #headers: Record<string, string>;
   readonly #dispatcher: Dispatcher;
 
   constructor({ datahub, proxy }: Pick<Config, "datahub" | "proxy">) {
     this.server = datahub.server.replace(/\/+$/, "");
+    this.#actorHeader = datahub.actor_header;
     this.#timeoutMs = datahub.timeout;
     // The system header is "Basic" by name only: GMS expects it without base64.
     const system = datahub.system_client_secret && `Basic ${datahub.system_client_id}:${datahub.system_client_secret}`;
@@ -54,7 +51,8 @@ export class Transport {
       accept: "application/json",
       "content-type": "application/json",
       "x-restli-protocol-version": "2.0.0",
-      "x-datahub-actor": datahub.actor,
+      // With authentication off, GMS gives a caller the privileges of the user named here, or all of them if none is.
+      ...(this.#actorHeader && { "x-datahub-actor": this.#actorHeader }),
       ...(authorization && { authorization }),
     };
     // Every write is conditional or idempotent, so POST is as safe to repeat as GET.
@@ -89,6 +87,20 @@ export class Transport {
     }
   }
 
+  /** What an operator can do about a privilege that Vigil lacks. */
+  remedyFor(privilege: string): string {
+    const grant = `grant ${privilege}, as deploy/datahub-policy.json does`;
+    if (!this.#actorHeader) return grant;
+    return `${grant}. If GMS has authentication off, grant it to ${this.#actorHeader}, or remove datahub.actor`;
+  }
+
+  #refusal({ path, urns = [], privilege = "VIEW_ENTITY_PAGE" }: Call, status: number, body: string): GmsError {
+    const [reason, urn] = [reasonFor(status, body), refusedUrn(body, urns)];
+    const explanation = reason === "forbidden" ? this.remedyFor(privilege) : EXPLANATIONS[reason];
+    const message = `GMS answered ${status} to ${path.split(/\/urn|\?/)[0]}${urn ? ` for ${urn}` : ""}: ${explanation}`;
+    return reason === "conflict" ? new ConflictError(status, message) : new GmsError(status, message, reason);
+  }
+
   async text(call: Call): Promise<string> {
     const { status, text } = await this.#exchange(call);
     if (status < 300 && !/^\s*</.test(text)) return text;
@@ -102,14 +114,21 @@ export class Transport {
         `${this.server} does not answer as GMS does (${status}): set datahub.server to GMS (often port 8080), not the frontend (9002)`,
       );
     }
-    const message = `GMS answered ${status} to ${call.path.split(/\/urn|\?/)[0]}: ${causeIn(text)}`;
+    if (status === 429) throw new UnavailableError(`GMS at ${this.server} is too busy (429)`);
+    const refusal = this.#refusal(call, status, text);
     // A 500 means either an outage or one request that GMS cannot serve, and only the first is worth waiting out.
-    const outage = status === 429 || status > 500 || (status === 500 && (await this.#exchange(CANARY)).status >= 429);
-    throw outage ? new UnavailableError(message) : new GmsError(status, message);
+    const outage = status > 500 || (status === 500 && (await this.#exchange(CANARY)).status >= 429);
+    throw outage ? new UnavailableError(refusal.message) : refusal;
   }
 
   async json<Answer>(call: Call): Promise<Answer> {
-    return JSON.parse(await this.text(call)) as Answer;
+    const text = await this.text(call);
+    try {
+      return JSON.parse(text) as Answer;
+    } catch {
+      // The parser's own message would quote the answer.
+      throw new UnavailableError(`GMS at ${this.server} gave an answer that is not JSON: check datahub.server`);
+    }
   }
 
   async checkCredentials(): Promise<void> {

@@ -1,12 +1,10 @@
 import { uniq } from "es-toolkit";
 import type { Config } from "../config/schema.ts";
-import { ConflictError, type DataHub } from "../datahub/client.ts";
-import { GmsError } from "../datahub/transport.ts";
+import type { DataHub } from "../datahub/client.ts";
+import { GmsError } from "../datahub/refusals.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
 import { type Check, check, type Outcome } from "./check.ts";
 import { newScratch, RESOURCE_KIND, type Scratch, type ScratchEntity } from "./scratch.ts";
-
-export const POLICY = "see deploy/datahub-policy.json";
 
 /** No aspect has this version, so a write that demands it is authorised, then refused, and stores nothing. */
 export const NO_SUCH_VERSION = "999999999";
@@ -33,8 +31,8 @@ export function isForbidden(attempt: Promise<unknown>): Promise<boolean> {
   return attempt.then(
     () => false,
     (error: unknown) => {
-      if (error instanceof ConflictError) return false;
-      if (error instanceof GmsError && (error.status === 403 || /unauthorized/i.test(error.message))) return true;
+      if (error instanceof GmsError && error.reason === "conflict") return false;
+      if (error instanceof GmsError && error.reason === "forbidden") return true;
       throw error;
     },
   );
@@ -60,7 +58,7 @@ async function mayWrite(datahub: DataHub, { entities }: Scratch): Promise<Outcom
   return {
     status: "fail",
     detail: `GMS forbids writing to ${types.join(", ")}`,
-    fix: `grant EDIT_ENTITY on them; ${POLICY}`,
+    fix: datahub.transport.remedyFor("EDIT_ENTITY on them"),
   };
 }
 
@@ -71,7 +69,7 @@ export function checkPrivileges(datahub: DataHub, config: Config): Promise<Check
   const needs = (name: string, privilege: string, what: string, attempt: () => Promise<unknown>): Promise<Check> =>
     check(name, "look in GMS's log for the cause", async () =>
       (await isForbidden(attempt()))
-        ? { status: "fail", detail: `GMS forbids ${what}`, fix: `grant ${privilege}; ${POLICY}` }
+        ? { status: "fail", detail: `GMS forbids ${what}`, fix: datahub.transport.remedyFor(privilege) }
         : what,
     );
   const read = async (): Promise<void> => {

@@ -7,7 +7,7 @@ import { isWithdrawn } from "../memory/memory.ts";
 import { describe } from "../memory/rules/reasons.ts";
 import { loadMemories } from "../memory/store.ts";
 import { noticeOf } from "../memory/write-back.ts";
-import { NO_SUCH_VERSION, POLICY } from "./gms-checks.ts";
+import { NO_SUCH_VERSION } from "./gms-checks.ts";
 import { RESOURCE_KIND, type Scratch, schemaWith } from "./scratch.ts";
 import { guardIntents, incidentIntents } from "./scratch-guard.ts";
 import type { Trial } from "./trial.ts";
@@ -20,7 +20,7 @@ interface Step {
   run(trial: Trial): Promise<string>;
 }
 
-const WRITE = `if this is a privilege, ${POLICY}; otherwise look in GMS's log`;
+const WRITE = "look in GMS's log for the cause";
 const INDEX = "check that DataHub's MAE consumer is running and not far behind";
 const EVENTS = "check that the configured source carries this GMS's change log";
 

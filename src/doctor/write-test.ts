@@ -2,7 +2,7 @@ import { messageOf } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { type Check, check, type Outcome, skipped } from "./check.ts";
-import { forbiddenTypes, POLICY } from "./gms-checks.ts";
+import { forbiddenTypes } from "./gms-checks.ts";
 import { newScratch, type Scratch } from "./scratch.ts";
 import { Trial } from "./trial.ts";
 import { STEPS } from "./write-steps.ts";
@@ -14,7 +14,7 @@ async function mayDelete(datahub: DataHub, { entities }: Scratch): Promise<Outco
   return {
     status: "fail",
     detail: `GMS forbids deleting ${types.join(", ")}, so nothing was written`,
-    fix: `grant DELETE_ENTITY on them; ${POLICY}`,
+    fix: datahub.transport.remedyFor("DELETE_ENTITY on them"),
   };
 }
 

@@ -99,7 +99,7 @@ export async function startPollSource(
 
   const firstEnd = await findEnd().catch((error) => {
     if (!(error instanceof GmsError) || error.status !== 403) throw error;
-    throw new InputError("GMS refused to serve events (403): grant GET_METADATA_CHANGE_LOG_EVENTS, or configure kafka");
+    throw new InputError(`${error.message}. With kafka configured, Vigil does not poll`);
   });
   let at = (await position.load()) ?? "";
   let refusals = 0;

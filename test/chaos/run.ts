@@ -9,7 +9,8 @@ import { messageOf } from "../../src/base/errors.ts";
 import { settingsFor } from "../../src/demo/stage.ts";
 import { openSqlite } from "../../src/demo/warehouse.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
-import { followHistory } from "../stories/history.ts";
+import { followHistory, VIGIL_ACTOR } from "../stories/history.ts";
+import { POLICY_FILE } from "../support/policy.ts";
 import { Catalog } from "./catalog.ts";
 import { INDEX_LAG } from "./faults.ts";
 import { insist } from "./insist.ts";
@@ -31,7 +32,12 @@ async function setScene(servers, { main, faults, seconds }, folder) {
   const group = `chaos${++runs}`;
   const topics = await openTopics(servers.kafka.brokers, group);
   const indexLagMs = faults.some(({ name }) => name === INDEX_LAG) ? 6000 : 200;
-  const gms = await startSandbox({ kafka: servers.kafka.brokers, topic: topics.names.changes, indexLagMs });
+  const gms = await startSandbox({
+    kafka: servers.kafka.brokers,
+    topic: topics.names.changes,
+    indexLagMs,
+    load: [POLICY_FILE],
+  });
   defineForeignProperty(gms);
   const proxy = await startProxy(gms.url);
   // The replicas reach the warehouse through a link, which can be taken away while loads go on.
@@ -41,7 +47,8 @@ async function setScene(servers, { main, faults, seconds }, folder) {
   const warehouse = await openSqlite(join(warehouseLink.target, "taxi.db"));
   const settings = {
     ...settingsFor(gms, { settings: { platform: "sqlite", url: `sqlite://${warehouseLink.path}/taxi.db` } }),
-    datahub: { timeout: "3s" },
+    // The invariants tell Vigil's writes from those of GMS's hooks by this user.
+    datahub: { timeout: "3s", actor: VIGIL_ACTOR },
     guards: { every: "3s", max_gap: "3s" },
     kafka: { brokers: servers.kafka.brokers, group_id: group, session_timeout: "3s", topics: topics.names },
     redis: { url: servers.redis.url },

@@ -43,14 +43,14 @@ describe.each(["1.5.0", "1.5", "1.6"])("DataHub %s", (mode) => {
     expect(Object.values(gms.requests)).toEqual([1]);
   });
 
-  test("writes are synchronous, conditional, Vigil's own, and whole beyond ASCII", async () => {
+  test("writes are synchronous, conditional, and whole beyond ASCII", async () => {
     const { datahub } = await connect();
     const write = (ifVersion) =>
       datahub.propose([{ urn: NOTE, aspect: "documentInfo", value: documentInfo("税 €"), ifVersion }]);
     await write("-1");
     expect((await datahub.read([NOTE], ["documentInfo"])).get(NOTE)).toMatchObject({
       aspects: { documentInfo: { contents: { text: "税 €" } } },
-      stamps: { documentInfo: { actor: user("vigil"), version: "1" } },
+      stamps: { documentInfo: { actor: user("__datahub_system"), version: "1" } },
     });
     await expect(write("-1")).rejects.toThrow(ConflictError);
     await expect(datahub.propose([{ urn: NOTE, aspect: "documentInfo", value: {} }])).rejects.toThrow(GmsError);

@@ -3,13 +3,14 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { startDemo } from "../../src/demo/demo.ts";
 import { pipelineOn } from "../../src/demo/pipeline.ts";
 import { shownTable } from "../../src/demo/shown.ts";
+import { SYSTEM_ACTOR } from "../../src/sandbox/gms/store.ts";
 import { TIMESERIES_TOPIC } from "../../src/sandbox/gms/topic.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { documentInfo, entry, table } from "../support/catalog.ts";
 import { hasPython, runPython } from "../support/python.ts";
 import { eventually, quiet, scratchFolder } from "../support/vigil.ts";
 import { play } from "./expected.ts";
-import { followHistory, VIGIL_ACTOR } from "./history.ts";
+import { followHistory } from "./history.ts";
 
 const faultsIn = async (writes) =>
   JSON.parse(await runPython(["test/stories/check_aspects.py"], JSON.stringify(writes)));
@@ -41,7 +42,8 @@ describe.skipIf(!hasPython("datahub"))("PyPI's acryl-datahub", { timeout: 240_00
     onTestFinished(demo.stop);
     await epilogue(demo, await play(demo));
     const logs = await Promise.all([followHistory(demo.gms)(), followHistory(demo.gms, TIMESERIES_TOPIC)()]);
-    const writes = logs.flat().filter(({ actor, value }) => actor === VIGIL_ACTOR && value);
+    // With no credentials and no actor set, GMS stamps Vigil's writes as the system's.
+    const writes = logs.flat().filter(({ actor, value }) => actor === SYSTEM_ACTOR && value);
     const everyKind = `assertionInfo assertionRunEvent documentInfo documentSettings globalTags incidentInfo postInfo
       platformResourceInfo propertyDefinition status structuredProperties subTypes tagProperties`.split(/\s+/);
     expect(uniq(writes.map(({ aspect }) => aspect))).toEqual(expect.arrayContaining(everyKind));
