@@ -3,11 +3,18 @@ import { ClientError, GraphQLClient } from "graphql-request";
 import pMap from "p-map";
 import { UnavailableError } from "../base/errors.ts";
 import type { Transport } from "./transport.ts";
+import { entityTypeOf } from "./urn.ts";
 
 export type Direction = "UPSTREAM" | "DOWNSTREAM";
 
 const PAGE = 500;
 const URNS_PER_QUERY = 200;
+
+/** The types that have lineage in GraphQL. One URN of a type that it cannot resolve would fail a whole query. */
+const LINEAGE_TYPES = new Set(
+  `dataset schemaField dashboard chart dataFlow dataJob dataProcessInstance assertion erModelRelationship mlModel
+  mlModelGroup mlFeature mlPrimaryKey mlFeatureTable`.split(/\s+/),
+);
 
 /** Every GraphQL document that Vigil sends. */
 export const QUERIES = {
@@ -70,7 +77,8 @@ export class Graph {
       });
       if (unfinished.length > 0) await readPages(unfinished, start + PAGE);
     };
-    await pMap(chunk([...found.keys()], URNS_PER_QUERY), (some) => readPages(some), { concurrency: 4 });
+    const traceable = [...found.keys()].filter((urn) => LINEAGE_TYPES.has(entityTypeOf(urn)));
+    await pMap(chunk(traceable, URNS_PER_QUERY), (some) => readPages(some), { concurrency: 4 });
     return new Map([...found].map(([urn, neighbours]) => [urn, [...neighbours].sort()]));
   }
 }

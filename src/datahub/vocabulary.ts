@@ -36,7 +36,7 @@ export const TAGS = mapValues(TAG_DEFINITIONS, (_, name) => `urn:li:tag:vigil.${
 
 export const PROPERTIES = mapValues(PROPERTY_DEFINITIONS, (_, name) => `urn:li:structuredProperty:vigil.${name}`);
 
-/** Vigil's tags and properties. They must be stored before any write that uses them: 1.6 drops undefined properties. */
+/** Vigil's tags and properties. They must be stored before any write that uses them, or GMS may refuse that write. */
 export const VOCABULARY: Intent[] = [
   ...Object.entries(TAG_DEFINITIONS).map(
     ([name, definition]): Intent => ({

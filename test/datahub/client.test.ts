@@ -72,11 +72,10 @@ describe.each(["1.5.0", "1.5", "1.6"])("DataHub %s", (mode) => {
     expect(shown(gms, ORDERS).tags).toEqual(["pii"]);
   });
 
-  test("the vocabulary is created once, and a property written without it is noticed", async () => {
+  test("the vocabulary is created once, and properties written without it are refused", async () => {
     const { gms, apply } = await connect(entry(NOTE, "documentInfo", documentInfo("x")));
     const status = (value) =>
       apply({ urn: NOTE, create: "never", properties: { [PROPERTIES.status]: [value], [PROPERTIES.score]: [1] } });
-    await apply(...VOCABULARY.filter(({ urn }) => urn !== PROPERTIES.status));
     await expect(status("VALID")).rejects.toThrow();
     await apply(...VOCABULARY);
     const writes = gms.requests["POST /aspects"];
@@ -127,6 +126,13 @@ describe.each(["1.5.0", "1.5", "1.6"])("DataHub %s", (mode) => {
     ]);
     const stored = await datahub.readVersion(ORDERS, "schemaMetadata", changes[0].row);
     expect(stored.aspects.schemaMetadata.fields.map((field) => field.fieldPath)).toEqual(["id", "zip"]);
+  });
+
+  test("a type that GraphQL cannot resolve has no neighbours, and does not hide those of the rest", async () => {
+    const { datahub } = await connect(entry(table("daily"), "upstreamLineage", upstreams(ORDERS)));
+    const deployment = "urn:li:mlModelDeployment:(urn:li:dataPlatform:sagemaker,fares,PROD)";
+    const found = await datahub.graph.neighbours([deployment, ORDERS], "DOWNSTREAM");
+    expect([...found.values()]).toEqual([[], [table("daily")]]);
   });
 
   test("lineage and listings are read past their first page, unpublished documents included", async () => {
