@@ -1,5 +1,5 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import { MODES, type Mode } from "../sandbox/model/registry.ts";
+import { MODES, type Mode } from "../sandbox/model/modes.ts";
 
 interface Flags {
   port: number;

@@ -75,14 +75,14 @@ async function entriesOf(file: string): Promise<unknown[]> {
   return entries;
 }
 
-/** Loads files, and folders in name order, then the given entries. */
+/** Loads files, and folders in name order, then the given entries, which may lack required fields. */
 export async function load(gms: Gms, paths: string[], entries: unknown[]): Promise<Loaded> {
   const loaded: Loaded = { aspects: 0, skipped: {} };
-  const preload = (entry: unknown, index: number): void => {
+  const preload = (entry: unknown, index: number, partial: boolean): void => {
     try {
       for (const proposal of proposalsIn(entry)) {
         if (isKnown(gms, proposal) || !proposal.urn.startsWith("urn:li:")) {
-          gms.preload([prepare(gms.store, proposal)], INGESTION_ACTOR);
+          gms.preload([prepare(gms.store, proposal, partial)], INGESTION_ACTOR);
           loaded.aspects += 1;
         } else {
           const name = `${typeOf(proposal.urn)}.${proposal.aspectName}`;
@@ -95,9 +95,14 @@ export async function load(gms: Gms, paths: string[], entries: unknown[]): Promi
   };
   for (const path of paths) {
     for (const file of await naming(path, () => filesAt(path))) {
-      await naming(file, async () => (await entriesOf(file)).forEach(preload));
+      await naming(file, async () => {
+        for (const [index, entry] of (await entriesOf(file)).entries()) preload(entry, index, false);
+      });
     }
   }
-  await naming("the proposals", async () => entries.forEach(preload));
+  await naming("the proposals", async () => {
+    for (const [index, entry] of entries.entries()) preload(entry, index, true);
+  });
+  gms.finishPreloading();
   return loaded;
 }

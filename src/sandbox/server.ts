@@ -15,7 +15,7 @@ export interface SandboxOptions extends Credentials {
   mode?: Mode;
   /** Files written by DataHub's file sink, or folders of them. Loading produces no events. */
   load?: string[];
-  /** Entries like those files', loaded after them. */
+  /** Entries like those files', loaded after them. They may lack required fields. */
   proposals?: object[];
   /** Brokers to produce the change log to. */
   kafka?: string[];
@@ -33,11 +33,11 @@ export interface Sandbox {
   loaded: Loaded;
   /** Requests so far by method and route, such as "POST /aspects". */
   requests: Record<string, number>;
-  /** Why asynchronous proposals failed. */
+  /** Why asynchronous proposals, hooks and timeseries values failed. */
   failures: string[];
   /** Privileges that callers lack. It can be changed while the sandbox runs. */
   denied: Set<string>;
-  /** Writes file-sink entries as one live transaction, with events. Skips unknown aspects, as loading does. */
+  /** Writes file-sink entries as one live transaction, with events. It takes and skips what `proposals` does. */
   ingest(proposals: object[], actor?: string): void;
   /** Hard-deletes an entity, or one of its aspects. */
   delete(urn: string, aspectName?: string): void;
@@ -46,7 +46,7 @@ export interface Sandbox {
   urns(type?: string): string[];
   /** Every indexed value of a timeseries aspect, oldest first. Await `settle` first to see the newest. */
   timeseries(urn: string, aspectName: string): Aspect[];
-  /** Applies queued proposals, brings the indexes up to date, and waits until Kafka has every event. */
+  /** Applies queued proposals and hooks, brings the indexes up to date, and waits until Kafka has every event. */
   settle(): Promise<void>;
   close(): Promise<void>;
 }
@@ -79,7 +79,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     denied: gms.denied,
     ingest(entries, actor = INGESTION_ACTOR) {
       const known = entries.flatMap(proposalsIn).filter((proposal) => isKnown(gms, proposal));
-      const items = known.map((proposal) => prepare(gms.store, proposal));
+      const items = known.map((proposal) => prepare(gms.store, proposal, true));
       gms.write(items, actor);
     },
     delete: (urn, aspectName) => gms.delete(urn, aspectName, INGESTION_ACTOR),

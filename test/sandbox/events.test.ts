@@ -33,12 +33,12 @@ describe.each(["1.5", "1.6"])("the change log in %s", (mode) => {
     ]);
   });
 
-  it("starts a poll at the end, gives nothing in no time, and waits to fill its limit", async () => {
+  it("starts a poll at the end, refuses a timeout of zero, and waits to fill its limit", async () => {
     const gms = await rig({ mode, proposals: [described("0")] });
     gms.ingest([described("missed")]);
-    const { offsetId } = (await gms.poll({ pollTimeoutSeconds: 0 })).body;
+    const { offsetId } = (await gms.poll({ limit: 0 })).body;
     gms.ingest([described("1")]);
-    expect((await gms.poll({ offsetId, pollTimeoutSeconds: 0 })).body).toEqual({ offsetId, count: 0, events: [] });
+    expect((await gms.poll({ offsetId, pollTimeoutSeconds: 0 })).status).toBe(429);
     const waiting = gms.poll({ offsetId, limit: 2, pollTimeoutSeconds: 10 });
     await expect.poll(() => gms.requests["GET /openapi/v1/events/poll"], { timeout: 10_000 }).toBe(3);
     gms.ingest([described("2")]);

@@ -37,6 +37,21 @@ it("loads proposals, patches and snapshots, and counts what DataHub lacks", asyn
   expect(gms.loaded).toEqual({ aspects: 3, skipped: { "dataset.usageFeatures": 1 } });
 });
 
+it("loads dbt's patch of column lineage, and pairs the table with its node", async () => {
+  const node = ORDERS.replace("postgres", "dbt");
+  const [from, to] = [node, ORDERS].map((urn) => `urn:li:schemaField:(${urn},id)`);
+  const lineage = patch(ORDERS, "upstreamLineage", [
+    { op: "add", path: `/upstreams/${node}`, value: { dataset: node, type: "COPY" } },
+    { op: "add", path: `/fineGrainedLineages/NONE/${to}/NONE/${from}`, value: { confidenceScore: 0.5 } },
+  ]);
+  const gms = await rig({ load: [saved(JSON.stringify([lineage, lineage]))] });
+  expect(gms.entity(ORDERS)).toMatchObject({
+    upstreamLineage: { fineGrainedLineages: [{ upstreams: [from], downstreams: [to], confidenceScore: 0.5 }] },
+    siblings: { siblings: [node], primary: false },
+  });
+  expect(await gms.logLength()).toBe(0);
+});
+
 it("loads a file with a byte-order mark and CRLF", async () => {
   const gms = await rig({ load: [saved(`\uFEFF${catalog.replaceAll("\n", "\r\n")}`)] });
   expect(gms.urns()).toEqual([ORDERS]);

@@ -15,14 +15,14 @@ describe.each(["1.5", "1.6"])("reads in %s", (mode) => {
     expect(await keys({ chartInfo: {} })).toContain("datasetProperties");
   });
 
-  it("keeps twenty versions", async () => {
+  it("keeps twenty versions before the latest", async () => {
     const gms = await rig({ mode, proposals: Array.from({ length: 22 }, (_, index) => described(`v${index + 1}`)) });
     const at = async (version) => {
       const body = [{ urn: ORDERS, datasetProperties: { headers: { "If-Version-Match": version } } }];
       const [found] = (await gms.call("POST", "/openapi/v3/entity/dataset/batchGet", body)).body;
       return found?.datasetProperties.value.description;
     };
-    expect(await Promise.all(["0", "22", "3", "2"].map(at))).toEqual(["v22", "v22", "v3", undefined]);
+    expect(await Promise.all(["0", "22", "2", "1"].map(at))).toEqual(["v22", "v22", "v2", undefined]);
   });
 
   it("serves a soft-deleted entity to GET but not to HEAD, and a missing one to entitiesV2", async () => {

@@ -71,8 +71,7 @@ export async function rig(options = {}) {
     const { body } = await poll({ lookbackWindowDays: 1, limit, pollTimeoutSeconds: 1 }, topic);
     return body.events.map((event) => JSON.parse(event.value));
   };
-  const logLength = async () =>
-    Object.values(JSON.parse(atob((await poll({ pollTimeoutSeconds: 0 })).body.offsetId)))[0];
+  const logLength = async () => Object.values(JSON.parse(atob((await poll({ limit: 0 })).body.offsetId)))[0];
   const graphql = async (query, variables) => (await call("POST", "/api/graphql", { query, variables })).body;
   return { ...sandbox, call, write, poll, events, logLength, graphql };
 }

@@ -79,12 +79,20 @@ describe.each(["1.5", "1.6"])("Timeline in %s", (mode) => {
   });
 
   it("forgets a drop past twenty versions, and shows the oldest survivor's columns as new", async () => {
-    const later = Array.from({ length: 20 }, (_, n) =>
+    const later = Array.from({ length: 21 }, (_, n) =>
       entry(ORDERS, "schemaMetadata", schema({ a: "INT" }, { hash: `${n}` })),
     );
     const gms = await rig({ mode, proposals: [columns({ a: "INT", tax: "TEXT" }), ...later] });
     const { body } = await timeline(gms, "categories=TECHNICAL_SCHEMA");
     expect(body.flatMap((one) => one.changeEvents).map(summary)).toEqual(["MINOR ADD a OTHER"]);
+  });
+
+  it("misses a drop that its own batch undoes, although both take a version", async () => {
+    const gms = await rig({ mode, proposals: [columns({ a: "INT", tax: "TEXT" })] });
+    await gms.write([columns({ a: "INT" }), columns({ a: "INT", tax: "TEXT" })]);
+    const latest = await gms.call("GET", entityPath(ORDERS, "/schemaMetadata?systemMetadata=true"));
+    const { body } = await timeline(gms, "categories=TECHNICAL_SCHEMA");
+    expect([latest.body.systemMetadata.version, body.map((one) => one.semVerChange)]).toEqual(["3", ["MINOR"]]);
   });
 
   it("grades a redefined term as minor", async () => {

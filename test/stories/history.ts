@@ -15,7 +15,7 @@ export function followHistory(gms, topic = VERSIONED_TOPIC) {
   let position = { lookbackWindowDays: 1 };
   async function catchUp() {
     // A poll waits until it has its limit, so first ask how much there is.
-    const [length] = Object.values(JSON.parse(atob((await poll({ pollTimeoutSeconds: 0 })).offsetId)));
+    const [length] = Object.values(JSON.parse(atob((await poll({ limit: 0 })).offsetId)));
     while (writes.length < length) {
       const limit = Math.min(length - writes.length, 500);
       const { offsetId, events } = await poll({ ...position, limit, pollTimeoutSeconds: 5 });

@@ -1,10 +1,11 @@
-import { mapValues } from "es-toolkit";
+import { groupBy, mapValues } from "es-toolkit";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
 import type { Gms } from "../gms/gms.ts";
 import { type Item, prepare } from "../gms/ingest.ts";
+import { Refusal } from "../model/refusal.ts";
 import { isTimeseries } from "../model/registry.ts";
-import { partsOf, typeOf } from "../model/urn.ts";
+import { keyOf, partsOf, typeOf } from "../model/urn.ts";
 import { authorizeWrites } from "./access.ts";
 import { headers, systemMetadata } from "./envelope.ts";
 
@@ -34,20 +35,37 @@ type Sent = z.infer<typeof entities>;
 type Request = FastifyRequest<{ Params: { type: string; urn: string; aspect?: string } }>;
 type Entity = Record<string, unknown>;
 
+function toEntities(items: Item[]): Entity[] {
+  return Object.entries(groupBy(items, ({ urn }) => urn)).map(([urn, own]) => {
+    return { urn, ...Object.fromEntries(own.map(({ aspectName, value }) => [aspectName, { value }])) };
+  });
+}
+
+function lastUrnIn(scrollId: string): string {
+  try {
+    return String(JSON.parse(Buffer.from(scrollId, "base64").toString()).sort[0]);
+  } catch {
+    throw new Refusal("argument", "Invalid scrollId");
+  }
+}
+
 /** OpenAPI v3's entity routes. */
 export function serveEntities(app: FastifyInstance, gms: Gms): void {
   /** Names that the type lacks are ignored. An entity with none of the aspects asked for is left out. */
   function read(urn: string, wanted: [name: string, version: number][], withMetadata: boolean): Entity[] {
     gms.require("GET_ENTITY");
     partsOf(urn);
-    const { aspects } = gms.store.spec(typeOf(urn));
+    const spec = gms.store.spec(typeOf(urn));
+    keyOf(urn, spec);
+    const { aspects } = spec;
     const known = wanted.filter(([name]) => aspects.has(name));
     const found = (known.length > 0 ? known : [...aspects].map((name) => [name, 0] as const)).flatMap(
       ([name, version]) => {
         const row = gms.read(urn, name, version);
         if (!row) return [];
-        const full = isTimeseries(name) ? { value: row.value, systemMetadata: row.systemMetadata } : row;
-        return [[name, withMetadata ? full : { value: row.value }]];
+        const { value, systemMetadata } = row;
+        const auditStamp = isTimeseries(name) ? undefined : row.auditStamp;
+        return [[name, withMetadata ? { value, systemMetadata, auditStamp } : { value }]];
       },
     );
     return found.length > 0 ? [{ urn, ...Object.fromEntries(found) }] : [];
@@ -64,12 +82,15 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
     });
   }
 
-  function write(items: Item[], request: FastifyRequest, reply: FastifyReply, asyncByDefault: boolean): void {
+  /** Returns what was queued, or what was written. */
+  function write(items: Item[], request: FastifyRequest, reply: FastifyReply, asyncByDefault: boolean): Item[] {
     authorizeWrites(gms, items, request.actor);
     if (writeQuery.parse(request.query).async ?? asyncByDefault) {
       gms.enqueue(items, request.actor);
       reply.code(202);
-    } else gms.write(items, request.actor);
+      return items;
+    }
+    return [...gms.write(items, request.actor), ...items.filter(({ aspectName }) => isTimeseries(aspectName))];
   }
 
   function toItems(sent: Sent, method: string): Item[] {
@@ -91,7 +112,7 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
   app.get(`${BASE}/:type`, (request: Request) => {
     const { query, scrollId, aspects, includeSoftDelete, ...options } = readQuery.parse(request.query);
     const type = [...gms.store.specs.keys()].find((name) => name.toLowerCase() === request.params.type.toLowerCase());
-    const after = Buffer.from(scrollId ?? "", "base64").toString();
+    const after = scrollId ? lastUrnIn(scrollId) : "";
     const count = Math.min(options.count, MAX_PAGE);
     const name = gms.store.spec(type ?? request.params.type).type;
     gms.require("GET_ENTITY");
@@ -99,7 +120,7 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
     const last = urns[count - 1];
     const wanted = aspects.map((aspect): [string, number] => [aspect, 0]);
     return {
-      scrollId: last && Buffer.from(last).toString("base64"),
+      scrollId: last && Buffer.from(JSON.stringify({ sort: [last] })).toString("base64"),
       entities: urns.flatMap((urn) => read(urn, wanted, options.systemMetadata)),
       facets: [],
       totalCount,
@@ -132,8 +153,8 @@ export function serveEntities(app: FastifyInstance, gms: Gms): void {
     handler(request: Request, reply) {
       const sent =
         request.params.type === "generic" ? entitiesByType.parse(request.body) : entities.parse(request.body);
-      write(toItems(Object.values(sent).flat(), request.method), request, reply, true);
-      return sent;
+      const written = toEntities(write(toItems(Object.values(sent).flat(), request.method), request, reply, true));
+      return Array.isArray(sent) ? written : groupBy(written, ({ urn }) => typeOf(String(urn)));
     },
   });
   app.route({

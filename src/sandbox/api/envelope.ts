@@ -1,7 +1,7 @@
-import { lowerFirst } from "es-toolkit";
 import { z } from "zod";
 import type { Proposal } from "../gms/ingest.ts";
 import type { SystemMetadata } from "../gms/store.ts";
+import { aspectNameOf } from "../model/registry.ts";
 
 // What may accompany an aspect in a proposal, whichever way the proposal arrives.
 
@@ -25,8 +25,7 @@ export const snapshot = z.record(
 export function snapshotProposals(sent: z.infer<typeof snapshot>, metadata?: SystemMetadata): Proposal[] {
   return Object.values(sent).flatMap(({ urn, aspects }) =>
     aspects.flatMap(Object.entries).map(([record, value]) => {
-      const aspectName = lowerFirst((record.split(".").at(-1) ?? "").replace(/^ML/, "ml"));
-      return { urn, aspectName, changeType: "UPSERT", value, systemMetadata: metadata };
+      return { urn, aspectName: aspectNameOf(record), changeType: "UPSERT", value, systemMetadata: metadata };
     }),
   );
 }

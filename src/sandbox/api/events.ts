@@ -44,13 +44,12 @@ export function servePoll(app: FastifyInstance, gms: Gms): void {
     const deadline = Date.now() + pollTimeoutSeconds * 1000;
     const busy = (): unknown =>
       reply.code(429).send({ errorMessage: "Too many simultaneous requests, retry again later." });
-    const queued = consumers.activeCount >= POOLED_CONSUMERS;
-    if (queued && pollTimeoutSeconds <= 0) return busy();
+    // The timeout also bounds the wait for a consumer, so with a timeout of zero GMS never gets one.
+    if (pollTimeoutSeconds <= 0) return busy();
     return consumers(async () => {
       const waitMs = deadline - Date.now();
-      if (queued && waitMs <= 0) return busy();
-      // GMS looks at the clock before it reads, so a timeout of zero gives a position and never an event.
-      const [changes, next] = waitMs > 0 ? await topic.read(offset, limit, waitMs, gone.signal) : [[], offset];
+      if (waitMs <= 0) return busy();
+      const [changes, next] = await topic.read(offset, limit, waitMs, gone.signal);
       return {
         offsetId: Buffer.from(JSON.stringify({ [partition]: next })).toString("base64"),
         count: changes.length,
@@ -58,6 +57,14 @@ export function servePoll(app: FastifyInstance, gms: Gms): void {
       };
     });
   });
+}
+
+/** The registry lists these subjects, although the sandbox has schemas only for the change log. */
+function listedSubjects(versionedTopic: string): string[] {
+  const proposals = ["MetadataChangeProposal_v1", "FailedMetadataChangeProposal_v1"];
+  const legacy = ["MetadataChangeEvent_v4", "FailedMetadataChangeEvent_v4", "MetadataAuditEvent_v4"];
+  const topics = [...proposals, versionedTopic, "PlatformEvent_v1", ...legacy, "DataHubUpgradeHistory_v1"];
+  return topics.map((topic) => `${topic}-value`);
 }
 
 export function serveSchemaRegistry(app: FastifyInstance, versionedTopic: string): void {
@@ -78,7 +85,7 @@ export function serveSchemaRegistry(app: FastifyInstance, versionedTopic: string
   route("GET", "/schemas/ids/:id", ({ id }) => {
     return SCHEMA_IDS.includes(Number(id)) && { schemaType: "AVRO", schema: schemaOf(Number(id)) };
   });
-  route("GET", "/subjects", () => subjects.slice(0, 1));
+  route("GET", "/subjects", () => listedSubjects(versionedTopic));
   route("GET", "/subjects/:subject/versions", () => SCHEMA_IDS.map((_, index) => index + 1));
   route("POST", "/subjects/:subject/versions", () => ({ id: CURRENT_SCHEMA_ID }));
   route("GET", "/subjects/:subject/versions/:version", (params) => {

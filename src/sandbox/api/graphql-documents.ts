@@ -40,14 +40,6 @@ export const DOCUMENT_SEARCH_SDL = `
     .join("\n")}
 `;
 
-export interface SearchInput {
-  types?: string[];
-  query: string;
-  start?: number;
-  count?: number;
-  orFilters?: unknown[];
-}
-
 /** Read by URN, a document shows its text even when it is unpublished or soft-deleted. */
 export function documentFields(gms: Gms, urn: string): object {
   const at = (aspectName: string, path: string): unknown[] => valuesAt(gms.read(urn, aspectName)?.value, path);
@@ -62,22 +54,4 @@ export function documentFields(gms: Gms, urn: string): object {
     platform: { urn: "urn:li:dataPlatform:datahub", name: "datahub" },
     tags: { tags: at("globalTags", "tags.tag").map((tag) => ({ tag: { urn: tag } })) },
   };
-}
-
-/** The URNs of published, globally shown documents that hold every word. Vigil never calls this, so it scans. */
-export function searchDocuments(gms: Gms, { types, query, orFilters }: SearchInput): string[] {
-  if (String(types) !== "DOCUMENT" || orFilters?.length) throw new Error("The sandbox searches documents, unfiltered");
-  const words =
-    query
-      .toLowerCase()
-      .replace(/^\/q /, "")
-      .match(/[\p{L}\p{N}_]+/gu) ?? [];
-  const [urns] = gms.indexes.scroll("document", "*", "", Number.POSITIVE_INFINITY, false);
-  return urns.filter((urn) => {
-    const info = gms.read(urn, "documentInfo")?.value;
-    if (valuesAt(info, "status.state")[0] !== "PUBLISHED") return false;
-    if (gms.read(urn, "documentSettings")?.value.showInGlobalContext === false) return false;
-    const text = `${info?.title ?? ""} ${valuesAt(info, "contents.text")}`.toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
 }

@@ -1,6 +1,6 @@
-import { DOCUMENT_SEARCH_SDL } from "./document-search.ts";
+import { DOCUMENT_SEARCH_SDL } from "./graphql-documents.ts";
 
-/** Each entity type's GraphQL object type and enum value. */
+/** Each entity type's GraphQL object type and enum value. DataHub's GraphQL cannot resolve an incident's URN. */
 export const GRAPHQL_TYPES: Record<string, [objectType: string, enumValue: string, hasLineage?: true]> = {
   dataset: ["Dataset", "DATASET", true],
   schemaField: ["SchemaFieldEntity", "SCHEMA_FIELD", true],
@@ -25,7 +25,11 @@ export const GRAPHQL_TYPES: Record<string, [objectType: string, enumValue: strin
   domain: ["Domain", "DOMAIN"],
   dataProduct: ["DataProduct", "DATA_PRODUCT"],
   dataPlatform: ["DataPlatform", "DATA_PLATFORM"],
-  incident: ["Incident", "INCIDENT"],
+  dataPlatformInstance: ["DataPlatformInstance", "DATA_PLATFORM_INSTANCE"],
+  application: ["Application", "APPLICATION"],
+  notebook: ["Notebook", "NOTEBOOK"],
+  form: ["Form", "FORM"],
+  versionSet: ["VersionSet", "VERSION_SET"],
   post: ["Post", "POST"],
   query: ["QueryEntity", "QUERY"],
   structuredProperty: ["StructuredPropertyEntity", "STRUCTURED_PROPERTY"],

@@ -3,11 +3,11 @@ import type { FastifyInstance } from "fastify";
 import { buildSchema, graphql } from "graphql";
 import { z } from "zod";
 import type { Gms } from "../gms/gms.ts";
-import { valuesAt } from "../model/registry.ts";
-import type { Lineage } from "../model/relationships.ts";
+import { type Lineage, valuesAt } from "../model/registry.ts";
 import { partsOf, typeOf } from "../model/urn.ts";
-import { documentFields, type SearchInput, searchDocuments } from "./document-search.ts";
+import { documentFields } from "./graphql-documents.ts";
 import { GRAPHQL_TYPES, PLATFORM_PRIVILEGES, SDL } from "./graphql-schema.ts";
+import { type SearchInput, searchEntities } from "./search.ts";
 
 const body = z.object({
   query: z.string(),
@@ -25,31 +25,33 @@ function pageOf(all: Neighbour[], { start, count }: Page): Neighbour[] {
 }
 
 function neighbours(gms: Gms, urn: string, direction: Lineage): Neighbour[] {
-  return gms.indexes.edges(urn).flatMap(({ source, target, type, lineage }) => {
+  const found = gms.indexes.edges(urn).flatMap(({ source, target, type, lineage }) => {
     if (source === urn && lineage === direction) return [{ urn: target, type }];
     return target === urn && lineage && lineage !== direction ? [{ urn: source, type }] : [];
   });
+  return uniqBy(found, (one) => one.urn);
 }
 
-/** By default siblings count as one: their lineage is pooled, and of two in the answer only the primary stays. */
-function mergedNeighbours(gms: Gms, urn: string, direction: Lineage): Neighbour[] {
-  const siblings = (one: string): string[] => valuesAt(gms.read(one, "siblings")?.value, "siblings").map(String);
-  const group = [urn, ...siblings(urn)];
-  const pooled = group.flatMap((one) => neighbours(gms, one, direction));
-  if (group.length === 1) return pooled;
-  const found = new Set(pooled.map((one) => one.urn).filter((one) => !group.includes(one)));
-  const shadowed = (one: string): boolean =>
-    !gms.read(one, "siblings")?.value.primary && siblings(one).some((twin) => found.has(twin));
-  return pooled.filter((one) => found.has(one.urn) && !shadowed(one.urn));
+function siblingsOf(gms: Gms, urn: string): string[] {
+  return valuesAt(gms.read(urn, "siblings")?.value, "siblings").map(String);
 }
 
+/** Leaves out the siblings themselves, and of two siblings among their neighbours keeps only the primary. */
+function withoutSiblings(gms: Gms, group: string[], pooled: Neighbour[]): Neighbour[] {
+  const found = new Set(pooled.map((one) => one.urn).filter((urn) => !group.includes(urn)));
+  const shadowed = (urn: string): boolean =>
+    !gms.read(urn, "siblings")?.value.primary && siblingsOf(gms, urn).some((twin) => found.has(twin));
+  return uniqBy(pooled, (one) => one.urn).filter((one) => found.has(one.urn) && !shadowed(one.urn));
+}
+
+/** By default siblings count as one, and their lineage is pooled. */
 function lineage(gms: Gms, urn: string, input: LineageInput): object {
-  const found = (input.separateSiblings ? neighbours : mergedNeighbours)(gms, urn, input.direction);
-  const ghosts = input.includeGhostEntities;
-  const all = uniqBy(found, (one) => one.urn).filter((one) => ghosts || !gms.indexes.isRemoved(one.urn));
+  const group = [urn, ...(input.separateSiblings ? [] : siblingsOf(gms, urn))];
+  const all = group.flatMap((one) => neighbours(gms, one, input.direction));
   const page = pageOf(all, input);
-  // Entities that are missing from the store drop out after paging, so a page can be short while more remain.
-  const shown = page.filter((one) => ghosts || gms.store.isLive(one.urn));
+  // Siblings and deleted or missing entities drop out after paging. The total counts them, and a page can be short.
+  const merged = group.length > 1 ? withoutSiblings(gms, group, page) : page;
+  const shown = merged.filter((one) => input.includeGhostEntities || gms.store.isLive(one.urn));
   return {
     start: input.start ?? 0,
     count: shown.length,
@@ -78,7 +80,7 @@ function relationships(gms: Gms, urn: string, input: RelationshipsInput): object
 }
 
 function search(gms: Gms, input: SearchInput): object {
-  const urns = searchDocuments(gms, input);
+  const urns = searchEntities(gms, input);
   const [start, count] = [input.start ?? 0, input.count ?? 10];
   const searchResults = urns.slice(start, start + count).map((urn) => ({ entity: entity(gms, urn) }));
   return { start, count, total: urns.length, searchResults, facets: [] };
@@ -99,6 +101,13 @@ function entity(gms: Gms, urn: string): object | null {
   };
 }
 
+/** One URN of a type that GraphQL lacks fails a whole `entities` query. */
+function requireEntity(gms: Gms, urn: string): object {
+  const found = entity(gms, urn);
+  if (!found) throw new Error(`GraphQL has no type for ${urn}`);
+  return found;
+}
+
 export function serveGraphql(app: FastifyInstance, gms: Gms): void {
   const schema = buildSchema(SDL);
   app.post("/api/graphql", (request) => {
@@ -106,7 +115,7 @@ export function serveGraphql(app: FastifyInstance, gms: Gms): void {
     const rootValue = {
       entity: ({ urn }: { urn: string }) => entity(gms, urn),
       entities: ({ urns, checkForExistence }: { urns: string[]; checkForExistence?: boolean }) =>
-        urns.filter((urn) => !checkForExistence || gms.store.history(urn)).map((urn) => entity(gms, urn)),
+        urns.filter((urn) => !checkForExistence || gms.store.history(urn)).map((urn) => requireEntity(gms, urn)),
       searchAcrossEntities: ({ input }: { input: SearchInput }) => search(gms, input),
       me: () => ({
         corpUser: entity(gms, request.actor),

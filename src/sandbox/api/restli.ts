@@ -1,13 +1,13 @@
-import { upperFirst } from "es-toolkit";
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { Gms } from "../gms/gms.ts";
 import { type Item, prepare } from "../gms/ingest.ts";
 import { Refusal } from "../model/refusal.ts";
-import { isTimeseries } from "../model/registry.ts";
+import { isTimeseries, recordName } from "../model/registry.ts";
 import { keyOf, typeOf } from "../model/urn.ts";
 import { authorizeWrites } from "./access.ts";
 import { headers, snapshot, snapshotProposals, systemMetadata } from "./envelope.ts";
+import { timeseriesValues } from "./timeseries.ts";
 
 const proposal = z.object({
   entityType: z.string(),
@@ -30,36 +30,33 @@ const ACTIONS = {
   ingestProposalBatch: z.object({ proposals: z.array(proposal), async }),
 };
 
+const actionQuery = z.object({
+  action: z.enum(["ingestProposal", "ingestProposalBatch", "getTimeseriesAspectValues"]),
+});
+const entityQuery = z.object({ aspects: z.string().optional() });
 const snapshotBody = z.object({ entity: z.object({ value: snapshot }), systemMetadata });
 
-/** Rest.li names an aspect by its record, whose package is `common` unless its name starts with one of these. */
-const PACKAGES: [RegExp, string][] = [
-  [/Key$/, "metadata.key"],
-  [/^(editableS|s)chemaMetadata/, "schema"],
-  [/^(dataset|editableDataset|upstreamLineage|viewProperties)/, "dataset"],
-  [/^document(Info|Settings)/, "knowledge"],
-  [/^ml/, "ml.metadata"],
-  [/^corp/, "identity"],
-  [/^structuredPropert/, "structured"],
-  [/^platformResource/, "platformresource"],
-  [/^dataJob/, "datajob"],
-];
-
-function recordName(aspectName: string): string {
-  if (aspectName === "propertyDefinition") return "com.linkedin.structured.StructuredPropertyDefinition";
-  const listed = PACKAGES.find(([pattern]) => pattern.test(aspectName))?.[1];
-  const own = /^(assertion|incident|post|tag|chart|dashboard|glossary(?=\w+Info))/.exec(aspectName)?.[0];
-  return `com.linkedin.${listed ?? own ?? "common"}.${upperFirst(aspectName.replace(/^ml/, "ML"))}`;
+/** The value is bytes, one to a character. An unescaped é is therefore half of a UTF-8 sequence, and is corrupted. */
+function decoded(bytes: string): unknown {
+  try {
+    return JSON.parse(Buffer.from(bytes, "latin1").toString());
+  } catch {
+    throw new Refusal("internal", `Failed to deserialize DataMap: ${bytes}`);
+  }
 }
 
 function toItems(gms: Gms, sent: z.infer<typeof proposal>): Item[] {
   const { entityType, entityUrn: urn, aspect, ...rest } = sent;
   const contentType = sent.changeType === "PATCH" ? /^application\/json(-patch\+json)?$/ : /^application\/json$/;
   try {
-    if (!contentType.test(aspect.contentType) || entityType.toLowerCase() !== typeOf(urn).toLowerCase()) return [];
-    // The value is bytes, one to a character. An unescaped é is therefore half of a UTF-8 sequence, and is corrupted.
-    const value: unknown = JSON.parse(Buffer.from(aspect.value, "latin1").toString());
-    return [prepare(gms.store, { ...rest, urn, value })];
+    if (!contentType.test(aspect.contentType) || !typeOf(urn)) return [];
+    if (entityType.toLowerCase() !== typeOf(urn).toLowerCase()) {
+      throw new Refusal(
+        "validation",
+        `URN entity type does not match MCP entity type. ${typeOf(urn)} != ${entityType}`,
+      );
+    }
+    return [prepare(gms.store, { ...rest, urn, value: decoded(aspect.value) })];
   } catch (error) {
     // GMS logs a proposal with an illegal argument, skips it, and still answers "success".
     if (error instanceof Refusal && error.kind === "argument") return [];
@@ -69,7 +66,8 @@ function toItems(gms: Gms, sent: z.infer<typeof proposal>): Item[] {
 
 export function serveRestli(app: FastifyInstance, gms: Gms): void {
   app.post("/aspects", (request) => {
-    const { action } = z.object({ action: z.enum(["ingestProposal", "ingestProposalBatch"]) }).parse(request.query);
+    const { action } = actionQuery.parse(request.query);
+    if (action === "getTimeseriesAspectValues") return timeseriesValues(gms, request.body);
     const body = ACTIONS[action].parse(request.body);
     const items = body.proposals.flatMap((sent) => toItems(gms, sent));
     authorizeWrites(gms, items, request.actor);
@@ -95,12 +93,13 @@ export function serveRestli(app: FastifyInstance, gms: Gms): void {
     return { version, aspect: { [recordName(aspect)]: row.value } };
   });
 
-  app.get<{ Params: { urn: string } }>("/entitiesV2/:urn", ({ params: { urn } }) => {
+  app.get<{ Params: { urn: string } }>("/entitiesV2/:urn", ({ params: { urn }, query }) => {
     gms.require("GET_ENTITY");
     const spec = gms.store.spec(typeOf(urn));
     // The key is made up from the URN, so an entity that does not exist is answered like any other.
     const aspects: Record<string, object> = { [spec.keyAspect]: { name: spec.keyAspect, value: keyOf(urn, spec) } };
-    for (const name of spec.aspects) {
+    const named = /^List\((.+)\)$/.exec(entityQuery.parse(query).aspects ?? "")?.[1]?.split(",");
+    for (const name of named ?? spec.aspects) {
       const row = isTimeseries(name) ? undefined : gms.read(urn, name);
       if (row) aspects[name] = { name, value: row.value, systemMetadata: row.systemMetadata, created: row.auditStamp };
     }

@@ -2,28 +2,31 @@ import { messageOf } from "../../base/errors.ts";
 import { Refusal } from "../model/refusal.ts";
 import { isTimeseries, type Mode } from "../model/registry.ts";
 import { typeOf } from "../model/urn.ts";
+import { HOOKS } from "./hooks.ts";
 import { Indexes } from "./indexes.ts";
-import { commit, type Item } from "./ingest.ts";
+import { commit, type Item, prepare } from "./ingest.ts";
 import type { Publisher } from "./kafka.ts";
+import { PLUGINS } from "./plugins.ts";
 import { isGranted } from "./policies.ts";
-import { type Change, type Row, Store, SYSTEM_ACTOR } from "./store.ts";
+import { type Change, type Row, rowNumberOf, Store, SYSTEM_ACTOR } from "./store.ts";
 import { TIMESERIES_TOPIC, Topic, VERSIONED_TOPIC } from "./topic.ts";
 
 const ASYNC_DELAY_MS = 50;
 
-/** Ties the parts together: a write reaches the store at once, then the change log, and the indexes last. */
+/** Ties the parts together: a write reaches the store at once, then the change log, then hooks and indexes. */
 export class Gms {
   readonly store: Store;
   readonly indexes: Indexes;
   readonly topics = new Map([VERSIONED_TOPIC, TIMESERIES_TOPIC, "PlatformEvent_v1"].map((name) => [name, new Topic()]));
-  /** Why asynchronous proposals failed. Their senders were told of success. */
+  /** Why asynchronous proposals, hooks and timeseries values failed. Their senders were told of success. */
   readonly failures: string[] = [];
   readonly denied: Set<string>;
   publisher?: Publisher;
   readonly #indexLagMs: number;
   #unindexed: Change[] = [];
   #indexTimer?: NodeJS.Timeout;
-  #queued: Item[] = [];
+  #queued: (() => void)[] = [];
+  #preloaded: Change[] = [];
 
   constructor(mode: Mode, indexLagMs: number, denied: string[]) {
     this.store = new Store(mode);
@@ -52,24 +55,38 @@ export class Gms {
   read(urn: string, aspectName: string, version = 0): Row | undefined {
     if (isTimeseries(aspectName)) return this.indexes.latestInSeries(urn, aspectName, version);
     const rows = this.store.history(urn)?.get(aspectName);
-    return version === 0 ? rows?.at(-1) : rows?.find((row) => row.systemMetadata.version === String(version));
+    const row = version === 0 ? rows?.at(-1) : rows?.find((one) => rowNumberOf(one) === version);
+    const shown = row && PLUGINS[aspectName]?.read?.(row.value, this.store);
+    return row && shown ? { ...row, value: shown } : row;
   }
 
-  write(items: Item[], actor: string): void {
-    commit(this.store, items, actor, (change) => this.#announce(change));
+  write(items: Item[], actor: string): Item[] {
+    return commit(this.store, items, actor, (change) => this.#announce(change));
   }
 
   /** An asynchronous write: each item lands on its own, later, in the system's name. */
   enqueue(items: Item[], actor: string): void {
     const aspectModified = { time: Date.now(), actor };
-    if (this.#queued.length === 0) setTimeout(() => this.#consume(), ASYNC_DELAY_MS).unref();
-    for (const item of items)
-      this.#queued.push({ ...item, systemMetadata: { ...item.systemMetadata, aspectModified } });
+    for (const item of items) {
+      this.#later(() =>
+        this.write([{ ...item, systemMetadata: { ...item.systemMetadata, aspectModified } }], SYSTEM_ACTOR),
+      );
+    }
   }
 
   /** History from before the sandbox started: indexed already, and with no event. */
   preload(items: Item[], actor: string): void {
-    commit(this.store, items, actor, (change) => this.indexes.apply(change));
+    commit(this.store, items, actor, (change) => {
+      this.#attempt(() => this.indexes.apply(change));
+      if (HOOKS[change.aspectName]) this.#preloaded.push(change);
+    });
+  }
+
+  /** Runs the hooks for all that was preloaded. They come last, so that siblings that a file declares stand. */
+  finishPreloading(): void {
+    for (const change of this.#preloaded.splice(0)) {
+      this.#attempt(() => this.#runHook(change, (items) => this.preload(items, SYSTEM_ACTOR)));
+    }
   }
 
   delete(urn: string, aspectName: string | undefined, actor: string): void {
@@ -79,18 +96,30 @@ export class Gms {
 
   /** Finishes at once whatever would have happened later. */
   async settle(): Promise<void> {
-    this.#consume();
+    while (this.#queued.length > 0) this.#consume();
     this.#index(Number.POSITIVE_INFINITY);
     await this.publisher?.flush();
   }
 
+  #later(work: () => void): void {
+    if (this.#queued.push(work) === 1) setTimeout(() => this.#consume(), ASYNC_DELAY_MS).unref();
+  }
+
   #consume(): void {
-    for (const item of this.#queued.splice(0)) {
-      try {
-        this.write([item], SYSTEM_ACTOR);
-      } catch (error) {
-        this.failures.push(messageOf(error));
-      }
+    for (const work of this.#queued.splice(0)) this.#attempt(work);
+  }
+
+  #attempt(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.failures.push(messageOf(error));
+    }
+  }
+
+  #runHook(change: Change, write: (items: Item[]) => void): void {
+    for (const proposal of HOOKS[change.aspectName]?.(change, this.store, this.indexes) ?? []) {
+      write([prepare(this.store, proposal)]);
     }
   }
 
@@ -98,6 +127,7 @@ export class Gms {
     const inline = this.#indexLagMs === 0 || change.headers?.["X-DataHub-Sync-Index-Update"] === "true";
     this.topics.get(isTimeseries(change.aspectName) ? TIMESERIES_TOPIC : VERSIONED_TOPIC)?.append(change);
     this.publisher?.publish(change);
+    if (HOOKS[change.aspectName]) this.#later(() => this.#runHook(change, (items) => this.write(items, SYSTEM_ACTOR)));
     this.#unindexed.push(change);
     if (inline) this.#index(Number.POSITIVE_INFINITY);
     else this.#scheduleIndexing();
@@ -115,7 +145,7 @@ export class Gms {
     this.#indexTimer = undefined;
     const firstLater = this.#unindexed.findIndex((change) => change.created.time > writtenBy);
     const due = this.#unindexed.splice(0, firstLater < 0 ? this.#unindexed.length : firstLater);
-    for (const change of due) this.indexes.apply(change);
+    for (const change of due) this.#attempt(() => this.indexes.apply(change));
     this.#scheduleIndexing();
   }
 }

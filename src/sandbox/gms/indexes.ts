@@ -3,6 +3,7 @@ import { Refusal } from "../model/refusal.ts";
 import { type Aspect, isTimeseries, valuesAt } from "../model/registry.ts";
 import { type Edge, edgesOf } from "../model/relationships.ts";
 import { typeOf } from "../model/urn.ts";
+import { parseQuery, type Term } from "./scroll-query.ts";
 import type { Change, Row, Store } from "./store.ts";
 
 /** URNs in order. Sorting waits for the first read after a change, so that writes stay cheap. */
@@ -37,10 +38,12 @@ function entry<K, V>(map: Map<K, V>, key: K, create: () => V): V {
 
 /** Keyword fields that a scroll's query can name, by the aspect that holds them. */
 const KEYWORDS: Record<string, string[]> = { platformResourceInfo: ["resourceType", "primaryKey", "secondaryKeys"] };
+const KEYWORD_FIELDS = Object.values(KEYWORDS).flat();
 
 interface Indexed {
   removed: boolean;
   terms: string[];
+  properties?: Aspect;
   /** Edges by the aspect that declares them. */
   edges?: Map<string, Edge[]>;
 }
@@ -67,10 +70,11 @@ export class Indexes {
     const entity = entry(this.#entities, urn, (): Indexed => ({ removed: false, terms: ["*"] }));
     if (!row && aspectName === this.#store.spec(type).keyAspect) {
       this.#post(urn, entity, false);
-      for (const edge of this.edges(urn)) this.#link(edge, false);
+      for (const edge of [...this.edges(urn), ...[...(entity.edges?.values() ?? [])].flat()]) this.#link(edge, false);
       this.#entities.delete(urn);
       return;
     }
+    if (aspectName === "structuredProperties") entity.properties = row?.value;
     const keywords = KEYWORDS[aspectName];
     if (!known || keywords || aspectName === "status") {
       this.#post(urn, entity, false);
@@ -87,12 +91,16 @@ export class Indexes {
     if (edges.length > 0 || entity.edges) entity.edges = (entity.edges ?? new Map()).set(aspectName, edges);
   }
 
-  /** A page of URNs in order. The query is Lucene syntax, in which only `*` and one field's value are served here. */
+  /** A page of the URNs that match a query, in order, and how many match in all. */
   scroll(type: string, query: string, after: string, count: number, withRemoved: boolean): [string[], number] {
-    const match = /^(?:\/q )?(?:\*|(\w+):(?:"([^"\\]*)"|(\w[\w.-]*)))$/.exec(query);
-    if (!match) throw new Refusal("argument", `The sandbox serves the queries * and field:"value", not ${query}`);
-    const term = match[1] ? `${match[1]}:${match[2] ?? match[3]}` : "*";
-    const list = (removed: boolean): string[] => this.#postings.get(`${type} ${removed} ${term}`)?.sorted() ?? [];
+    const terms = parseQuery(query);
+    const posted = terms.find(({ field }) => KEYWORD_FIELDS.includes(field ?? ""));
+    const tests = terms.filter((term) => term !== posted).map((term) => this.#testFor(term));
+    const list = (removed: boolean): string[] => {
+      const key = `${type} ${removed} ${posted ? `${posted.field}:${posted.value}` : "*"}`;
+      const urns = this.#postings.get(key)?.sorted() ?? [];
+      return tests.length > 0 ? urns.filter((urn) => tests.every((passes) => passes(urn))) : urns;
+    };
     const lists = withRemoved ? [list(false), list(true)] : [list(false)];
     const page = lists.flatMap((urns) => {
       const from = sortedIndex(urns, `${after}\0`);
@@ -106,8 +114,15 @@ export class Indexes {
     return [...(this.#edges.get(urn) ?? [])];
   }
 
-  isRemoved(urn: string): boolean {
-    return this.#entities.get(urn)?.removed ?? false;
+  /** The entities that have a structured property, with one of these values if any are given. It scans. */
+  withProperty(propertyUrn: string, wanted?: string[]): string[] {
+    const matches = (assignment: unknown): boolean => {
+      if ((assignment as Aspect).propertyUrn !== propertyUrn) return false;
+      const values = [...valuesAt(assignment, "values.string"), ...valuesAt(assignment, "values.double")];
+      return values.some((value) => wanted?.includes(String(value)) ?? true);
+    };
+    const found = [...this.#entities].filter(([, { properties }]) => valuesAt(properties, "properties").some(matches));
+    return found.map(([urn]) => urn);
   }
 
   /** Oldest first. */
@@ -121,7 +136,18 @@ export class Indexes {
     return this.series(urn, aspectName).findLast((row) => timeOf(row.value) <= until);
   }
 
+  /** Free text is looked for in the URN and the keyword fields. */
+  #testFor({ field, value }: Term): (urn: string) => boolean {
+    const termsOf = (urn: string): string[] => this.#entities.get(urn)?.terms ?? [];
+    if (field === undefined) return (urn) => [urn, ...termsOf(urn)].some((text) => text.includes(value));
+    if (field === "platform") return (urn) => this.#store.latest(urn, "dataPlatformInstance")?.value.platform === value;
+    if (KEYWORD_FIELDS.includes(field)) return (urn) => termsOf(urn).includes(`${field}:${value}`);
+    throw new Refusal("argument", `The sandbox does not index the field ${field}`);
+  }
+
   #append(urn: string, aspectName: string, row: Row): void {
+    if (typeof row.value?.timestampMillis !== "number")
+      throw new Error(`${aspectName} of ${urn} has no timestampMillis`);
     const series = entry(this.#series, `${aspectName} ${urn}`, () => ({ rows: new Map(), latest: row }));
     const { timestampMillis, eventGranularity, messageId, partitionSpec } = row.value;
     series.rows.set(JSON.stringify([timestampMillis, eventGranularity, messageId, partitionSpec]), row);

@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import { itemRefusal, Refusal } from "../model/refusal.ts";
-import { type Aspect, isTimeseries, valuesAt } from "../model/registry.ts";
+import { type Aspect, isTimeseries } from "../model/registry.ts";
 import { checkTargets } from "../model/relationships.ts";
-import { checkShape } from "../model/shapes.ts";
+import { conform } from "../model/shapes.ts";
 import { checkUrn, defaultAspects, typeOf } from "../model/urn.ts";
 import { applyPatch, type Patch, parsePatch } from "./patch.ts";
-import { checkAssignments, checkRedefinition } from "./properties.ts";
+import { PLUGINS } from "./plugins.ts";
 import { type Change, type Row, type Stamp, type Store, SYSTEM_ACTOR, type SystemMetadata } from "./store.ts";
 
 export interface Proposal {
@@ -17,12 +18,13 @@ export interface Proposal {
   systemMetadata?: SystemMetadata;
 }
 
-/** A proposal that has passed every check that needs no stored state. */
+/** A proposal that has passed every check that comes before the transaction. */
 export type Item = Proposal & { patch?: Patch };
 
 const NO_RUN = "no-run-id-provided";
 
-export function prepare(store: Store, proposal: Proposal): Item {
+/** With `partial`, the aspect may lack required fields. */
+export function prepare(store: Store, proposal: Proposal, partial = false): Item {
   const { urn, aspectName, changeType, value } = proposal;
   const spec = store.spec(typeOf(urn));
   if (!store.history(urn)) checkUrn(urn, spec);
@@ -37,17 +39,20 @@ export function prepare(store: Store, proposal: Proposal): Item {
     const patch = parsePatch(aspectName, value, store.mode);
     return patch.generic ? { urn, aspectName, changeType, value, patch } : { ...proposal, patch };
   }
-  checkAspect(aspectName, value);
-  return proposal;
+  // GMS does not check a timeseries value. One that is malformed fails later, in the indexer.
+  if (isTimeseries(aspectName)) return proposal;
+  PLUGINS[aspectName]?.proposed?.(value, store);
+  return { ...proposal, value: validated(aspectName, value, partial) };
 }
 
-function checkAspect(aspectName: string, value: unknown): void {
-  checkShape(aspectName, value);
-  checkTargets(aspectName, value);
+function validated(aspectName: string, value: unknown, partial = false): Aspect {
+  const aspect = conform(aspectName, value, partial);
+  checkTargets(aspectName, aspect);
+  return aspect;
 }
 
 /** Throws if a condition fails. False means that the item is to be dropped without a word. */
-function meetsConditions(store: Store, item: Item & Row): boolean {
+function meetsConditions(store: Store, item: Item, rowOf: (value: Aspect) => Row): boolean {
   const { urn, aspectName, changeType, headers = {} } = item;
   const stored = store.latest(urn, aspectName);
   const header = (name: string): string | undefined =>
@@ -57,7 +62,7 @@ function meetsConditions(store: Store, item: Item & Row): boolean {
     throw itemRefusal("validation", item, `Cannot perform ${changeType}, since it already exists.`);
   }
   const fail = (why: string): never => {
-    throw itemRefusal("precondition", item, why);
+    throw itemRefusal("precondition", { ...item, ...rowOf(item.value as Aspect) }, why);
   };
   const expected = header("if-version-match");
   const actual = stored?.systemMetadata.version ?? "-1";
@@ -68,13 +73,9 @@ function meetsConditions(store: Store, item: Item & Row): boolean {
   return true;
 }
 
-function resolve(store: Store, item: Item, current: Aspect | undefined): Aspect {
-  const { aspectName, patch } = item;
-  const value = patch ? applyPatch(patch, aspectName, current, store.mode) : (item.value as Aspect);
-  if (patch) checkAspect(aspectName, value);
-  if (aspectName === "propertyDefinition" && current) checkRedefinition(current, value);
-  if (aspectName !== "structuredProperties") return value;
-  return checkAssignments(store, value, patch ? valuesAt(current, "properties") : []);
+function resolve({ aspectName, patch, value }: Item, current: Aspect | undefined): Aspect {
+  const aspect = patch ? validated(aspectName, applyPatch(patch, current)) : (value as Aspect);
+  return PLUGINS[aspectName]?.written?.(aspect, current) ?? aspect;
 }
 
 /**
@@ -89,8 +90,21 @@ function stampFor(store: Store, items: Item[], actor: string): Stamp {
   return { time: Date.now(), actor };
 }
 
-/** Writes a batch as one transaction. Timeseries items go out first, and stay out if the rest is refused. */
-export function commit(store: Store, items: Item[], actor: string, announce: (change: Change) => void): void {
+/** The last value that a batch gives an aspect, and how many times the batch changed it. */
+type Write = Item & { value: Aspect; edits: number };
+
+/** What GMS adds to an entity that this item creates. The batch's own values take their place. */
+function defaultsFor(store: Store, { urn, systemMetadata }: Item): Map<string, Write> {
+  const defaults = store.history(urn) ? [] : Object.entries(defaultAspects(urn, store.spec(typeOf(urn))));
+  const template = { urn, changeType: "UPSERT", systemMetadata, edits: 0 };
+  return new Map(defaults.map(([aspectName, value]) => [aspectName, { ...template, aspectName, value }]));
+}
+
+/**
+ * Writes a batch as one transaction. Timeseries items go out first, and stay out if the rest is refused. Returns the
+ * versioned aspects that it wrote, those that GMS adds to a new entity included.
+ */
+export function commit(store: Store, items: Item[], actor: string, announce: (change: Change) => void): Item[] {
   const auditStamp = stampFor(store, items, actor);
   const rowOf = (item: Item, value: Aspect): Row => {
     const { lastObserved = auditStamp.time, runId = NO_RUN, pipelineName, properties } = item.systemMetadata ?? {};
@@ -111,27 +125,24 @@ export function commit(store: Store, items: Item[], actor: string, announce: (ch
     });
   }
 
-  const pending = new Map<string, Map<string, { item: Item; value: Aspect }>>();
+  const pending = new Map<string, Map<string, Write>>();
   for (const item of items) {
     const { urn, aspectName } = item;
     const versioned = !isTimeseries(aspectName);
-    if (versioned && !meetsConditions(store, { ...item, ...rowOf(item, item.value as Aspect) })) continue;
-    let writes = pending.get(urn);
-    if (!writes) {
-      const defaults = store.history(urn) ? {} : defaultAspects(urn, store.spec(typeOf(urn)));
-      const template = { ...item, headers: undefined };
-      writes = new Map(Object.entries(defaults).map(([name, value]) => [name, { item: template, value }]));
-      pending.set(urn, writes);
-    }
+    if (versioned && !meetsConditions(store, item, (value) => rowOf(item, value))) continue;
+    const writes = pending.get(urn) ?? defaultsFor(store, item);
+    pending.set(urn, writes);
     if (!versioned) continue;
     const current = (writes.get(aspectName) ?? store.latest(urn, aspectName))?.value;
-    writes.set(aspectName, { item, value: resolve(store, item, current) });
+    const value = resolve(item, current);
+    const edits = (writes.get(aspectName)?.edits ?? 0) + Number(!isDeepStrictEqual(current, value));
+    writes.set(aspectName, { ...item, value, edits });
   }
 
-  for (const [urn, writes] of pending) {
-    for (const [aspectName, { item, value }] of writes) {
-      const change = store.put(urn, aspectName, rowOf(item, value), item.headers);
-      if (change) announce(change);
-    }
+  const written = [...pending.values()].flatMap((writes) => [...writes.values()]);
+  for (const write of written) {
+    const change = store.put(write.urn, write.aspectName, rowOf(write, write.value), write.edits, write.headers);
+    if (change) announce(change);
   }
+  return written;
 }

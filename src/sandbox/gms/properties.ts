@@ -20,35 +20,49 @@ function fits(value: Value, definition: Aspect): boolean {
   return /^urn:li:\w+:./.test(value.string) && (types.length === 0 || types.includes(typeUrn));
 }
 
-/**
- * Checks assignments against definitions stored by earlier requests, and returns the aspect that is to be stored.
- * Those in `settled` are left alone, so that a patch answers only for what it changes.
- */
-export function checkAssignments(store: Store, aspect: Aspect, settled: unknown[]): Aspect {
-  const all = aspect.properties as Assignment[];
-  const properties = all.filter((assignment) => {
-    if (settled.some((one) => isDeepStrictEqual(one, assignment))) return true;
-    const { propertyUrn, values } = assignment;
+/** Checks assignments against the definitions that earlier requests stored. 1.6 keeps those that have none. */
+export function checkAssignments(aspect: unknown, store: Store): void {
+  const all = valuesAt(aspect, "properties") as Assignment[];
+  const definitionOf = ({ propertyUrn }: Assignment): Aspect | undefined =>
+    store.latest(propertyUrn, "propertyDefinition")?.value;
+  for (const assignment of all) {
+    const { propertyUrn } = assignment;
     const refuse = (why: string): never => {
       throw new Refusal("validation", `Property ${propertyUrn} ${why}`);
     };
-    const definition = store.latest(propertyUrn, "propertyDefinition")?.value;
-    if (!definition) return store.mode === "1.6" ? false : refuse("has no definition");
+    const [definition, values] = [definitionOf(assignment), valuesAt(assignment, "values") as Value[]];
+    if (!definition && (store.mode !== "1.6" || !all.some(definitionOf))) refuse("has no definition");
+    if (!definition) continue;
     if (!store.isLive(propertyUrn)) refuse("is soft deleted");
     if (all.filter((other) => other.propertyUrn === propertyUrn).length > 1) refuse("has multiple entries");
     if (definition.cardinality !== "MULTIPLE" && values.length > 1) refuse("has cardinality 1, but several values");
     const misfit = values.find((value) => !fits(value, definition));
     if (misfit) refuse(`of type ${definition.valueType} does not allow ${JSON.stringify(misfit)}`);
-    return true;
-  });
-  if (all.length > 0 && properties.length === 0) {
-    throw new Refusal("validation", `No assignment remains: ${all[0]?.propertyUrn} has no definition`);
   }
-  return { ...aspect, properties };
+}
+
+/** The values of a soft-deleted property stay in the store, and reads leave them out. */
+export function withoutSoftDeleted(aspect: Aspect, store: Store): Aspect {
+  const shown = ({ propertyUrn }: Assignment): boolean => store.latest(propertyUrn, "status")?.value.removed !== true;
+  return { ...aspect, properties: (valuesAt(aspect, "properties") as Assignment[]).filter(shown) };
+}
+
+const DEFINITION_FORMATS: Record<string, RegExp> = {
+  qualifiedName: /^\S+$/,
+  valueType: /^urn:li:dataType:datahub\.(string|rich_text|number|date|urn)$/,
+  version: /^\d{14}$/,
+};
+
+export function checkDefinition(definition: unknown): void {
+  for (const [field, format] of Object.entries(DEFINITION_FORMATS)) {
+    const invalid = valuesAt(definition, field).some((value) => !format.test(String(value)));
+    if (invalid) throw new Refusal("validation", `The ${field} of a Structured Property must match ${format}`);
+  }
 }
 
 /** A definition may narrow what it accepts only under a higher version, and never changes its name. */
-export function checkRedefinition(before: Aspect, after: Aspect): void {
+export function checkRedefinition(after: Aspect, before: Aspect | undefined): Aspect {
+  if (!before) return after;
   if (before.qualifiedName !== after.qualifiedName) {
     throw new Refusal("validation", "Cannot change the fully qualified name of a Structured Property");
   }
@@ -61,4 +75,5 @@ export function checkRedefinition(before: Aspect, after: Aspect): void {
   if (narrows && String(after.version ?? "") <= String(before.version ?? "")) {
     throw new Refusal("validation", "A backwards incompatible change to a Structured Property needs a higher version");
   }
+  return after;
 }

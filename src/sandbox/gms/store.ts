@@ -5,7 +5,8 @@ import { bearsLineage } from "../model/relationships.ts";
 import { typeOf } from "../model/urn.ts";
 
 export const SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system";
-const VERSIONS_KEPT = 20;
+/** The latest version, and twenty before it. */
+const VERSIONS_KEPT = 21;
 
 export interface Stamp {
   time: number;
@@ -28,6 +29,12 @@ export interface Row {
   value: Aspect;
   systemMetadata: SystemMetadata;
   auditStamp: Stamp;
+  /** The number under which an older row is stored: one less than the version that replaced it. */
+  rowNumber?: number;
+}
+
+export function rowNumberOf(row: Row): number {
+  return row.rowNumber ?? Number(row.systemMetadata.version);
 }
 
 /** One record of the change log. */
@@ -41,7 +48,7 @@ export interface Change {
   created: Stamp;
 }
 
-/** GMS's SQL table: the last twenty versions of every aspect, visible as soon as they are written. */
+/** GMS's SQL table: the recent versions of every aspect, visible as soon as they are written. */
 export class Store {
   readonly mode: Mode;
   readonly specs: Map<string, EntitySpec>;
@@ -77,13 +84,16 @@ export class Store {
     return [...(type ? (this.#urnsByType.get(type) ?? []) : this.#entities.keys())];
   }
 
-  /** Stores a version if it differs from the latest. Returns the change to announce, if there is one. */
-  put(urn: string, aspectName: string, row: Row, headers?: Record<string, string>): Change | undefined {
+  /**
+   * Stores a version if there is a new one. `edits` counts the changes that one batch made to the aspect: each takes a
+   * version number, but only the last is stored. Returns the change to announce, if there is one.
+   */
+  put(urn: string, aspectName: string, row: Row, edits: number, headers?: Record<string, string>): Change | undefined {
     const aspects = this.#entities.get(urn) ?? new Map<string, Row[]>();
     const rows = aspects.get(aspectName) ?? [];
     const previous = rows.at(-1);
-    const same = previous !== undefined && isDeepStrictEqual(previous.value, row.value);
-    const version = String(Number(previous?.systemMetadata.version ?? 0) + (same ? 0 : 1));
+    const same = previous !== undefined && edits === 0;
+    const version = String(Math.max(Number(previous?.systemMetadata.version ?? 0) + edits, 1));
     const { lastObserved, runId, aspectModified } = row.systemMetadata;
     row.systemMetadata.version = version;
     if (previous) {
@@ -92,6 +102,7 @@ export class Store {
       const systemMetadata = { ...previous.systemMetadata, lastObserved, runId, lastRunId, version };
       if (!same && aspectModified) systemMetadata.aspectModified = aspectModified;
       if (same) rows.pop();
+      else previous.rowNumber = Number(version) - 1;
       rows.push({ ...(same ? previous : row), systemMetadata });
       if (rows.length > VERSIONS_KEPT) rows.shift();
     } else {
@@ -99,11 +110,12 @@ export class Store {
       this.#entities.set(urn, aspects.set(aspectName, [row]));
       this.#urnsByType.set(typeOf(urn), (this.#urnsByType.get(typeOf(urn)) ?? new Set<string>()).add(urn));
     }
-    if (same && !bearsLineage(aspectName)) return undefined;
+    const restated = same || (edits > 1 && isDeepStrictEqual(previous?.value, row.value));
+    if (restated && !bearsLineage(aspectName)) return undefined;
     return {
       urn,
       aspectName,
-      changeType: same ? "RESTATE" : "UPSERT",
+      changeType: restated ? "RESTATE" : "UPSERT",
       row,
       previous,
       headers,

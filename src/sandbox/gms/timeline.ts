@@ -1,77 +1,28 @@
-import { differenceBy, maxBy } from "es-toolkit";
+import { maxBy } from "es-toolkit";
 import { Refusal } from "../model/refusal.ts";
-import { type Aspect, type Mode, valuesAt } from "../model/registry.ts";
-import { partsOf, typeOf } from "../model/urn.ts";
-import { type ChangeEvent, fieldUrn, GRADES, type Grade, pairFields, schemaEvents } from "./schema-events.ts";
-import type { Row, Store } from "./store.ts";
+import type { Mode } from "../model/registry.ts";
+import { typeOf } from "../model/urn.ts";
+import {
+  columnDescriptionEvents,
+  type Differ,
+  descriptionEvents,
+  documentEvents,
+  editedColumnEvents,
+  labelEvents,
+  linkEvents,
+  ownerEvents,
+  textEvents,
+} from "./change-events.ts";
+import { type ChangeEvent, GRADES, type Grade, schemaEvents } from "./schema-events.ts";
+import { type Row, rowNumberOf, type Store } from "./store.ts";
 
 const WEEK_MS = 7 * 24 * 3600 * 1000;
 const CATEGORIES = `DOCUMENTATION GLOSSARY_TERM OWNER TECHNICAL_SCHEMA TAG DOMAIN DEPRECATION LIFECYCLE RUN PARENT
   STRUCTURED_PROPERTY BUSINESS_ATTRIBUTE RELATED_ENTITIES`.split(/\s+/);
 
-type Differ = (urn: string, before: Aspect | undefined, after: Aspect) => ChangeEvent[];
-
-function textEvents(entityUrn: string, label: string, old: unknown, now: unknown): ChangeEvent[] {
-  if (old === now) return [];
-  const [operation, description] =
-    old === undefined
-      ? (["ADD", `${label} for '${entityUrn}' has been added: '${now}'.`] as const)
-      : now === undefined
-        ? (["REMOVE", `${label} for '${entityUrn}' has been removed: '${old}'.`] as const)
-        : (["MODIFY", `${label} of '${entityUrn}' has been changed from '${old}' to '${now}'.`] as const);
-  return [{ entityUrn, category: "DOCUMENTATION", operation, semVerChange: "MINOR", description }];
-}
-
-const descriptionEvents: Differ = (urn, before, after) =>
-  textEvents(urn, "Documentation", before?.description, after.description).map((event) => {
-    return { ...event, parameters: { description: after.description ?? before?.description } };
-  });
-
-const columnDescriptionEvents: Differ = (urn, before, after) =>
-  pairFields(before, after).flatMap(([old, now]) => {
-    const fieldPath = (now ?? old)?.fieldPath ?? "";
-    const parameters = { fieldPath, parentUrn: urn, description: now?.description ?? old?.description };
-    return textEvents(fieldUrn(urn, fieldPath), "Documentation", old?.description, now?.description).map((event) => {
-      return { ...event, parameters, semVerChange: event.operation === "MODIFY" ? "PATCH" : "MINOR" };
-    });
-  });
-
-/** Events for the elements that joined or left a list. */
-function listEvents(
-  field: string,
-  describe: (element: Aspect, verb: "added" | "removed", urn: string) => Omit<Partial<ChangeEvent>, "operation">,
-): Differ {
-  return (urn, before, after) => {
-    const [olds, news] = [valuesAt(before, field) as Aspect[], valuesAt(after, field) as Aspect[]];
-    const identity = (element: Aspect): string => JSON.stringify(describe(element, "added", urn).parameters);
-    const common = { entityUrn: urn, semVerChange: "MINOR" };
-    return [
-      ...differenceBy(olds, news, identity).map((e) => ({
-        ...common,
-        operation: "REMOVE",
-        ...describe(e, "removed", urn),
-      })),
-      ...differenceBy(news, olds, identity).map((e) => ({ ...common, operation: "ADD", ...describe(e, "added", urn) })),
-    ] as ChangeEvent[];
-  };
-}
-
-function labelEvents(category: string, field: string, key: string, noun: "Tag" | "Term"): Differ {
-  return listEvents(field, (element, verb, urn) => {
-    const modifier = String(element[key]);
-    const description = `${noun} '${partsOf(modifier)[0]}' ${verb} ${verb === "added" ? "to" : "from"} entity '${urn}'.`;
-    return { category, modifier, parameters: { [`${noun.toLowerCase()}Urn`]: modifier }, description };
-  });
-}
-
 /** Rows of the entity type, the category asked for, the aspect compared, and how. */
 function coverage(mode: Mode): [type: string, category: string, aspectName: string, differ: Differ][] {
-  const ownerEvents = listEvents("owners", ({ owner, type, typeUrn }, verb, urn) => ({
-    category: mode === "1.6" ? "OWNERSHIP" : "OWNER",
-    modifier: String(owner),
-    parameters: { ownerUrn: owner, ownerType: type, ownerTypeUrn: typeUrn },
-    description: `'${partsOf(String(owner))[0]}' ${verb} as a \`${type}\` of '${urn}'.`,
-  }));
+  const [owners, tags, terms] = [ownerEvents(mode), labelEvents("Tag", mode), labelEvents("Term", mode)];
   const termEvents: Differ = (urn, before, after) => [
     ...(mode === "1.6" && after.name !== undefined ? textEvents(urn, "Name", before?.name, after.name) : []),
     ...textEvents(urn, "Documentation", before?.definition, after.definition),
@@ -81,13 +32,19 @@ function coverage(mode: Mode): [type: string, category: string, aspectName: stri
     ["dataset", "DOCUMENTATION", "schemaMetadata", columnDescriptionEvents],
     ["dataset", "DOCUMENTATION", "datasetProperties", descriptionEvents],
     ["dataset", "DOCUMENTATION", "editableDatasetProperties", descriptionEvents],
-    ["dataset", "TAG", "globalTags", labelEvents("TAG", "tags", "tag", "Tag")],
-    ["dataset", "GLOSSARY_TERM", "glossaryTerms", labelEvents("GLOSSARY_TERM", "terms", "urn", "Term")],
-    ["dataset", "OWNER", "ownership", ownerEvents],
+    ["dataset", "DOCUMENTATION", "editableSchemaMetadata", editedColumnEvents(descriptionEvents)],
+    ["dataset", "DOCUMENTATION", "institutionalMemory", linkEvents],
+    ["document", "DOCUMENTATION", "documentInfo", documentEvents],
+    ["dataset", "TAG", "globalTags", tags],
+    ["dataset", "TAG", "editableSchemaMetadata", editedColumnEvents(tags, "globalTags")],
+    ["dataset", "GLOSSARY_TERM", "glossaryTerms", terms],
+    ["dataset", "GLOSSARY_TERM", "editableSchemaMetadata", editedColumnEvents(terms, "glossaryTerms")],
+    ["dataset", "DOMAIN", "domains", labelEvents("Domain", mode)],
+    ["dataset", "OWNER", "ownership", owners],
     ["glossaryTerm", "DOCUMENTATION", "glossaryTermInfo", termEvents],
-    ["glossaryTerm", "OWNER", "ownership", ownerEvents],
-    ["domain", "OWNER", "ownership", ownerEvents],
-    ["dataProduct", "OWNER", "ownership", ownerEvents],
+    ["glossaryTerm", "OWNER", "ownership", owners],
+    ["domain", "OWNER", "ownership", owners],
+    ["dataProduct", "OWNER", "ownership", owners],
   ];
 }
 
@@ -98,11 +55,11 @@ function parseCategory(text: string, mode: Mode): string {
   throw new Refusal("internal", `No change category ${name}`);
 }
 
-/** Each aspect's row number at a moment. The latest row is 0, and an older one has its version's number. */
+/** Each aspect's row number at a moment. The latest row is 0, and an older one has its own number. */
 function versionStamp(history: Map<string, Row[]>, time: number): string {
   const stamps = [...history].flatMap(([name, rows]) => {
     const row = rows.findLast(({ auditStamp }) => auditStamp.time <= time);
-    return row ? [`${name}:${row === rows.at(-1) ? 0 : row.systemMetadata.version}`] : [];
+    return row ? [`${name}:${row === rows.at(-1) ? 0 : rowNumberOf(row)}`] : [];
   });
   return stamps.sort().join(";");
 }

@@ -1,131 +1,103 @@
-import { z } from "zod";
+import { isPlainObject, memoize } from "es-toolkit";
 import { Refusal } from "./refusal.ts";
-import { type Aspect, isTimeseries } from "./registry.ts";
+import { type Aspect, MODEL } from "./registry.ts";
 
-const record = z.looseObject;
-const text = z.string();
-const urn = z.string().regex(/^urn:li:\w+:./s, "not a urn");
-const long = z.number().int();
-const textMap = z.record(text, text);
-const oneOf = (symbols: string): z.ZodType => z.enum(symbols.split(/\s+/));
-const stamp = record({ time: long, actor: urn });
-const timeseries = { timestampMillis: long, messageId: text.optional() };
+/** Returns the value as GMS stores it, or throws a `Mismatch`. With `partial`, required fields may be absent. */
+type Reader = (value: unknown, partial: boolean) => unknown;
 
-const OWNER_TYPES = `CUSTOM TECHNICAL_OWNER BUSINESS_OWNER DATA_STEWARD NONE DEVELOPER DATAOWNER DELEGATE PRODUCER
-  CONSUMER STAKEHOLDER`;
+/** Its path is filled in on the way out, so that a valid aspect pays nothing for it. */
+class Mismatch extends Error {
+  readonly path: (string | number)[] = [];
+}
 
-const propertyValue = z.union([z.strictObject({ string: text }), z.strictObject({ double: z.number() })]);
+function readAt(step: string | number, read: Reader, value: unknown, partial: boolean): unknown {
+  try {
+    return read(value, partial);
+  } catch (error) {
+    if (error instanceof Mismatch) error.path.unshift(step);
+    throw error;
+  }
+}
 
-/** Required fields and types of the aspects that Vigil writes or judges by. Any other aspect is taken as it comes. */
-const SHAPES: Record<string, z.ZodType> = {
-  status: record({ removed: z.boolean().optional() }),
-  subTypes: record({ typeNames: z.array(text) }),
-  globalTags: record({ tags: z.array(record({ tag: urn, context: text.optional() })) }),
-  glossaryTerms: record({ terms: z.array(record({ urn })), auditStamp: stamp }),
-  ownership: record({ owners: z.array(record({ owner: urn, type: oneOf(OWNER_TYPES) })) }),
-  deprecation: record({ deprecated: z.boolean(), note: text, actor: urn }),
-  dataPlatformInstance: record({ platform: urn, instance: urn.optional() }),
-  tagProperties: record({ name: text, description: text.optional(), colorHex: text.optional() }),
-  glossaryTermInfo: record({ definition: text, termSource: text }),
-  upstreamLineage: record({ upstreams: z.array(record({ dataset: urn, type: oneOf("COPY TRANSFORMED VIEW") })) }),
-  schemaMetadata: record({
-    schemaName: text,
-    platform: urn,
-    version: long,
-    hash: text,
-    platformSchema: record({}),
-    fields: z.array(record({ fieldPath: text, nativeDataType: text, type: record({ type: record({}) }) })),
-  }),
-  documentInfo: record({
-    title: text.optional(),
-    status: record({ state: oneOf("PUBLISHED UNPUBLISHED") }),
-    contents: record({ text }),
-    created: stamp,
-    lastModified: stamp,
-    source: record({ sourceType: oneOf("NATIVE EXTERNAL") }).optional(),
-    customProperties: textMap.optional(),
-    relatedAssets: z.array(record({ asset: urn })).optional(),
-    relatedDocuments: z.array(record({ document: urn })).optional(),
-    parentDocument: record({ document: urn }).optional(),
-  }),
-  documentSettings: record({ showInGlobalContext: z.boolean().optional(), lastModified: stamp.optional() }),
-  propertyDefinition: record({
-    qualifiedName: text.regex(/^\S+$/, "must not contain spaces"),
-    valueType: text.regex(/^urn:li:dataType:datahub\.(string|rich_text|number|date|urn)$/, "unknown value type"),
-    entityTypes: z.array(urn),
-    cardinality: oneOf("SINGLE MULTIPLE").optional(),
-    allowedValues: z.array(record({ value: propertyValue })).optional(),
-    version: text.regex(/^\d{14}$/, "must be 14 digits").optional(),
-  }),
-  structuredProperties: record({ properties: z.array(record({ propertyUrn: urn, values: z.array(propertyValue) })) }),
-  platformResourceInfo: record({
-    resourceType: text,
-    primaryKey: text,
-    secondaryKeys: z.array(text).optional(),
-    value: record({
-      blob: text.regex(/^[^\u0100-\uffff]*$/, "bytes must be one Latin-1 character each"),
-      contentType: oneOf("JSON BINARY").optional(),
-      schemaType: oneOf("AVRO PROTOBUF PEGASUS THRIFT JSON NONE").optional(),
-    }).optional(),
-  }),
-  assertionInfo: record({
-    type: oneOf("DATASET FRESHNESS VOLUME SQL FIELD DATA_SCHEMA CUSTOM"),
-    description: text.optional(),
-    customProperties: textMap.optional(),
-    source: record({ type: oneOf("NATIVE EXTERNAL INFERRED") }).optional(),
-    customAssertion: record({ type: text, entity: urn, field: urn.optional(), logic: text.optional() }).optional(),
-    freshnessAssertion: record({
-      type: oneOf("DATASET_CHANGE DATA_JOB_RUN"),
-      entity: urn,
-      schedule: record({
-        type: oneOf("CRON FIXED_INTERVAL SINCE_THE_LAST_CHECK"),
-        fixedInterval: record({
-          unit: oneOf("SECOND MINUTE HOUR DAY WEEK MONTH QUARTER YEAR"),
-          multiple: long.optional(),
-        }).optional(),
-      }),
-    }).optional(),
-  }),
-  assertionRunEvent: record({
-    ...timeseries,
-    runId: text,
-    status: oneOf("COMPLETE"),
-    assertionUrn: urn,
-    asserteeUrn: text.startsWith("urn:li:dataset:"),
-    result: record({ type: oneOf("INIT SUCCESS FAILURE ERROR"), nativeResults: textMap.optional() }).optional(),
-  }),
-  operation: record({ ...timeseries, operationType: text, lastUpdatedTimestamp: long }),
-  incidentInfo: record({
-    type: oneOf("FRESHNESS VOLUME FIELD SQL DATA_SCHEMA OPERATIONAL CUSTOM"),
-    customType: text.optional(),
-    title: text.optional(),
-    description: text.optional(),
-    entities: z.array(urn),
-    priority: long.optional(),
-    status: record({
-      state: oneOf("ACTIVE RESOLVED"),
-      stage: oneOf("TRIAGE INVESTIGATION WORK_IN_PROGRESS FIXED NO_ACTION_REQUIRED").optional(),
-      lastUpdated: stamp,
-    }),
-    source: record({ type: oneOf("MANUAL ASSERTION_FAILURE"), sourceUrn: urn.optional() }).optional(),
-    created: stamp,
-  }),
-  postInfo: record({
-    type: oneOf("HOME_PAGE_ANNOUNCEMENT ENTITY_ANNOUNCEMENT"),
-    content: record({ title: text, type: oneOf("TEXT LINK"), description: text.optional() }),
-    created: long,
-    lastModified: long,
-    target: urn.optional(),
-  }),
+function scalar(expected: string, fits: (value: unknown) => boolean): Reader {
+  return (value) => {
+    if (!fits(value)) throw new Mismatch(`${JSON.stringify(value)} is not ${expected}`);
+    return value;
+  };
+}
+
+const readText = scalar("a string", (value) => typeof value === "string");
+const readNumber = scalar("a number", (value) => typeof value === "number");
+const readObject = scalar("an object", isPlainObject) as (value: unknown) => Aspect;
+const readArray = scalar("an array", Array.isArray) as (value: unknown) => unknown[];
+const readMissing: Reader = () => {
+  throw new Mismatch("field is required but not found and has no default value");
 };
 
-const anyAspect = record({});
-const anyTimeseries = record(timeseries);
+const PRIMITIVES: Record<string, Reader> = {
+  string: readText,
+  int: readNumber,
+  long: readNumber,
+  float: readNumber,
+  double: readNumber,
+  boolean: scalar("a boolean", (value) => typeof value === "boolean"),
+  bytes: scalar("bytes, one to a character", (value) => typeof value === "string" && !/[\u0100-\uffff]/.test(value)),
+};
 
-export function checkShape(aspectName: string, value: unknown): asserts value is Aspect {
-  const shape = SHAPES[aspectName] ?? (isTimeseries(aspectName) ? anyTimeseries : anyAspect);
-  const issue = shape.safeParse(value).error?.issues[0];
-  if (issue) {
-    throw new Refusal("validation", `Invalid ${aspectName}: ERROR :: /${issue.path.join("/")} :: ${issue.message}`);
+function urnReader(entityType: string): Reader {
+  const pattern = new RegExp(`^urn:li:${entityType || "\\w+"}:.`, "s");
+  return scalar(`a ${entityType} URN`.replace("  ", " "), (value) => typeof value === "string" && pattern.test(value));
+}
+
+/** GMS drops the fields that it does not know. */
+function recordReader(fields: Record<string, string>): Reader {
+  const types = new Map(Object.entries(fields).map(([name, type]) => [name, type.replace("?", "")]));
+  const required = Object.keys(fields).filter((name) => !fields[name]?.endsWith("?"));
+  return (value, partial) => {
+    const [given, kept]: [Aspect, Aspect] = [readObject(value), {}];
+    for (const name in given) {
+      const type = types.get(name);
+      if (type) kept[name] = readAt(name, readerFor(type), given[name], partial);
+    }
+    if (!partial) for (const name of required) if (!(name in kept)) readAt(name, readMissing, undefined, partial);
+    return kept;
+  };
+}
+
+function unionReader(members: Record<string, string>): Reader {
+  return (value, partial) => {
+    const given = readObject(value);
+    const [key = "", another] = Object.keys(given);
+    if (partial && !key) return {};
+    if (another || !Object.hasOwn(members, key)) throw new Mismatch(`it must hold one of ${Object.keys(members)}`);
+    return { [key]: readAt(key, readerFor(members[key] as string), given[key], partial) };
+  };
+}
+
+/** Readers are made on first use, which also lets a record contain itself. */
+const readerFor: (type: string) => Reader = memoize((type: string): Reader => {
+  const inner = type.slice(0, -2);
+  if (type.endsWith("[]")) {
+    return (value, partial) => readArray(value).map((one, index) => readAt(index, readerFor(inner), one, partial));
+  }
+  if (type.endsWith("{}")) {
+    return (value, partial) => {
+      const entries = Object.entries(readObject(value));
+      return Object.fromEntries(entries.map(([key, one]) => [key, readAt(key, readerFor(inner), one, partial)]));
+    };
+  }
+  if (type.startsWith("urn:")) return urnReader(type.slice("urn:".length));
+  const [symbols, members] = [MODEL.enums[type], MODEL.unions[type]];
+  if (symbols) return scalar("an enum symbol", (value) => symbols.includes(value as string));
+  return PRIMITIVES[type] ?? (members ? unionReader(members) : recordReader(MODEL.records[type] ?? {}));
+});
+
+/** Checks an aspect against DataHub's model, and returns a copy without the fields that the model lacks. */
+export function conform(aspectName: string, value: unknown, partial = false): Aspect {
+  try {
+    return readerFor(MODEL.aspects[aspectName]?.record ?? "")(value, partial) as Aspect;
+  } catch (error) {
+    if (!(error instanceof Mismatch)) throw error;
+    throw new Refusal("validation", `Invalid ${aspectName}: ERROR :: /${error.path.join("/")} :: ${error.message}`);
   }
 }

@@ -1,8 +1,7 @@
 import { Refusal } from "./refusal.ts";
-import type { Aspect, EntitySpec } from "./registry.ts";
+import { type Aspect, type EntitySpec, MODEL } from "./registry.ts";
 
 const MAX_ENCODED_LENGTH = 512;
-const FABRICS = /^(DEV|TEST|QA|UAT|EI|PRE|STG|NON_PROD|PROD|CORP|RVW|PRD|TST|SIT|SBX|SANDBOX|CERT)$/;
 
 export function typeOf(urn: string): string {
   return /^urn:li:(\w+):/.exec(urn)?.[1] ?? "";
@@ -42,20 +41,24 @@ export function checkUrn(urn: string, spec: EntitySpec): void {
   const refuse = (why: string): never => {
     throw new Refusal("argument", `Invalid urn ${urn}: ${why}`);
   };
-  const parts = partsOf(urn);
-  if (parts.length !== spec.keyFields.length) refuse(`its key must be (${spec.keyFields.join(",")})`);
+  const key = keyOf(urn, spec);
   if (urn.trim() !== urn) refuse("it has leading or trailing whitespace");
   if (urn.includes("␟")) refuse("it contains the unit separator");
   if (spec.type !== "schemaField" && encodedLength(urn) > MAX_ENCODED_LENGTH) {
     refuse(`it is longer than ${MAX_ENCODED_LENGTH} bytes when URL-encoded`);
   }
   if (hasRawDelimiter(urn)) refuse("a component has a comma or parenthesis that is not encoded");
-  if (spec.keyFields[2] === "origin" && !FABRICS.test(parts[2] ?? "")) refuse("its environment is unknown");
+  for (const [field, type] of spec.keyFields) {
+    if (MODEL.enums[type]?.includes(String(key[field])) === false) refuse(`its ${field} is unknown`);
+  }
 }
 
 export function keyOf(urn: string, spec: EntitySpec): Aspect {
   const parts = partsOf(urn);
-  return Object.fromEntries(spec.keyFields.map((field, index) => [field, parts[index]]));
+  if (parts.length !== spec.keyFields.length) {
+    throw new Refusal("argument", `Invalid urn ${urn}: its key must be (${spec.keyFields.map(([field]) => field)})`);
+  }
+  return Object.fromEntries(spec.keyFields.map(([field], index) => [field, parts[index]]));
 }
 
 /** What GMS adds, beside the key, when the first write to a URN creates its entity. */

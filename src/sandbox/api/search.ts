@@ -1,0 +1,55 @@
+import type { Gms } from "../gms/gms.ts";
+import { valuesAt } from "../model/registry.ts";
+import { GRAPHQL_TYPES } from "./graphql-schema.ts";
+
+interface Filter {
+  field: string;
+  values?: string[];
+  negated?: boolean;
+}
+
+export interface SearchInput {
+  types?: string[];
+  query: string;
+  start?: number;
+  count?: number;
+  orFilters?: { and?: Filter[] }[];
+}
+
+/** What a search that names no types covers. Like DataHub's own list, it leaves out platform resources. */
+const DEFAULT_TYPES =
+  `dataset dashboard chart mlModel mlModelGroup mlFeatureTable mlFeature mlPrimaryKey dataFlow dataJob
+  glossaryTerm glossaryNode tag corpuser corpGroup container domain dataProduct document`.split(/\s+/);
+
+/** The URNs that pass a filter on a structured property. */
+function filterBy(gms: Gms, { field, values = [], negated = false }: Filter): (urn: string) => boolean {
+  const name = /^structuredProperties\.(.+)$/.exec(field)?.[1];
+  if (!name) throw new Error(`The sandbox filters a search by structured properties, but not by ${field}`);
+  const found = new Set(gms.indexes.withProperty(`urn:li:structuredProperty:${name}`, values));
+  return (urn) => found.has(urn) !== negated;
+}
+
+/** A document is found by its title and text while it is published and globally shown, and any other by its URN. */
+function searchableText(gms: Gms, type: string, urn: string): string | undefined {
+  if (type !== "document") return urn;
+  const info = gms.read(urn, "documentInfo")?.value;
+  if (valuesAt(info, "status.state")[0] !== "PUBLISHED") return undefined;
+  if (gms.read(urn, "documentSettings")?.value.showInGlobalContext === false) return undefined;
+  return `${info?.title ?? ""} ${valuesAt(info, "contents.text")}`;
+}
+
+/** The URNs of the entities that hold every word. Vigil never calls this, so it scans. */
+export function searchEntities(gms: Gms, { types, query, orFilters }: SearchInput): string[] {
+  const text = query.toLowerCase().replace(/^\/q /, "");
+  const words: string[] = text.match(/[\p{L}\p{N}_]+/gu) ?? [];
+  const alternatives = (orFilters ?? []).map(({ and }) => (and ?? []).map((filter) => filterBy(gms, filter)));
+  const named = Object.keys(GRAPHQL_TYPES).filter((type) => types?.includes(GRAPHQL_TYPES[type]?.[1] ?? ""));
+  return (types?.length ? named : DEFAULT_TYPES).flatMap((type) => {
+    const [urns] = gms.indexes.scroll(type, "*", "", Number.POSITIVE_INFINITY, false);
+    return urns.filter((urn) => {
+      const searchable = searchableText(gms, type, urn)?.toLowerCase();
+      if (searchable === undefined || !words.every((word) => searchable.includes(word))) return false;
+      return alternatives.length === 0 || alternatives.some((filters) => filters.every((passes) => passes(urn)));
+    });
+  });
+}
