@@ -10,6 +10,9 @@ export const PYTHON = process.env.VIGIL_TEST_PYTHON || join(CACHE_DIR, "python/b
 /** DataHub's own MCP server. It needs another version of acryl-datahub, so it has its own environment. */
 export const MCP_SERVER = process.env.VIGIL_TEST_MCP_SERVER || join(CACHE_DIR, "python-mcp/bin/mcp-server-datahub");
 
+/** DataHub's CLI with its Postgres and dbt connectors. They need another version of sqlglot, so they too have their own. */
+export const DATAHUB_CLI = process.env.VIGIL_TEST_DATAHUB_CLI || join(CACHE_DIR, "python-ingest/bin/datahub");
+
 /** The environment for anything that imports DataHub's Python packages, which otherwise report usage. */
 export const PYTHON_ENV = { ...process.env, DATAHUB_TELEMETRY_ENABLED: "false" };
 
@@ -23,6 +26,11 @@ export function hasPython(...modules: string[]): boolean {
 export function hasMcpServer(): boolean {
   const remedy = "run .ci/python-environments, or set VIGIL_TEST_MCP_SERVER";
   return available(existsSync(MCP_SERVER), "DataHub's MCP server", remedy);
+}
+
+export function hasConnectors(): boolean {
+  const remedy = "run .ci/python-environments, or set VIGIL_TEST_DATAHUB_CLI";
+  return available(existsSync(DATAHUB_CLI), "DataHub's connectors", remedy);
 }
 
 /** Runs the interpreter and returns what it printed. A failure rejects with its stderr. */
