@@ -63,7 +63,8 @@ describe.skipIf(!hasPostgres()).each(["1.5.0", "1.5", "1.6"])("write-back on %s"
     await Promise.all([vigil.becomes(below, "VALID"), vigil.becomes(found.reportUrn, "EXPIRED")]);
     expect(await recall()).toMatchObject({ memories: [], withheld: [{ urn: found.reportUrn }] });
     expect(await vigil.diagnoses(model)).toMatchObject([{ status: "resolved" }]);
-    expect(vigil.gms.entity(staging)).toEqual(untouched);
+    // GMS itself keeps a summary of the incidents that a table has had.
+    expect({ ...vigil.gms.entity(staging), incidentsSummary: undefined }).toEqual(untouched);
     expect(vigil.gms.urns("dataset")).toEqual(tables);
 
     taxi.load(stalled(3));
