@@ -126,7 +126,7 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ju
     [({ days }) => days?.since ?? 0, ({ table }) => -tables.indexOf(table)],
   );
   const accountsFor = (cause: Located, effect: Located): boolean =>
-    explains(cause, effect, PERIOD_DAYS[checks.get(effect.table.urn)?.cadence ?? "daily"] ?? 1) &&
+    explains(cause, effect, tables, PERIOD_DAYS[checks.get(effect.table.urn)?.cadence ?? "daily"] ?? 1) &&
     !(effect.standing === "own" && effect.spread.has(cause.table.urn) && own.indexOf(effect) < own.indexOf(cause));
   const origins = own.filter((effect) => !own.some((cause) => accountsFor(cause, effect)));
   /** The faults that an origin leads to, itself included. */
@@ -173,11 +173,7 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ju
       faults: ranked(blamed.filter((origin) => origin.table === table)),
       symptoms,
       causedBy: [...new Set(symptoms.flatMap(culpritsOf))].filter((urn) => urn !== table.urn).sort(),
-      doubt:
-        unknown ??
-        (uncertain && doubtFrom(table.urn, uncertain)) ??
-        doubts.get(table.urn) ??
-        (isBare ? BARE : undefined),
+      doubt: unknown ?? (uncertain && doubtFrom(uncertain)) ?? doubts.get(table.urn) ?? (isBare ? BARE : undefined),
       notes: [
         ...check.notes,
         ...dismissed.map((origin) => `${origin.finding.description}, but ${dismissalOf(origin)}`),

@@ -1,6 +1,7 @@
 import { columnNamed } from "../warehouse/columns.ts";
 import type { Detection } from "./detectors/detector.ts";
 import { type Impact, sqlLineageOf, touches } from "./lineage/impact.ts";
+import { reach } from "./lineage/reach.ts";
 import type { Table } from "./lineage/tables.ts";
 
 /** A detection, with its table and what it does to each table from there down. */
@@ -24,7 +25,13 @@ function fitsDates(cause: Located, effect: Located, periodDays: number): boolean
 }
 
 /** Recomputation already allows for what the inputs hold now, so only inputs that changed after the build explain its findings. */
-function explainsMismatch(cause: Located, effect: Located, impact: Impact): boolean {
+function explainsMismatch(cause: Located, effect: Located, impact: Impact, tables: Table[]): boolean {
+  // A change reaches a table's SQL at once through views, but through a stored table only when that is built again.
+  const isSeenThrough = ({ urn, sql }: Table): boolean =>
+    urn === effect.table.urn || sql?.source.materialization === "view";
+  const inputsOf = (urn: string): string[] =>
+    tables.find((table) => table.urn === urn && isSeenThrough(table))?.inputs ?? [];
+  if (!reach([effect.table.urn], inputsOf).has(cause.table.urn)) return false;
   const { failureClass, column } = effect.finding;
   if (isGap(effect) || failureClass === "logic_change") return false;
   if (column !== null) return touches(impact, column);
@@ -55,8 +62,8 @@ function explainsStatistic(cause: Located, effect: Located, impact: Impact): boo
 }
 
 /** Whether one fault accounts for another below it, in kind, columns and dates. `periodDays` is the lower table's period. */
-export function explains(cause: Located, effect: Located, periodDays: number): boolean {
+export function explains(cause: Located, effect: Located, tables: Table[], periodDays: number): boolean {
   const impact = cause.table === effect.table ? undefined : cause.spread.get(effect.table.urn);
   if (!impact || !fitsDates(cause, effect, periodDays)) return false;
-  return effect.recomputed ? explainsMismatch(cause, effect, impact) : explainsStatistic(cause, effect, impact);
+  return effect.recomputed ? explainsMismatch(cause, effect, impact, tables) : explainsStatistic(cause, effect, impact);
 }

@@ -6,15 +6,17 @@ import { findEpisode } from "./stats/episodes.ts";
 import { type DailySeries, logLikeScale, robustStats, valuesOf, zScore } from "./stats/robust.ts";
 import { CHANCE, CHANGE } from "./thresholds.ts";
 
+export interface RankedChange {
+  change: Change;
+  /** It began within the recent periods, as the model's trouble presumably did. */
+  isRecent: boolean;
+  strength: number;
+}
+
 /** The figures of a root that have moved as the world can move them: its volume, its means, and the share of a kind of row. */
-export function changesIn({ table, timeline }: CheckContext): { change: Change; strength: number }[] {
+export function changesIn({ table, timeline }: CheckContext): RankedChange[] {
   const newest = timeline.periods.at(-1);
-  const find = (
-    column: string | null,
-    what: string,
-    series: DailySeries,
-    isShare = false,
-  ): { change: Change; strength: number }[] => {
+  const find = (column: string | null, what: string, series: DailySeries, isShare = false): RankedChange[] => {
     const scale = isShare ? (share: number): number => share : logLikeScale(valuesOf(series, timeline.periods));
     const level = (day: number): number => scale(series(day));
     const episode = findEpisode(
@@ -54,6 +56,7 @@ export function changesIn({ table, timeline }: CheckContext): { change: Change; 
           expected: figure(expected),
           description,
         },
+        isRecent: (days[0] ?? 0) >= timeline.recentFrom,
         strength: z,
       },
     ];

@@ -118,7 +118,7 @@ function checkFrom(context: CheckContext, found: Detection[], compared?: Compare
     detections.find(isFailure),
     detections.find(({ standing }) => standing === "uncertain"),
   ];
-  const doubt = uncertain ? doubtFrom(table.urn, uncertain) : reasonForDoubt(context, compared !== undefined);
+  const doubt = uncertain ? doubtFrom(uncertain) : reasonForDoubt(context, compared !== undefined);
   const outcome: Outcome = failure
     ? { status: "fail", finding: failure.finding }
     : doubt

@@ -28,8 +28,9 @@ function observationOf(urn: string, { observations }: Facts): Observation | Unpr
 
 export function contextOf(catalog: Table, facts: Facts): CheckContext | Unprobed {
   const { due, config, learned } = facts;
+  const baseline = learned?.get(catalog.urn)?.baseline;
   const seriesOf = (urn: string, { probe }: Observation): TableSeries =>
-    new TableSeries(urn, probe, due, config.diagnosis, learned?.get(urn));
+    new TableSeries(urn, probe, due, config.diagnosis, learned?.get(urn), baseline?.fault?.since);
   const observation = observationOf(catalog.urn, facts);
   if ("why" in observation) return observation;
   const table = seriesOf(catalog.urn, observation);
@@ -39,7 +40,6 @@ export function contextOf(catalog: Table, facts: Facts): CheckContext | Unprobed
   }));
   const probed = feeding.flatMap(({ urn, seen }) => ("why" in seen ? [] : seriesOf(urn, seen)));
   const periodic = probed.filter((input) => !input.isStatic);
-  const baseline = learned?.get(catalog.urn)?.baseline;
   const wasFaulty = (day: number): boolean =>
     baseline?.pastFaults?.some(({ since, through }) => day >= since && day <= through) ?? false;
   return {

@@ -1,17 +1,14 @@
 import { nameOf } from "../datahub/urn.ts";
 import { MAX_COLUMNS } from "../warehouse/survey.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
-import type { CheckContext, Detection } from "./detectors/detector.ts";
+import { type CheckContext, type Detection, remedyBySetting } from "./detectors/detector.ts";
 import { HISTORY } from "./thresholds.ts";
 
 const CLOCK = "time_column, or cadence: static,";
 
-const setting = (urn: string, what: string): string => `under diagnosis.tables, set ${what} for ${nameOf(urn)}`;
-
 /** What a finding that could go either way leaves to say. */
-export function doubtFrom(urn: string, { finding, remedy = "" }: Detection): Unprobed {
-  if (finding.deploy) return { why: `it ${finding.description}`, configure: remedy };
-  return { why: `it ${finding.description}, which may be a holiday`, configure: setting(urn, remedy) };
+export function doubtFrom({ finding, doubt }: Detection): Unprobed {
+  return { why: `it ${finding.description}, ${doubt?.why}`, configure: doubt?.configure ?? null };
 }
 
 /** Why a table in which no fault was found still cannot be called sound. One that matches its SQL needs no history. */
@@ -25,24 +22,24 @@ export function reasonForDoubt(
   const unreadable = (kind: string): string | false | undefined =>
     timed && !survey.time && survey.columns.find((one) => one.unreadableTime === kind)?.name;
   const rewritten = survey.time?.role === "load" || survey.time?.role === "update";
-  const wait = `wait until it has more than ${HISTORY.minPeriods} periods, or ${setting(urn, "cadence: static")}`;
+  const wait = `wait until it has more than ${HISTORY.minPeriods} periods, or ${remedyBySetting(urn, "cadence: static")}`;
   const doubts: [holds: unknown, why: string, configure: string | null][] = [
     [lost, `its input ${nameOf(lost ?? "")} could not be probed`, null],
-    [survey.unread > 0, `only ${MAX_COLUMNS} of its columns were probed`, setting(urn, "ignore_columns")],
+    [survey.unread > 0, `only ${MAX_COLUMNS} of its columns were probed`, remedyBySetting(urn, "ignore_columns")],
     [
       unreadable("ambiguous"),
       `the dates in ${unreadable("ambiguous")} could be day-first or month-first`,
-      setting(urn, "date_order"),
+      remedyBySetting(urn, "date_order"),
     ],
     [
       unreadable("unknown_form"),
       `${unreadable("unknown_form")} holds times in a form that Vigil cannot read`,
-      setting(urn, CLOCK),
+      remedyBySetting(urn, CLOCK),
     ],
     [
       timed && !survey.time && (fedRegularly || settings.cadence || baseline?.timeColumn),
       "it has no time column to show that it loads, and no SQL that could be run",
-      setting(urn, CLOCK),
+      remedyBySetting(urn, CLOCK),
     ],
     [
       timed && survey.time && table.days.length === 0 && !rewritten,
@@ -51,14 +48,14 @@ export function reasonForDoubt(
     ],
     [timed && schedule.cadence === "unknown", "its history is too short to show what is normal", wait],
     [
-      timed && table.step === 1 && !table.isStatic && table.periods.length <= HISTORY.minPeriods,
+      timed && table.step === 1 && !table.isStatic && table.days.length <= HISTORY.minPeriods,
       "its history is too short to show what is normal",
       wait,
     ],
     [
       timed && table.isStatic && fedRegularly,
       "it shows no history of loads, although its inputs load regularly",
-      setting(urn, "cadence"),
+      remedyBySetting(urn, "cadence"),
     ],
   ];
   const [, why, configure = null] = doubts.find(([holds]) => holds) ?? [];

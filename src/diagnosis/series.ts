@@ -31,7 +31,15 @@ export class TableSeries {
   readonly knownDelay: number | undefined;
   readonly #ended: Map<number, DayProfile>;
 
-  constructor(urn: string, probe: Probe, due: Due, config: DiagnosisSettings, { delayMs, baseline }: Learned = {}) {
+  /** History reaches back from `faultSince`: the start of its own fault, or of one in the table that it is judged for. */
+  constructor(
+    urn: string,
+    probe: Probe,
+    due: Due,
+    config: DiagnosisSettings,
+    { delayMs, baseline }: Learned = {},
+    faultSince = baseline?.fault?.since,
+  ) {
     this.urn = urn;
     this.probe = probe;
     this.survey = probe.survey;
@@ -57,7 +65,7 @@ export class TableSeries {
     this.schedule =
       held && !settings.cadence && !["static", "unknown"].includes(held.cadence) ? held : this.ownSchedule;
     this.#ended = new Map(ended.map((day) => [day.day, day]));
-    const from = Math.min(baseline?.fault?.since ?? today, this.dueDay - recentDays) - historyDays;
+    const from = Math.min(faultSince ?? today, this.dueDay - recentDays) - historyDays;
     const measured = ended.filter(({ day, columns }) => columns && (this.step > 1 || day >= from));
     this.periods = this.isStatic ? [] : measured.map(({ day }) => day);
   }

@@ -13,6 +13,9 @@ export const CHANCE = {
   silence: 0.002,
   /** Even a table that has never missed a day is given this chance of it, which sets how strength grows. */
   leastSilence: 1e-6,
+  /** A table that has no rows on this share of days is stale only after several times its longest earlier gap. */
+  oftenSilent: 0.1,
+  longestGaps: 3,
 };
 
 export const HISTORY = {
@@ -101,6 +104,8 @@ export const SCALE = {
   unitPrecision: 0.03,
   /** A change of unit keeps the spread of the logarithms to within this share. */
   sameShape: 0.3,
+  /** Undoing a change of temperature scale must leave a step this many times smaller. */
+  conversionFit: 2.5,
   /** A level that is nearer to zero than this many of its own spreads may reach zero by itself. */
   awayFromZero: 4,
 };
@@ -122,5 +127,11 @@ export const TRACKING = {
   moves: { exact: 1.05, loose: 1.15, none: 1.35 },
 };
 
-/** A movement at a root is worth telling about, and may explain one below it, from this size on. */
-export const CHANGE = { z: 3, ratio: 1.1, nulls: 0.05 };
+export const CHANGE = {
+  /** A movement at a root is worth telling about, and may explain one below it, from these sizes on. */
+  z: 3,
+  ratio: 1.1,
+  nulls: 0.05,
+  /** Joins and filters weigh an input's rows unevenly, so a move of this share of a table's own is enough to explain it. */
+  explains: 1 / 3,
+};

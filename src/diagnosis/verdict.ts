@@ -40,7 +40,7 @@ function stateOf({ check, faults, symptoms, doubt }: Judgement): State {
   return { state: "sound", why: facts.filter(Boolean).join(", "), configure: null };
 }
 
-/** The movements at sound roots that reach the subject: those still going on first, then the strongest. */
+/** The movements at sound roots that reach the subject: those still going on first, then the newer, then the strongest. */
 function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
   const reaches = ({ urn, column }: Change): boolean =>
     reachesSubject(
@@ -52,9 +52,11 @@ function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
       ),
     );
   const found = roots.flatMap(changesIn).filter(({ change }) => reaches(change));
-  return sortBy(found, [({ change }) => Number(!change.ongoing), ({ strength }) => -Math.round(strength * 100)]).map(
-    ({ change }) => change,
-  );
+  return sortBy(found, [
+    ({ change }) => Number(!change.ongoing),
+    ({ isRecent }) => Number(!isRecent),
+    ({ strength }) => -Math.round(strength * 100),
+  ]).map(({ change }) => change);
 }
 
 /**

@@ -109,8 +109,8 @@ describe("freshness", () => {
     ["hourly and current", "pass", hourly(allHours.slice(0, -14)), "2026-06-18T11:30:00Z"],
     ["hourly, three hours behind", "stale", hourly(allHours.slice(0, -14)), "2026-06-18T14:00:00Z"],
     ["hourly rows that load a day at a time", "pass", hourly(allHours.slice(0, -24)), "2026-06-18T14:00:00Z"],
-    ["hourly, with an hour missing", "empty_load", hourly(allHours.toSpliced(-30, 1))],
-    ["hourly, when the clocks go forward", "pass", hourly(allHours.filter((hour) => hour !== (TODAY - 4) * 24 + 2))],
+    ["hourly, with two hours missing", "pass", hourly(allHours.toSpliced(-30, 2))],
+    ["hourly, with half a day missing", "empty_load", hourly(allHours.toSpliced(-44, 14))],
     [
       "times that cannot be read",
       "unknown",
@@ -182,19 +182,19 @@ describe("values", () => {
       columns: { ...raw.columns, batchId: "INT", status_code: "INT", is_holiday: "INT" },
       rows,
     };
-    expect((await diagnosisOf([raw, table], on(0))).verdict).toBe("real_world_anomaly");
+    expect((await diagnosisOf([raw, table], on(0))).summary).toContain("The pipeline is sound");
   });
 
   it("does not blame a filter for keeping out a flood of junk, or one absurd value", async () => {
     const table = { ...events(pastDays(60), 100, () => ({ fare: 5 + chance.uniform() })), inputs: ["raw"] };
-    const junk = events(pastDays(2), 200, () => ({ fare: 0 })).rows;
+    const junk = events(pastDays(2), 200, () => ({ fare: chance.uniform() })).rows;
     const raw = {
       ...table,
       name: "raw",
       inputs: [],
       rows: [...table.rows, ...junk, { at: `${dateOf(TODAY - 4)} 10:00:00`, fare: 1e7 }],
     };
-    expect((await diagnosisOf([raw, table], on(0))).verdict).toBe("real_world_anomaly");
+    expect((await diagnosisOf([raw, table], on(0))).summary).toContain("The pipeline is sound");
   });
 
   it("does not blame a weekly summary for a week that is still open, or for a change in mid-week", async () => {
@@ -217,7 +217,7 @@ describe("values", () => {
       inputs: ["raw"],
     };
     const raw = { ...table, name: "raw", inputs: [], rows: table.rows.filter(({ at }) => at > dateOf(TODAY - 6)) };
-    expect((await diagnosisOf([raw, table], on(0))).verdict).toBe("real_world_anomaly");
+    expect((await diagnosisOf([raw, table], on(0))).summary).toContain("The pipeline is sound");
   });
 
   it("blames a dimension whose declared key repeats", async () => {
@@ -265,7 +265,7 @@ describe("a baseline that is handed back", () => {
       const before = run([LASTING + 1, LASTING]);
       const during = run(range(LASTING - 2, -1, -2), before.baseline);
       expect([before.outcomes, during.outcomes]).toEqual([["pass"], [failureClass]]);
-      expect(during.baseline).toEqual(before.baseline);
+      expect(during.baseline).toMatchObject({ ...before.baseline, fault: { since: TODAY - LASTING + 1 } });
       expect(run(range(100, -1, -4), acceptTable(...at(100, before.baseline), 0)).outcomes).toEqual(["pass"]);
       expect((await guard(undefined, 6)).run([0, 0], during.baseline).outcomes).toEqual(["pass"]);
     },

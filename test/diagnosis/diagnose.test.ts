@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { memoize, range, sortBy } from "es-toolkit";
+import { range, sortBy } from "es-toolkit";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { DataHub } from "../../src/datahub/client.ts";
@@ -58,9 +58,7 @@ afterAll(() => sandbox.close());
 it("gives the same bytes 100 times, whatever the order of answers and whatever old notes say", async () => {
   const config = parseConfig({ datahub: { server: sandbox.url }, warehouses }, folder);
   const [real, warehouse] = [new DataHub(config), openWarehouses(config)];
-  const probed = memoize((asked: string) =>
-    warehouse.probe(...(JSON.parse(asked) as Parameters<typeof warehouse.probe>)),
-  );
+  const probed = new Map();
   const datahub = {
     read: async (urns, aspects) => new Map(shuffled([...(await real.read(shuffled([...urns]), aspects))])),
     graph: {
@@ -70,7 +68,11 @@ it("gives the same bytes 100 times, whatever the order of answers and whatever o
         ),
     },
   };
-  const probe = (...asked) => sleep(5 * chance.uniform()).then(() => probed(JSON.stringify(asked)));
+  const read = async (urn, queries) => {
+    await sleep(5 * chance.uniform());
+    if (!probed.has(urn)) probed.set(urn, warehouse.read(urn, queries));
+    return probed.get(urn);
+  };
   const answers = new Set<string>();
   for (const run of range(100)) {
     const framed = urnOf(shuffled(tables)[0].name);
@@ -86,7 +88,8 @@ it("gives the same bytes 100 times, whatever the order of answers and whatever o
     ]);
     answers.add(
       JSON.stringify(
-        await diagnose(MODEL, { date: AS_OF }, { datahub, warehouses: { ...warehouse, probe }, config } as never),
+        (await diagnose(MODEL, { date: AS_OF }, { datahub, warehouses: { ...warehouse, read }, config } as never))
+          .diagnosis,
       ),
     );
   }
@@ -125,6 +128,20 @@ it("prints a tree and a verdict, or JSON, and writes nothing", async () => {
     Features reached: daily_features, store_daily
     Deployments: eu, us
     Other models fed by the culprit: churn
+
+    shop.main.orders, which has no owner in DataHub
+      To see it:
+        SELECT FLOOR((CAST(\`sold_ms\` AS DOUBLE) / 1000) / 86400) AS period, COUNT(*) AS n_rows
+        FROM \`orders\` WHERE \`sold_ms\` >= 1775088000000 AND \`sold_ms\` < 1781827200000
+        GROUP BY 1 ORDER BY 1
+
+    shop.main.web_orders, which has no owner in DataHub
+      To see it:
+        SELECT FLOOR((CAST(\`sold_ms\` AS DOUBLE) / 1000) / 86400) AS period, COUNT(*) AS n_rows
+        FROM \`web_orders\` WHERE \`sold_ms\` >= 1775088000000 AND \`sold_ms\` < 1781827200000
+        GROUP BY 1 ORDER BY 1
+
+    Ask whoever maintains it to look at shop.main.orders: find out why its load has stopped, and load the missing periods. Then rebuild the tables below it.
     "
   `);
   expect(JSON.parse(json.stdout)).toMatchObject({

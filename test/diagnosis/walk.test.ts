@@ -6,7 +6,7 @@ import { DataHub } from "../../src/datahub/client.ts";
 import { datasetUrn, nameOf } from "../../src/datahub/urn.ts";
 import { diagnose } from "../../src/diagnosis/diagnose.ts";
 import { walkDownstream } from "../../src/diagnosis/lineage/downstream.ts";
-import { featuresReached } from "../../src/diagnosis/lineage/features.ts";
+import { featuresReached, spreadOf } from "../../src/diagnosis/lineage/impact.ts";
 import { walkUpstream } from "../../src/diagnosis/lineage/upstream.ts";
 import { type SandboxOptions, startSandbox } from "../../src/sandbox/server.ts";
 import { openWarehouses } from "../../src/warehouse/warehouses.ts";
@@ -154,7 +154,7 @@ describe("the upstream walk", () => {
     ["a walk that is too wide", dbtProject, { max_entities: 4 }, "max_entities"],
   ])("is inconclusive for %s", async (_name, proposals, settings, why) => {
     const { sources } = await catalog(proposals, settings);
-    expect(await diagnose(MODEL, DUE, sources)).toMatchObject({
+    expect((await diagnose(MODEL, DUE, sources)).diagnosis).toMatchObject({
       verdict: "inconclusive",
       summary: expect.stringContaining(why),
     });
@@ -179,7 +179,7 @@ describe("the upstream walk", () => {
       {},
       { indexLagMs: 0 },
     );
-    const { verdict, evidence } = await diagnose(MODEL, DUE, sources);
+    const { verdict, evidence } = (await diagnose(MODEL, DUE, sources)).diagnosis;
     expect([verdict, evidence.at(-1)?.state]).toEqual(["inconclusive", "unprobed"]);
     expect(evidence.at(-1)?.why).toContain("a write at 2026-06-18 06:30 UTC, and 12 rows at 2026-06-18 06:30 UTC");
   });
@@ -188,6 +188,7 @@ describe("the upstream walk", () => {
     const [raw, mart] = [table("raw"), table("mart")];
     const { sources } = await catalog([
       ...fedBy(MODEL, { avg_fare: [mart], avg_tip: [mart], blend: [mart], other: [table("other")] }),
+      entry(raw, "schemaMetadata", schema({ fare: "REAL", tip: "REAL" })),
       entry(mart, "schemaMetadata", schema({ avg_fare: "REAL", avg_tip: "REAL" })),
       entry(mart, "upstreamLineage", {
         ...upstreams(raw),
@@ -195,7 +196,10 @@ describe("the upstream walk", () => {
       }),
     ]);
     const lineage = await walkUpstream(MODEL, sources);
-    const reached = (name: string | null) => featuresReached(lineage, raw, [{ column: name } as never]).map(nameOf);
+    const reached = (name: string | null) =>
+      featuresReached(lineage, [
+        spreadOf(lineage.tables, raw, name ? { rows: null, columns: [name] } : { rows: "missing", columns: [] }),
+      ]).map(nameOf);
     expect([reached("fare"), reached(null)]).toEqual([
       ["avg_fare", "blend"],
       ["avg_fare", "avg_tip", "blend"],
@@ -228,7 +232,7 @@ describe.skipIf(!hasShared())("on the output of DataHub's own sources", () => {
   it("MLflow's model leads to its run, and on to the run's input if it logged one", async () => {
     const [trained, run] = [model("test-model_1"), "urn:li:dataProcessInstance:2666299269d6ebea994d5ec0c29e3aca"];
     const { sandbox, sources, inputs } = await sample("mlflow.json");
-    expect(await diagnose(trained, DUE, sources)).toMatchObject({
+    expect((await diagnose(trained, DUE, sources)).diagnosis).toMatchObject({
       verdict: "inconclusive",
       edges: [{ upstream: run, downstream: trained }],
     });

@@ -108,17 +108,88 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
       [day, 3, null, day === lastDays[9] ? "n/a" : null, 4, null, null],
     ]);
     await createTable(rig, "amounts", columns, rows);
-    const { columns: found, days } = await warehouse.probe("amounts");
-    expect(found.map(({ role }) => role)).toEqual(["time", "label", "measure", "measure", "measure", "label", "label"]);
-    expect(days.at(-1)?.values.map(({ count, mean, deviation }) => [count, mean, deviation])).toEqual([
-      [3, null, null],
-      [3, null, null],
-      [2, 15.5, 5.25],
-      [2, 2, 0.5],
-      [2, 3, 1],
-      [1, null, null],
-      [2, null, null],
+    const { survey, days } = await warehouse.probe("amounts");
+    expect(survey.columns.map(({ role }) => role)).toEqual([
+      "time",
+      "label",
+      "measure",
+      "measure",
+      "measure",
+      "label",
+      "label",
     ]);
+    expect(days.at(-1)?.columns).toMatchObject({
+      day: { count: 3, mean: SPAN.through },
+      zone_id: { count: 3 },
+      fare: { count: 2, mean: 15.5, deviation: 5.25 },
+      toll: { count: 2, mean: 2, deviation: 0.5 },
+      km: { count: 2, mean: 3, deviation: 1 },
+      note: { count: 1 },
+      paid: { count: 2 },
+    });
+    expect(days.at(-1)?.columns?.zone_id).not.toHaveProperty("mean");
+  });
+
+  it("counts zeros, negatives and absurd values, and keeps the absurd ones out of the mean", async () => {
+    await createTable(
+      rig,
+      "signs",
+      { day: "date", x: "float" },
+      [0, -Math.E, Math.E ** 3, 1e300].map((x) => [lastDays[0], x]),
+    );
+    expect((await warehouse.probe("signs")).days[0].columns?.x).toMatchObject({
+      count: 4,
+      zeros: 1,
+      negatives: 1,
+      invalid: 1,
+      mean: expect.closeTo((Math.E ** 3 - Math.E) / 3),
+      logMean: expect.closeTo(2),
+      logDeviation: expect.closeTo(1),
+    });
+  });
+
+  it("counts rows by label, tells labels apart by case, and names only common ones in columns that may be named", async () => {
+    const labels = [...range(120).map(() => "north"), ...range(101).map(() => "North"), ...range(99).map(() => "rare")];
+    await createTable(
+      rig,
+      "regions",
+      { day: "date", region: "text", secret: "text" },
+      labels.map((label) => [lastDays[0], label, label]),
+    );
+    const { days, names } = await warehouse.probe("regions", { mayName: (column) => column !== "secret" });
+    const counts = days[0].labels?.region ?? {};
+    expect(
+      Object.entries(counts)
+        .map(([id, rows]) => `${names.region[id]} ${rows}`)
+        .sort(),
+    ).toEqual(["North 101", "north 120", "undefined 99"]);
+    expect([days[0].labels?.secret, names.secret]).toEqual([counts, {}]);
+  });
+
+  it.each([
+    ["day-first", "dd/MM/yyyy"],
+    ["month-first", "M/d/yyyy"],
+    ["dotted", "d.M.yyyy HH:mm"],
+    ["year-first", "yyyy/MM/dd"],
+  ])("reads %s text dates", async (name, format) => {
+    const table = `typed_${name.replace("-", "_")}`;
+    await createTable(
+      rig,
+      table,
+      { placed: "text" },
+      MOMENTS.map((seconds) => [utc(seconds).toFormat(format)]),
+    );
+    expect(countsOf((await warehouse.probe(table)).days)).toEqual(expectedCounts("utc"));
+  });
+
+  it("does not guess the order of text dates that fit both, and takes a setting", async () => {
+    await createTable(rig, "either_way", { placed: "text" }, [["02/03/2026"], ["04/03/2026"]]);
+    expect((await warehouse.probe("either_way")).survey).toMatchObject({
+      time: null,
+      columns: [{ unreadableTime: "ambiguous" }],
+    });
+    const told = await warehouse.probe("either_way", { settings: { date_order: "day_first" } });
+    expect(countsOf(told.days)).toEqual({ "2026-03-02": 1, "2026-03-04": 1 });
   });
 
   it("counts repeats of an identifier, also on a later day, and of an aggregate's guessed key", async () => {
@@ -131,10 +202,10 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
       [null, lastDays[9]],
     ]);
     const detail = await warehouse.probe("trips");
-    expect(detail.key).toEqual({ origin: "identifier", columns: ["trip_id"] });
-    expect(detail.days.slice(-2)).toMatchObject([
-      { repeats: 0, copies: 0 },
-      { repeats: 2, copies: 1 },
+    expect(detail.survey.key).toMatchObject({ origin: "identifier", columns: ["trip_id"] });
+    expect(detail.days.slice(-2).map(({ repeats = 0, copies = 0 }) => [repeats, copies])).toEqual([
+      [0, 0],
+      [2, 1],
     ]);
 
     const zones = lastDays.flatMap((day) => ["north", "south"].map((zone) => [day, zone, 5]));
@@ -143,8 +214,11 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
       [lastDays[9], "north", 6],
     ]);
     const summary = await warehouse.probe("by_zone");
-    expect(summary.key).toEqual({ origin: "guessed", columns: ["day", "zone"] });
-    expect(summary.days.slice(-2)).toMatchObject([{ repeats: 0 }, { repeats: 1, copies: 0 }]);
+    expect(summary.survey.key).toMatchObject({ origin: "guessed", columns: ["day", "zone"] });
+    expect(summary.days.slice(-2).map(({ repeats = 0, copies = 0 }) => [repeats, copies])).toEqual([
+      [0, 0],
+      [1, 0],
+    ]);
   });
 
   it("notes which hours have rows when times fall on the hour", async () => {
@@ -154,17 +228,22 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
       { hour: "wall" },
       [0, 1, 23].map((hour) => [sqlTime(SPAN.through * DAY + hour * HOUR)]),
     );
-    expect((await warehouse.probe("hours")).days).toMatchObject([{ hours: 2 ** 23 + 3, first: 0, last: 23 * HOUR }]);
+    expect((await warehouse.probe("hours")).days).toMatchObject([
+      { hours: range(24).map((hour) => Number([0, 1, 23].includes(hour))), onTheHour: true, first: 0, last: 23 * HOUR },
+    ]);
   });
 
   it("finds the real spelling of a lower-cased name, and quotes it", async () => {
     const [table, column] = rig.plainNamesOnly ? ["Order", "select"] : ['Order "Lines"; --', 'it\'s `net` "Price"?'];
     await createTable(rig, table, { orderDate: "date", [column]: "float" }, [[lastDays[0], 2]]);
-    const { time, columns, days } = await warehouse.probe(table.toLowerCase());
-    expect([time?.column, columns[1]?.name, days[0]?.values[1]?.mean]).toEqual(["orderDate", column, 2]);
+    const {
+      survey: { time, columns },
+      days,
+    } = await warehouse.probe(table.toLowerCase());
+    expect([time?.column, columns[1]?.name, days[0]?.columns?.[column].mean]).toEqual(["orderDate", column, 2]);
   });
 
-  it("chooses the column that follows the loads, on a view, in four queries", async () => {
+  it("chooses the column that follows the loads, on a view", async () => {
     const date = (day: number) => `CAST(${day} + n - 30 * FLOOR(n / 30) AS ${rig.types.float})`;
     const [today, century] = [2_440_587.5 + SPAN.through - 29, 2_440_587.5 + 3000];
     const columns = `${date(century)} AS birth_date, ${today + 29} + 0 * n AS loaded_at, ${date(today + 5)} AS ship_date, ${date(today)} AS order_date`;
@@ -172,32 +251,42 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
       `CREATE VIEW several AS SELECT ${columns.replaceAll(rig.types.float, rig.types.float === "REAL" ? "REAL" : "DECIMAL(12,1)")} FROM digits`,
     );
     const counted = await counting(rig);
-    const { time, days } = await counted.warehouse.probe("several");
-    expect([time?.column, days.length, counted.calls.length]).toEqual(["order_date", 30, 4]);
+    const {
+      survey: { time },
+      days,
+    } = await counted.warehouse.probe("several");
+    expect([time?.column, days.length, counted.calls.length]).toEqual(["order_date", 30, 6]);
   });
 
-  it("finds the last days of a large table that stopped before the span, in four bounded queries", async () => {
+  it("finds the last days of a large table that stopped before the span, and reads it whole only because it is small enough to be a dimension", async () => {
     await rig.run(`CREATE VIEW stopped AS SELECT ${(SPAN.from - 200) * DAY} + n * 864 AS created_at FROM digits`);
     const counted = await counting(rig);
     const { days } = await counted.warehouse.probe("stopped");
     expect([days.length, days.at(-1)?.day, days.at(-1)?.rows]).toEqual([30, SPAN.from - 171, 100]);
-    expect(
-      counted.calls.slice(1).map((sql) => /LIMIT 2000|created_at. >= \d+ AND .created_at. < \d+/.test(sql)),
-    ).toEqual([true, true, true]);
+    const unbounded = counted.calls
+      .slice(1)
+      .filter((sql) => !/LIMIT 2000|created_at. >= \d+ AND .created_at. < \d+/.test(sql));
+    expect(unbounded).toHaveLength(2);
   });
 
   it("tells an empty table from one with no time column, and both from one that is not there", async () => {
     await createTable(rig, "truncated", { day: "date", n: "integer" }, []);
-    expect(await warehouse.probe("truncated")).toMatchObject({ empty: true, days: [] });
-    expect(await warehouse.probe("digits")).toMatchObject({ empty: false, time: null, days: [{ rows: 3000 }] });
+    expect(await warehouse.probe("truncated")).toMatchObject({ survey: { empty: true }, days: [] });
+    expect(await warehouse.probe("digits")).toMatchObject({
+      survey: { empty: false, time: null },
+      total: { rows: 3000 },
+    });
     expect(await warehouse.failure("absent")).toContain("no such table");
   });
 
   it("probes 500 columns, and says how many it left", async () => {
     const columns = Object.fromEntries(range(505).map((n) => [`m${n}`, "float" as const]));
     await createTable(rig, "wide", { ...columns, day: "date" }, [[...range(505), lastDays[0]]]);
-    const { unread, time, days } = await warehouse.probe("wide");
-    expect([unread, time?.column, days[0]?.values.at(-2)?.mean]).toEqual([6, "day", 498]);
+    const {
+      survey: { unread, time },
+      days,
+    } = await warehouse.probe("wide");
+    expect([unread, time?.column, days[0]?.columns?.m498.mean]).toEqual([6, "day", 498]);
   });
 
   it("stops a slow query in the engine, and goes on working", async () => {
@@ -207,7 +296,7 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
     onTestFinished(hasty.close);
     expect(await hasty.failure("slow")).toMatch(/stopped after|timeout|max_statement_time/);
     if (rig.busy) await vi.waitFor(async () => expect(await rig.busy?.()).toBe(0), 10_000);
-    expect((await hasty.probe("digits")).days).toHaveLength(1);
+    expect((await hasty.probe("digits")).total?.rows).toBe(3000);
   });
 
   it("runs no more queries at once than it may", async () => {

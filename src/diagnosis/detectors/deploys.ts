@@ -21,11 +21,16 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
   const { deploy } = earlier.sql;
   const changed = `is built by SQL that changed (${describeDeploy(deploy)})`;
   if ("why" in earlier) {
-    const description = `${changed}, and the earlier version could not be run: ${earlier.why}`;
-    const remedy =
-      "read the change in DataHub; Vigil takes it as intended once the model is retrained or its metric has stayed healthy";
+    const doubt = {
+      why: `and the earlier version could not be run: ${earlier.why}`,
+      configure:
+        "read the change in DataHub. It counts as intended once the model is retrained, or its metric has stayed healthy",
+    };
     return [
-      detection({ failureClass: "logic_change", description, evidence: {}, deploy, standing: "uncertain", remedy }, 1),
+      detection(
+        { failureClass: "logic_change", description: changed, evidence: {}, deploy, standing: "uncertain", doubt },
+        1,
+      ),
     ];
   }
 

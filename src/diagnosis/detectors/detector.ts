@@ -1,4 +1,6 @@
 import { dateOf } from "../../base/dates.ts";
+import { nameOf } from "../../datahub/urn.ts";
+import type { Unprobed } from "../../warehouse/warehouses.ts";
 import type { Baseline } from "../baseline.ts";
 import type { FailureClass, Finding } from "../diagnosis.ts";
 import type { Impact } from "../lineage/impact.ts";
@@ -43,8 +45,8 @@ export interface Detection {
   impact: Impact;
   /** It was found by running the table's SQL. */
   recomputed?: boolean;
-  /** For an uncertain one, the setting that would settle it. */
-  remedy?: string;
+  /** For an uncertain one, a clause that says why, to follow its description, and what would settle it. */
+  doubt?: Unprobed;
 }
 
 export type Detector = (context: CheckContext) => Detection[];
@@ -52,7 +54,7 @@ export type Detector = (context: CheckContext) => Detection[];
 /** What a detector says of a finding. The description is a clause that follows the table's name, without its dates. */
 export type Draft = Pick<Finding, "failureClass" | "description" | "evidence"> &
   Partial<Pick<Finding, "column" | "lagDays" | "query" | "deploy" | "recomputed">> &
-  Partial<Pick<Detection, "standing" | "impact" | "remedy">>;
+  Partial<Pick<Detection, "standing" | "impact" | "doubt">>;
 
 function impactOf(failureClass: FailureClass, column: string | null): Impact {
   const rows = failureClass === "duplication" ? "multiplied" : "missing";
@@ -61,7 +63,7 @@ function impactOf(failureClass: FailureClass, column: string | null): Impact {
 
 /** A detection of some bad days, oldest first, or with none, of the whole table. */
 export function detection(draft: Draft, strength: number, days: number[] = []): Detection {
-  const { standing = "own", impact, remedy, column = null, lagDays = null, query = null, ...said } = draft;
+  const { standing = "own", impact, doubt, column = null, lagDays = null, query = null, ...said } = draft;
   const [since, through] = [days[0], days.at(-1)];
   return {
     finding: {
@@ -75,9 +77,12 @@ export function detection(draft: Draft, strength: number, days: number[] = []): 
     standing,
     days: since === undefined || through === undefined ? null : { since, through },
     impact: impact ?? impactOf(draft.failureClass, column),
-    ...(remedy && { remedy }),
+    ...(doubt && { doubt }),
   };
 }
+
+export const remedyBySetting = (urn: string, what: string): string =>
+  `under diagnosis.tables, set ${what} for ${nameOf(urn)}`;
 
 /** "since 2026-03-02" for days that go on to the table's latest, else "on" a day or "from" one "to" another. */
 export function whenOf(days: number[], latest: number | undefined): string {

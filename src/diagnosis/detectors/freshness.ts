@@ -11,7 +11,16 @@ import {
   weighSilence,
 } from "../stats/lateness.ts";
 import { ROWS } from "../thresholds.ts";
-import { type CheckContext, type Detection, type Draft, detection, queryShowing, whenOf } from "./detector.ts";
+import {
+  type CheckContext,
+  type Detection,
+  type Draft,
+  detection,
+  queryShowing,
+  remedyBySetting,
+  whenOf,
+} from "./detector.ts";
+import { followedCount } from "./volume.ts";
 
 /** Whether the table had no rows around this date last year either. A holiday keeps its date or its weekday. */
 function wasSilentLastYear({ observation }: CheckContext, day: number): boolean | undefined {
@@ -22,24 +31,30 @@ function wasSilentLastYear({ observation }: CheckContext, day: number): boolean 
 }
 
 /** Whose doing it is that a table has no rows on some days. */
-function standingOf(context: CheckContext, missed: number[]): Pick<Draft, "standing" | "remedy"> {
+function standingOf(context: CheckContext, missed: number[]): Pick<Draft, "standing" | "doubt"> {
   const { table, inputs } = context;
   if (inputs.length > 0) {
-    const covered = missed.flatMap((day) => range(day, day + table.schedule.covers + 1));
-    return { standing: inputs.every((input) => covered.some((day) => !input.on(day))) ? "upstream_gap" : "own" };
+    const lacks = (input: TableSeries, day: number): boolean =>
+      range(day, day + table.schedule.covers + 1).some((one) => !input.on(one));
+    const followed = table.step === 1 ? followedCount(context) : undefined;
+    const feeding = followed?.whole && followed.spread < ROWS.fixedShareSpread ? followed.inputs : inputs;
+    if (feeding.every((input) => missed.every((day) => lacks(input, day)))) return { standing: "upstream_gap" };
+    // A table that keeps one kind of its input's rows has none while there are none of that kind.
+    return {
+      standing: followed && !followed.whole && missed.every((day) => followed.count(day) === 0) ? "carried" : "own",
+    };
   }
   const lastYear = missed.map((day) => wasSilentLastYear(context, day));
   if (lastYear.every((silent) => silent)) return { standing: "minor" };
   const mayBeClosed = table.step === 1 && missed.every((day, n) => lastYear[n] ?? isCommonHoliday(day));
-  return mayBeClosed
-    ? { standing: "uncertain", remedy: `holidays: [${missed.map(dateOf).join(", ")}], if nothing was due then,` }
-    : {};
+  const remedy = remedyBySetting(table.urn, `holidays: [${missed.map(dateOf).join(", ")}], if nothing was due then,`);
+  return mayBeClosed ? { standing: "uncertain", doubt: { why: "which may be a holiday", configure: remedy } } : {};
 }
 
 /** A table can be hours behind an input that is just as far behind, and then no whole day is missing from either. */
 function isAsLate(input: TableSeries, loadedThrough: number): boolean {
   const last = input.days.at(-1);
-  return last !== undefined && last.day * DAY + last.last < loadedThrough + HOUR;
+  return last !== undefined && last.day * DAY + (last.last || DAY) < loadedThrough + HOUR;
 }
 
 export function staleTables(context: CheckContext): Detection[] {

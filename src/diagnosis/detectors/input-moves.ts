@@ -1,6 +1,6 @@
 import { columnNamed } from "../../warehouse/columns.ts";
 import type { TableSeries } from "../series.ts";
-import { logLikeScale, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { type DailySeries, logLikeScale, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANGE } from "../thresholds.ts";
 import type { CheckContext } from "./detector.ts";
 
@@ -32,27 +32,45 @@ export function sourcesAmong({ catalog }: CheckContext, column: string, candidat
 const periodsBefore = (input: TableSeries, days: number[]): number[] =>
   input.periods.filter((day) => day < (days[0] ?? 0));
 
-/** The furthest that a column's mean was from usual on some days, about as a log ratio. 0 if chance explains it. */
-export function meanMove({ input, column }: InputColumn, days: number[]): number {
+/** How far a column's mean was from usual on each of some days, about as a log ratio. 0 where it is within `leastZ`. */
+export function meanMoves({ input, column }: InputColumn, days: number[], leastZ = CHANGE.z): number[] {
   const reference = periodsBefore(input, days);
   const mean = (day: number): number => input.figure(column, "mean", day);
   const scale = logLikeScale(valuesOf(mean, reference));
   const usual = robustStats((day) => scale(mean(day)), reference);
-  const moves = valuesOf((day) => scale(mean(day)) - usual.center(day), days).filter(
-    (move) => zScore(move, usual) >= CHANGE.z,
-  );
-  return moves.reduce((furthest, move) => (Math.abs(move) > Math.abs(furthest) ? move : furthest), 0);
+  const moves = valuesOf((day) => Math.abs(scale(mean(day)) - usual.center(day)), days);
+  return moves.map((move) => (zScore(move, usual) >= leastZ ? move : 0));
 }
 
-/** The most that a column's share of nulls rose above usual on some days. */
-export function nullsMove({ input, column }: InputColumn, days: number[]): number {
-  const share = (day: number): number => input.nullShare(column, day);
-  const usual = robustStats(share, periodsBefore(input, days));
-  return Math.max(0, ...valuesOf((day) => share(day) - usual.center(day), days));
+/** How far a figure of an input typically was above usual on some days. */
+function moveOf(input: TableSeries, series: DailySeries, days: number[]): number {
+  const usual = robustStats(series, periodsBefore(input, days));
+  return median(valuesOf((day) => series(day) - usual.center(day), days));
 }
 
-/** The largest share of its usual rows that an input lacked on some days. */
-export function rowsShortfall(input: TableSeries, days: number[]): number {
+export const nullsMove = ({ input, column }: InputColumn, days: number[]): number =>
+  moveOf(input, (day) => input.nullShare(column, day), days);
+
+/** `carried` if one of a column's sources made a good part of the same move in the same figure. */
+export function standingOf(
+  context: CheckContext,
+  column: string,
+  days: number[],
+  move: number,
+  figureOf: (table: TableSeries, column: string) => DailySeries,
+): "own" | "carried" {
+  const sources = sourcesAmong(context, column, inputColumns(context, "measure", "time"));
+  return sources.some(
+    (source) => moveOf(source.input, figureOf(source.input, source.column), days) / move >= CHANGE.explains,
+  )
+    ? "carried"
+    : "own";
+}
+
+/** An input's rows on each of some days, as a share of its usual rows. */
+export function volumeRatios(input: TableSeries, days: number[]): number[] {
   const usual = robustStats((day) => input.rows(day), periodsBefore(input, days));
-  return Math.max(0, ...valuesOf((day) => 1 - (input.rows(day) || 0) / usual.center(day), days));
+  return valuesOf((day) => (input.rows(day) || 0) / usual.center(day), days);
 }
+
+export const rowsShortfall = (input: TableSeries, days: number[]): number => 1 - median(volumeRatios(input, days));

@@ -4,8 +4,15 @@ import { plainName } from "../../warehouse/columns.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
 import { binomialZ, correlation, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, SEGMENTS, SHARES } from "../thresholds.ts";
-import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
+import { CHANCE, CHANGE, SEGMENTS, SHARES } from "../thresholds.ts";
+import {
+  type CheckContext,
+  type Detection,
+  type Draft,
+  fromEpisode,
+  queryShowing,
+  remedyBySetting,
+} from "./detector.ts";
 import { inputColumns, nullsMove, rowsShortfall, sourcesAmong } from "./input-moves.ts";
 
 const ROLES = ["measure", "label", "time", "opaque"] as const;
@@ -87,7 +94,7 @@ function isFilledLater(
 }
 
 /** Whether the inputs lacked enough values, or enough of the rows that a join looks up, to account for the nulls. */
-function isCarried(context: CheckContext, column: string, { days, latest }: Episode): boolean {
+function isCarried(context: CheckContext, column: string, { onset: days, latest }: Episode): boolean {
   const all = inputColumns(context, ...ROLES);
   const sources = sourcesAmong(context, column, all);
   const candidates = sources.length > 0 ? sources : all;
@@ -98,7 +105,19 @@ function isCarried(context: CheckContext, column: string, { days, latest }: Epis
     ...candidates.map((source) => nullsMove(source, days)),
     ...[...joined].map((input) => rowsShortfall(input, days)),
   ];
-  return moves.some((move) => move >= latest.size / 3);
+  return moves.some((move) => move >= latest.size * CHANGE.explains);
+}
+
+function standingOf(context: CheckContext, column: string, episode: Episode): Pick<Draft, "standing" | "doubt"> {
+  const { table, timeline } = context;
+  if (isCarried(context, column, episode)) return { standing: "carried" };
+  // A yes-or-no column that is empty in all the newest periods may be an outcome. A second look, a day later, tells.
+  const isBinary = table.survey.columns.some(({ name, distinct }) => name === column && distinct?.count === 2);
+  const isPending =
+    episode.days.at(-1) === timeline.periods.at(-1) && episode.deviations.every(({ observed }) => observed === 1);
+  if (!isBinary || !isPending) return {};
+  const configure = `let a guard watch it for a day, or ${remedyBySetting(table.urn, `ignore_columns: [${column}]`)}`;
+  return { standing: "uncertain", doubt: { why: "which may be an outcome that is filled in later", configure } };
 }
 
 const shownBy = (table: TableSeries, columns: string[]): string =>
@@ -115,7 +134,7 @@ export function nullSpikes(context: CheckContext): Detection[] {
       description: `has ${column} null or empty in ${percent(latest.observed)} of its rows, against ${percent(latest.expected)} before,`,
       evidence: { null_share: figure(latest.observed), usual_null_share: figure(latest.expected) },
       query: shownBy(context.table, [column]),
-      standing: isCarried(context, column, episode) ? "carried" : "own",
+      ...standingOf(context, column, episode),
     }));
   });
 }

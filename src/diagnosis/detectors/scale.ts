@@ -1,9 +1,10 @@
 import { figure } from "../../base/text.ts";
 import { plainName } from "../../warehouse/columns.ts";
-import { findEpisode } from "../stats/episodes.ts";
+import { type Deviation, findEpisode } from "../stats/episodes.ts";
 import { median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
-import { SCALE, SEGMENTS } from "../thresholds.ts";
+import { CHANCE, SCALE, SEGMENTS } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
+import { standingOf } from "./input-moves.ts";
 
 const showMean = ({ table }: CheckContext, column: string): string =>
   queryShowing(table, (quote) => [`AVG(${quote(column)}) AS mean`]);
@@ -48,13 +49,20 @@ export function rescaledColumns(context: CheckContext): Detection[] {
         };
       },
     });
-    return fromEpisode(context, episode, ({ deviations }) => {
+    return fromEpisode(context, episode, ({ onset, deviations }) => {
       const factor = Number(median(deviations.map(({ observed, expected }) => observed / expected)).toPrecision(3));
       return {
         failureClass: "distribution_shift",
         column,
         description: `has ${column} at ${factor} times its usual values, as after a change of unit,`,
         evidence: { factor },
+        standing: standingOf(
+          context,
+          column,
+          onset,
+          Math.log(factor),
+          (input, source) => (day) => input.figure(source, "logMean", day),
+        ),
         query: showMean(context, column),
       };
     });
@@ -68,34 +76,47 @@ const CONVERSIONS: [name: string, back: (value: number) => number][] = [
   ["Celsius where it had Kelvin", (value) => value + 273.15],
 ];
 
-/** A jump that a change of temperature scale undoes. Any figure can make such a jump by chance, so the name breaks the tie. */
+type Converted = Deviation & { conversion: string };
+
+/** The days from an overnight jump that a change of scale undoes, until the jump back. Weather takes days to move as far. */
+function convertedDays({ table, timeline }: CheckContext, column: string): Map<number, Converted> {
+  const mean = (day: number): number => table.figure(column, "mean", day);
+  const days = timeline.periods.filter((day) => Number.isFinite(mean(day)));
+  const spread = stepSpread(days.map(mean));
+  const converted = new Map<number, Converted>();
+  let jump: Converted | undefined;
+  for (const [n, day] of days.entries()) {
+    const [yesterday = day, before = yesterday] = [days[n - 1], days[n - 2]];
+    // The day of the change may hold both scales, and then its own spread is wide.
+    const wasMixed = table.figure(column, "deviation", yesterday) > 3 * table.figure(column, "deviation", before);
+    const [observed, expected] = [mean(day), mean(wasMixed ? before : yesterday)];
+    const size = Math.abs(observed - expected);
+    const conversion = CONVERSIONS.find(
+      ([, back]) => Math.abs(back(observed) - expected) * SCALE.conversionFit <= size,
+    )?.[0];
+    const z = zScore(size, { spread });
+    if (conversion && z >= CHANCE.runZ / 2) jump = jump ? undefined : { z, size, observed, expected, conversion };
+    if (jump) converted.set(day, jump);
+  }
+  return converted;
+}
+
+/** A change of temperature scale. Any figure can make such a jump by chance, so the name breaks the tie. */
 export function temperatureScales(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const temperatures = table
     .columnsWith("measure")
     .filter((column) => /(^|_)a?temp(erature)?s?(_|$)|dew/.test(plainName(column)));
   return temperatures.flatMap((column) => {
-    const mean = (day: number): number => table.figure(column, "mean", day);
+    const converted = convertedDays(context, column);
     const episode = findEpisode(timeline, {
-      series: mean,
-      learn(reference) {
-        // Seasons move the level, so the latest days are the ones to compare with.
-        const expected = median(valuesOf(mean, reference.slice(-table.recentDays)));
-        const spread = stepSpread(valuesOf(mean, reference));
-        return (day) => {
-          const size = Math.abs(mean(day) - expected);
-          const conversion = CONVERSIONS.find(([, back]) => Math.abs(back(mean(day)) - expected) <= size / 2)?.[0];
-          const isLater = day > (reference.at(-1) ?? 0);
-          return conversion && isLater
-            ? { z: zScore(size, { spread }), size, observed: mean(day), expected, conversion }
-            : undefined;
-        };
-      },
+      series: (day) => Number(converted.has(day)),
+      learn: () => (day) => converted.get(day),
     });
     return fromEpisode(context, episode, ({ latest }) => ({
       failureClass: "distribution_shift",
       column,
-      description: `has ${column} at ${figure(latest.observed)}, against ${figure(latest.expected)} before, which fits ${latest.conversion},`,
+      description: `has had ${column} in ${latest.conversion} (its mean went from ${figure(latest.expected)} to ${figure(latest.observed)} overnight)`,
       evidence: { mean: figure(latest.observed), usual_mean: figure(latest.expected) },
       query: showMean(context, column),
     }));

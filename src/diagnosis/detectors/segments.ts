@@ -90,7 +90,11 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
 
 /** A large segment that has dropped out whole while the others hold, or whose label a new one has replaced. */
 export function lostSegments(context: CheckContext): Detection[] {
-  return context.table.survey.segments.flatMap((column) =>
-    [...largeLabels(context, column)].flatMap((label) => lostSegment(context, column, label)),
-  );
+  const { table } = context;
+  return table.survey.segments.flatMap((column) => {
+    const lost = [...largeLabels(context, column)].flatMap((label) => lostSegment(context, column, label));
+    // A whole number may be a count, whose small values all go when the volume rises.
+    const mayBeCount = table.columnsWith("measure").includes(column);
+    return mayBeCount && (table.schedule.steady || lost.length > 1) ? [] : lost;
+  });
 }

@@ -6,7 +6,7 @@ import { type Episode, findEpisode } from "../stats/episodes.ts";
 import { type DailySeries, logLikeScale, median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANGE, TRACKING } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
-import { type InputColumn, inputColumns, meanMove, rowsShortfall, sourcesAmong } from "./input-moves.ts";
+import { type InputColumn, inputColumns, meanMoves, sourcesAmong, volumeRatios } from "./input-moves.ts";
 
 /** With no lineage or name to go by, this many of the inputs' columns are tried. */
 const MAX_TRIED = 24;
@@ -90,24 +90,31 @@ function isCarried(
   context: CheckContext,
   tie: Tie | undefined,
   candidates: InputColumn[],
-  { days, latest }: Episode,
+  { onset: days, latest }: Episode,
 ): boolean {
   const { table, inputs } = context;
   const [first = 0, last = 0] = [days[0], days.at(-1)];
+  const volumeMoved = (input: TableSeries, on: number[]): boolean =>
+    volumeRatios(input, on).some((ratio) => Math.abs(Math.log(ratio)) >= Math.log(TRACKING.moves.none));
   if (!tie) {
     const reaching = range(first - (table.schedule.steady ? WINDOW_DAYS : 0), last + table.step);
-    const moved = candidates.some((source) => Math.abs(meanMove(source, reaching)) >= Math.log(CHANGE.ratio));
-    // Counts and totals follow the volume, either way.
-    const volume = (input: TableSeries): boolean =>
-      rowsShortfall(input, reaching) >= 0.2 ||
-      Math.max(...valuesOf((day) => input.rows(day), reaching)) >=
-        1.5 * median(valuesOf((day) => input.rows(day), input.periods));
-    return moved || (table.schedule.steady && inputs.some(volume));
+    const moved = candidates.some((source) => Math.max(...meanMoves(source, reaching)) >= Math.log(CHANGE.ratio));
+    return moved || (table.schedule.steady && inputs.some((input) => volumeMoved(input, reaching)));
   }
+  // A count of different things grows with the volume, but not in proportion.
+  if (tie.aggregate === "total" && inputs.some((input) => volumeMoved(input, days))) return true;
   // A slice of the input can move as much more than the whole as it is smaller.
   const share = Math.min(1, table.rows(last) / sumBy(tie.sources, ({ input }) => input.rows(last) || 0));
   const leverage = table.schedule.steady ? 1 : share;
-  return tie.sources.some((source) => Math.abs(meanMove(source, days)) >= (leverage * latest.size) / 3);
+  return tie.sources.some(
+    (source) =>
+      median(meanMoves(source, days, leverage < 0.5 ? CHANGE.z : 0)) >= leverage * latest.size * CHANGE.explains,
+  );
+}
+
+/** Even a close tie loosens on a day when its source moves far more than the gap between them. */
+function isDwarfed(tie: Tie | undefined, { onset: days, latest }: Episode): boolean {
+  return tie?.sources.some((source) => median(meanMoves(source, days)) * CHANGE.explains >= latest.size) ?? false;
 }
 
 function driftOf(context: CheckContext, column: string, all: InputColumn[]): Detection[] {
@@ -132,25 +139,39 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
   const scale = logLikeScale(valuesOf(own, timeline.periods.slice(0, Math.max(7, timeline.periods.length / 2))));
   const level = tie?.level ?? ((day: number): number => scale(own(day)));
   const residual = tie?.residual ?? level;
+  const sourceRows = (day: number): number => sumBy(tie?.sources ?? [], ({ input }) => input.rows(day) || 0);
+  const isSample =
+    !table.schedule.steady || median(valuesOf((day) => table.rows(day) / sourceRows(day), timeline.periods)) > 0.5;
   const least = Math.log(TRACKING.moves[kind]);
   const episode = findEpisode(timeline, {
     series: residual,
+    mayWander: kind !== "exact",
     learn(reference) {
       const [usual, usualLevel, usualOwn] = [
         robustStats(residual, reference),
         robustStats(level, reference),
         robustStats(own, reference),
       ];
+      const variation = median(
+        valuesOf(
+          (day) => table.figure(column, "deviation", day) / Math.abs(table.figure(column, "mean", day)),
+          reference,
+        ),
+      );
       return (day) => {
         const shift = residual(day) - usual.center(day);
         const ownShift = Math.sign(shift) * (level(day) - usualLevel.center(day));
         // A filter that keeps junk out leaves the column where it was. A total may stand still in a storm, and be wrong.
         if (Math.abs(shift) < least || (ownShift < least / 2 && tie?.aggregate !== "total")) return undefined;
-        const standardError =
-          table.figure(column, "deviation", day) /
-          Math.sqrt(table.figure(column, "count", day)) /
-          Math.abs(table.figure(column, "mean", day));
-        const noise = kind === "exact" || table.schedule.steady ? 0 : standardError || 0;
+        // Rows that are a sample of the input's have a mean of their own, the more so the fewer they are.
+        const rows = table.figure(column, "count", day);
+        const unsampled = tie
+          ? Math.max(
+              0,
+              1 - rows / sumBy(tie.sources, (source) => source.input.figure(source.column, "count", day) || 0),
+            )
+          : 1;
+        const noise = !isSample ? 0 : variation * Math.sqrt(unsampled / rows) || 0;
         return {
           z: zScore(shift, usual, noise),
           size: Math.abs(shift),
@@ -171,7 +192,9 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
     query: queryShowing(table, (quote) => [
       `${aggregate === "mean" ? "AVG" : "SUM"}(${quote(column)}) AS ${aggregate}`,
     ]),
-    standing: kind !== "exact" && isCarried(context, tie, candidates, found) ? "carried" : "own",
+    standing: (kind === "exact" ? isDwarfed(tie, found) : isCarried(context, tie, candidates, found))
+      ? "carried"
+      : "own",
   }));
 }
 

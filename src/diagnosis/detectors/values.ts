@@ -1,21 +1,30 @@
 import { figure, percent } from "../../base/text.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
-import { binomialZ, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { binomialZ, type DailySeries, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
+import { standingOf } from "./input-moves.ts";
 
 // Values that only a pipeline gives a column: zeros, signs and dates that it never had, or one value throughout.
+
+type Kind = "zeros" | "negatives" | "invalid";
+
+const shareOf =
+  (kind: Kind) =>
+  (table: TableSeries, column: string): DailySeries =>
+  (day) =>
+    table.figure(column, kind, day) / table.figure(column, "count", day);
 
 /** An episode in which the share of some kind of value has jumped. `least` says how far it must, from a usual share. */
 function findJump(
   { table, timeline }: CheckContext,
   column: string,
-  kind: "zeros" | "negatives" | "invalid",
+  kind: Kind,
   least: (usual: number, reference: number[]) => number,
 ): Episode | undefined {
   const count = (day: number): number => table.figure(column, "count", day);
-  const share = (day: number): number => table.figure(column, kind, day) / count(day);
+  const share = shareOf(kind)(table, column);
   return findEpisode(timeline, {
     series: share,
     isSuspect: (day) => share(day) >= SHARES.novel,
@@ -59,12 +68,13 @@ export function invalidValues(context: CheckContext): Detection[] {
   const { table } = context;
   const measures = table.columnsWith("measure");
   return table.columnsWith("measure", "time").flatMap((column) => {
-    const describe = (what: string, episode: Episode | undefined): Detection[] =>
-      fromEpisode(context, episode, (found) => ({
+    const describe = (what: string, kind: Kind, least: Parameters<typeof findJump>[3]): Detection[] =>
+      fromEpisode(context, findJump(context, column, kind, least), (found) => ({
         failureClass: "invalid_values",
         column,
         description: `has ${what} in ${column} ${sharesOf(found)}`,
         evidence: evidenceOf(found),
+        standing: standingOf(context, column, found.onset, found.latest.size, shareOf(kind)),
         query: showRange(table, column),
       }));
     const leastNegative = (usual: number, reference: number[]): number => {
@@ -73,11 +83,8 @@ export function invalidValues(context: CheckContext): Detection[] {
       return usual < SHARES.never ? SHARES.novel : Math.max(0.5, 0.9 - usual);
     };
     return [
-      ...describe(
-        measures.includes(column) ? "infinities" : "impossible dates",
-        findJump(context, column, "invalid", () => 0),
-      ),
-      ...describe("negative values", findJump(context, column, "negatives", leastNegative)),
+      ...describe(measures.includes(column) ? "infinities" : "impossible dates", "invalid", () => 0),
+      ...describe("negative values", "negatives", leastNegative),
     ];
   });
 }
@@ -95,6 +102,7 @@ export function zeroSpikes(context: CheckContext): Detection[] {
         ? { failureClass: "empty_load", description: "has nothing but zeros" }
         : { failureClass: "distribution_shift", column, description: `has ${column} at zero ${sharesOf(episode)}` }),
       evidence: evidenceOf(episode),
+      standing: standingOf(context, column, episode.onset, episode.latest.size, shareOf("zeros")),
       query: showRange(table, column),
     })),
   );

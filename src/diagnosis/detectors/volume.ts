@@ -6,7 +6,7 @@ import { type Episode, findEpisode } from "../stats/episodes.ts";
 import { type DailySeries, median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANGE, RECOMPUTATION, ROWS } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
-import { inputColumns, meanMove, nullsMove, rowsShortfall } from "./input-moves.ts";
+import { inputColumns, meanMoves, nullsMove, rowsShortfall } from "./input-moves.ts";
 import { isLargeOrLevel } from "./mismatch.ts";
 
 /** Some of the inputs' rows, which a filter might keep. */
@@ -44,17 +44,20 @@ function candidatesOf({ inputs, timeline }: CheckContext): RowCount[] {
 }
 
 /** The count that the table's rows have followed most closely. A filter is believed only if it fits far better than none. */
-function followedCount(context: CheckContext): (RowCount & { spread: number }) | undefined {
+export function followedCount(context: CheckContext): (RowCount & { spread: number }) | undefined {
   const { table, timeline } = context;
-  const fits = candidatesOf(context).flatMap((candidate) => {
+  const fitted = candidatesOf(context).flatMap((candidate) => {
     const shares = valuesOf((day) => Math.log(table.rows(day) / candidate.count(day)), timeline.periods);
-    return shares.length >= timeline.periods.length / 2 ? [{ ...candidate, spread: stepSpread(shares) }] : [];
+    // A filter cannot keep more rows than pass it.
+    const fits =
+      shares.length >= timeline.periods.length / 2 && (candidate.whole || median(shares) < RECOMPUTATION.matters);
+    return fits ? [{ ...candidate, spread: stepSpread(shares) }] : [];
   });
-  return minBy(fits, ({ spread, whole }) => (whole ? spread : 2 * spread + 1e-6));
+  return minBy(fitted, ({ spread, whole }) => (whole ? spread : 2 * spread + 1e-6));
 }
 
 /** Whether the inputs' own mix moved in a way that a filter, which Vigil cannot see, may have acted on. */
-function mixMoved(context: CheckContext, { days, latest }: Episode): boolean {
+function mixMoved(context: CheckContext, { onset: days, latest }: Episode): boolean {
   const { table, timeline } = context;
   const before = timeline.periods.filter((day) => day < (days[0] ?? 0));
   const usualMean = (series: TableSeries, column: string): number =>
@@ -65,8 +68,10 @@ function mixMoved(context: CheckContext, { days, latest }: Episode): boolean {
     ownMeans.every((own) => !(Math.abs(own / usualMean(input, column) - 1) < 0.02)),
   );
   return (
-    mayBeTested.some((source) => Math.abs(meanMove(source, days)) >= Math.log(CHANGE.ratio)) ||
-    inputColumns(context, "measure", "label", "time").some((source) => nullsMove(source, days) >= latest.size / 3)
+    mayBeTested.some((source) => median(meanMoves(source, days)) >= Math.log(CHANGE.ratio)) ||
+    inputColumns(context, "measure", "label", "time").some(
+      (source) => nullsMove(source, days) >= latest.size * CHANGE.explains,
+    )
   );
 }
 
@@ -101,14 +106,22 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
     },
   });
   if (!episode || !isLargeOrLevel(episode, timeline.periods.at(-1))) return [];
+  const { observed, expected } = episode.latest;
+  // A table whose own rows are as usual while its input's are not has kept out a flood of junk.
+  const keptOutFlood =
+    observed < expected &&
+    episode.latest.size >= ROWS.entityLoss &&
+    rowsShortfall(table, episode.onset) < ROWS.shareLoss / 2;
+  // More rows than usual are no duplicates while the input has enough for them.
+  const isCarried =
+    keptOutFlood || (!isFixed && (mixMoved(context, episode) || (observed > expected && observed <= 1)));
   const names = followed.inputs.map(({ urn }) => nameOf(urn)).join(" and ");
-  return fromEpisode(context, episode, ({ latest: { observed, expected } }) => ({
+  return fromEpisode(context, episode, () => ({
     failureClass: observed > expected ? "duplication" : "volume_loss",
     description: `has had ${percent(observed / expected)} of its usual rows for each row of ${names}`,
     evidence: { share_of_input: figure(observed), usual_share_of_input: figure(expected) },
     query: queryShowing(table),
-    // More rows than usual are no duplicates while the input has enough for them.
-    standing: !isFixed && (mixMoved(context, episode) || (observed > expected && observed <= 1)) ? "carried" : "own",
+    standing: isCarried ? "carried" : "own",
   }));
 }
 
@@ -146,7 +159,7 @@ export function volumeFaults(context: CheckContext): Detection[] {
   const { table, inputs } = context;
   const followed =
     inputs.length > 0 && inputs.every(({ step }) => step >= table.step) ? followedCount(context) : undefined;
-  if (followed && (!table.schedule.steady || followed.spread < ROWS.fixedShareSpread))
-    return lostShare(context, followed);
+  const isCopy = followed?.whole && followed.spread < ROWS.fixedShareSpread;
+  if (followed && (!table.schedule.steady || isCopy)) return lostShare(context, followed);
   return table.schedule.steady ? lostEntities(context) : [];
 }

@@ -58,6 +58,10 @@ export async function readSqlHistory(
   const runDates = moved.length > 0 ? [...new Set([...candidates.slice(0, 1), ...moved])] : candidates.slice(0, 1);
   const fixed = current.dates.filter((date) => !runDates.includes(date));
 
+  // Ingestion can lag a run by any time, but a date in the same place as the current run's was a run's too.
+  const runDatesOf = ({ dates }: CompiledSql, stamp: Stamp): string[] =>
+    dates.length === current.dates.length ? dates.slice(dates.length - candidates.length) : datesUpToRun(dates, stamp);
+
   const earlier: EarlierSql[] = [];
   let next = { ...current, stamp: source.stamp, meaning: current.fingerprint(candidates) } as {
     text: string;
@@ -67,7 +71,7 @@ export async function readSqlHistory(
   };
   for (const { compiled, ...version } of stored) {
     if (next.stamp.time < since) break;
-    const dates = "dates" in compiled ? datesUpToRun(compiled.dates, version.stamp) : [];
+    const dates = "dates" in compiled ? runDatesOf(compiled, version.stamp) : [];
     const meaning = "dates" in compiled ? compiled.fingerprint(dates) : version.text;
     if (meaning !== next.meaning) {
       // A changed macro or variable shows only in the compiled text.

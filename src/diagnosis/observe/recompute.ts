@@ -84,7 +84,7 @@ class Recomputer {
 
   /** For each day that either side has, oldest first, how far apart they are. */
   #distances(one: DayProfile[], others: DayProfile[][]): number[] {
-    const compared = { columns: this.#columns, segments: this.#request.table.survey.segments };
+    const compared = { columns: this.#columns, segments: this.#request.table.survey.segments, strict: !this.#span };
     const on = (days: DayProfile[], day: number): DayProfile | undefined => days.find((found) => found.day === day);
     const days = [...new Set([one, ...others].flat().map(({ day }) => day))].sort((a, b) => a - b);
     return days.map((day) =>

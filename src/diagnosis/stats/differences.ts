@@ -1,5 +1,6 @@
 import { isEqual, maxBy, meanBy, sumBy } from "es-toolkit";
 import type { ColumnProfile, DayProfile, Figure } from "../../warehouse/profile.ts";
+import type { Reading } from "../../warehouse/sample.ts";
 import type { Survey } from "../../warehouse/survey.ts";
 import { REWRITE } from "../thresholds.ts";
 
@@ -12,7 +13,10 @@ export interface Difference {
   size: number;
 }
 
-export type Compared = Pick<Survey, "columns" | "segments">;
+export interface Compared extends Pick<Survey, "columns" | "segments"> {
+  /** Makes no allowance for what a few missing rows do to the other figures. */
+  strict?: boolean;
+}
 
 /** What is left of a difference once the part that missing rows could account for is taken off. */
 const beyond = (difference: number, allowance: number): number =>
@@ -50,11 +54,10 @@ function valueDifferences(
 }
 
 function columnDifferences(
-  role: string,
-  isSegment: boolean,
+  { segments, strict }: Compared,
+  { name: column, role }: Reading,
   a: DayProfile | undefined,
   b: DayProfile | undefined,
-  column: string,
 ): Record<"nulls" | "invalid" | "values", number[]> {
   const [x, y] = [a?.columns?.[column], b?.columns?.[column]];
   if (!a || !b || !x || !y) return { nulls: [], invalid: [], values: [] };
@@ -63,7 +66,7 @@ function columnDifferences(
   return {
     nulls: [beyond(y.count / b.rows - x.count / a.rows, rows)],
     invalid: [beyond((x.invalid ?? 0) / a.rows - (y.invalid ?? 0) / b.rows, rows)],
-    values: valueDifferences(role, isSegment, x, y, Math.max(counted, rows)),
+    values: valueDifferences(role, segments.includes(column), x, y, strict ? 0 : Math.max(counted, rows)),
   };
 }
 
@@ -81,14 +84,15 @@ function largestCommon(lists: number[][]): number {
  * lies between two of theirs does not differ.
  */
 export function differencesFrom(
-  { columns, segments }: Compared,
+  compared: Compared,
   actual: DayProfile | undefined,
   others: (DayProfile | undefined)[],
 ): Difference[] {
   const rows = others.map((other) => [
     ((actual?.rows ?? 0) - (other?.rows ?? 0)) / Math.max(actual?.rows ?? 0, other?.rows ?? 0, 1),
   ]);
-  const byColumn = columns.flatMap(({ name: column, role }) => {
+  const byColumn = compared.columns.flatMap((reading) => {
+    const column = reading.name;
     // Nearly every column of nearly every day is the same to the last digit.
     if (
       others.some(
@@ -96,7 +100,7 @@ export function differencesFrom(
       )
     )
       return [];
-    const found = others.map((other) => columnDifferences(role, segments.includes(column), actual, other, column));
+    const found = others.map((other) => columnDifferences(compared, reading, actual, other));
     return (["nulls", "invalid", "values"] as const).map((kind) => ({
       column,
       kind,

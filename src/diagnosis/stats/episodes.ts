@@ -16,6 +16,8 @@ export interface Episode<Found extends Deviation = Deviation> {
   days: number[];
   deviations: Found[];
   latest: Found;
+  /** Its first week. What caused it shows then, before everything has had time to drift. */
+  onset: number[];
   /** 1 at the bar. */
   strength: number;
 }
@@ -28,6 +30,8 @@ export interface EpisodeTest<Found extends Deviation = Deviation> {
   learn(reference: number[]): ((day: number) => Found | undefined) | undefined;
   /** Reports an episode although the figure has done the same before. */
   ignoresPrecedent?: boolean;
+  /** The figure may wander by itself, so only an episode that begins in the recent periods counts. */
+  mayWander?: boolean;
 }
 
 /** Which periods are judged, and which they are judged against. */
@@ -92,6 +96,7 @@ function episodeFrom<Found extends Deviation>(
   const found = { days: current.flatMap((run) => run.days), deviations: current.flatMap((run) => run.deviations) };
   const latest = found.deviations.at(-1);
   if (!latest || (found.days.at(-1) ?? 0) < timeline.recentFrom) return undefined;
+  if (!lasting && test.mayWander && (found.days[0] ?? 0) < onset) return undefined;
   if (lasting && (found.days[0] ?? 0) > (later[1] ?? onset)) return undefined;
   if (lasting === "step" && found.days.length < HISTORY.stepHolds * later.length) return undefined;
 
@@ -99,7 +104,7 @@ function episodeFrom<Found extends Deviation>(
   // One precedent may be an old incident, unless history begins with it: then the figure has gone back to what it was.
   const wentBack = precedents[0]?.days[0] === reference[0] && (precedents[0]?.days.length ?? 0) >= 3;
   if (!test.ignoresPrecedent && (precedents.length >= 2 || wentBack)) return undefined;
-  return { ...found, latest, strength: Math.max(...current.map(strengthOf)) };
+  return { ...found, latest, onset: found.days.slice(0, 7), strength: Math.max(...current.map(strengthOf)) };
 }
 
 function search<Found extends Deviation>(
@@ -111,7 +116,9 @@ function search<Found extends Deviation>(
   const recent = days.findIndex((day) => day >= recentFrom);
   if (recent < 0 || (test.isSuspect && !days.slice(recent).some(test.isSuspect))) return undefined;
   const frozen = faultSince === undefined ? recent : days.findIndex((day) => day >= faultSince);
-  const step = changePoint(days.map(test.series), HISTORY.minPeriodsBeforeOldStep) ?? recent;
+  const step = test.mayWander
+    ? recent
+    : (changePoint(days.map(test.series), HISTORY.minPeriodsBeforeOldStep) ?? recent);
   return (
     (frozen < recent ? episodeFrom(days, frozen, "fault", timeline, test) : undefined) ??
     (step < recent ? episodeFrom(days, step, "step", timeline, test) : undefined) ??

@@ -63,7 +63,7 @@ function chanceOfSilence({ table, inputs }: Loads, day: number): number {
 
 /** The scheduled days among some silent ones, and how many times over their silence passes the bar. */
 export function weighSilence(loads: Loads, silent: number[]): Pick<Lateness, "missed" | "strength"> {
-  const { cadence, longestGap } = loads.table.schedule;
+  const { skip, longestGap } = loads.table.schedule;
   const chances = silent.map((day, n) => ({
     day,
     // After a month of silence, the finer reasons no longer matter.
@@ -71,7 +71,10 @@ export function weighSilence(loads: Loads, silent: number[]): Pick<Lateness, "mi
   }));
   const missed = chances.filter(({ chance }) => chance < 1).map(({ day }) => day);
   const logChance = chances.reduce((total, { chance }) => total + Math.log(chance), 0);
-  const bursty = cadence === "irregular" && silent.length <= 3 * longestGap;
+  // The quiet days of a table that often has some come in runs, as between two campaigns, so they are not independent.
+  const oftenSilent = skip.filter((chance) => chance >= CHANCE.oftenSilent && chance < 1).length >= 4;
+  const bursty =
+    (oftenSilent || loads.table.schedule.cadence === "irregular") && silent.length <= CHANCE.longestGaps * longestGap;
   return { missed, strength: bursty ? 0 : logChance / Math.log(CHANCE.silence) };
 }
 

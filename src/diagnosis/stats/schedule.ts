@@ -92,13 +92,13 @@ function skipChances(days: DayProfile[], steady: boolean): number[] {
   const open = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < 0.85);
   const closed = open.filter((day) => !rows.has(day)).length;
   const scattered = closed > 1 ? closed / open.length : 0;
+  const thinnest = days.map((day) => day.rows).sort((a, b) => a - b)[Math.floor(days.length / 10)] ?? 0;
   return missedOn.map((share, weekday) => {
     if (share >= 0.85) return 1;
     const counts = days.filter(({ day }) => weekdayOf(day) === weekday).map((day) => day.rows);
-    const typical = median(counts);
-    // A few weeks can leave one weekday of a sparse table without a miss, by luck.
-    const sparse = scattered >= 0.1 && typical < 10 ? scattered : 0;
-    return Math.max(share >= 0.4 ? share : usual, steady ? 0 : chanceOfNone(typical), sparse);
+    // Events come in bursts, so it is a slow day's count that says how likely none is.
+    const slowDay = Math.min(median(counts), thinnest);
+    return Math.max(share >= 0.4 ? share : usual, steady ? 0 : chanceOfNone(slowDay), scattered >= 0.1 ? scattered : 0);
   });
 }
 
