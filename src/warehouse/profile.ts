@@ -67,7 +67,8 @@ function numberOf({ role, value, clock, type }: Reading, dialect: Dialect): stri
   if (role === "opaque") return `CASE WHEN ${value} IS NOT NULL THEN 0.0 END`;
   // A table may store as an integer what its SQL computes as a decimal.
   const text = dialect.text(isNumberType(familyOf(type)) && !dialect.loose ? dialect.double(value) : value);
-  return dialect.hash(text);
+  // Some engines give NULL a hash of its own.
+  return `CASE WHEN ${value} IS NOT NULL THEN ${dialect.hash(text)} END`;
 }
 
 function measure(

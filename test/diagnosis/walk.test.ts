@@ -244,7 +244,7 @@ describe.skipIf(!hasShared())("on the output of DataHub's own sources", () => {
 
   it("Feast's feature table leads to its features, and they to sources outside the warehouse", async () => {
     const { sources } = await sample("feast.json");
-    const diagnosis = await diagnose(
+    const { diagnosis } = await diagnose(
       "urn:li:mlFeatureTable:(urn:li:dataPlatform:feast,feature_store.transformed_conv_rate)",
       DUE,
       sources,

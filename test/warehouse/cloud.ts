@@ -21,6 +21,8 @@ async function transpiledDuckDb(dialect: string, database: string) {
   await own.run(
     `SET GLOBAL TimeZone = 'UTC'; ATTACH ':memory:' AS ${database}; CREATE SCHEMA ${database}.sales; USE ${database}.sales`,
   );
+  // DuckDB lacks BigQuery's hash, and any other does as well.
+  await own.run("CREATE MACRO memory.main.farm_fingerprint(text) AS CAST(hash(text) >> 1 AS BIGINT)");
   const running = new Set<DuckDBConnection>();
   return {
     own,
@@ -166,7 +168,11 @@ export async function bigQueryRig(): Promise<
         .map((row) => ({ f: row.map((value) => ({ v: value === null ? null : String(value) })) }));
       return {
         jobComplete: true,
-        schema: { fields: reader.columnNames().map((name) => ({ name, type: "FLOAT" })) },
+        schema: {
+          fields: reader
+            .columnNames()
+            .map((name, n) => ({ name, type: String(reader.columnType(n)) === "VARCHAR" ? "STRING" : "FLOAT" })),
+        },
         rows,
       };
     } catch (error) {

@@ -47,7 +47,7 @@ export async function createTable(rig: Rig, name: string, columns: Record<string
 /** It holds the night on which New York's clocks went forward. */
 export const SPAN = { from: dayOf("2026-02-01"), through: dayOf("2026-03-12") };
 
-const REQUEST = { span: SPAN, key: [], recentDays: 7, mayName: () => true, light: false, isRoot: false };
+const REQUEST = { span: SPAN, key: [], recentDays: 7, mayName: () => true, light: false };
 
 export function connectTo(rig: Pick<Rig, "settings" | "engines" | "prefix">, settings = {}) {
   const warehouses = openWarehouses(parseConfig({ warehouses: [{ ...rig.settings, ...settings }] }), rig.engines);

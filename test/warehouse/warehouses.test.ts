@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { datasetUrn } from "../../src/datahub/urn.ts";
+import { refreshObservation } from "../../src/diagnosis/observe/refresh.ts";
 import { isCodeName, matchesPattern } from "../../src/warehouse/columns.ts";
 import { importDriver } from "../../src/warehouse/engine.ts";
 import { openWarehouses } from "../../src/warehouse/warehouses.ts";
-import { SPAN } from "./rig.ts";
 
 describe("a dataset goes to the connection that serves it", () => {
   const warehouses = [
@@ -14,7 +14,7 @@ describe("a dataset goes to the connection that serves it", () => {
     { platform: "postgres", env: "DEV", url: "postgres://dev/shop" },
   ];
   const describeBy = ({ url }) => ({ describe: (name) => Promise.reject(new Error(`${url} ${Object.values(name)}`)) });
-  const { probe } = openWarehouses(parseConfig({ warehouses }), {
+  const { read } = openWarehouses(parseConfig({ warehouses }), {
     postgres: async () => ({ connect: describeBy as never }),
   });
 
@@ -25,7 +25,7 @@ describe("a dataset goes to the connection that serves it", () => {
     ["crm.public.orders", "PROD", "no connection serves"],
     ["us.shop.public.orders", "PROD", "no connection serves"],
   ])("%s in %s", async (name, env, why) => {
-    const result = await probe(datasetUrn("postgres", name, env), { span: SPAN, settings: {}, key: [] });
+    const result = await read(datasetUrn("postgres", name, env), (engine, table) => engine.describe(table));
     expect(result).toMatchObject({ unprobed: { why: expect.stringContaining(why) } });
   });
 });
@@ -42,12 +42,14 @@ it.each([
 
 it.each([
   ["a missing table", async () => undefined, "permanent"],
-  ["a refused connection", () => Promise.reject(new Error("connect ECONNREFUSED")), "passing"],
+  ["a refused connection", () => Promise.reject(new Error("connect ECONNREFUSED")), "transient"],
 ])("takes %s for what it is", async (_name, describe, failure) => {
-  const { probe } = openWarehouses(parseConfig({ warehouses: [{ platform: "postgres", url: "postgres://db/shop" }] }), {
+  const { read } = openWarehouses(parseConfig({ warehouses: [{ platform: "postgres", url: "postgres://db/shop" }] }), {
     postgres: async () => ({ connect: () => ({ describe }) as never }),
   });
-  const result = await probe(datasetUrn("postgres", "shop.public.orders"), { span: SPAN, settings: {}, key: [] });
+  const result = await read(datasetUrn("postgres", "shop.public.orders"), (engine, table) =>
+    refreshObservation(engine, table, {} as never, undefined),
+  );
   expect(result).toMatchObject({ failure });
 });
 

@@ -50,6 +50,8 @@ function Verdict({ diagnosis }: { diagnosis: Diagnosis }): VNode {
           Subject: <Entity urn={diagnosis.subjectUrn} />,
           Culprit: culprit && entities([culprit.urn], { assets: true }),
           Fault: fault?.join(""),
+          Owners: entities(culprit?.owners ?? []),
+          "Next step": diagnosis.nextStep,
           "Also broken": entities(otherFaults.map(({ urn }) => urn)),
           "Features reached": entities(diagnosis.affectedFeatures, { most: 6 }),
           Deployments: entities(diagnosis.deployments, { most: 6 }),

@@ -57,18 +57,30 @@ function Table({ hop, diagnosis }: { hop: Hop; diagnosis: Diagnosis }): VNode {
           <Prose text={sentence(why)} />
         </p>
       )}
-      {findings.map(({ failureClass, column, description, evidence }) => (
+      {findings.map(({ failureClass, column, description, evidence, recomputed, deploy, query }) => (
         <div key={`${failureClass} ${column}`} class="stack tight">
           <p>
             <strong>{labelOf(failureClass)}.</strong> <Prose text={`It ${description}.`} />
           </p>
-          <Facts inline of={factsOf(evidence)} />
+          <Facts inline of={factsOf({ ...evidence, ...recomputed })} />
+          {deploy && <pre class="sql">{deploy.diff}</pre>}
+          {query && (
+            <details>
+              <summary>A query that shows it</summary>
+              <pre class="sql">{query}</pre>
+            </details>
+          )}
         </div>
       ))}
       {changes.map(({ description }) => (
         <Notice key={description} tone="info">
           <Prose text={`A change entered here: ${description}.`} />
         </Notice>
+      ))}
+      {hop.notes?.map((note) => (
+        <p key={note} class="quiet">
+          <Prose text={`It ${note}.`} />
+        </p>
       ))}
       {configure && <Notice tone="info">To see more: {configure}</Notice>}
       <Facts

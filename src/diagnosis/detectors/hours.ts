@@ -46,10 +46,11 @@ export function shiftedHours(context: CheckContext): Detection[] {
       const typical = kinds.filter((days) => days.length > 0).map(typicalOf);
       return (day) => {
         const shares = byDay.get(day) ?? [];
-        const fit = (shift: number): number => Math.min(...typical.map((usual) => distance(usual, shares, shift)));
-        if (fit(0) < HOURS.moved) return undefined;
-        const shift = minBy(SHIFTS, fit) ?? 0;
-        const better = fit(0) / Math.max(fit(shift), 0.01);
+        const distanceAt = (shift: number): number =>
+          Math.min(...typical.map((usual) => distance(usual, shares, shift)));
+        if (distanceAt(0) < HOURS.moved) return undefined;
+        const shift = minBy(SHIFTS, distanceAt) ?? 0;
+        const better = distanceAt(0) / Math.max(distanceAt(shift), 0.01);
         return better >= HOURS.betterFit
           ? { z: (CHANCE.z * better) / (1.5 * HOURS.betterFit), size: Math.abs(shift), observed: shift, expected: 0 }
           : undefined;

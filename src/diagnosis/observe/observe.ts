@@ -3,7 +3,7 @@ import { digest } from "../../base/digest.ts";
 import { loadParser } from "../../sql/parse.ts";
 import type { ReadResult } from "../../warehouse/warehouses.ts";
 import type { LearnedByTable } from "../baseline.ts";
-import { ageOf, type Due, endOf, spanOf } from "../due.ts";
+import { ageOf, type Due, endOf, nowOf, spanOf } from "../due.ts";
 import { settingsOf } from "../lineage/hop-kind.ts";
 import { lookbacksOf } from "../lineage/impact.ts";
 import { readSqlHistory } from "../lineage/sql-history.ts";
@@ -49,16 +49,21 @@ function probe(run: Run, table: Table, isCached: boolean): Promise<Read> {
   );
   const faultSince = faults.length > 0 ? Math.min(...faults.map(({ since }) => since)) : undefined;
   const span = spanOf(first, isCached ? { instant: Date.now() } : due, diagnosis.history + diagnosis.recent);
+  const settings = {
+    time_zone: sources.warehouses.connectionOf(urn)?.settings.time_zone,
+    ...settingsOf(urn, diagnosis),
+  };
+  const delayMs = "date" in due ? 0 : (settings.delay ?? learned?.get(urn)?.delayMs ?? DAY_MS);
   const request: RefreshRequest = {
     span: { ...span, from: Math.min(span.from, (faultSince ?? span.through) - daysIn(diagnosis.history)) },
     key,
     knownTime: learned?.get(urn)?.baseline?.timeColumn,
-    settings: { time_zone: sources.warehouses.connectionOf(urn)?.settings.time_zone, ...settingsOf(urn, diagnosis) },
+    settings,
     recentDays: daysIn(diagnosis.recent),
     mayName: (column) => mayName(table, column, diagnosis),
     light: run.light === true && faultSince === undefined && !learned?.get(urn)?.baseline?.blamed,
     faultSince,
-    isRoot: inputs.length === 0,
+    dueDay: inputs.length > 0 ? undefined : Math.floor((nowOf(due, settings.time_zone) * 1000 - delayMs) / DAY_MS) - 1,
   };
   return run.withCache(urn, async (cached) => {
     const isShared =

@@ -15,6 +15,8 @@ import type { CachedObservation } from "./profile-cache.ts";
 /** A little under a day, so that a daily look that comes early still reads the judged days again. */
 const VERIFY_EVERY_MS = 20 * 3_600_000;
 const SURVEY_EVERY_MS = 7 * DAY_MS;
+/** A span ends tomorrow and a load may be two days behind, so this reaches one day that is older than the judged ones. */
+const OLDER_DAYS_READ = 4;
 
 export interface RefreshRequest extends SurveyRequest {
   recentDays: number;
@@ -24,8 +26,8 @@ export interface RefreshRequest extends SurveyRequest {
   light: boolean;
   /** The days from this one on are read again in any case, because they were faulty. */
   faultSince?: number;
-  /** The table has no inputs, so a gap in it may be a holiday. */
-  isRoot: boolean;
+  /** For a root, whose gaps may be holidays: the last day that is due. */
+  dueDay?: number;
 }
 
 /** The length in days of the newest stretch in which most of a column is null. 0 if it has no values at all. */
@@ -66,10 +68,10 @@ function revisionsOf(
 async function readYearBefore(
   engine: Engine,
   { survey, days, span }: Probe,
-  { recentDays }: RefreshRequest,
+  { recentDays, dueDay: last }: RefreshRequest,
 ): Promise<number[]> {
+  if (last === undefined || !survey.time) return [];
   const present = new Set(days.map(({ day }) => day));
-  const last = Math.min(span.through, Math.floor(Date.now() / DAY_MS) - 1);
   const from = Math.min(last - 2 * recentDays, span.from + 10 * recentDays);
   const gaps = range(from, Math.max(from, last + 1)).filter(
     (day) => !present.has(day) && present.has(day - 7) && present.has(day - 14),
@@ -82,7 +84,7 @@ async function readYearBefore(
 /** The cached days, with the newest of them read again. Undefined if what was read casts doubt on the older ones. */
 async function readNewest(
   engine: Engine,
-  { probe }: CachedObservation,
+  { probe, recomputation }: CachedObservation,
   request: RefreshRequest,
   light: boolean,
 ): Promise<Probe | undefined> {
@@ -92,7 +94,7 @@ async function readNewest(
   const unfilled = Math.max(...survey.columns.map(({ name }) => unfilledDays(probe.days, name)));
   const from = Math.max(
     probe.span.from,
-    light ? last - 1 : Math.min(last - unfilled - 1, span.through - 2 * recentDays, faultSince),
+    light ? last - 1 : Math.min(last - unfilled - 1, span.through - recentDays - OLDER_DAYS_READ, faultSince),
   );
   const fresh = await readDays(
     engine,
@@ -106,7 +108,9 @@ async function readNewest(
       ({ size, kind }) => Math.abs(size) >= RECOMPUTATION.matters && !(kind === "nulls" && size > 0),
     );
   const oldest = probe.days.slice(0, -1).find(({ day }) => day >= from);
-  if (fresh.days.length === 0 || (oldest && hasChanged(oldest))) return undefined;
+  // A table that is compared with its SQL may restate its history every day, and is not judged by it.
+  const isRecomputed = recomputation !== undefined && !("why" in recomputation);
+  if (fresh.days.length === 0 || (oldest && !isRecomputed && hasChanged(oldest))) return undefined;
   return {
     ...probe,
     span: { from: probe.span.from, through: span.through },
@@ -154,7 +158,7 @@ export async function refreshObservation(
     ...cached,
     probe,
     ...revisionsOf(cached, probe, now),
-    yearBefore: request.isRoot && probe.survey.time ? await readYearBefore(engine, probe, request) : [],
+    yearBefore: await readYearBefore(engine, probe, request),
     request: asked,
     surveyedAt: newest && cached ? cached.surveyedAt : now,
     verifiedAt: newest && light ? cached.verifiedAt : now,

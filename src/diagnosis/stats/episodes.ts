@@ -62,7 +62,8 @@ function runsOf<Found extends Deviation>(days: number[], judge: (day: number) =>
       open = undefined;
       continue;
     }
-    if (!open) runs.push((open = { days: [], deviations: [] }));
+    open ??= { days: [], deviations: [] };
+    if (open.days.length === 0) runs.push(open);
     open.days.push(day);
     open.deviations.push(deviation);
   }

@@ -30,7 +30,7 @@ describe("DuckDB", () => {
     const script = `require("@duckdb/node-api").DuckDBInstance.create(process.argv[1])
       .then((db) => db.connect()).then((connection) => connection.run("CREATE TABLE later AS SELECT 1 AS n"))`;
     await promisify(execFile)(process.execPath, ["-e", script, path]);
-    expect((await warehouse.probe("later")).days).toMatchObject([{ rows: 1 }]);
+    expect((await warehouse.probe("later")).total?.rows).toBe(1);
   });
 
   it("cannot write, and never creates a missing file", async () => {

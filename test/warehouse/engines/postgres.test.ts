@@ -35,24 +35,45 @@ describe.skipIf(!hasPostgres())("Postgres", () => {
     await rig().run(`CREATE TYPE mood AS ENUM ('ok');
       CREATE MATERIALIZED VIEW odd AS SELECT DATE '2026-03-01' AS day, gen_random_uuid() AS id, '{}'::json AS body,
         ARRAY[1] AS list, 'ok'::mood AS mood, x::real AS score, x::numeric AS exact FROM unnest(ARRAY['NaN', '2']) x`);
-    const { key, days } = await connect().probe("odd");
-    expect(key?.columns).toEqual(["id"]);
-    expect(days[0]?.values.slice(-2)).toMatchObject([
-      { count: 1, mean: 2 },
-      { count: 1, mean: 2 },
-    ]);
+    const { survey, days } = await connect().probe("odd");
+    expect(survey.key?.columns).toEqual(["id"]);
+    expect(days[0]?.columns).toMatchObject({ score: { count: 1, mean: 2 }, exact: { count: 1, mean: 2 } });
   });
 
   it("fails on a column that it may not read, rather than calling it dropped", async () => {
     await rig().run("CREATE TABLE private (a int, b int); CREATE USER reader; GRANT SELECT (a) ON private TO reader");
     const url = rig().settings.url.replace("postgres@", "reader@");
-    expect(await connect({ url }).failure("private")).toContain("permission denied");
+    expect(await connect({ url }).failure("private")).toContain("permission was denied (42501)");
   });
 
   it("refuses to guess between tables that differ in case", async () => {
     await rig().run('CREATE TABLE "Twin" (a int); CREATE TABLE "TWIN" (a int)');
     expect(await connect().failure("twin")).toContain("several tables");
-    expect((await connect().probe("Twin")).empty).toBe(true);
+    expect((await connect().probe("Twin")).survey.empty).toBe(true);
+  });
+
+  it("passes on an error's code, and not the value that it quotes", async () => {
+    await rig().run("CREATE TABLE homes (address text); INSERT INTO homes VALUES ('12 Elm Street')");
+    await rig().run("CREATE VIEW numbered AS SELECT address::int AS number FROM homes");
+    expect(await connect().failure("numbered")).toBe(
+      "the probe failed: a value could not be converted or computed (22P02)",
+    );
+  });
+
+  it("knows when row-level security hides rows, also behind a view", async () => {
+    await rig().run(`CREATE USER tenant; CREATE TABLE secured AS SELECT 1 AS n; ALTER TABLE secured ENABLE ROW LEVEL SECURITY;
+      CREATE VIEW as_owner AS TABLE secured; CREATE VIEW as_caller WITH (security_invoker) AS TABLE secured;
+      GRANT SELECT ON secured, as_owner, as_caller TO tenant`);
+    const tenant = connect({ url: rig().settings.url.replace("postgres@", "tenant@") });
+    const restricted = () =>
+      Promise.all(
+        ["secured", "as_owner", "as_caller"].map(async (name) => (await tenant.probe(name)).survey.layout.restricted),
+      );
+    expect(await restricted()).toEqual([true, false, true]);
+    await rig().run("CREATE POLICY own ON secured TO tenant USING (n > 0)");
+    expect(await restricted()).toEqual([true, false, true]);
+    await rig().run("CREATE POLICY everything ON secured FOR SELECT TO tenant USING (true)");
+    expect(await restricted()).toEqual([false, false, false]);
   });
 
   it("keeps the password out of errors", async () => {

@@ -49,7 +49,7 @@ describe("SQLite", () => {
     await write("CREATE TABLE t (n); BEGIN EXCLUSIVE; INSERT INTO t VALUES (1), (2)");
     const probing = connectTo(rigAt(path)).probe("t");
     setTimeout(() => write("COMMIT"), 300);
-    expect((await probing).days).toMatchObject([{ rows: 2 }]);
+    expect((await probing).total?.rows).toBe(2);
   });
 
   it("sees what is committed to the write-ahead log, and not what is uncommitted", async () => {
@@ -57,19 +57,16 @@ describe("SQLite", () => {
     await writerOn(path)(
       "PRAGMA journal_mode = WAL; CREATE TABLE t (n); INSERT INTO t VALUES (1); BEGIN; INSERT INTO t VALUES (2)",
     );
-    expect((await connectTo(rigAt(path)).probe("t")).days).toMatchObject([{ rows: 1 }]);
+    expect((await connectTo(rigAt(path)).probe("t")).total?.rows).toBe(1);
   });
 
   it("reads a column by what it holds, whatever it is declared as", async () => {
     await rig().run(
       "CREATE TABLE loose (seen TIMESTAMP, fare, tip REAL); INSERT INTO loose VALUES (1772928000, '2.5', 'N/A'), (1772928060, 3.5, 1)",
     );
-    const { time, days } = await connectTo(rig()).probe("loose");
-    expect(time?.encoding).toBe("epoch_s");
-    expect(days[0]?.values.slice(1)).toMatchObject([
-      { count: 2, mean: 3 },
-      { count: 1, mean: 1 },
-    ]);
+    const { survey, days } = await connectTo(rig()).probe("loose");
+    expect(survey.time?.clock.encoding).toBe("epoch_s");
+    expect(days[0]?.columns).toMatchObject({ fare: { count: 2, mean: 3 }, tip: { count: 1, mean: 1 } });
   });
 
   it("cannot write", async () => {
