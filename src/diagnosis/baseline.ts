@@ -49,8 +49,11 @@ export interface Baseline {
   snapshot?: DayProfile;
   /** After a `logic_change`, the SQL whose result the table must give again. */
   heldTo?: EarlierSql;
-  /** A fault that showed only in a table below. It lasts for as long as this table stays as it was then. */
-  blamed?: { finding: Finding; profile: DayProfile };
+  /**
+   * A fault that showed only in a table below. In a table with no periods it lasts while the table keeps the `profile`
+   * that it had then. In any other it lasts while the table below shows it.
+   */
+  blamed?: { finding: Finding; shownBy: string; profile: DayProfile | null };
 }
 
 /** What Vigil remembers of one table between runs. */

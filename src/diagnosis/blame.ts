@@ -1,20 +1,19 @@
 import { sortBy } from "es-toolkit";
-import { DAY_MS, dateOf } from "../base/dates.ts";
+import { DAY_MS } from "../base/dates.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
 import { explains, type Located } from "./causes.ts";
 import { type Check, checkTable, detect, ranked } from "./check.ts";
 import { contextOf, type Facts } from "./context.ts";
-import type { Restatement } from "./detectors/deploys.ts";
-import { type Detection, detection } from "./detectors/detector.ts";
-import { describeDamage } from "./detectors/rewrites.ts";
+import type { Detection } from "./detectors/detector.ts";
 import { endOf } from "./due.ts";
 import { doubtFrom } from "./inconclusive.ts";
-import { type Impact, reachesSubject, spreadOf, touches } from "./lineage/impact.ts";
+import { reachesSubject, spreadOf } from "./lineage/impact.ts";
 import type { Table } from "./lineage/tables.ts";
 import type { Lineage } from "./lineage/upstream.ts";
 import { PERIOD_DAYS } from "./stats/schedule.ts";
 import { HISTORY } from "./thresholds.ts";
+import { traceToRoots } from "./trace.ts";
 
 /** What one table has to do with the subject's trouble. */
 export interface Judgement {
@@ -39,50 +38,6 @@ const BARE: Unprobed = {
   configure: "ingest its warehouse, and its dbt project if it has one, into DataHub",
 };
 
-const covers = (impact: Impact | undefined, { column }: Restatement["damage"]): boolean =>
-  impact !== undefined && (impact.rows !== null || (column !== null && touches(impact, column)));
-
-/** Finds the root whose content changed, when a table's older periods show that one did. */
-function traceRestatement(
-  lineage: Lineage,
-  checks: Map<string, Check>,
-  table: Table,
-  { since, damage }: Restatement,
-): Located | Unprobed {
-  const rows = damage.kind !== "rows" ? null : damage.size > 0 ? "multiplied" : "missing";
-  const candidates = lineage.tables
-    .filter(({ inputs }) => inputs.length === 0)
-    .flatMap((root) => {
-      const wholly = spreadOf(lineage.tables, root.urn, { rows: rows ?? "missing", columns: [] }).get(table.urn);
-      const feeds =
-        damage.column === null ? wholly?.rows === rows : wholly !== undefined && touches(wholly, damage.column);
-      return feeds ? [{ root, isLookup: checks.get(root.urn)?.cadence === "static" }] : [];
-    });
-  // Dated rows that are still there, day by day, are less likely to have been replaced than a dimension is.
-  const [first, second] = candidates.some(({ isLookup }) => isLookup)
-    ? candidates.filter(({ isLookup }) => isLookup)
-    : candidates;
-  const { failureClass, description } = describeDamage(damage);
-  const effect = `${description} since ${dateOf(since)}, and its earlier periods would too if they were built again`;
-  if (!first || second)
-    return {
-      why: `it ${effect}, so one of its sources has changed`,
-      configure: "compare its sources with an earlier copy",
-    };
-  const impact: Impact = { rows: rows ?? "missing", columns: [] };
-  const found = detection(
-    { failureClass, description: `has changed: ${nameOf(table.urn)} ${effect}`, evidence: {}, impact },
-    2,
-  );
-  const spread = spreadOf(lineage.tables, table.urn, { rows, columns: damage.column === null ? [] : [damage.column] });
-  return {
-    ...found,
-    finding: { ...found.finding, since: dateOf(since) },
-    table: first.root,
-    spread: spread.set(first.root.urn, impact),
-  };
-}
-
 /** Why a change of values that began before the recent periods is not what troubles the model now. */
 function excuseFor({ trainedAt }: Lineage, facts: BlameFacts, { days, finding }: Detection): string | undefined {
   const began = (days?.since ?? Number.NaN) * DAY_MS;
@@ -104,21 +59,8 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ju
     spread: spreadOf(tables, table.urn, found.impact),
   });
   const all = tables.flatMap((table) => checks.get(table.urn)?.detections.map((found) => locate(table, found)) ?? []);
-  const doubts = new Map<string, Unprobed>();
-  for (const table of tables.toReversed()) {
-    for (const restatement of checks.get(table.urn)?.restatements ?? []) {
-      if (all.some(({ standing, spread }) => standing === "own" && covers(spread.get(table.urn), restatement.damage)))
-        continue;
-      const isAfterDeploy = tables.some(({ urn }) => {
-        const observed = facts.observations.get(urn);
-        const deployed = observed && "value" in observed && (observed.value.deploys ?? []).length > 0;
-        return deployed && spreadOf(tables, urn, { rows: "missing", columns: [] }).has(table.urn);
-      });
-      const traced = isAfterDeploy ? undefined : traceRestatement(lineage, checks, table, restatement);
-      if (traced && "why" in traced) doubts.set(table.urn, traced);
-      else if (traced) all.push(traced);
-    }
-  }
+  const { traced, doubts } = traceToRoots(lineage, facts, checks, all);
+  all.push(...traced);
 
   // In a cycle each table is above the other, so the one that broke first is blamed, and then the one furthest away.
   const own = sortBy(

@@ -8,6 +8,8 @@ import type { Table } from "./lineage/tables.ts";
 export interface Located extends Detection {
   table: Table;
   spread: Map<string, Impact>;
+  /** The table below in which it shows, if its own figures do not show it. */
+  shownBy?: string;
 }
 
 /** Noise can move the first day on which a statistic shows, and a week's or a month's row starts before its days do. */

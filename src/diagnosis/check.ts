@@ -5,9 +5,10 @@ import type { Baseline } from "./baseline.ts";
 import { latestPeriodOf } from "./chart.ts";
 import { contextOf, type Facts } from "./context.ts";
 import { ComparedTable } from "./detectors/compared.ts";
-import { describeDeploy, logicChanges, type Restatement, restatements } from "./detectors/deploys.ts";
+import { describeDeploy, logicChanges } from "./detectors/deploys.ts";
 import type { CheckContext, Detection } from "./detectors/detector.ts";
 import { mismatches } from "./detectors/mismatch.ts";
+import { type SourceClue, sourceClues } from "./detectors/source-clues.ts";
 import { type Authority, DETECTORS } from "./detectors/table.ts";
 import { type Cadence, FAILURE_CLASSES, type Finding, type HopEvidence } from "./diagnosis.ts";
 import { doubtFrom, reasonForDoubt } from "./inconclusive.ts";
@@ -26,7 +27,7 @@ export type Check = Outcome & {
   urn: string;
   /** All that was found, whatever it counts for. */
   detections: Detection[];
-  restatements: Restatement[];
+  clues: SourceClue[];
   method: HopEvidence["method"];
   notes: string[];
   /** It passes only because someone has accepted that it stopped, is empty or differs from the catalog. */
@@ -131,7 +132,7 @@ function checkFrom(context: CheckContext, found: Detection[], compared?: Compare
     ...outcome,
     urn: table.urn,
     detections,
-    restatements: compared ? restatements(context, compared) : [],
+    clues: compared && !failure ? sourceClues(context, compared) : [],
     method: compared ? "recomputation" : "statistics",
     notes: notesOf(context, compared, detections),
     accepted:
@@ -158,7 +159,7 @@ export function checkTable(catalog: Table, facts: Facts, keeps: (found: Detectio
   const { urn } = catalog;
   const context = contextOf(catalog, facts);
   if ("why" in context) {
-    const unseen = { detections: [], restatements: [], method: null, notes: [], accepted: false, evidence: {} };
+    const unseen = { detections: [], clues: [], method: null, notes: [], accepted: false, evidence: {} };
     const unscheduled = { cadence: null, timeColumn: null, latestPeriod: null, nextPeriod: null };
     return {
       status: "unknown",

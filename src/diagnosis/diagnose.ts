@@ -46,13 +46,12 @@ function harmlessUntil({ trainedAt = 0 }: Lineage, { byGuard, healthyUntil = 0 }
 function failingCheck({ check, faults }: Judgement, { observations }: Facts): Check {
   const [fault] = faults;
   if (!fault) return check;
-  const { finding } = fault;
+  const { finding, shownBy } = fault;
   const observed = observations.get(check.urn);
-  const isOwn = check.detections.some((found) => found.finding === finding);
-  const profile = !isOwn && observed && "value" in observed ? observed.value.probe.total : null;
+  const profile = check.cadence === "static" && observed && "value" in observed ? observed.value.probe.total : null;
   const baseline =
-    check.baseline && profile
-      ? { ...check.baseline, snapshot: undefined, blamed: { finding, profile } }
+    check.baseline && shownBy
+      ? { ...check.baseline, snapshot: undefined, blamed: { finding, shownBy, profile } }
       : check.baseline;
   return { ...check, status: "fail", finding, evidence: { ...check.evidence, ...finding.evidence }, baseline };
 }

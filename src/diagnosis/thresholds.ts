@@ -96,7 +96,7 @@ export const SEGMENTS = {
 export const SCALE = {
   /** Prices double or treble. Nothing in the world grows eightfold overnight and keeps its shape. */
   beyondReason: 8,
-  /** A total or count can fall that far in a storm, so a table of few rows needs this. */
+  /** A total or count can fall that far in a storm, so for those any fall but one to a tenth must reach this. */
   beyondReasonForTotals: 50,
   /** Miles and kilometres, nautical miles, pounds, inches, feet and gallons. */
   unitFactors: [1.609, 1.852, 2.205, 2.54, 3.281, 3.785],

@@ -168,6 +168,27 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect((await project.judge()).blamed).toEqual(["raw_customers null_spike"]);
   });
 
+  it("keys that a dimension no longer matches are traced to the root that sends them", async () => {
+    const project = await start();
+    await project.run(
+      `update raw_orders set customer_id = customer_id + 10000 where placed_at >= '${dateOf(YESTERDAY - 1)}'`,
+    );
+    await project.build({ from: YESTERDAY - 1 });
+    expect(await project.judge()).toMatchObject({ blamed: ["raw_orders distribution_shift"], column: "customer_id" });
+  });
+
+  it("a deploy is found in a day that has loaded before it is due", async () => {
+    const project = await start();
+    project.edit(...CENTS);
+    await project.build();
+    await project.ingest();
+    const early = { instant: (YESTERDAY + 1) * DAY_MS + 1000 };
+    expect([(await project.judge({}, early)).blamed, (await project.judge({ byGuard: true }, early)).blamed]).toEqual([
+      ["fct_orders logic_change"],
+      [],
+    ]);
+  });
+
   it("a snapshot is compared by its current rows", async () => {
     const project = await start();
     await project.run(`alter table dim_customers add dbt_valid_to timestamp;

@@ -15,6 +15,8 @@ export class ComparedTable {
   readonly recomputation: Recomputation;
   /** The due days that the table or any version of its SQL has, oldest first. */
   readonly days: number[];
+  /** Later days that the table has loaded early. */
+  readonly earlyDays: number[];
   /** A difference counts from this day on. */
   readonly judgedFrom: number;
   readonly #table: TableSeries;
@@ -33,6 +35,7 @@ export class ComparedTable {
       (a, b) => a - b,
     );
     this.days = span ? all.filter(isDue) : all;
+    this.earlyDays = span ? actual.flatMap(({ day }) => (day > table.dueDay && day < table.today ? day : [])) : [];
     const latest = this.days.findLast((day) => on(actual, day)) ?? table.dueDay;
     this.judgedFrom = span ? Math.min(table.dueDay, latest) - judgedDays + 1 : 0;
   }

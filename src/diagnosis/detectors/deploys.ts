@@ -2,9 +2,8 @@ import { maxBy, sortBy, uniq } from "es-toolkit";
 import { listOf } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { Deploy } from "../diagnosis.ts";
-import { type Difference, damageOf } from "../stats/differences.ts";
-import { median } from "../stats/robust.ts";
-import { RECOMPUTATION, ROWS } from "../thresholds.ts";
+import type { Difference } from "../stats/differences.ts";
+import { RECOMPUTATION } from "../thresholds.ts";
 import { type ComparedTable, figuresOf, queryComparing } from "./compared.ts";
 import { type CheckContext, type Detection, detection } from "./detector.ts";
 
@@ -37,7 +36,7 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
   const isMaterial = ({ size }: Difference): boolean => Math.abs(size) >= RECOMPUTATION.least;
   const wasComputed = ({ column }: Difference): boolean =>
     column === null || earlier.expected.some(({ columns }) => columns && column in columns);
-  const byDay = compared.days.map((day) => {
+  const byDay = [...compared.days, ...compared.earlyDays].map((day) => {
     const made = compared
       .between(day, expected[0] ?? [], [earlier.expected])
       .filter((one) => isMaterial(one) && wasComputed(one));
@@ -82,32 +81,4 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
     span && days[0] !== compared.days[0] && context.catalog.sql?.source.materialization === "incremental" ? days : [],
   );
   return [{ ...found, recomputed: true }];
-}
-
-/** An incremental table's older periods are not what its SQL gives now, so an input's content changed on some day. */
-export interface Restatement {
-  /** The first day that was built from the inputs as they are now. */
-  since: number;
-  /** How the inputs' result differs from what the table stored before. */
-  damage: Difference;
-}
-
-/** Only restatements that leave the data worse, as a pipeline does, are of interest. Inputs gain rows and values all the time. */
-export function restatements({ table, observation }: CheckContext, compared: ComparedTable): Restatement[] {
-  const { span, columns } = compared.recomputation;
-  // After a deploy, older periods are expected to differ.
-  if (!span || (observation.deploys ?? []).length > 0) return [];
-  const periods = compared.days.filter((day) => compared.actual(day));
-  const survey = { ...table.survey, columns: table.survey.columns.filter(({ name }) => columns.includes(name)) };
-  const damages = periods.map((day): Difference | undefined => {
-    const [stored, now] = [compared.actual(day), compared.expected(day)];
-    if (!stored || compared.differences(day).length === 0) return undefined;
-    const isMultiplied = (now?.rows ?? 0) >= ROWS.shareGain * stored.rows;
-    return isMultiplied ? { column: null, kind: "rows", size: 1 } : damageOf(survey, { ...stored, repeats: 0 }, now);
-  });
-  const last = damages.findLastIndex(Boolean);
-  const [damage, since] = [damages[last], periods[last + 1]];
-  if (!damage || since === undefined || since < compared.judgedFrom) return [];
-  const throughout = median(damages.slice(0, last + 1).map((one) => Number(one !== undefined))) === 1;
-  return throughout && last >= 2 ? [{ since, damage }] : [];
 }

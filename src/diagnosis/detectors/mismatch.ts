@@ -132,7 +132,7 @@ export interface Mismatches {
 function dailyMismatches(context: CheckContext, compared: ComparedTable): Mismatches {
   const { table, timeline, catalog } = context;
   const periods = compared.days.filter((day) => compared.actual(day));
-  const newest = periods.at(-1) ?? 0;
+  const newest = compared.earlyDays.at(-1) ?? periods.at(-1) ?? 0;
   const found: Mismatches = { detections: missingDays(context, compared), unverified: [] };
   const isThin = (day: number): boolean =>
     !table.schedule.steady &&
@@ -158,7 +158,7 @@ function dailyMismatches(context: CheckContext, compared: ComparedTable): Mismat
         },
       },
     );
-    if (episode && isLargeOrLevel(episode, newest)) {
+    if (episode && isLargeOrLevel(episode, periods.at(-1))) {
       found.detections.push(
         mismatch(context, compared, { ...measure, size: episode.latest.observed }, episode.days, episode.strength),
       );

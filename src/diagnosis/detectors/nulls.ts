@@ -124,8 +124,8 @@ const shownBy = (table: TableSeries, columns: string[]): string =>
   queryShowing(table, (quote) => columns.map((column, n) => `COUNT(${quote(column)}) AS not_null_${n + 1}`));
 
 /** A column that has gone null apart from the columns that it has always gone with. */
-export function nullSpikes(context: CheckContext): Detection[] {
-  return context.table.columnsWith(...ROLES).flatMap((column) => {
+export function nullSpikes(context: CheckContext, columns = context.table.columnsWith(...ROLES)): Detection[] {
+  return columns.flatMap((column) => {
     const episode = findSpike(context, column);
     if (!episode || isFilledLater(context, column, episode)) return [];
     return fromEpisode(context, episode, ({ latest }) => ({

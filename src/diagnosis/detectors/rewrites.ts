@@ -39,7 +39,7 @@ export function rewrittenHistory(context: CheckContext): Detection[] {
   const { table, observation, baseline, timeline } = context;
   const { survey, total } = table.probe;
   if (
-    baseline?.blamed &&
+    baseline?.blamed?.profile &&
     total &&
     !damageOf(survey, total, baseline.blamed.profile) &&
     !damageOf(survey, baseline.blamed.profile, total)

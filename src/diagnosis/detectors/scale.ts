@@ -35,9 +35,9 @@ export function rescaledColumns(context: CheckContext): Detection[] {
           const reshaped =
             Math.abs(shape(day) - usualShape.center(day)) >
             Math.max(SCALE.sameShape * usualShape.center(day), 3 * usualShape.spread, 0.01);
-          const fits =
-            size >= Math.log(SCALE.beyondReasonForTotals) ||
-            (!reshaped && (isUnit || (!holdsTotals && size >= Math.log(SCALE.beyondReason))));
+          const isTenfold = Math.abs(size - Math.LN10) <= SCALE.unitPrecision + Math.min(2.5 * noise, 0.2);
+          const isBeyondReason = size >= Math.log(SCALE.beyondReason) && (!holdsTotals || shift > 0 || isTenfold);
+          const fits = size >= Math.log(SCALE.beyondReasonForTotals) || (!reshaped && (isUnit || isBeyondReason));
           return fits
             ? {
                 z: zScore(shift, usual, noise),

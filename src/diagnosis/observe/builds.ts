@@ -29,21 +29,23 @@ export interface RunnableSql {
 export function punctualBuilds(
   table: TableSeries,
   { compiled, runDates }: RunnableSql,
-  datesMove: boolean,
-  hasDatedInputs: boolean,
+  { datesMove, hasDatedInputs, isStamped }: { datesMove: boolean; hasDatedInputs?: boolean; isStamped?: boolean },
 ): Build[] {
   const { dueDay, today } = table;
   const written = runDates[0] === undefined ? undefined : dayOf(runDates[0]);
   const realToday = Math.floor(wallOf(Date.now(), table.survey.zone) / DAY);
   // Some schedulers pass the day of the data, not of the run. A catalog that already has the next day's date rules that out.
-  const earliest = written !== undefined && written <= dueDay ? dueDay : dueDay + 1;
+  const earliest = isStamped || (written !== undefined && written <= dueDay) ? dueDay : dueDay + 1;
   const asWritten = written !== undefined && (written >= earliest || !datesMove) ? [written] : [];
   const dependsOnDay = written !== undefined || compiled.readsClock;
   const runDays = dependsOnDay ? [...asWritten, today, earliest, realToday] : [today];
   const builds = [
     ...runDays.map((runDay) => ({ runDay, cutoff: null })),
     ...(hasDatedInputs
-      ? [dueDay, today - 1].map((cutoff) => ({ runDay: dependsOnDay ? cutoff + 1 : today, cutoff }))
+      ? [dueDay, today - 1, ...(isStamped ? [dueDay - 1] : [])].map((cutoff) => ({
+          runDay: dependsOnDay ? cutoff + 1 : today,
+          cutoff,
+        }))
       : []),
   ];
   return uniqBy(builds, ({ runDay, cutoff }) => `${runDay} ${cutoff}`);

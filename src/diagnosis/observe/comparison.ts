@@ -11,6 +11,8 @@ export interface Comparison {
   /** SQL that keeps the table's current rows, where it holds earlier states too. */
   where?: string;
   columns: Reading[];
+  /** Each run adds the whole result under the run's own date. */
+  isStamped: boolean;
 }
 
 export function comparisonOf(
@@ -27,7 +29,6 @@ export function comparisonOf(
   const quoted = (name: string): string => probe.sql.columns[name] ?? name;
 
   const validTo = materialization === "snapshot" ? columnNamed(survey.columns, "dbt_valid_to")?.name : undefined;
-  // Each run adds the whole result under the run's own date.
   const stamped = time && keepsRows && time.sources.length === 0 && followsRun(time) ? survey.time?.column : undefined;
   const isPerEntity =
     !keepsRows && survey.key?.origin === "identifier" && lineage.columns.some(({ aggregated }) => aggregated);
@@ -41,10 +42,16 @@ export function comparisonOf(
     return !(keepsRows && !stamped && followsRun(output));
   });
   if (validTo)
-    return { whole, columns, where: `(${quoted(validTo)} IS NULL OR ${quoted(validTo)} > CURRENT_TIMESTAMP)` };
+    return {
+      whole,
+      columns,
+      isStamped: false,
+      where: `(${quoted(validTo)} IS NULL OR ${quoted(validTo)} > CURRENT_TIMESTAMP)`,
+    };
   return {
     whole,
     columns,
+    isStamped: stamped !== undefined,
     ...(stamped && { where: `${quoted(stamped)} = (SELECT MAX(${quoted(stamped)}) FROM ${survey.from})` }),
   };
 }

@@ -126,10 +126,10 @@ async function withRecomputation(
     seriesOf(urn, own, first).dueDay - judgedDays + 1,
     baseline?.fault?.since ?? series.today,
   );
-  const request = digest([current.text, series.dueDay, judgedFrom, suspects]);
+  const request = digest([current.text, series.dueDay, series.periods.at(-1), judgedFrom, suspects]);
   const read = await run.withCache(urn, async (cached) => {
     if (cached?.recomputed?.request === request && cached.recomputed.at >= own.verifiedAt) return { value: cached };
-    const [at, parser, light] = [Date.now(), await loadParser(), run.light === true];
+    const [at, parser, light] = [Date.now(), await loadParser(), run.light === true && !baseline?.fault];
     return warehouses.read(urn, async (engine) => ({
       ...(cached ?? own),
       recomputation: await recompute(engine, {

@@ -33,7 +33,7 @@ export interface RecomputeRequest {
   /** The first day that will be judged at any moment, and for how many days a difference counts. */
   judgedFrom: number;
   judgedDays: number;
-  /** A difference that fills the window is not followed further back. */
+  /** A difference is not followed further back than the window. */
   light: boolean;
 }
 
@@ -49,20 +49,23 @@ class Recomputer {
   readonly #request: RecomputeRequest;
   readonly #columns: Reading[];
   readonly #where: string | undefined;
+  readonly #isStamped: boolean;
   #span: Span | undefined;
   #actual: DayProfile[] = [];
 
   constructor(engine: Engine, request: RecomputeRequest) {
     const { table, current, sql, history, judgedFrom } = request;
-    const { whole, where, columns } = comparisonOf(table, current.lineage, sql.source, history.runDates);
+    const { whole, where, columns, isStamped } = comparisonOf(table, current.lineage, sql.source, history.runDates);
     [this.#engine, this.#request, this.#columns, this.#where] = [engine, request, columns, where];
+    this.#isStamped = isStamped;
     // A table may end well before today, as one of labels does, or load seldom.
     const end = Math.min(judgedFrom, (table.periods.at(-1) ?? judgedFrom) - table.recentDays + 1);
     const from = Math.min(
       end - RECOMPUTATION.referenceDays,
       table.step > 1 ? (table.periods.at(-8) ?? table.periods[0] ?? end) : end,
     );
-    this.#span = whole ? undefined : { from, through: table.dueDay };
+    // A day that has loaded early cannot be judged yet, but it shows which version of the SQL is running.
+    this.#span = whole ? undefined : { from, through: Math.max(table.dueDay, table.periods.at(-1) ?? from) };
   }
 
   async #run(sql: RunnableSql, build: Build): Promise<Result> {
@@ -116,7 +119,11 @@ class Recomputer {
   async #runPunctual(sql: RunnableSql, first?: Result): Promise<Result[]> {
     const { table, inputs, history } = this.#request;
     const hasDatedInputs = sql.compiled.inputs.some((urn) => !inputs.get(urn)?.isStatic);
-    const [likeliest, ...others] = punctualBuilds(table, sql, history.datesMove, hasDatedInputs) as [Build, ...Build[]];
+    const [likeliest, ...others] = punctualBuilds(table, sql, {
+      datesMove: history.datesMove,
+      hasDatedInputs,
+      isStamped: this.#isStamped,
+    }) as [Build, ...Build[]];
     let results = [first ?? (await this.#run(sql, likeliest))];
     if (!this.#agrees(...results) && table.survey.zone) {
       const other = await this.#run(sql, { ...likeliest, inServerZone: true });
@@ -191,15 +198,16 @@ class Recomputer {
     if (probed) this.#actual = probed;
     else await this.#readActual();
 
-    const [likeliest] = punctualBuilds(table, sql, history.datesMove, false) as [Build];
+    const [likeliest] = punctualBuilds(table, sql, history) as [Build];
     let first = await this.#run(sql, likeliest);
-    const differing = this.#distances(this.#actual, [first.days]).map((distance) => distance >= RECOMPUTATION.matters);
-    if (span && !light && differing.length > 0 && differing.every(Boolean)) {
+    const differs = this.#distances(this.#actual, [first.days]).some((distance) => distance >= RECOMPUTATION.least);
+    // The whole history shows when a difference began, and whether it is usual.
+    if (span && !light && differs) {
       this.#span = { ...span, from: Math.min(span.from, table.dueDay - table.historyDays) };
       first = await this.#run(sql, likeliest);
     }
     // The probe may have been cached, or have met a load half-way.
-    if (probed && differing.includes(true)) await this.#readActual();
+    if (probed && differs) await this.#readActual();
 
     let results = await this.#runPunctual(sql, first);
     const [previous] = history.earlier;

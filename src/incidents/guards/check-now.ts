@@ -4,6 +4,7 @@ import { NotFoundError } from "../../base/errors.ts";
 import { type Check, checkTable } from "../../diagnosis/check.ts";
 import type { Facts } from "../../diagnosis/context.ts";
 import type { Detection } from "../../diagnosis/detectors/detector.ts";
+import { diagnose } from "../../diagnosis/diagnose.ts";
 import { reachesSubject, spreadOf } from "../../diagnosis/lineage/impact.ts";
 import type { Table } from "../../diagnosis/lineage/tables.ts";
 import { type Lineage, walkUpstream } from "../../diagnosis/lineage/upstream.ts";
@@ -92,6 +93,23 @@ export async function checkNow(
       };
     };
     const present = await judged({ instant: now });
+    const blamed = guard.baseline?.blamed;
+    if (blamed && !blamed.profile && present.check.status === "pass") {
+      const { culprits, diagnosis } = await diagnose(blamed.shownBy, { instant: now }, services, {
+        byGuard: true,
+        probedSince: now,
+      });
+      const unknown = {
+        status: "unknown",
+        why: diagnosis.summary,
+        configure: null,
+        baseline: guard.baseline ?? undefined,
+      } as const;
+      const check =
+        culprits.get(table.urn)?.check ??
+        (diagnosis.verdict === "inconclusive" ? { ...present.check, ...unknown } : present.check);
+      return { ...present, check };
+    }
     const owed = openIncidentOf(guard)?.owed;
     // The usual delay may still excuse a period that a diagnosis was told is due. Waiting is not a recovery.
     if (!owed || present.check.status !== "pass" || (present.check.latestPeriod?.date ?? owed) > owed) return present;

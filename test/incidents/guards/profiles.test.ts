@@ -179,6 +179,32 @@ describe.skipIf(!hasPostgres())("guards that remember", () => {
     expect((await after("select 1")).state).toBe("passing");
   });
 
+  it.each([
+    [
+      "raw_customers",
+      "delete from raw_customers where customer_id >= 400",
+      "insert into raw_customers select n, 'tier ' || n % 4, 20 + n % 50 from generate_series(400, 899) n",
+    ],
+    [
+      "raw_orders",
+      `update raw_orders set customer_id = customer_id + 10000 where placed_at >= '${dateOf(TODAY - 3)}'`,
+      "update raw_orders set customer_id = customer_id % 10000",
+    ],
+  ])(
+    "keep failing on a fault in %s that showed only in a table below, until it is repaired",
+    async (name, damage, repair) => {
+      const { project, send, point, runGuards, states, config } = await start();
+      config.metrics.rules.push({ metric: "mape", above: 0.1 });
+      await project.run(damage).then(() => project.build({ from: TODAY - 3 }));
+      await send(point(0.5));
+      await runGuards(project.urn(name));
+      expect(await states()).toEqual({ [name]: "failing" });
+      await project.run(repair).then(() => project.build({ from: TODAY - 3 }));
+      await runGuards(project.urn(name));
+      expect(await states()).toEqual({ [name]: "passing" });
+    },
+  );
+
   it("learn that a column is filled in days later", async () => {
     const { project, incidents, runGuards, guards, ingest } = await start();
     const fill = (today) =>

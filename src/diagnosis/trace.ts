@@ -1,0 +1,129 @@
+import { dateOf } from "../base/dates.ts";
+import { listOf } from "../base/text.ts";
+import { nameOf } from "../datahub/urn.ts";
+import type { Unprobed } from "../warehouse/warehouses.ts";
+import type { Located } from "./causes.ts";
+import type { Check } from "./check.ts";
+import type { Facts } from "./context.ts";
+import { detection } from "./detectors/detector.ts";
+import { describeDamage } from "./detectors/rewrites.ts";
+import type { SourceClue } from "./detectors/source-clues.ts";
+import { type Impact, spreadOf, touches } from "./lineage/impact.ts";
+import type { Table } from "./lineage/tables.ts";
+import type { Lineage } from "./lineage/upstream.ts";
+import type { Observation } from "./observe/observation.ts";
+
+// Follows what a faithful table shows of its sources up to the root that is responsible.
+
+const ALL_ROWS: Impact = { rows: "missing", columns: [] };
+
+const covers = (impact: Impact | undefined, { damage: { column } }: SourceClue): boolean =>
+  impact !== undefined && (column === null ? impact.rows !== null : touches(impact, column));
+
+function observationOf({ observations }: Facts, urn: string): Observation | undefined {
+  const result = observations.get(urn);
+  return result && "value" in result ? result.value : undefined;
+}
+
+interface Suspect {
+  root: Table;
+  /** What is wrong with it, if it is the one. */
+  impact: Impact;
+  columns?: string[];
+}
+
+/** The roots whose content could have changed so as to restate a table. Dimensions come first, since nothing else checks them. */
+function restatedRoots({ tables }: Lineage, checks: Map<string, Check>, table: Table, clue: SourceClue): Suspect[] {
+  const impact: Impact =
+    clue.damage.kind === "rows" && clue.damage.size > 0 ? { rows: "multiplied", columns: [] } : ALL_ROWS;
+  const roots = tables.filter(
+    (root) => root.inputs.length === 0 && covers(spreadOf(tables, root.urn, impact).get(table.urn), clue),
+  );
+  const dimensions = roots.filter(({ urn }) => checks.get(urn)?.cadence === "static");
+  return (dimensions.length > 0 ? dimensions : roots).map((root) => ({ root, impact }));
+}
+
+/** The dated roots that hold the keys by which a table looks a column up. */
+function keyRoots({ tables }: Lineage, checks: Map<string, Check>, table: Table, clue: SourceClue): Suspect[] {
+  return tables
+    .filter(({ urn, inputs }) => inputs.length === 0 && checks.get(urn)?.cadence !== "static")
+    .flatMap((root) => {
+      const isKey = (name: string): boolean =>
+        name !== checks.get(root.urn)?.timeColumn &&
+        covers(spreadOf(tables, root.urn, { rows: null, columns: [name] }).get(table.urn), clue);
+      const columns = root.columns.map(({ name }) => name).filter(isKey);
+      return columns.length > 0 ? [{ root, impact: { rows: null, columns }, columns }] : [];
+    });
+}
+
+function trace(
+  lineage: Lineage,
+  facts: Facts,
+  checks: Map<string, Check>,
+  table: Table,
+  clue: SourceClue,
+): Located | Unprobed {
+  const { kind, days, damage } = clue;
+  const [suspect, other] = (kind === "restated" ? restatedRoots : keyRoots)(lineage, checks, table, clue);
+  const { failureClass, description } = describeDamage(damage);
+  const since = dateOf(days[0] ?? 0);
+  const effect = `${description} since ${since}${kind === "restated" ? ", and its earlier periods would too if they were built again" : ""}`;
+  if (!suspect || other)
+    return {
+      why: `it ${effect}, so one of its sources has changed`,
+      configure: "compare its sources with an earlier copy",
+    };
+
+  const { root, impact, columns = [] } = suspect;
+  const what = kind === "restated" ? "has changed" : `has values of ${listOf(columns)} that a join no longer matches`;
+  const shown = observationOf(facts, table.urn)?.probe.sql;
+  const counted = damage.column === null ? "" : `, COUNT(${shown?.columns[damage.column]}) AS not_null`;
+  const found = detection(
+    {
+      failureClass: kind === "restated" ? failureClass : "distribution_shift",
+      column: columns.length === 1 ? columns[0] : null,
+      description: `${what}: ${nameOf(table.urn)} ${effect}`,
+      evidence: {},
+      query:
+        shown &&
+        `SELECT ${shown.day} AS period, COUNT(*) AS n_rows${counted}\nFROM ${shown.from}\nGROUP BY 1 ORDER BY 1`,
+      impact,
+    },
+    2,
+  );
+  return {
+    ...found,
+    finding: { ...found.finding, since },
+    shownBy: table.urn,
+    table: root,
+    spread: spreadOf(lineage.tables, root.urn, impact),
+  };
+}
+
+/** The faults that faithful tables point to in their sources, and the tables whose clues fit no single root. */
+export function traceToRoots(
+  lineage: Lineage,
+  facts: Facts,
+  checks: Map<string, Check>,
+  found: Located[],
+): { traced: Located[]; doubts: Map<string, Unprobed> } {
+  const { tables } = lineage;
+  const result: ReturnType<typeof traceToRoots> = { traced: [], doubts: new Map() };
+  const deployed = tables.filter(({ urn }) => (observationOf(facts, urn)?.deploys ?? []).length > 0);
+  const isAccepted = ({ urn }: Table, { days: [since = 0] }: SourceClue): boolean =>
+    (facts.learned?.get(urn)?.baseline?.accepted?.through ?? 0) >= since;
+  for (const table of tables.toReversed()) {
+    for (const clue of checks.get(table.urn)?.clues ?? []) {
+      const reaches = (spread: Map<string, Impact>): boolean => covers(spread.get(table.urn), clue);
+      const isKnown = [...found, ...result.traced].some(
+        ({ standing, spread }) => standing === "own" && reaches(spread),
+      );
+      // Older periods are expected to differ after a deploy, however harmless it was.
+      const isAfterDeploy = deployed.some(({ urn }) => urn === table.urn || reaches(spreadOf(tables, urn, ALL_ROWS)));
+      const outcome = isKnown || isAfterDeploy ? undefined : trace(lineage, facts, checks, table, clue);
+      if (outcome && "why" in outcome) result.doubts.set(table.urn, outcome);
+      else if (outcome && !isAccepted(outcome.table, clue)) result.traced.push(outcome);
+    }
+  }
+  return result;
+}
