@@ -3,6 +3,7 @@ import type { Detection } from "./detectors/detector.ts";
 import { type Impact, sqlLineageOf, touches } from "./lineage/impact.ts";
 import { reach } from "./lineage/reach.ts";
 import type { Table } from "./lineage/tables.ts";
+import { CAUSES } from "./thresholds.ts";
 
 /** A detection, with its table and what it does to each table from there down. */
 export interface Located extends Detection {
@@ -12,15 +13,13 @@ export interface Located extends Detection {
   shownBy?: string;
 }
 
-/** Noise can move the first day on which a statistic shows, and a week's or a month's row starts before its days do. */
-const SLACK_DAYS = 2;
-
 const isGap = ({ finding }: Detection): boolean =>
   finding.failureClass === "stale" || finding.failureClass === "empty_load";
 
+/** A week's or a month's row starts before its days do, which `periodDays` allows for. */
 function fitsDates(cause: Located, effect: Located, periodDays: number): boolean {
   if (!cause.days || !effect.days) return true;
-  if (!isGap(effect)) return effect.days.since >= cause.days.since - SLACK_DAYS - periodDays + 1;
+  if (!isGap(effect)) return effect.days.since >= cause.days.since - CAUSES.slackDays - periodDays + 1;
   return (
     effect.days.since >= cause.days.since - periodDays + 1 && effect.days.through <= cause.days.through + periodDays - 1
   );

@@ -16,6 +16,14 @@ export const CHANCE = {
   /** A table that has no rows on this share of days is stale only after several times its longest earlier gap. */
   oftenSilent: 0.1,
   longestGaps: 3,
+  /** Days are not independent for long, so only this many periods of a run add up. A small, lasting offset never does. */
+  runPeriods: 4,
+  /** A share that has always been zero is given the chance of one row among all those seen and this many more. */
+  priorRows: 100,
+  /** Few points understate a spread, so it is widened by this over their number. Weekday medians use up more of them. */
+  smallSample: { plain: 5, byWeekday: 17 },
+  /** A weekday has a median of its own once it has this many days. */
+  weekdayDays: 3,
 };
 
 export const HISTORY = {
@@ -29,6 +37,10 @@ export const HISTORY = {
   precedent: 0.65,
   /** A metric that stays healthy this long after a change shows that the change did no harm. */
   harmlessAfterDays: 3,
+  /** History that begins with this many odd periods shows a figure going back to what it was, not breaking. */
+  wentBack: 3,
+  /** What caused an episode shows in this many of its first periods, before everything has had time to drift. */
+  onsetPeriods: 7,
 };
 
 /** When a table differs from what its SQL gives. A size is a share of rows, or of a column's spread. */
@@ -42,10 +54,22 @@ export const RECOMPUTATION = {
   smallLasts: 3,
   /** Late rows fall mostly in the newest period, so that one alone must differ by more. */
   newestAlone: 0.1,
-  /** A table with no periods may lack this many rows, if that is under a quarter: they are a dimension's newest members. */
-  newMembers: 10,
+  /** A table with no periods may lack this many rows, if they are under this share: they are a dimension's newest members. */
+  newMembers: { rows: 10, share: 0.25 },
   /** An earlier build explains a table when it is this many times closer to it than a punctual one. */
   staleFit: 4,
+  /** A table with no periods is compared this closely, because a day's lag is a small part of it. */
+  leastInWhole: 0.001,
+  /** This many of the newest periods decide which build a table matches. */
+  newestPeriods: 3,
+  /** This many late rows are a large share of a thin day, and still no fault. */
+  lateRows: 2,
+  /** A difference holds level in the periods where it is at least this share of its largest. */
+  level: 0.4,
+  /** A difference has ended when the newest period shows less than this share of it. */
+  ended: 1 / 3,
+  /** A deploy has reached a table when the table shows this share of the difference that it makes. */
+  deployShown: 0.5,
 };
 
 /** When history that was read before has been damaged. A restatement by its owners is usually smaller. */
@@ -61,6 +85,10 @@ export const ROWS = {
   entityLoss: 0.25,
   /** Feeds often skip some hours. Half a day is a missed load. */
   missingHours: 12,
+  /** A filter that leaves a column's mean within this share of its input's does not test that column. */
+  sameMean: 0.02,
+  /** A guessed filter is believed only if it fits this many times better than none, since many are tried. */
+  filterFit: 2,
 };
 
 export const KEYS = {
@@ -70,6 +98,12 @@ export const KEYS = {
   nearlyUnique: 0.03,
   /** A table with no history was loaded twice if this share of its rows are copies. Twice gives a half. */
   copies: 0.4,
+  /** A table with one row for each entity has been loaded twice if this share of a period's rows are repeats. */
+  doubledPeriod: 1 / 3,
+  /** A few labels repeat by their nature. A column names entities if it has this many values, in this share of its rows. */
+  entities: { count: 50, share: 0.25 },
+  /** Repeats that someone accepted must grow by this ratio to count again. */
+  pastAccepted: 1.5,
 };
 
 export const SHARES = {
@@ -82,6 +116,22 @@ export const SHARES = {
   all: 0.98,
   /** Two columns' nulls go together if their daily shares are correlated this closely. */
   together: 0.8,
+  /** One day's coincidence gives a perfect correlation, so they need this many days with nulls. */
+  togetherDays: 3,
+  /** A kind of row has become more common if a companion's nulls rose by this share of the column's own. */
+  companionRise: 0.25,
+  /** Two columns are twins if they have the same number of nulls on this share of the days. */
+  twinDays: 0.9,
+  /** A twin with this share of nulls is itself the broken one. */
+  twinBroken: 0.9,
+  /** A break is sudden. Nulls are outcomes still to come if no day adds this share of their whole rise. */
+  suddenStep: 0.75,
+  /** Refunds come in bursts, so a column that has had negatives must turn over until this share of its values are. */
+  turnedOver: 0.9,
+  /** A column that varies less than this share of its usual amount on some days, as rainfall does, can be constant on others. */
+  quiet: 1 / 3,
+  /** One repeat of the day before may be a holiday or a coincidence. This many in a row are a frozen feed. */
+  frozenPeriods: 3,
 };
 
 export const SEGMENTS = {
@@ -91,6 +141,12 @@ export const SEGMENTS = {
   leastRows: 10,
   /** The other labels hold if they keep this share of their usual rows. */
   othersHold: 0.6,
+  /** A label is gone when it is down to this part of its usual share. A few rows are always mislabelled. */
+  gone: 0.01,
+  /** With one row for each entity there is no sample to test, so a label must be absent for this many periods. */
+  absentPeriods: 2,
+  /** A new label has replaced it, or its rows have gone null, if they make up this part of its usual share. */
+  replaced: 0.5,
 };
 
 export const SCALE = {
@@ -108,6 +164,10 @@ export const SCALE = {
   conversionFit: 2.5,
   /** A level that is nearer to zero than this many of its own spreads may reach zero by itself. */
   awayFromZero: 4,
+  /** A factor matches within this many times the level's own noise, but no closer than `least` and no further than `most`. */
+  match: { noise: 2.5, least: 0.01, most: 0.2 },
+  /** A spread that varies by itself may also move by this many of its own deviations, as it does on a day that mixes two scales. */
+  shapeZ: 3,
 };
 
 /** When the rows of a day have moved by whole hours. */
@@ -116,6 +176,8 @@ export const HOURS = {
   /** This share of the rows must be in other hours than usual, and a shift must fit this many times better than none. */
   moved: 0.15,
   betterFit: 2.5,
+  /** A fit this many times better passes the bar in one day. A poorer one needs a run of days. */
+  sureFit: 3.75,
 };
 
 /** When a column has moved and its source has not. */
@@ -125,6 +187,10 @@ export const TRACKING = {
   loose: 0.6,
   /** How far it must move, as a ratio, for each kind of tie. A weaker tie leaves more room for the data's mix to change. */
   moves: { exact: 1.05, loose: 1.15, none: 1.35 },
+  /** Any total follows the number of rows, so a tie to a total must fit this many times better than one to a mean. */
+  totalFit: 1.5,
+  /** A rolling window may still hold what its input did this many days ago. */
+  windowDays: 31,
 };
 
 export const CHANGE = {
@@ -134,4 +200,52 @@ export const CHANGE = {
   nulls: 0.05,
   /** Joins and filters weigh an input's rows unevenly, so a move of this share of a table's own is enough to explain it. */
   explains: 1 / 3,
+};
+
+/** When a fault above explains one below. Noise can move the first day on which a statistic shows by this many days. */
+export const CAUSES = { slackDays: 2 };
+
+/** How a table's schedule is learned from the days on which it has rows. */
+export const SCHEDULE = {
+  /** The share of the gaps between loads that must be a week, or a month. The rest are holidays and reruns. */
+  regularGaps: 0.7,
+  /** A payday that falls on a weekend is moved, so its date is met in only this share of the months. */
+  monthDayMet: 0.5,
+  /** Those dates must account for this share of the loads. */
+  monthDayLoads: 0.6,
+  /** A load that follows the calendar is moved by up to this many days for a weekend or a holiday. */
+  calendarSlackDays: 3,
+  /** A gap of this many periods means that a weekly or monthly load is missing. */
+  missedPeriod: 1.8,
+  /** Counts of events vary as much as their mean. Rows whose variance is under this share of it are entities. */
+  steadyVariance: 0.25,
+  /** A table loads on a weekday that it misses less often than `seldom`, and never on one that it misses from `never` on. */
+  missed: { seldom: 0.4, never: 0.85 },
+  /** The one longest silence is an outage, and no part of the schedule, if it is longer than a long weekend. */
+  outageDays: 4,
+  /** This many separate lapses are a habit. A table that rests at weekends rests on holidays too, so it needs fewer. */
+  habit: { daily: 3, weekdays: 2 },
+  /** Events come in bursts, so a slow day has this share of the events that a period expects. */
+  slowDay: 0.6,
+  /** An input that is below this share of its usual rows may leave a small table with none. */
+  lull: 0.75,
+  /** An hourly table has at least this many hours that always have rows. Fewer are batches. */
+  leastHours: 6,
+  /** A feed that has skipped hours before must miss this many. */
+  flawedHours: 3,
+  /** Hours that would hold this many events at the day's average pace are not empty by chance, even at night. */
+  sureEvents: 50,
+};
+
+/** When a day's rows have stopped early, as they do when a load breaks off. */
+export const DAY_END = {
+  /** Only a table with this many rows a day, over this many hours, has a usual end. */
+  leastRows: 50,
+  leastHours: 4,
+  /** That end must vary by no more than this many hours. */
+  variesHours: 2,
+  /** A day must end earlier by this many hours, and by this many times its usual variation. */
+  slack: { hours: 1.5, times: 4 },
+  /** At the day's own pace, the missing hours must have held this many rows. */
+  missingRows: 12,
 };

@@ -43,7 +43,9 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
     const shown = made.length > 0 ? compared.between(day, actual, [earlier.expected]) : [];
     return {
       day,
-      differences: made.filter((one) => shown.some((other) => isSame(one, other) && other.size / one.size >= 0.5)),
+      differences: made.filter((one) =>
+        shown.some((other) => isSame(one, other) && other.size / one.size >= RECOMPUTATION.deployShown),
+      ),
     };
   });
   const judged = byDay

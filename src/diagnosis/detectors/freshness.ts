@@ -10,7 +10,7 @@ import {
   strengthOfHours,
   weighSilence,
 } from "../stats/lateness.ts";
-import { ROWS } from "../thresholds.ts";
+import { ROWS, SCHEDULE } from "../thresholds.ts";
 import {
   type CheckContext,
   type Detection,
@@ -98,7 +98,11 @@ function isCurrent({ table, baseline }: CheckContext, days: number[]): boolean {
   const [first = 0, last = 0] = [days[0], days.at(-1)];
   const { through = Number.NEGATIVE_INFINITY, stoppedAt = null } = baseline?.accepted ?? {};
   const endsAcceptedRest = stoppedAt !== null && first <= through + 1;
-  return last > through && !endsAcceptedRest && last >= table.recentFrom - (table.step > 1 ? table.step + 3 : 0);
+  return (
+    last > through &&
+    !endsAcceptedRest &&
+    last >= table.recentFrom - (table.step > 1 ? table.step + SCHEDULE.calendarSlackDays : 0)
+  );
 }
 
 /** Periods that are missing although later ones are there. */
@@ -112,7 +116,11 @@ export function missingPeriods(context: CheckContext): Detection[] {
     const before = table.days[n - 1]?.day ?? (hadHistory && day > recentFrom ? recentFrom - 1 : day);
     const [from, through] = [Math.max(before, dueDay - table.historyDays) + 1, Math.min(day - 1, dueDay)];
     const silent =
-      step > 1 ? (day - before >= 1.8 * step ? [day - step] : []) : range(from, Math.max(from, through + 1));
+      step > 1
+        ? day - before >= SCHEDULE.missedPeriod * step
+          ? [day - step]
+          : []
+        : range(from, Math.max(from, through + 1));
     if (silent.length === 0 || !isCurrent(context, silent)) return [];
     const { missed, strength } = step > 1 ? { missed: silent, strength: 2 } : weighSilence(context, silent);
     return strength >= 1 && isCurrent(context, missed)

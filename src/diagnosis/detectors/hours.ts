@@ -52,7 +52,7 @@ export function shiftedHours(context: CheckContext): Detection[] {
         const shift = minBy(SHIFTS, distanceAt) ?? 0;
         const better = distanceAt(0) / Math.max(distanceAt(shift), 0.01);
         return better >= HOURS.betterFit
-          ? { z: (CHANCE.z * better) / (1.5 * HOURS.betterFit), size: Math.abs(shift), observed: shift, expected: 0 }
+          ? { z: (CHANCE.z * better) / HOURS.sureFit, size: Math.abs(shift), observed: shift, expected: 0 }
           : undefined;
       };
     },

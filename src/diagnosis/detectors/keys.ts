@@ -39,9 +39,10 @@ function repeatsByDay(context: CheckContext, key: Key, kind: "repeats" | "copies
             ? kind === "copies" && size >= KEYS.copies * (1 - expected)
             : size >= KEYS.repeated[key.origin] && observed >= 2 * expected * crowding;
         if (!matters) return undefined;
-        const byChance = binomialZ(observed, Math.max(expected, 1 / (rows * reference.length + 100)), rows);
+        const byChance = binomialZ(observed, expected, rows, reference.length);
         // The binomial test has no power at a few rows a day. They count if the key is declared, or the whole period is doubled.
-        const isSure = never && (key.origin === "declared" || (table.schedule.steady && observed >= 1 / 3));
+        const isSure =
+          never && (key.origin === "declared" || (table.schedule.steady && observed >= KEYS.doubledPeriod));
         return {
           z: isSure ? Math.max(byChance, CHANCE.z) : Math.min(byChance, zScore(size, usual)),
           size,
@@ -59,9 +60,12 @@ function repeatsInWhole(context: CheckContext, key: Key): Detection[] {
   const { table, lookups, baseline } = context;
   const { total, survey } = table.probe;
   const share = shareOf(total, key.origin === "declared" ? "repeats" : "copies");
-  // A few labels repeat by their nature. Hundreds of them, each in whole copies, do not.
   const namesEntities = survey.columns.some(
-    ({ name, distinct }) => key.columns.includes(name) && distinct && distinct.share >= 0.25 && distinct.count >= 50,
+    ({ name, distinct }) =>
+      key.columns.includes(name) &&
+      distinct &&
+      distinct.share >= KEYS.entities.share &&
+      distinct.count >= KEYS.entities.count,
   );
   // A table that leaves out some of its input's columns has copies too, but no more rows than that input.
   const outgrowsInputs = lookups.every(
@@ -72,7 +76,7 @@ function repeatsInWhole(context: CheckContext, key: Key): Detection[] {
       ? share >= KEYS.repeated.declared
       : share >= KEYS.copies && namesEntities && outgrowsInputs && !context.fedRegularly;
   const usual = baseline?.accepted?.repeats ?? (baseline?.accepted && baseline.version === 1 ? 1 : 0);
-  return isRepeated && share > 1.5 * usual ? [detection(draftOf(context, key, share, usual), 2)] : [];
+  return isRepeated && share > KEYS.pastAccepted * usual ? [detection(draftOf(context, key, share, usual), 2)] : [];
 }
 
 export function repeatedKeys(context: CheckContext): Detection[] {

@@ -10,15 +10,12 @@ import { KEYS, RECOMPUTATION } from "../thresholds.ts";
 import { type ComparedTable, figuresOf, queryComparing } from "./compared.ts";
 import { type CheckContext, type Detection, type Draft, detection, whenOf } from "./detector.ts";
 
-/** A few late rows are a large share of a thin day. */
-const LATE_ROWS = 2;
-
 /** Whether a difference is too large, or too even from day to day, to be rows that are still arriving. */
 export function isLargeOrLevel({ days, deviations }: Episode, newest: number | undefined): boolean {
   const sizes = deviations.map(({ size }) => size);
   const largest = Math.max(...sizes);
   if (largest >= (days[0] === newest ? RECOMPUTATION.newestAlone : RECOMPUTATION.matters)) return true;
-  return sizes.filter((size) => size >= 0.4 * largest).length >= RECOMPUTATION.smallLasts;
+  return sizes.filter((size) => size >= RECOMPUTATION.level * largest).length >= RECOMPUTATION.smallLasts;
 }
 
 function wordingOf({ column, kind, size }: Difference): Pick<Draft, "failureClass" | "column" | "description"> {
@@ -71,7 +68,8 @@ function missingDays(context: CheckContext, compared: ComparedTable): Detection[
   const [trailing, inner] = partition(lacking, (day) => last !== undefined && day > last);
   const isSure = (days: number[]): boolean =>
     days.length > 0 &&
-    (table.schedule.steady || days.reduce((rows, day) => rows + (compared.expected(day)?.rows ?? 0), 0) > LATE_ROWS);
+    (table.schedule.steady ||
+      days.reduce((rows, day) => rows + (compared.expected(day)?.rows ?? 0), 0) > RECOMPUTATION.lateRows);
   const found = (draft: Omit<Draft, "query">, days: number[]): Detection[] =>
     isSure(days)
       ? [
@@ -136,7 +134,7 @@ function dailyMismatches(context: CheckContext, compared: ComparedTable): Mismat
   const found: Mismatches = { detections: missingDays(context, compared), unverified: [] };
   const isThin = (day: number): boolean =>
     !table.schedule.steady &&
-    Math.abs((compared.actual(day)?.rows ?? 0) - (compared.expected(day)?.rows ?? 0)) <= LATE_ROWS;
+    Math.abs((compared.actual(day)?.rows ?? 0) - (compared.expected(day)?.rows ?? 0)) <= RECOMPUTATION.lateRows;
 
   for (const measure of measuresOf(compared, periods)) {
     const size = (day: number): number => (measure.kind === "rows" && isThin(day) ? 0 : compared.sizeOf(measure, day));
@@ -147,7 +145,8 @@ function dailyMismatches(context: CheckContext, compared: ComparedTable): Mismat
         learn(reference) {
           const [usual, { spread }] = [median(reference.map(size)), robustStats(size, reference)];
           // Older periods that differ while the newest agrees were built from other SQL or other inputs.
-          if (Math.abs(usual) >= RECOMPUTATION.least && Math.abs(size(newest)) < Math.abs(usual) / 3) return undefined;
+          if (Math.abs(usual) >= RECOMPUTATION.least && Math.abs(size(newest)) < Math.abs(usual) * RECOMPUTATION.ended)
+            return undefined;
           return (day) => {
             const beyond = Math.abs(size(day) - usual);
             const matters = beyond >= RECOMPUTATION.least && Math.abs(size(day)) > Math.abs(usual);
@@ -171,7 +170,8 @@ function dailyMismatches(context: CheckContext, compared: ComparedTable): Mismat
       ...[older, older.slice(-table.recentDays)].map((days) => meanBy(days, (day) => Math.abs(size(day)))),
     );
     const stillDiffers =
-      catalog.sql?.source.materialization !== "incremental" || Math.abs(size(newest)) >= throughout / 3;
+      catalog.sql?.source.materialization !== "incremental" ||
+      Math.abs(size(newest)) >= throughout * RECOMPUTATION.ended;
     if (throughout < least || !stillDiffers) continue;
     if (!mayBeLaterUpdates(context, measure))
       found.detections.push(mismatch(context, compared, measure, [], throughout / least));
@@ -205,7 +205,7 @@ function wholeMismatches(context: CheckContext, compared: ComparedTable): Detect
     // A table that keeps its rows still has those that its input has deleted.
     (size > 0
       ? materialization !== "view" && materialization !== "table" && size < KEYS.copies
-      : lacking <= RECOMPUTATION.newMembers && size > -0.25);
+      : lacking <= RECOMPUTATION.newMembers.rows && size > -RECOMPUTATION.newMembers.share);
   return compared
     .differences(0)
     .filter((difference) => Math.abs(difference.size) >= least && !isExplained(difference))

@@ -24,8 +24,7 @@ const nullsIn = (table: TableSeries, column: string, day: number): number =>
 function companionsOf(table: TableSeries, column: string, reference: number[]): string[] {
   const sharesOf = (name: string): number[] => reference.map((day) => table.nullShare(name, day));
   const own = sharesOf(column);
-  // One day's coincidence gives a perfect correlation.
-  if (own.filter((share) => share > 0).length < 3) return [];
+  if (own.filter((share) => share > 0).length < SHARES.togetherDays) return [];
   return table
     .columnsWith(...ROLES)
     .filter((other) => other !== column && correlation(own, sharesOf(other)) >= SHARES.together);
@@ -54,8 +53,8 @@ function findSpike({ table, timeline }: CheckContext, column: string): Episode |
         const isWhole = observed >= SHARES.all;
         const rises = companions.map(({ name, usual }) => table.nullShare(name, day) - usual.center(day));
         // A known kind of row has become more common.
-        if (!isWhole && rises.some((rise) => rise >= size / 4)) return undefined;
-        const byChance = binomialZ(observed, Math.max(expected, 1 / (rows * reference.length + 100)), rows);
+        if (!isWhole && rises.some((rise) => rise >= size * SHARES.companionRise)) return undefined;
+        const byChance = binomialZ(observed, expected, rows, reference.length);
         const byHistory = isWhole
           ? byChance
           : companions.length > 0
@@ -82,11 +81,12 @@ function isFilledLater(
   if (last !== timeline.periods.at(-1)) return false;
   const length = last - first + 1;
   if (length <= (observation.fillsLate[column] ?? -2) + table.step) return true;
-  // A break is sudden. Outcomes that arrive one by one leave more nulls the newer the day.
+  // Outcomes that arrive one by one leave more nulls the newer the day.
   const steps = deviations.slice(1).map(({ observed }, n) => observed - (deviations[n]?.observed ?? 0));
   const noise = 1 / Math.sqrt(table.rows(last));
   const rise = sum(steps);
-  if (steps.length >= 2 && rise >= 2 * noise && steps.every((step) => step > -noise && step < 0.75 * rise)) return true;
+  if (steps.length >= 2 && rise >= 2 * noise && steps.every((step) => step > -noise && step < SHARES.suddenStep * rise))
+    return true;
   // At first sight a fixed wait looks just like a break, so a name that states that very wait decides.
   const wait = /(?:^|_|in|next)(\d+)_?(d|days?|w|weeks?)(?:_|$)/.exec(plainName(column));
   const stated = Number(wait?.[1]) * (wait?.[2]?.startsWith("w") ? 7 : 1);
@@ -155,13 +155,12 @@ export function filledNulls(context: CheckContext): Detection[] {
         const isTwin = (other: string): boolean =>
           other !== column &&
           withNulls.filter((day) => nullsIn(table, other, day) === nullsIn(table, column, day)).length >=
-            0.9 * withNulls.length;
+            SHARES.twinDays * withNulls.length;
         const twin = nullable.find(isTwin);
         const shares = valuesOf(share, reference);
         return (day) => {
           if (share(day) > 0) return undefined;
-          // If most of the twin has gone null, it is the twin that broke.
-          const byTwin = twin && table.nullShare(twin, day) < 0.9 ? nullsIn(table, twin, day) : 0;
+          const byTwin = twin && table.nullShare(twin, day) < SHARES.twinBroken ? nullsIn(table, twin, day) : 0;
           const byHistory = Math.min(...shares) * table.rows(day);
           const due = Math.max(
             byTwin,

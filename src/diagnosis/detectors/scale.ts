@@ -31,11 +31,14 @@ export function rescaledColumns(context: CheckContext): Detection[] {
           const noise = Math.max(usual.spread, holdsTotals ? 0 : usualShape.center(day) / Math.sqrt(count(day)));
           const isUnit =
             noise <= SCALE.unitPrecision &&
-            SCALE.unitFactors.some((factor) => Math.abs(size - Math.log(factor)) <= Math.max(2.5 * noise, 0.01));
+            SCALE.unitFactors.some(
+              (factor) => Math.abs(size - Math.log(factor)) <= Math.max(SCALE.match.noise * noise, SCALE.match.least),
+            );
           const reshaped =
             Math.abs(shape(day) - usualShape.center(day)) >
-            Math.max(SCALE.sameShape * usualShape.center(day), 3 * usualShape.spread, 0.01);
-          const isTenfold = Math.abs(size - Math.LN10) <= SCALE.unitPrecision + Math.min(2.5 * noise, 0.2);
+            Math.max(SCALE.sameShape * usualShape.center(day), SCALE.shapeZ * usualShape.spread, SCALE.match.least);
+          const isTenfold =
+            Math.abs(size - Math.LN10) <= SCALE.unitPrecision + Math.min(SCALE.match.noise * noise, SCALE.match.most);
           const isBeyondReason = size >= Math.log(SCALE.beyondReason) && (!holdsTotals || shift > 0 || isTenfold);
           const fits = size >= Math.log(SCALE.beyondReasonForTotals) || (!reshaped && (isUnit || isBeyondReason));
           return fits
@@ -88,7 +91,8 @@ function convertedDays({ table, timeline }: CheckContext, column: string): Map<n
   for (const [n, day] of days.entries()) {
     const [yesterday = day, before = yesterday] = [days[n - 1], days[n - 2]];
     // The day of the change may hold both scales, and then its own spread is wide.
-    const wasMixed = table.figure(column, "deviation", yesterday) > 3 * table.figure(column, "deviation", before);
+    const wasMixed =
+      table.figure(column, "deviation", yesterday) > SCALE.shapeZ * table.figure(column, "deviation", before);
     const [observed, expected] = [mean(day), mean(wasMixed ? before : yesterday)];
     const size = Math.abs(observed - expected);
     const conversion = CONVERSIONS.find(

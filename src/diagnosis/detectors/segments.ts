@@ -1,8 +1,8 @@
 import { figure, percent } from "../../base/text.ts";
 import type { TableSeries } from "../series.ts";
-import { findEpisode } from "../stats/episodes.ts";
+import { findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { median, robustStats, valuesOf } from "../stats/robust.ts";
-import { CHANCE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 
 function rowsWith(table: TableSeries, column: string, label: number, day: number): number {
@@ -47,11 +47,11 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
       const nulls = median(valuesOf((day) => table.nullShare(column, day), reference));
       return (day) => {
         const held = table.rows(day) / rows.center(day);
-        const wentNull = table.nullShare(column, day) - nulls >= usual / 2;
-        if (share(day) > usual / 100 || held < SEGMENTS.othersHold * (1 - usual) || wentNull) return undefined;
+        const wentNull = table.nullShare(column, day) - nulls >= usual * SEGMENTS.replaced;
+        if (share(day) > usual * SEGMENTS.gone || held < SEGMENTS.othersHold * (1 - usual) || wentNull)
+          return undefined;
         const due = thinnest * table.rows(day);
-        // With one row for each entity there is no sample to test, and the label's unbroken record has to do.
-        const byRecord = table.schedule.steady && thinnest > 0 ? CHANCE.runZ / Math.sqrt(1.5) : 0;
+        const byRecord = table.schedule.steady && thinnest > 0 ? zForRunOf(SEGMENTS.absentPeriods) : 0;
         const z = due >= SEGMENTS.leastRows ? 2 * Math.sqrt(due) : byRecord;
         return { z, size: 1, observed: share(day), expected: usual, held };
       };
@@ -65,7 +65,8 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
     const isNew = (other: number): boolean =>
       timeline.periods.filter((day) => day < first && rowsWith(table, column, other, day) > 0).length <= 1;
     const successor = labelsOn(table, column, last).find(
-      (other) => isNew(other) && rowsWith(table, column, other, last) >= (latest.expected / 2) * table.rows(last),
+      (other) =>
+        isNew(other) && rowsWith(table, column, other, last) >= latest.expected * SEGMENTS.replaced * table.rows(last),
     );
     const lost = nameOf(label) === undefined ? `one ${column}` : `${column} ${nameOf(label)}`;
     const usually = `usually ${percent(latest.expected)} of its rows`;

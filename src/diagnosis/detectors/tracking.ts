@@ -10,8 +10,6 @@ import { type InputColumn, inputColumns, meanMoves, sourcesAmong, volumeRatios }
 
 /** With no lineage or name to go by, this many of the inputs' columns are tried. */
 const MAX_TRIED = 24;
-/** A rolling window may still hold what its input did this many days ago. */
-const WINDOW_DAYS = 31;
 
 type Aggregate = "mean" | "total";
 
@@ -77,11 +75,12 @@ function bestTie(context: CheckContext, column: string, candidates: InputColumn[
     ...[...inputs.map((input) => [input]), inputs].flatMap((some) => tieOf(context, column, "total", [], rowsOf(some))),
   ];
   const spreadOf = ({ residual }: Tie): number => stepSpread(valuesOf(residual, timeline.periods));
-  // Any total follows the number of rows, so a total is believed only if it leaves less than the column's own mean varies.
   const mean = aggregateOf([{ input: context.table, column }], "mean");
   const means = valuesOf(mean, timeline.periods);
   const ownSpread = stepSpread(means.map(logLikeScale(means)));
-  const best = minBy(ties, (tie) => (tie.aggregate === "total" ? 1.5 * spreadOf(tie) + 1e-4 : spreadOf(tie)));
+  const best = minBy(ties, (tie) =>
+    tie.aggregate === "total" ? TRACKING.totalFit * spreadOf(tie) + 1e-4 : spreadOf(tie),
+  );
   return best && { ...best, unexplained: spreadOf(best) / (ownSpread || 1e-9) };
 }
 
@@ -97,7 +96,7 @@ function isCarried(
   const volumeMoved = (input: TableSeries, on: number[]): boolean =>
     volumeRatios(input, on).some((ratio) => Math.abs(Math.log(ratio)) >= Math.log(TRACKING.moves.none));
   if (!tie) {
-    const reaching = range(first - (table.schedule.steady ? WINDOW_DAYS : 0), last + table.step);
+    const reaching = range(first - (table.schedule.steady ? TRACKING.windowDays : 0), last + table.step);
     const moved = candidates.some((source) => Math.max(...meanMoves(source, reaching)) >= Math.log(CHANGE.ratio));
     return moved || (table.schedule.steady && inputs.some((input) => volumeMoved(input, reaching)));
   }

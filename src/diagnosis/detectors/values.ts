@@ -1,6 +1,6 @@
 import { figure, percent } from "../../base/text.ts";
 import type { TableSeries } from "../series.ts";
-import { type Episode, findEpisode } from "../stats/episodes.ts";
+import { type Episode, findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { binomialZ, type DailySeries, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
@@ -36,7 +36,7 @@ function findJump(
         const [observed, expected] = [share(day), usual.center(day)];
         const size = observed - expected;
         if (size < Math.max(leastSize, SHARES.novel)) return undefined;
-        const byChance = binomialZ(observed, Math.max(expected, 1 / (count(day) * reference.length + 100)), count(day));
+        const byChance = binomialZ(observed, expected, count(day), reference.length);
         const isSure = never && observed === 1 && (kind === "invalid" || isAwayFromZero(table, column, reference));
         return {
           z: isSure ? Math.max(byChance, CHANCE.z) : Math.min(byChance, zScore(size, usual)),
@@ -79,8 +79,7 @@ export function invalidValues(context: CheckContext): Detection[] {
       }));
     const leastNegative = (usual: number, reference: number[]): number => {
       if (!isAwayFromZero(table, column, reference)) return Number.POSITIVE_INFINITY;
-      // Refunds come in bursts, so a column that has had some must turn over altogether.
-      return usual < SHARES.never ? SHARES.novel : Math.max(0.5, 0.9 - usual);
+      return usual < SHARES.never ? SHARES.novel : Math.max(0.5, SHARES.turnedOver - usual);
     };
     return [
       ...describe(measures.includes(column) ? "infinities" : "impossible dates", "invalid", () => 0),
@@ -139,13 +138,11 @@ export function frozenColumns(context: CheckContext): Detection[] {
       learn(reference) {
         const variations = valuesOf(variation, reference);
         const found = { size: 1, observed: 0, expected: median(variations) };
-        // A column that is nearly constant on its quiet days, as rainfall is, can be constant on others.
-        const quietDays = reference.filter((day) => isConstant(day) || variation(day) < found.expected / 3);
+        const quietDays = reference.filter((day) => isConstant(day) || variation(day) < found.expected * SHARES.quiet);
         const [alwaysVaried, alwaysMoved] = [found.expected > 0 && quietDays.length <= 1, !reference.some(isRepeated)];
         return (day) => {
           if (isConstant(day) && alwaysVaried) return { ...found, z: 2 * CHANCE.z };
-          // One repeat may be a holiday or a coincidence. Three in a row pass the bar together.
-          return isRepeated(day) && alwaysMoved ? { ...found, z: CHANCE.runZ / Math.sqrt(2.5) } : undefined;
+          return isRepeated(day) && alwaysMoved ? { ...found, z: zForRunOf(SHARES.frozenPeriods) } : undefined;
         };
       },
     });

@@ -43,7 +43,7 @@ function candidatesOf({ inputs, timeline }: CheckContext): RowCount[] {
   return [...wholes, ...(inputs.length > 1 ? [union] : []), ...filtered];
 }
 
-/** The count that the table's rows have followed most closely. A filter is believed only if it fits far better than none. */
+/** The count that the table's rows have followed most closely. */
 export function followedCount(context: CheckContext): (RowCount & { spread: number }) | undefined {
   const { table, timeline } = context;
   const fitted = candidatesOf(context).flatMap((candidate) => {
@@ -53,7 +53,7 @@ export function followedCount(context: CheckContext): (RowCount & { spread: numb
       shares.length >= timeline.periods.length / 2 && (candidate.whole || median(shares) < RECOMPUTATION.matters);
     return fits ? [{ ...candidate, spread: stepSpread(shares) }] : [];
   });
-  return minBy(fitted, ({ spread, whole }) => (whole ? spread : 2 * spread + 1e-6));
+  return minBy(fitted, ({ spread, whole }) => (whole ? spread : ROWS.filterFit * spread + 1e-6));
 }
 
 /** Whether the inputs' own mix moved in a way that a filter, which Vigil cannot see, may have acted on. */
@@ -63,9 +63,8 @@ function mixMoved(context: CheckContext, { onset: days, latest }: Episode): bool
   const usualMean = (series: TableSeries, column: string): number =>
     median(valuesOf((day) => series.figure(column, "mean", day), before));
   const ownMeans = table.columnsWith("measure").map((column) => usualMean(table, column));
-  // A filter that leaves a column's mean as it was does not test that column.
   const mayBeTested = inputColumns(context, "measure").filter(({ input, column }) =>
-    ownMeans.every((own) => !(Math.abs(own / usualMean(input, column) - 1) < 0.02)),
+    ownMeans.every((own) => !(Math.abs(own / usualMean(input, column) - 1) < ROWS.sameMean)),
   );
   return (
     mayBeTested.some((source) => median(meanMoves(source, days)) >= Math.log(CHANGE.ratio)) ||

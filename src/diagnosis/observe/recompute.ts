@@ -106,13 +106,12 @@ class Recomputer {
     const newest = this.#distances(
       this.#actual,
       results.map(({ days }) => days),
-    ).slice(-3);
+    ).slice(-RECOMPUTATION.newestPeriods);
     return sumBy(newest, (distance) => distance) / Math.max(1, newest.length);
   }
 
-  /** A day's lag is a small part of a table with no periods, so there any difference is followed up. */
   #agrees(...results: Result[]): boolean {
-    return this.#distanceTo(...results) < RECOMPUTATION.least / (this.#span ? 1 : 10);
+    return this.#distanceTo(...results) < (this.#span ? RECOMPUTATION.least : RECOMPUTATION.leastInWhole);
   }
 
   /** The punctual builds' results, as many as it takes to agree with the table. The closest comes first. */

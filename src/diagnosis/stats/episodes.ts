@@ -16,7 +16,7 @@ export interface Episode<Found extends Deviation = Deviation> {
   days: number[];
   deviations: Found[];
   latest: Found;
-  /** Its first week. What caused it shows then, before everything has had time to drift. */
+  /** Its first periods, in which its cause shows. */
   onset: number[];
   /** 1 at the bar. */
   strength: number;
@@ -72,9 +72,13 @@ function runsOf<Found extends Deviation>(days: number[], judge: (day: number) =>
 
 function strengthOf({ deviations }: Run<Deviation>): number {
   const scores = deviations.map(({ z }) => z);
-  // Days are not independent for long: a small, lasting offset must not add up to certainty.
-  const latest = scores.slice(-4);
+  const latest = scores.slice(-CHANCE.runPeriods);
   return Math.max(Math.max(...scores) / CHANCE.z, sum(latest) / Math.sqrt(latest.length) / CHANCE.runZ);
+}
+
+/** The z-score to give each period of something that has no spread to test, so that it takes a run of this many to count. */
+export function zForRunOf(periods: number): number {
+  return CHANCE.runZ / Math.sqrt(periods - 0.5);
 }
 
 const sizeOf = ({ deviations }: Run<Deviation>): number => Math.max(...deviations.map(({ size }) => size));
@@ -103,9 +107,14 @@ function episodeFrom<Found extends Deviation>(
 
   const precedents = runs.filter((run) => !isLater(run) && sizeOf(run) >= HISTORY.precedent * sizeOf(found));
   // One precedent may be an old incident, unless history begins with it: then the figure has gone back to what it was.
-  const wentBack = precedents[0]?.days[0] === reference[0] && (precedents[0]?.days.length ?? 0) >= 3;
+  const wentBack = precedents[0]?.days[0] === reference[0] && (precedents[0]?.days.length ?? 0) >= HISTORY.wentBack;
   if (!test.ignoresPrecedent && (precedents.length >= 2 || wentBack)) return undefined;
-  return { ...found, latest, onset: found.days.slice(0, 7), strength: Math.max(...current.map(strengthOf)) };
+  return {
+    ...found,
+    latest,
+    onset: found.days.slice(0, HISTORY.onsetPeriods),
+    strength: Math.max(...current.map(strengthOf)),
+  };
 }
 
 function search<Found extends Deviation>(

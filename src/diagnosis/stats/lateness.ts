@@ -3,14 +3,9 @@ import { DAY, dateOf, HOUR, weekdayOf } from "../../base/dates.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
 import type { TableSeries } from "../series.ts";
-import { CHANCE } from "../thresholds.ts";
+import { CHANCE, SCHEDULE } from "../thresholds.ts";
 import { robustStats } from "./robust.ts";
 import { chanceOfNone, endsEarly, monthDayOf } from "./schedule.ts";
-
-/** A load that follows the calendar is moved by up to this many days for a weekend or a holiday. */
-const CALENDAR_SLACK_DAYS = 3;
-/** Hours that would hold this many events at the day's average pace are not empty by chance, even at night. */
-const SURE_EVENTS = 50;
 
 /** A table and those of its inputs that have periods. */
 export interface Loads {
@@ -49,10 +44,10 @@ function chanceOfSilence({ table, inputs }: Loads, day: number): number {
   const byInput = inputs.map((input) => {
     if (input.on(day)) {
       const lull = input.rows(day) / usualRows(input, day);
-      return !steady && lull < 0.75 ? chanceOfNone(usualRows(table, day) * lull) || 0 : 0;
+      return !steady && lull < SCHEDULE.lull ? chanceOfNone(usualRows(table, day) * lull) || 0 : 0;
     }
     // An input that never loads on this day, or seldom, is no reason for this table to be silent when it never was.
-    if (input.step > 1 || (input.schedule.skip[weekdayOf(day)] ?? 1) >= 0.4) return 0;
+    if (input.step > 1 || (input.schedule.skip[weekdayOf(day)] ?? 1) >= SCHEDULE.missed.seldom) return 0;
     return day > input.dueDay ? 1 : ownChance(input, day);
   });
   // A table that was down to a row or two may well have none the next day.
@@ -109,9 +104,9 @@ function longLateness({ dueDay, delay, schedule, step, days }: TableSeries, last
   const through = last.day + covers;
   const onTheDay =
     monthDays &&
-    range(last.day + CALENDAR_SLACK_DAYS + 1, last.day + 40).find((day) => monthDays.includes(monthDayOf(day)));
+    range(last.day + SCHEDULE.calendarSlackDays + 1, last.day + 40).find((day) => monthDays.includes(monthDayOf(day)));
   const everMoved = monthDays && days.some(({ day }) => !monthDays.includes(monthDayOf(day)));
-  const next = onTheDay === undefined ? through + step : onTheDay + (everMoved ? CALENDAR_SLACK_DAYS : 0);
+  const next = onTheDay === undefined ? through + step : onTheDay + (everMoved ? SCHEDULE.calendarSlackDays : 0);
   const missed =
     dueDay < next ? [] : range(onTheDay ?? last.day + step, Math.max(dueDay - covers, last.day + step) + 1, step);
   if (dueDay >= next && missed.length === 0) missed.push(next);
@@ -138,7 +133,8 @@ export function loadedHours({ days, now }: TableSeries): number[] {
 
 export function isScheduledHour(table: TableSeries, hour: number): boolean {
   return (
-    ((table.schedule.hours?.mask ?? 0) & (1 << (hour % 24))) !== 0 && ownChance(table, Math.floor(hour / 24)) < 0.4
+    ((table.schedule.hours?.mask ?? 0) & (1 << (hour % 24))) !== 0 &&
+    ownChance(table, Math.floor(hour / 24)) < SCHEDULE.missed.seldom
   );
 }
 
@@ -147,7 +143,10 @@ export function strengthOfHours({ table, inputs }: Loads, missed: number, day: n
   const events = inputs
     .filter(({ schedule }) => !schedule.steady)
     .map((input) => input.rows(day) || Number.POSITIVE_INFINITY);
-  return Math.min(missed / (table.schedule.hours?.flawless ? 1 : 3), (missed * Math.min(...events)) / 24 / SURE_EVENTS);
+  return Math.min(
+    missed / (table.schedule.hours?.flawless ? 1 : SCHEDULE.flawedHours),
+    (missed * Math.min(...events)) / 24 / SCHEDULE.sureEvents,
+  );
 }
 
 function hourlyLateness(loads: Loads): Lateness {

@@ -37,11 +37,12 @@ export function robustStats(series: DailySeries, days: number[]): RobustStats {
   const overall = median(points.map(({ value }) => value));
   const byWeekday = range(7).map((): number[] => []);
   for (const { weekday, value } of points) byWeekday[weekday]?.push(value);
-  const seasonal = byWeekday.filter((values) => values.length >= 3).length >= 2;
-  const centers = byWeekday.map((values) => (seasonal && values.length >= 3 ? median(values) : overall));
+  const seasonal = byWeekday.filter((values) => values.length >= CHANCE.weekdayDays).length >= 2;
+  const centers = byWeekday.map((values) =>
+    seasonal && values.length >= CHANCE.weekdayDays ? median(values) : overall,
+  );
   const residuals = points.map(({ weekday, value }) => value - (centers[weekday] ?? overall));
-  // Each median sits on a point of its own, and few points understate a spread.
-  const caution = 1 + (seasonal ? 17 : 5) / points.length;
+  const caution = 1 + CHANCE.smallSample[seasonal ? "byWeekday" : "plain"] / points.length;
   return {
     center: (day) => centers[weekdayOf(day)] ?? overall,
     spread: caution * Math.max(1.4826 * median(residuals.map(Math.abs)), stepSpread(residuals)),
@@ -53,8 +54,9 @@ export function zScore(residual: number, { spread }: Pick<RobustStats, "spread">
   return Math.abs(residual) / Math.max(spread, noise, CHANCE.leastSpread);
 }
 
-/** The likelihood-ratio z-score of a share of `count` rows when `usual` is its probability. */
-export function binomialZ(share: number, usual: number, count: number): number {
+/** The likelihood-ratio z-score of a share of `count` rows, when it was `expected` over some earlier periods. */
+export function binomialZ(share: number, expected: number, count: number, periods: number): number {
+  const usual = Math.max(expected, 1 / (count * periods + CHANCE.priorRows));
   const term = (p: number, q: number): number => (p > 0 ? p * Math.log(p / q) : 0);
   return Math.sqrt(Math.max(0, 2 * count * (term(share, usual) + term(1 - share, 1 - usual))));
 }

@@ -5,7 +5,7 @@ import { plainName } from "../../warehouse/columns.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
 import type { Survey } from "../../warehouse/survey.ts";
 import type { Cadence } from "../diagnosis.ts";
-import { HISTORY } from "../thresholds.ts";
+import { CHANCE, DAY_END, HISTORY, SCHEDULE } from "../thresholds.ts";
 
 /** When a table has rows. */
 export interface LoadSchedule {
@@ -31,7 +31,7 @@ export const PERIOD_DAYS: Partial<Record<Cadence, number>> = { weekly: 7, monthl
 
 /** The chance that a period which expects this many events has none, allowing for a slow day. */
 export function chanceOfNone(expected: number): number {
-  return Math.exp(-0.6 * expected);
+  return Math.exp(-SCHEDULE.slowDay * expected);
 }
 
 const gapsOf = (days: DayProfile[]): number[] => days.slice(1).map(({ day }, n) => day - (days[n]?.day ?? day));
@@ -39,7 +39,7 @@ const gapsOf = (days: DayProfile[]): number[] => days.slice(1).map(({ day }, n) 
 function longCadence(days: DayProfile[]): "weekly" | "monthly" | undefined {
   const gaps = gapsOf(days.slice(-13));
   const mostly = (low: number, high: number): boolean =>
-    gaps.length >= 2 && gaps.filter((gap) => gap >= low && gap <= high).length >= 0.7 * gaps.length;
+    gaps.length >= 2 && gaps.filter((gap) => gap >= low && gap <= high).length >= SCHEDULE.regularGaps * gaps.length;
   if (mostly(6, 8)) return "weekly";
   return mostly(27, 34) ? "monthly" : undefined;
 }
@@ -54,9 +54,8 @@ function monthDaysOf(days: DayProfile[]): number[] | undefined {
   const months = ((days.at(-1)?.day ?? 0) - (days[0]?.day ?? 0)) / 30.4;
   if (months < 2 || days.length > 5 * (months + 1)) return undefined;
   const counts = Object.entries(countBy(days, ({ day }) => monthDayOf(day)));
-  // A payday that falls on a weekend is moved, so each date is met in about five months of seven.
-  const regular = counts.filter(([, count]) => count >= Math.max(2, 0.5 * months));
-  const fits = regular.length > 1 && sum(regular.map(([, count]) => count)) >= 0.6 * days.length;
+  const regular = counts.filter(([, count]) => count >= Math.max(2, SCHEDULE.monthDayMet * months));
+  const fits = regular.length > 1 && sum(regular.map(([, count]) => count)) >= SCHEDULE.monthDayLoads * days.length;
   return fits ? regular.map(([monthDay]) => Number(monthDay)) : undefined;
 }
 
@@ -65,15 +64,16 @@ function isSteady(days: DayProfile[]): boolean {
     .slice(1)
     .map(({ rows }, n) => (rows - (days[n]?.rows ?? 0)) ** 2)
     .sort((a, b) => a - b);
-  return steps.length < 3 || mean(steps.slice(0, -2)) / 2 < 0.25 * median(days.map(({ rows }) => rows));
+  return (
+    steps.length < 3 || mean(steps.slice(0, -2)) / 2 < SCHEDULE.steadyVariance * median(days.map(({ rows }) => rows))
+  );
 }
 
 function skipChances(days: DayProfile[], steady: boolean): number[] {
   const rows = new Map(days.map(({ day, rows }) => [day, rows]));
   const gaps = gapsOf(days);
-  // The one longest silence may be an outage, which says nothing about the schedule.
   const longest = Math.max(...gaps);
-  const outage = longest > 4 ? (days[gaps.indexOf(longest)]?.day ?? 0) : Number.POSITIVE_INFINITY;
+  const outage = longest > SCHEDULE.outageDays ? (days[gaps.indexOf(longest)]?.day ?? 0) : Number.POSITIVE_INFINITY;
   const calendar = range(days[0]?.day ?? 0, (days.at(-1)?.day ?? 0) + 1).filter(
     (day) => day <= outage || day >= outage + longest,
   );
@@ -84,21 +84,25 @@ function skipChances(days: DayProfile[], steady: boolean): number[] {
     if (misses === 1 && dates.length > 1) return 0;
     return dates.length > 0 ? misses / dates.length : 1;
   });
-  const regular = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < 0.4);
+  const regular = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < SCHEDULE.missed.seldom);
   const lapses = regular.filter((day, n) => !rows.has(day) && rows.has(regular[n - 1] ?? day)).length;
-  // A table that rests at weekends rests on holidays too, so fewer lapses make a habit.
-  const habit = lapses >= (missedOn.some((share) => share >= 0.85) ? 2 : 3);
+  const habit =
+    lapses >= SCHEDULE.habit[missedOn.some((share) => share >= SCHEDULE.missed.never) ? "weekdays" : "daily"];
   const usual = habit ? regular.filter((day) => !rows.has(day)).length / regular.length : 0;
-  const open = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < 0.85);
+  const open = calendar.filter((day) => (missedOn[weekdayOf(day)] ?? 1) < SCHEDULE.missed.never);
   const closed = open.filter((day) => !rows.has(day)).length;
   const scattered = closed > 1 ? closed / open.length : 0;
   const thinnest = days.map((day) => day.rows).sort((a, b) => a - b)[Math.floor(days.length / 10)] ?? 0;
   return missedOn.map((share, weekday) => {
-    if (share >= 0.85) return 1;
+    if (share >= SCHEDULE.missed.never) return 1;
     const counts = days.filter(({ day }) => weekdayOf(day) === weekday).map((day) => day.rows);
     // Events come in bursts, so it is a slow day's count that says how likely none is.
     const slowDay = Math.min(median(counts), thinnest);
-    return Math.max(share >= 0.4 ? share : usual, steady ? 0 : chanceOfNone(slowDay), scattered >= 0.1 ? scattered : 0);
+    return Math.max(
+      share >= SCHEDULE.missed.seldom ? share : usual,
+      steady ? 0 : chanceOfNone(slowDay),
+      scattered >= CHANCE.oftenSilent ? scattered : 0,
+    );
   });
 }
 
@@ -112,7 +116,7 @@ function hoursOf(days: DayProfile[], forced: boolean): LoadSchedule["hours"] {
   if (masks.length < 2 || masks.includes(null)) return null;
   const misses = range(24).map((hour) => masks.filter((mask) => !((mask ?? 0) & (1 << hour))).length);
   const always = range(24).filter((hour) => (misses[hour] ?? 0) <= Math.min(1, masks.length / 10));
-  if (always.length < (forced ? 1 : 6)) return null;
+  if (always.length < (forced ? 1 : SCHEDULE.leastHours)) return null;
   const sometimes = misses.filter((count) => count > 0 && count < masks.length).length;
   return { mask: sum(always.map((hour) => 1 << hour)), flawless: sometimes <= 1 };
 }
@@ -121,14 +125,21 @@ function edgesOf(days: DayProfile[]): LoadSchedule["edges"] {
   const lasts = days.map(({ last }) => last).sort((a, b) => a - b);
   const [first, last] = [median(days.map((day) => day.first)), median(lasts)];
   const early = last - (lasts[Math.floor(lasts.length / 10)] ?? 0);
-  const dense = median(days.map(({ rows }) => rows)) >= 50 && last - first >= 4 * HOUR && early <= 2 * HOUR;
-  return dense ? { first, last, slack: Math.max(1.5 * HOUR, 4 * early) } : null;
+  const dense =
+    median(days.map(({ rows }) => rows)) >= DAY_END.leastRows &&
+    last - first >= DAY_END.leastHours * HOUR &&
+    early <= DAY_END.variesHours * HOUR;
+  return dense ? { first, last, slack: Math.max(DAY_END.slack.hours * HOUR, DAY_END.slack.times * early) } : null;
 }
 
 /** Whether a day's rows stop before they usually do, by more than its own pace explains. */
 export function endsEarly({ edges }: LoadSchedule, day: DayProfile): boolean {
   const tail = (edges?.last ?? 0) - day.last;
-  return edges !== null && tail > edges.slack && (tail * day.rows) / Math.max(day.last - edges.first, HOUR) >= 12;
+  return (
+    edges !== null &&
+    tail > edges.slack &&
+    (tail * day.rows) / Math.max(day.last - edges.first, HOUR) >= DAY_END.missingRows
+  );
 }
 
 export interface History {
@@ -158,7 +169,8 @@ function learnedCadence(
     const young = begun && !silent;
     return young && role !== "update" ? "unknown" : "static";
   }
-  if (skip.filter((chance) => chance < 0.4).length < 3) return role === "update" ? "static" : "irregular";
+  if (skip.filter((chance) => chance < SCHEDULE.missed.seldom).length < 3)
+    return role === "update" ? "static" : "irregular";
   return skip.some((chance) => chance === 1) ? "weekdays" : "daily";
 }
 
