@@ -91,7 +91,7 @@ await fill(pool, tables);
 const connection = { platform: "postgres", url: postgres.url, concurrency: CONCURRENCY, timeout: "10m" };
 const { sources, close } = await open(tables / DEPTH, DEPTH, [connection]);
 const run = async (): Promise<void> => {
-  const { verdict, summary } = await diagnose(MODEL, { date: "2026-06-30" }, sources);
+  const { verdict, summary } = (await diagnose(MODEL, { date: "2026-06-30" }, sources)).diagnosis;
   if (verdict !== "real_world_anomaly") throw new Error(summary);
 };
 const queries = await queriesOf(run);
