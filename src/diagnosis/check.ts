@@ -5,11 +5,12 @@ import type { Baseline } from "./baseline.ts";
 import { latestPeriodOf } from "./chart.ts";
 import { contextOf, type Facts } from "./context.ts";
 import { ComparedTable } from "./detectors/compared.ts";
+import { dailyMismatches } from "./detectors/daily-mismatch.ts";
 import { describeDeploy, logicChanges } from "./detectors/deploys.ts";
 import type { CheckContext, Detection } from "./detectors/detector.ts";
-import { mismatches } from "./detectors/mismatch.ts";
 import { type SourceClue, sourceClues } from "./detectors/source-clues.ts";
 import { type Authority, DETECTORS } from "./detectors/table.ts";
+import { wholeMismatches } from "./detectors/whole-mismatch.ts";
 import { type Cadence, FAILURE_CLASSES, type Finding, type HopEvidence } from "./diagnosis.ts";
 import { doubtFrom, reasonForDoubt } from "./inconclusive.ts";
 import type { Table } from "./lineage/tables.ts";
@@ -73,7 +74,12 @@ export function ranked<Found extends Detection>(detections: Found[]): Found[] {
 /** A step that matches its SQL is faithful, and no statistic may blame it, except in a column that was not compared. */
 function detectByRecomputation(context: CheckContext, compared: ComparedTable): Detection[] {
   const { table } = context;
-  const { detections, unverified } = mismatches(context, compared);
+  const { detections, unverified } = (compared.recomputation.span ? dailyMismatches : wholeMismatches)(
+    context,
+    compared,
+  );
+  // Other rows give other figures in every column.
+  const hasOtherRows = detections.some(({ finding }) => ["duplication", "volume_loss"].includes(finding.failureClass));
   const isUnverified = (column: string | null): boolean =>
     column !== null && (unverified.includes(column) || !compared.recomputation.columns.includes(column));
   const hasUnverified = table.columnsWith("measure", "label").some(isUnverified);
@@ -84,7 +90,7 @@ function detectByRecomputation(context: CheckContext, compared: ComparedTable): 
   return [
     ...logicChanges(context, compared),
     ...detect(context, "always"),
-    ...detections,
+    ...detections.filter(({ finding }) => !hasOtherRows || finding.column === null),
     ...detect(context, "loads").filter(stands),
     ...(hasUnverified ? detect(context, "statistic").filter(({ finding }) => isUnverified(finding.column)) : []),
   ];

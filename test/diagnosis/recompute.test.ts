@@ -200,6 +200,22 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect((await project.judge()).blamed).toEqual(["dim_customers distribution_shift"]);
   });
 
+  it("a dimension is stale when its input has updated rows that are due, and not before they are", async () => {
+    const project = await start();
+    await project.run(`alter table raw_customers add updated_at date; alter table dim_customers add updated_at date;
+      update raw_customers set updated_at = date '${dateOf(YESTERDAY - 10)}' - customer_id % 3 * 30`);
+    project.edit("dim_customers", "age from", "age, updated_at from");
+    await project.build();
+    await project.ingest();
+    const blamedAfterUpdateOn = async (day) => {
+      await project.run(`update raw_customers set updated_at = '${dateOf(day)}' where customer_id % 5 = 0`);
+      const { blamed, lagDays } = await project.judge({ byGuard: true });
+      return [blamed, lagDays];
+    };
+    expect(await blamedAfterUpdateOn(YESTERDAY + 1)).toEqual([[], null]);
+    expect(await blamedAfterUpdateOn(YESTERDAY - 2)).toEqual([["dim_customers stale"], 10]);
+  });
+
   it.each(["query", "job"])("SQL is also taken from a %s", async (kind) => {
     const project = await start();
     const [table, input] = [project.urn("dim_customers"), project.urn("raw_customers")];

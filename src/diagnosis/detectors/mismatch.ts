@@ -1,21 +1,11 @@
-import { meanBy, partition, uniqBy } from "es-toolkit";
-import { dateOf } from "../../base/dates.ts";
-import { plural } from "../../base/text.ts";
-import { sqlLineageOf } from "../lineage/impact.ts";
 import type { Difference } from "../stats/differences.ts";
-import { type Episode, findEpisode } from "../stats/episodes.ts";
-import { freshnessEvidence, latenessOf } from "../stats/lateness.ts";
-import { median, robustStats, zScore } from "../stats/robust.ts";
-import { KEYS, RECOMPUTATION } from "../thresholds.ts";
 import { type ComparedTable, figuresOf, queryComparing } from "./compared.ts";
 import { type CheckContext, type Detection, type Draft, detection, whenOf } from "./detector.ts";
 
-/** Whether a difference is too large, or too even from day to day, to be rows that are still arriving. */
-export function isLargeOrLevel({ days, deviations }: Episode, newest: number | undefined): boolean {
-  const sizes = deviations.map(({ size }) => size);
-  const largest = Math.max(...sizes);
-  if (largest >= (days[0] === newest ? RECOMPUTATION.newestAlone : RECOMPUTATION.matters)) return true;
-  return sizes.filter((size) => size >= RECOMPUTATION.level * largest).length >= RECOMPUTATION.smallLasts;
+export interface Mismatches {
+  detections: Detection[];
+  /** Columns in which the table always differs from its SQL, so that the comparison says nothing of them. */
+  unverified: string[];
 }
 
 function wordingOf({ column, kind, size }: Difference): Pick<Draft, "failureClass" | "column" | "description"> {
@@ -39,7 +29,8 @@ function wordingOf({ column, kind, size }: Difference): Pick<Draft, "failureClas
   };
 }
 
-function mismatch(
+/** The detection of one difference between a table and its SQL, on some days or throughout. */
+export function mismatch(
   context: CheckContext,
   compared: ComparedTable,
   difference: Difference,
@@ -58,170 +49,4 @@ function mismatch(
     query: queryComparing(context, recomputation, difference),
   };
   return { ...detection(draft, strength, days), recomputed: true };
-}
-
-function missingDays(context: CheckContext, compared: ComparedTable): Detection[] {
-  const { table, baseline } = context;
-  const lacking = compared.days.filter((day) => !compared.actual(day) && compared.differences(day).length > 0);
-  const last =
-    compared.days.findLast((day) => compared.actual(day)) ?? table.days.findLast(({ day }) => day <= table.dueDay)?.day;
-  const [trailing, inner] = partition(lacking, (day) => last !== undefined && day > last);
-  const isSure = (days: number[]): boolean =>
-    days.length > 0 &&
-    (table.schedule.steady ||
-      days.reduce((rows, day) => rows + (compared.expected(day)?.rows ?? 0), 0) > RECOMPUTATION.lateRows);
-  const found = (draft: Omit<Draft, "query">, days: number[]): Detection[] =>
-    isSure(days)
-      ? [
-          {
-            ...detection({ ...draft, query: queryComparing(context, compared.recomputation) }, 2 + days.length, days),
-            recomputed: true,
-          },
-        ]
-      : [];
-
-  const lateness = latenessOf(context);
-  const lagDays = (trailing.at(-1) ?? 0) - (last ?? 0);
-  const stale: Draft = {
-    failureClass: "stale",
-    lagDays,
-    description: `is ${plural(lagDays, "day")} behind: its last rows are from ${dateOf(last ?? 0)}`,
-    evidence: {
-      ...(lateness && freshnessEvidence(table, lateness)),
-      last_period: dateOf(last ?? 0),
-      lag_days: lagDays,
-    },
-  };
-  const gaps = inner.filter((day) => day >= compared.judgedFrom && day > (baseline?.accepted?.through ?? 0));
-  const description = table.survey.empty
-    ? "has no rows at all"
-    : `has no rows ${whenOf(gaps, undefined)}, although its inputs do`;
-  return [
-    ...(last === baseline?.accepted?.stoppedAt ? [] : found(stale, trailing)),
-    ...found({ failureClass: "empty_load", description, evidence: { empty_periods: gaps.length } }, gaps),
-  ];
-}
-
-/** Each way in which the table differs on some judged day by enough to look into. */
-function measuresOf(compared: ComparedTable, days: number[]): Difference[] {
-  const judged = days.filter((day) => day >= compared.judgedFrom).reverse();
-  const all = judged
-    .flatMap((day) => compared.differences(day))
-    .filter(({ size }) => Math.abs(size) >= RECOMPUTATION.least);
-  return uniqBy(all, ({ kind, column }) => `${kind} ${column}`);
-}
-
-/** Whether an input that changed after the rows were written can account for a difference in every period. */
-function mayBeLaterUpdates({ catalog, table, lookups }: CheckContext, { column, kind, size }: Difference): boolean {
-  if (catalog.sql?.source.materialization !== "incremental") return false;
-  if (column === null) return size < 0 && size > -RECOMPUTATION.newestAlone;
-  const sources =
-    sqlLineageOf(catalog)?.columns.find(({ name }) => name.toLowerCase() === column.toLowerCase())?.sources ?? [];
-  const isLookedUp = sources.some((source) => lookups.some(({ urn }) => urn === source.table));
-  return isLookedUp || (kind === "nulls" ? size > 0 : !table.columnsWith("measure").includes(column));
-}
-
-export interface Mismatches {
-  detections: Detection[];
-  /** Columns in which the table always differs from its SQL, so that the comparison says nothing of them. */
-  unverified: string[];
-}
-
-function dailyMismatches(context: CheckContext, compared: ComparedTable): Mismatches {
-  const { table, timeline, catalog } = context;
-  const periods = compared.days.filter((day) => compared.actual(day));
-  const newest = compared.earlyDays.at(-1) ?? periods.at(-1) ?? 0;
-  const found: Mismatches = { detections: missingDays(context, compared), unverified: [] };
-  const isThin = (day: number): boolean =>
-    !table.schedule.steady &&
-    Math.abs((compared.actual(day)?.rows ?? 0) - (compared.expected(day)?.rows ?? 0)) <= RECOMPUTATION.lateRows;
-
-  for (const measure of measuresOf(compared, periods)) {
-    const size = (day: number): number => (measure.kind === "rows" && isThin(day) ? 0 : compared.sizeOf(measure, day));
-    const episode = findEpisode(
-      { ...timeline, periods, recentFrom: compared.judgedFrom },
-      {
-        series: size,
-        learn(reference) {
-          const [usual, { spread }] = [median(reference.map(size)), robustStats(size, reference)];
-          // Older periods that differ while the newest agrees were built from other SQL or other inputs.
-          if (Math.abs(usual) >= RECOMPUTATION.least && Math.abs(size(newest)) < Math.abs(usual) * RECOMPUTATION.ended)
-            return undefined;
-          return (day) => {
-            const beyond = Math.abs(size(day) - usual);
-            const matters = beyond >= RECOMPUTATION.least && Math.abs(size(day)) > Math.abs(usual);
-            return matters
-              ? { z: zScore(beyond, { spread }), size: beyond, observed: size(day), expected: usual }
-              : undefined;
-          };
-        },
-      },
-    );
-    if (episode && isLargeOrLevel(episode, periods.at(-1))) {
-      found.detections.push(
-        mismatch(context, compared, { ...measure, size: episode.latest.observed }, episode.days, episode.strength),
-      );
-      continue;
-    }
-    // Nothing arrives late in a view.
-    const least = catalog.sql?.source.materialization === "view" ? RECOMPUTATION.least : RECOMPUTATION.matters;
-    const older = periods.length > 1 ? periods.slice(0, -1) : periods;
-    const throughout = Math.min(
-      ...[older, older.slice(-table.recentDays)].map((days) => meanBy(days, (day) => Math.abs(size(day)))),
-    );
-    const stillDiffers =
-      catalog.sql?.source.materialization !== "incremental" ||
-      Math.abs(size(newest)) >= throughout * RECOMPUTATION.ended;
-    if (throughout < least || !stillDiffers) continue;
-    if (!mayBeLaterUpdates(context, measure))
-      found.detections.push(mismatch(context, compared, measure, [], throughout / least));
-    else if (measure.column !== null) found.unverified.push(measure.column);
-  }
-  return found;
-}
-
-function wholeMismatches(context: CheckContext, compared: ComparedTable): Detection[] {
-  const { staleDays } = compared.recomputation;
-  if (staleDays !== undefined) {
-    const draft: Draft = {
-      failureClass: "stale",
-      lagDays: staleDays,
-      description: `is ${plural(staleDays, "day")} behind: it holds what its SQL gave for the data through ${dateOf(context.table.dueDay - staleDays)}`,
-      evidence: { lag_days: staleDays },
-      query: queryComparing(context, compared.recomputation, compared.differences(0)[0]),
-    };
-    return [
-      {
-        ...detection(draft, 2 + staleDays, [context.table.dueDay - staleDays + 1, context.table.dueDay]),
-        recomputed: true,
-      },
-    ];
-  }
-  const materialization = context.catalog.sql?.source.materialization;
-  const least = materialization === "view" ? RECOMPUTATION.least : RECOMPUTATION.matters;
-  const lacking = (compared.expected(0)?.rows ?? 0) - (compared.actual(0)?.rows ?? 0);
-  const isExplained = ({ kind, size }: Difference): boolean =>
-    kind === "rows" &&
-    // A table that keeps its rows still has those that its input has deleted.
-    (size > 0
-      ? materialization !== "view" && materialization !== "table" && size < KEYS.copies
-      : lacking <= RECOMPUTATION.newMembers.rows && size > -RECOMPUTATION.newMembers.share);
-  return compared
-    .differences(0)
-    .filter((difference) => Math.abs(difference.size) >= least && !isExplained(difference))
-    .map((difference) => mismatch(context, compared, difference, [], Math.abs(difference.size) / least));
-}
-
-/** How a table differs from what its SQL gives, beyond its usual difference. */
-export function mismatches(context: CheckContext, compared: ComparedTable): Mismatches {
-  const found = compared.recomputation.span
-    ? dailyMismatches(context, compared)
-    : { detections: wholeMismatches(context, compared), unverified: [] };
-  // Other rows give other figures in every column.
-  const ofRows = found.detections.filter(
-    ({ finding }) => finding.failureClass === "duplication" || finding.failureClass === "volume_loss",
-  );
-  return ofRows.length > 0
-    ? { ...found, detections: found.detections.filter(({ finding }) => finding.column === null) }
-    : found;
 }

@@ -5,9 +5,9 @@ import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
 import { type DailySeries, median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANGE, RECOMPUTATION, ROWS } from "../thresholds.ts";
+import { isLargeOrLevel } from "./daily-mismatch.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 import { inputColumns, meanMoves, nullsMove, rowsShortfall } from "./input-moves.ts";
-import { isLargeOrLevel } from "./mismatch.ts";
 
 /** Some of the inputs' rows, which a filter might keep. */
 interface RowCount {

@@ -159,6 +159,12 @@ class Recomputer {
     return why === undefined ? { compiled, runDates } : { why };
   }
 
+  /** A table that has a column which only the current SQL yields has been built by that SQL. */
+  #mayHaveBuilt(version: EarlierSql): boolean {
+    const sql = this.#compile(version);
+    return "compiled" in sql && this.#columns.every(({ name }) => columnNamed(sql.compiled.lineage.columns, name));
+  }
+
   /** An earlier version may name a column that has since been dropped. That is no failure of the warehouse. */
   async #runEarlier<Found>(version: EarlierSql, run: (sql: RunnableSql) => Promise<Found>): Promise<Found | Unusable> {
     const sql = this.#compile(version);
@@ -211,7 +217,7 @@ class Recomputer {
     let results = await this.#runPunctual(sql, first);
     const [previous] = history.earlier;
     const before =
-      previous && !this.#agrees(...results)
+      previous && !this.#agrees(...results) && this.#mayHaveBuilt(previous)
         ? await this.#runEarlier(previous, (one) => this.#runPunctual(one))
         : undefined;
     const newestDistance = (some: Result[]): number =>

@@ -1,0 +1,135 @@
+import { meanBy, partition, uniqBy } from "es-toolkit";
+import { dateOf } from "../../base/dates.ts";
+import { plural } from "../../base/text.ts";
+import { sqlLineageOf } from "../lineage/impact.ts";
+import type { Difference } from "../stats/differences.ts";
+import { type Episode, findEpisode } from "../stats/episodes.ts";
+import { freshnessEvidence, latenessOf } from "../stats/lateness.ts";
+import { median, robustStats, zScore } from "../stats/robust.ts";
+import { RECOMPUTATION } from "../thresholds.ts";
+import { type ComparedTable, queryComparing } from "./compared.ts";
+import { type CheckContext, type Detection, type Draft, detection, whenOf } from "./detector.ts";
+import { type Mismatches, mismatch } from "./mismatch.ts";
+
+/** Whether a difference is too large, or too even from day to day, to be rows that are still arriving. */
+export function isLargeOrLevel({ days, deviations }: Episode, newest: number | undefined): boolean {
+  const sizes = deviations.map(({ size }) => size);
+  const largest = Math.max(...sizes);
+  if (largest >= (days[0] === newest ? RECOMPUTATION.newestAlone : RECOMPUTATION.matters)) return true;
+  return sizes.filter((size) => size >= RECOMPUTATION.level * largest).length >= RECOMPUTATION.smallLasts;
+}
+
+function missingDays(context: CheckContext, compared: ComparedTable): Detection[] {
+  const { table, baseline } = context;
+  const lacking = compared.days.filter((day) => !compared.actual(day) && compared.differences(day).length > 0);
+  const last =
+    compared.days.findLast((day) => compared.actual(day)) ?? table.days.findLast(({ day }) => day <= table.dueDay)?.day;
+  const [trailing, inner] = partition(lacking, (day) => last !== undefined && day > last);
+  const isSure = (days: number[]): boolean =>
+    days.length > 0 &&
+    (table.schedule.steady ||
+      days.reduce((rows, day) => rows + (compared.expected(day)?.rows ?? 0), 0) > RECOMPUTATION.lateRows);
+  const found = (draft: Omit<Draft, "query">, days: number[]): Detection[] =>
+    isSure(days)
+      ? [
+          {
+            ...detection({ ...draft, query: queryComparing(context, compared.recomputation) }, 2 + days.length, days),
+            recomputed: true,
+          },
+        ]
+      : [];
+
+  const lateness = latenessOf(context);
+  const lagDays = (trailing.at(-1) ?? 0) - (last ?? 0);
+  const stale: Draft = {
+    failureClass: "stale",
+    lagDays,
+    description: `is ${plural(lagDays, "day")} behind: its last rows are from ${dateOf(last ?? 0)}`,
+    evidence: {
+      ...(lateness && freshnessEvidence(table, lateness)),
+      last_period: dateOf(last ?? 0),
+      lag_days: lagDays,
+    },
+  };
+  const gaps = inner.filter((day) => day >= compared.judgedFrom && day > (baseline?.accepted?.through ?? 0));
+  const description = table.survey.empty
+    ? "has no rows at all"
+    : `has no rows ${whenOf(gaps, undefined)}, although its inputs do`;
+  return [
+    ...(last === baseline?.accepted?.stoppedAt ? [] : found(stale, trailing)),
+    ...found({ failureClass: "empty_load", description, evidence: { empty_periods: gaps.length } }, gaps),
+  ];
+}
+
+/** Each way in which the table differs on some judged day by enough to look into. */
+function measuresOf(compared: ComparedTable, days: number[]): Difference[] {
+  const judged = days.filter((day) => day >= compared.judgedFrom).reverse();
+  const all = judged
+    .flatMap((day) => compared.differences(day))
+    .filter(({ size }) => Math.abs(size) >= RECOMPUTATION.least);
+  return uniqBy(all, ({ kind, column }) => `${kind} ${column}`);
+}
+
+/** Whether an input that changed after the rows were written can account for a difference in every period. */
+function mayBeLaterUpdates({ catalog, table, lookups }: CheckContext, { column, kind, size }: Difference): boolean {
+  if (catalog.sql?.source.materialization !== "incremental") return false;
+  if (column === null) return size < 0 && size > -RECOMPUTATION.newestAlone;
+  const sources =
+    sqlLineageOf(catalog)?.columns.find(({ name }) => name.toLowerCase() === column.toLowerCase())?.sources ?? [];
+  const isLookedUp = sources.some((source) => lookups.some(({ urn }) => urn === source.table));
+  return isLookedUp || (kind === "nulls" ? size > 0 : !table.columnsWith("measure").includes(column));
+}
+
+/** How a table with periods differs from what its SQL gives, beyond its usual difference. */
+export function dailyMismatches(context: CheckContext, compared: ComparedTable): Mismatches {
+  const { table, timeline, catalog } = context;
+  const periods = compared.days.filter((day) => compared.actual(day));
+  const newest = compared.earlyDays.at(-1) ?? periods.at(-1) ?? 0;
+  const found: Mismatches = { detections: missingDays(context, compared), unverified: [] };
+  const isThin = (day: number): boolean =>
+    !table.schedule.steady &&
+    Math.abs((compared.actual(day)?.rows ?? 0) - (compared.expected(day)?.rows ?? 0)) <= RECOMPUTATION.lateRows;
+
+  for (const measure of measuresOf(compared, periods)) {
+    const size = (day: number): number => (measure.kind === "rows" && isThin(day) ? 0 : compared.sizeOf(measure, day));
+    const episode = findEpisode(
+      { ...timeline, periods, recentFrom: compared.judgedFrom },
+      {
+        series: size,
+        learn(reference) {
+          const [usual, { spread }] = [median(reference.map(size)), robustStats(size, reference)];
+          // Older periods that differ while the newest agrees were built from other SQL or other inputs.
+          if (Math.abs(usual) >= RECOMPUTATION.least && Math.abs(size(newest)) < Math.abs(usual) * RECOMPUTATION.ended)
+            return undefined;
+          return (day) => {
+            const beyond = Math.abs(size(day) - usual);
+            const matters = beyond >= RECOMPUTATION.least && Math.abs(size(day)) > Math.abs(usual);
+            return matters
+              ? { z: zScore(beyond, { spread }), size: beyond, observed: size(day), expected: usual }
+              : undefined;
+          };
+        },
+      },
+    );
+    if (episode && isLargeOrLevel(episode, periods.at(-1))) {
+      found.detections.push(
+        mismatch(context, compared, { ...measure, size: episode.latest.observed }, episode.days, episode.strength),
+      );
+      continue;
+    }
+    // Nothing arrives late in a view.
+    const least = catalog.sql?.source.materialization === "view" ? RECOMPUTATION.least : RECOMPUTATION.matters;
+    const older = periods.length > 1 ? periods.slice(0, -1) : periods;
+    const throughout = Math.min(
+      ...[older, older.slice(-table.recentDays)].map((days) => meanBy(days, (day) => Math.abs(size(day)))),
+    );
+    const stillDiffers =
+      catalog.sql?.source.materialization !== "incremental" ||
+      Math.abs(size(newest)) >= throughout * RECOMPUTATION.ended;
+    if (throughout < least || !stillDiffers) continue;
+    if (!mayBeLaterUpdates(context, measure))
+      found.detections.push(mismatch(context, compared, measure, [], throughout / least));
+    else if (measure.column !== null) found.unverified.push(measure.column);
+  }
+  return found;
+}
