@@ -47,6 +47,9 @@ function explainsStatistic(cause: Located, effect: Located, impact: Impact): boo
   if (failureClass === "schema_change") return cause.recomputed === true;
   if (isGap(effect))
     return impact.rows === "missing" && (isGap(cause) || cause.recomputed === true || effect.standing !== "own");
+  // Repeated rows leave no value missing, so nulls that the table's own SQL gives have another cause.
+  if (failureClass === "null_spike" && effect.standing === "carried" && cause.finding.failureClass === "duplication")
+    return false;
   if (failureClass === "duplication")
     return impact.rows === "multiplied" || (impact.rows !== null && effect.table.inputs.length > 1);
   // With no SQL, a filter may test any column.

@@ -133,6 +133,13 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect((await project.judge()).blamed).toEqual([blame]);
   });
 
+  it("a wrong figure does not pass for lying between a build of that day and one of today", async () => {
+    const project = await start({ daysAgo: 400 });
+    project.edit("recency", "- max(day)", "- max(day) + 20");
+    await project.build();
+    expect((await project.judge({}, { date: dateOf(YESTERDAY - 400) })).blamed).toEqual(["recency distribution_shift"]);
+  });
+
   it("a table with no dates is found stale, and by how much", async () => {
     const project = await start({ daysAgo: 3 });
     for (const _ of [1, 2, 3]) await project.load();

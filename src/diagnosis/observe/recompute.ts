@@ -133,7 +133,10 @@ class Recomputer {
       results.push(await this.#run(sql, { ...build, inServerZone: results[0]?.build.inServerZone }));
     }
     const closest = minBy(results, (result) => this.#distanceTo(result)) as Result;
-    return this.#agrees(closest) ? [closest] : [closest, ...results.filter((result) => result !== closest)];
+    // Any figure between two results passes, which is sound only for builds that are no further apart than the delay.
+    const isNear = ({ build }: Result): boolean =>
+      Math.abs(build.runDay - closest.build.runDay) <= table.today - table.dueDay;
+    return [closest, ...(this.#agrees(closest) ? [] : results.filter((one) => one !== closest && isNear(one)))];
   }
 
   /** How many days too old a build would have to be to match a table that has no periods. */
