@@ -32,7 +32,8 @@ function explainsMismatch(cause: Located, effect: Located, impact: Impact, table
     urn === effect.table.urn || sql?.source.materialization === "view";
   const inputsOf = (urn: string): string[] =>
     tables.find((table) => table.urn === urn && isSeenThrough(table))?.inputs ?? [];
-  if (!reach([effect.table.urn], inputsOf).has(cause.table.urn)) return false;
+  // A stored input that took the change in may also have restated days that an incremental table does not read again.
+  if (!effect.inKeptRows && !reach([effect.table.urn], inputsOf).has(cause.table.urn)) return false;
   const { failureClass, column } = effect.finding;
   if (isGap(effect) || failureClass === "logic_change") return false;
   if (column !== null) return touches(impact, column);

@@ -172,12 +172,13 @@ export const SCALE = {
 
 /** When the rows of a day have moved by whole hours. */
 export const HOURS = {
-  leastRows: 100,
-  /** This share of the rows must be in other hours than usual, and a shift must fit this many times better than none. */
-  moved: 0.15,
-  betterFit: 2.5,
-  /** A fit this many times better passes the bar in one day. A poorer one needs a run of days. */
-  sureFit: 3.75,
+  leastRows: 50,
+  /** An hour that has never had a row is given this share, so that a few stray rows prove nothing. */
+  leastShare: 0.002,
+  /** A day must be this many times further from the usual hours than days usually are. */
+  unusual: 2,
+  /** A shift must undo this share of the excess. A holiday or a storm changes the day's shape as well. */
+  explained: 0.8,
 };
 
 /** When a column has moved and its source has not. */

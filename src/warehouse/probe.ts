@@ -1,5 +1,5 @@
 import { sumBy } from "es-toolkit";
-import { readableDay, type Span } from "./clock.ts";
+import { hasHours, readableDay, type Span } from "./clock.ts";
 import type { Engine } from "./engine.ts";
 import { countLabels, type LabelNames } from "./labels.ts";
 import { countRepeats, type DayProfile, profileDays } from "./profile.ts";
@@ -57,6 +57,12 @@ export function readableSql({ dialect }: Engine, survey: Survey, span: Span): Pr
   };
 }
 
+/** Events do not all happen at one instant, so such a time says when the whole table was written, whatever its name. */
+function isOneInstant({ time, columns }: Survey): boolean {
+  const distinct = columns.find(({ name }) => name === time?.column)?.distinct;
+  return time?.role === "event" && hasHours(time.clock) && distinct?.count === 1 && distinct.share < 1;
+}
+
 /** Reads a table's days within a span, and its latest older ones if the span holds few. */
 export async function probeTable(engine: Engine, survey: Survey, span: Span, nameable: string[]): Promise<Probe> {
   const probe: Probe = { survey, span, days: [], total: null, names: {}, sql: readableSql(engine, survey, span) };
@@ -77,5 +83,7 @@ export async function probeTable(engine: Engine, survey: Survey, span: Span, nam
   }
   const mayBeDimension =
     (seldom || survey.time.role === "update") && rows <= MAX_DIMENSION_ROWS && !survey.layout.partition;
-  return { ...probe, days, names, total: mayBeDimension ? await readTotal(engine, survey) : null };
+  const total = mayBeDimension ? await readTotal(engine, survey) : null;
+  const role = days.length <= 1 && isOneInstant(survey) ? "load" : survey.time.role;
+  return { ...probe, survey: { ...survey, time: { ...survey.time, role } }, days, names, total };
 }

@@ -133,6 +133,40 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect((await project.judge()).blamed).toEqual([blame]);
   });
 
+  it("a deploy that alters only the older periods of a rebuilt table is found, ingested or not", async () => {
+    const project = await start();
+    project.edit(
+      "training",
+      "f.amount,",
+      `case when f.day > '${dateOf(YESTERDAY - 9)}' then f.amount else 0 end as amount,`,
+    );
+    await project.build();
+    expect((await project.judge()).blamed).toEqual(["training distribution_shift"]);
+    await project.ingest();
+    expect((await project.judge()).blamed).toEqual(["training logic_change"]);
+  });
+
+  it("an incremental table is not blamed for a day that its faulty input restated after it was read", async () => {
+    const project = await start();
+    project.nodes.training[0] = "incremental";
+    project.edit("training", "select f.order_id", "select * from (select f.order_id");
+    project.edit(
+      "training",
+      ", r.idle_days, r.spend from fct_orders f left join recency r using (customer_id)",
+      " from fct_orders f) t {increment}",
+    );
+    await project.run("drop table training");
+    await project.build({ from: 0 });
+    await project.ingest();
+    const healthyUntil = Date.now() + 3 * DAY_MS;
+    project.edit(...CENTS);
+    await project.build({ from: YESTERDAY - 2, except: ["training"] });
+    await project.build({ from: YESTERDAY - 1 });
+    await project.ingest();
+    const { blamed, symptoms } = await project.judge({ healthyUntil });
+    expect([blamed, symptoms]).toEqual([["fct_orders logic_change"], [project.urn("training")]]);
+  });
+
   it("a wrong figure does not pass for lying between a build of that day and one of today", async () => {
     const project = await start({ daysAgo: 400 });
     project.edit("recency", "- max(day)", "- max(day) + 20");

@@ -115,6 +115,22 @@ describe("at a root", () => {
     expect(culprit?.query).toContain("FROM `rides`");
   });
 
+  it("a column that was always negative is blamed for losing its sign", async () => {
+    const west = rides(
+      set(({ ago, km }) => ({ km: ago < 2 ? km : -km })),
+      { age: 70 },
+    );
+    expect((await judge(west)).summary).toContain("positive values in km");
+  });
+
+  it("a shift of hours shows in a feed of a few rows an hour, and the feed passes without one", async () => {
+    const thin = (hours) =>
+      rides(({ at, ...row }) => (row.luck < 0.25 ? { ...row, at: at - (row.ago < 3 ? hours : 0) * HOUR } : []), {
+        age: 70,
+      });
+    expect([(await judge(thin(5))).column, (await judge(thin(0))).verdict]).toEqual(["at", "real_world_anomaly"]);
+  });
+
   it("a fault does not become normal by filling most of the history", async () => {
     const { culprit } = await judge(
       rides(
@@ -155,6 +171,12 @@ describe("a label is not named", () => {
 });
 
 describe("with no configuration", () => {
+  it.each([2, -20])("a table that was written whole at one instant, %i days before, is a dimension", async (ago) => {
+    const rows = range(60).map((n) => ({ area: `area ${n}`, agreed_at: (TODAY - ago) * DAY + 3 * HOUR, staff: n % 7 }));
+    const plan = { name: "plan", columns: { area: "TEXT", agreed_at: "INTEGER", staff: "INTEGER" }, rows };
+    expect((await judge(plan)).evidence.at(-1)).toMatchObject({ state: "sound", cadence: "static" });
+  });
+
   it("a table's name does not clear it", async () => {
     const stopped = rides(() => [], { age: 40, days: 100 });
     const verdicts = ["calendar_events", "dim_rides", "bookings"].map(

@@ -1,4 +1,4 @@
-import { meanBy, partition, uniqBy } from "es-toolkit";
+import { mean, partition, uniqBy } from "es-toolkit";
 import { dateOf } from "../../base/dates.ts";
 import { plural } from "../../base/text.ts";
 import { sqlLineageOf } from "../lineage/impact.ts";
@@ -61,10 +61,10 @@ function missingDays(context: CheckContext, compared: ComparedTable): Detection[
   ];
 }
 
-/** Each way in which the table differs on some judged day by enough to look into. */
+/** Each way in which the table differs on one of some days by enough to look into. */
 function measuresOf(compared: ComparedTable, days: number[]): Difference[] {
-  const judged = days.filter((day) => day >= compared.judgedFrom).reverse();
-  const all = judged
+  const all = days
+    .toReversed()
     .flatMap((day) => compared.differences(day))
     .filter(({ size }) => Math.abs(size) >= RECOMPUTATION.least);
   return uniqBy(all, ({ kind, column }) => `${kind} ${column}`);
@@ -90,7 +90,12 @@ export function dailyMismatches(context: CheckContext, compared: ComparedTable):
     !table.schedule.steady &&
     Math.abs((compared.actual(day)?.rows ?? 0) - (compared.expected(day)?.rows ?? 0)) <= RECOMPUTATION.lateRows;
 
-  for (const measure of measuresOf(compared, periods)) {
+  // Every run writes all the periods of such a table, so its older ones are as fresh as its newest.
+  const { aspect, materialization } = catalog.sql?.source ?? {};
+  const isRebuilt = aspect === "viewProperties" && materialization !== "incremental";
+  const judged = periods.filter((day) => isRebuilt || day >= compared.judgedFrom);
+
+  for (const measure of measuresOf(compared, judged)) {
     const size = (day: number): number => (measure.kind === "rows" && isThin(day) ? 0 : compared.sizeOf(measure, day));
     const episode = findEpisode(
       { ...timeline, periods, recentFrom: compared.judgedFrom },
@@ -118,14 +123,13 @@ export function dailyMismatches(context: CheckContext, compared: ComparedTable):
       continue;
     }
     // Nothing arrives late in a view.
-    const least = catalog.sql?.source.materialization === "view" ? RECOMPUTATION.least : RECOMPUTATION.matters;
+    const least = materialization === "view" ? RECOMPUTATION.least : RECOMPUTATION.matters;
     const older = periods.length > 1 ? periods.slice(0, -1) : periods;
-    const throughout = Math.min(
-      ...[older, older.slice(-table.recentDays)].map((days) => meanBy(days, (day) => Math.abs(size(day)))),
-    );
+    const sizes = older.map((day) => Math.abs(size(day)));
+    const lately = Math.min(mean(sizes), mean(sizes.slice(-table.recentDays)));
+    const throughout = isRebuilt ? Math.max(lately, median(sizes)) : lately;
     const stillDiffers =
-      catalog.sql?.source.materialization !== "incremental" ||
-      Math.abs(size(newest)) >= throughout * RECOMPUTATION.ended;
+      materialization !== "incremental" || Math.abs(size(newest)) >= throughout * RECOMPUTATION.ended;
     if (throughout < least || !stillDiffers) continue;
     if (!mayBeLaterUpdates(context, measure))
       found.detections.push(mismatch(context, compared, measure, [], throughout / least));

@@ -48,8 +48,10 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
       ),
     };
   });
+  const isIncremental = context.catalog.sql?.source.materialization === "incremental";
+  // Any other table has all of its periods rebuilt by the new SQL, so a change to its older ones is as recent.
   const judged = byDay
-    .filter(({ day }) => day >= compared.judgedFrom)
+    .filter(({ day }) => day >= compared.judgedFrom || !isIncremental)
     .flatMap(({ day, differences }) => differences.map((difference) => ({ day, difference })));
   const ofRows = judged.filter(({ difference }) => difference.kind === "rows");
   const worst = maxBy(ofRows.length > 0 ? ofRows : judged, ({ difference }) => Math.abs(difference.size));
@@ -80,7 +82,7 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
     },
     1 + Math.abs(difference.size) / RECOMPUTATION.matters,
     // A table that is rebuilt in full has no first bad day.
-    span && days[0] !== compared.days[0] && context.catalog.sql?.source.materialization === "incremental" ? days : [],
+    span && days[0] !== compared.days[0] && isIncremental ? days : [],
   );
   return [{ ...found, recomputed: true }];
 }

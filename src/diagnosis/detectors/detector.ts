@@ -45,6 +45,8 @@ export interface Detection {
   impact: Impact;
   /** It was found by running the table's SQL. */
   recomputed?: boolean;
+  /** The table keeps the rows that earlier runs wrote, and its newest period is sound. */
+  inKeptRows?: boolean;
   /** For an uncertain one, a clause that says why, to follow its description, and what would settle it. */
   doubt?: Unprobed;
 }

@@ -1,9 +1,9 @@
-import { minBy, range, sum } from "es-toolkit";
+import { meanBy, minBy, range, sum } from "es-toolkit";
 import { DAY_MS, offsetAt, weekdayOf } from "../../base/dates.ts";
 import { plural } from "../../base/text.ts";
 import { findEpisode } from "../stats/episodes.ts";
 import { median } from "../stats/robust.ts";
-import { CHANCE, HOURS } from "../thresholds.ts";
+import { HISTORY, HOURS } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 
 const HOURS_OF_DAY = range(24);
@@ -21,39 +21,47 @@ function clocksChangedNear(day: number): boolean {
   return SUMMER_TIME_ZONES.some((zone) => offsetAt((day - 4) * DAY_MS, zone) !== offsetAt((day + 2) * DAY_MS, zone));
 }
 
-/** The share of rows that would have to move for one day's hours to match another's, once shifted. */
-const distance = (usual: number[], shares: number[], shift: number): number =>
-  sum(usual.map((share, hour) => Math.abs(share - (shares[(hour + shift + 24) % 24] ?? 0)))) / 2;
+/** The deviance of a day's rows by hour from some usual shares, once shifted. It is about 23 by chance alone. */
+function devianceOf(counts: number[], usual: number[], shift: number): number {
+  const rows = sum(counts);
+  const terms = usual.map((share, hour) => {
+    const count = counts[(hour + shift + 24) % 24] ?? 0;
+    return count > 0 ? count * Math.log(count / (rows * share)) : 0;
+  });
+  return 2 * sum(terms);
+}
 
 /** A day whose rows have moved by whole hours, as they do when a feed changes its time zone. */
 export function shiftedHours(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const column = table.survey.time?.column;
-  const byDay = new Map(
-    timeline.periods.flatMap((day) => {
-      const { hours, rows = 0 } = table.on(day) ?? {};
-      return hours && rows >= HOURS.leastRows ? [[day, hours.map((count) => count / rows)] as const] : [];
-    }),
-  );
-  const typicalOf = (days: number[]): number[] =>
-    HOURS_OF_DAY.map((hour) => median(days.map((day) => byDay.get(day)?.[hour] ?? 0)));
-  const [oldest] = byDay.values();
+  const countsOn = (day: number): number[] => table.on(day)?.hours ?? [];
+  const isJudged = (day: number): boolean => sum(countsOn(day)) >= HOURS.leastRows;
+  const sharesOf = (days: number[]): number[] => {
+    const shares = HOURS_OF_DAY.map(
+      (hour) => meanBy(days, (day) => (countsOn(day)[hour] ?? 0) / table.rows(day)) + HOURS.leastShare,
+    );
+    return shares.map((share) => share / sum(shares));
+  };
+  const oldest = sharesOf(timeline.periods.filter(isJudged).slice(0, HISTORY.minPeriods));
   const episode = findEpisode(timeline, {
-    series: (day) => (oldest && byDay.has(day) ? distance(oldest, byDay.get(day) ?? [], 0) : Number.NaN),
+    series: (day) => (isJudged(day) ? devianceOf(countsOn(day), oldest, 0) / table.rows(day) : Number.NaN),
     learn(reference) {
       // People get up later at weekends, which is a shift too, so a day is unusual only if it is unlike both kinds.
       const kinds = [reference.filter((day) => weekdayOf(day) < 5), reference.filter((day) => weekdayOf(day) >= 5)];
-      const typical = kinds.filter((days) => days.length > 0).map(typicalOf);
+      const typical = kinds.filter((days) => days.length > 0).map(sharesOf);
+      const devianceOn = (day: number, shift: number): number =>
+        Math.min(...typical.map((shares) => devianceOf(countsOn(day), shares, shift)));
+      // Rows come in bunches, so real days are further from the usual shares than chance would put them.
+      const usual = Math.max(HOURS_OF_DAY.length - 1, median(reference.map((day) => devianceOn(day, 0))));
       return (day) => {
-        const shares = byDay.get(day) ?? [];
-        const distanceAt = (shift: number): number =>
-          Math.min(...typical.map((usual) => distance(usual, shares, shift)));
-        if (distanceAt(0) < HOURS.moved) return undefined;
-        const shift = minBy(SHIFTS, distanceAt) ?? 0;
-        const better = distanceAt(0) / Math.max(distanceAt(shift), 0.01);
-        return better >= HOURS.betterFit
-          ? { z: (CHANCE.z * better) / HOURS.sureFit, size: Math.abs(shift), observed: shift, expected: 0 }
-          : undefined;
+        const unshifted = devianceOn(day, 0);
+        if (unshifted < HOURS.unusual * usual) return undefined;
+        const shift = minBy(SHIFTS, (hours) => devianceOn(day, hours)) ?? 0;
+        const gain = unshifted - devianceOn(day, shift);
+        if (gain < HOURS.explained * (unshifted - usual)) return undefined;
+        const z = Math.sqrt((gain * (HOURS_OF_DAY.length - 1)) / usual);
+        return { z, size: Math.abs(shift), observed: shift, expected: 0 };
       };
     },
   });

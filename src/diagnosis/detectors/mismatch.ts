@@ -48,5 +48,6 @@ export function mismatch(
     recomputed: figuresOf(difference, { in_table: compared.actual(day), by_sql: compared.expected(day) }, isMeasure),
     query: queryComparing(context, recomputation, difference),
   };
-  return { ...detection(draft, strength, days), recomputed: true };
+  const inKeptRows = context.catalog.sql?.source.materialization === "incremental" && day !== compared.days.at(-1);
+  return { ...detection(draft, strength, days), recomputed: true, inKeptRows };
 }

@@ -1,4 +1,5 @@
 import { figure, percent } from "../../base/text.ts";
+import type { Figure } from "../../warehouse/profile.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { binomialZ, type DailySeries, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
@@ -8,13 +9,15 @@ import { standingOf } from "./input-moves.ts";
 
 // Values that only a pipeline gives a column: zeros, signs and dates that it never had, or one value throughout.
 
-type Kind = "zeros" | "negatives" | "invalid";
+type Kind = "zeros" | "negatives" | "positives" | "invalid";
 
 const shareOf =
   (kind: Kind) =>
   (table: TableSeries, column: string): DailySeries =>
-  (day) =>
-    table.figure(column, kind, day) / table.figure(column, "count", day);
+  (day) => {
+    const rows = (name: Figure): number => table.figure(column, name, day);
+    return (kind === "positives" ? rows("count") - rows("zeros") - rows("negatives") : rows(kind)) / rows("count");
+  };
 
 /** An episode in which the share of some kind of value has jumped. `least` says how far it must, from a usual share. */
 function findJump(
@@ -77,13 +80,14 @@ export function invalidValues(context: CheckContext): Detection[] {
         standing: standingOf(context, column, found.onset, found.latest.size, shareOf(kind)),
         query: showRange(table, column),
       }));
-    const leastNegative = (usual: number, reference: number[]): number => {
+    const leastOfSign = (usual: number, reference: number[]): number => {
       if (!isAwayFromZero(table, column, reference)) return Number.POSITIVE_INFINITY;
       return usual < SHARES.never ? SHARES.novel : Math.max(0.5, SHARES.turnedOver - usual);
     };
     return [
       ...describe(measures.includes(column) ? "infinities" : "impossible dates", "invalid", () => 0),
-      ...describe("negative values", "negatives", leastNegative),
+      ...describe("negative values", "negatives", leastOfSign),
+      ...describe("positive values", "positives", leastOfSign),
     ];
   });
 }

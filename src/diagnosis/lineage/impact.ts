@@ -27,10 +27,12 @@ export function sqlLineageOf({ sql }: Table): QueryLineage | undefined {
 function throughSql(table: Table, lineage: QueryLineage, input: string, impact: Impact): Impact {
   const isBad = ({ table, column }: ColumnRef): boolean => table === input && touches(impact, column);
   const isRead = lineage.rowTables.includes(input) || lineage.joinKeys.some((key) => key.table === input);
-  const lacksRows = (impact.rows !== null && lineage.rowTables.includes(input)) || lineage.rowSources.some(isBad);
+  const picksOtherRows = lineage.rowSources.some(isBad);
+  const lacksRows = (impact.rows !== null && lineage.rowTables.includes(input)) || picksOtherRows;
   const columns = lineage.columns.filter(
-    ({ sources, tables }) =>
+    ({ sources, tables, aggregated }) =>
       sources.some(isBad) ||
+      (aggregated && picksOtherRows) ||
       (impact.rows !== null && (tables.includes(input) || sources.some((source) => source.table === input))),
   );
   return {
