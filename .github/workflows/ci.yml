@@ -30,4 +30,5 @@ jobs:
         with:
           path: ~/.cache/vigil
           key: tools-${{ hashFiles('test/requirements*.txt', 'test/support/services/pom.xml') }}
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run

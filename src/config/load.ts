@@ -3,8 +3,9 @@ import { dirname, resolve } from "node:path";
 import { isPlainObject, mergeWith } from "es-toolkit";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
-import { InputError } from "../base/errors.ts";
+import { InputError, messageOf } from "../base/errors.ts";
 import { pathOf, tokenFor } from "./credentials.ts";
+import { isDatabaseUrl, parseDatabaseUrl, withAbsolutePaths } from "./database-url.ts";
 import { type Environment, expand, settingsFrom } from "./environment.ts";
 import { configKeys } from "./keys.ts";
 import { type Config, configSchema } from "./schema.ts";
@@ -26,9 +27,28 @@ function explain(issue: z.core.$ZodIssue): string {
     .join("; ");
 }
 
+/** Checks each database's URL at start, so that a mistake in its TLS parameters does not wait for the first probe. */
+function prepareDatabaseUrls(
+  { postgres, warehouses }: z.output<typeof configSchema>,
+  baseDir: string,
+  source: string,
+): void {
+  const holders = { postgres, ...Object.fromEntries(warehouses.map((one, at) => [`warehouses[${at}]`, one])) };
+  for (const [key, holder] of Object.entries(holders)) {
+    if (!holder || !isDatabaseUrl(holder.url)) continue;
+    try {
+      parseDatabaseUrl(holder.url);
+      holder.url = withAbsolutePaths(holder.url, baseDir);
+    } catch (error) {
+      throw new InputError(`${source}: ${key}.url: ${messageOf(error)}`);
+    }
+  }
+}
+
 export function parseConfig(settings: unknown, baseDir = process.cwd(), source = "configuration"): Config {
   const parsed = configSchema.safeParse(settings, { reportInput: true });
   if (!parsed.success) throw new InputError(`${source}: ${parsed.error.issues.map(explain).join("; ")}`);
+  prepareDatabaseUrls(parsed.data, baseDir, source);
   const { datahub } = parsed.data;
   if (datahub.credentials_file && !datahub.token)
     datahub.token = tokenFor(datahub.server, pathOf(datahub.credentials_file, baseDir));

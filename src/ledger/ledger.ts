@@ -1,7 +1,7 @@
 import type { PgPool, PgQueryable } from "bullmq";
-import pg from "pg";
 import { messageOf, UnavailableError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
+import { PostgresPool } from "../database/postgres.ts";
 import { migrate } from "./migrate.ts";
 
 export interface Sql {
@@ -76,8 +76,7 @@ export class Ledger implements Sql {
 }
 
 export function postgresPool(url: string, max = 10): PgPool {
-  const pool = new pg.Pool({
-    connectionString: url,
+  const pool = new PostgresPool(url, {
     max,
     keepAlive: true,
     connectionTimeoutMillis: 10_000,

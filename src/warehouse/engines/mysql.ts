@@ -1,4 +1,5 @@
-import { createPool, type PoolConnection, type RowDataPacket } from "mysql2/promise";
+import type { PoolConnection, RowDataPacket } from "mysql2/promise";
+import { mysqlPool } from "../../database/mysql.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, layoutOf } from "../engine.ts";
 
@@ -23,7 +24,7 @@ const COLUMNS = `SELECT table_schema, table_name, column_name, IF(column_type = 
   WHERE LOWER(table_name) = LOWER(?) AND LOWER(table_schema) = LOWER(COALESCE(?, DATABASE())) ORDER BY ordinal_position`;
 
 export const connect: Connect = ({ url, timeout, concurrency }) => {
-  const pool = createPool({ uri: url, connectionLimit: concurrency, connectTimeout: timeout, rowsAsArray: true });
+  const pool = mysqlPool(url, { connectionLimit: concurrency, connectTimeout: timeout, rowsAsArray: true });
   const prepared = new WeakSet<object>();
   const busy = new Set<PoolConnection>();
   // MariaDB and MySQL name the limit differently. Each skips the other's comment: MariaDB ignores versions from 5.7 on.

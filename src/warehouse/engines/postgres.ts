@@ -1,4 +1,5 @@
 import pg from "pg";
+import { PostgresPool } from "../../database/postgres.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, layoutOf } from "../engine.ts";
 
@@ -46,8 +47,7 @@ const restrictionsOn = (oid: number): string => `WITH RECURSIVE reads (relation,
     AND (p.shows_all IS NOT TRUE OR p.narrows)`;
 
 export const connect: Connect = ({ url, timeout, concurrency }) => {
-  const pool = new pg.Pool({
-    connectionString: url,
+  const pool = new PostgresPool(url, {
     max: concurrency,
     application_name: "vigil",
     connectionTimeoutMillis: timeout,
