@@ -29,11 +29,14 @@ export function daemonSubcommand(parent: Command, usage: string, description: st
   return withDaemon(parent.command(usage).description(description)).option("--json", "print JSON");
 }
 
-export async function connect(flags: DaemonFlags): Promise<Call> {
+/** `vigil mcp` connects as an agent, and uses the operator's token only where there is no other. */
+export async function connect(flags: DaemonFlags, { asAgent = false } = {}): Promise<Call> {
   const { daemonClient, localUrl } = await import("../server/client.ts");
-  if (flags.url && !flags.config) return daemonClient(flags.url, process.env.VIGIL_HTTP_TOKEN);
+  const { VIGIL_HTTP_TOKEN, VIGIL_HTTP_AGENT_TOKEN } = process.env;
+  if (flags.url && !flags.config)
+    return daemonClient(flags.url, (asAgent && VIGIL_HTTP_AGENT_TOKEN) || VIGIL_HTTP_TOKEN);
   const { http } = (await import("../config/load.ts")).loadConfig(flags.config);
-  return daemonClient(flags.url ?? http.public_url ?? localUrl(http), http.token);
+  return daemonClient(flags.url ?? http.public_url ?? localUrl(http), (asAgent && http.agent_token) || http.token);
 }
 
 /** For a command that ran other people's code or drivers, which may have left timers and sockets open. */

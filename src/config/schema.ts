@@ -44,15 +44,13 @@ const datahubWithActor = datahub.transform(({ actor, ...settings }) => ({
   actor_header: actor,
 }));
 
+const bearerToken = z.string().trim().min(16, "use 16 characters or more").optional();
+
 const http = z.strictObject({
   host: z.string().default("127.0.0.1").describe("Address to bind. Any but loopback needs a token."),
   port: count.max(65_535).default(8420).describe("Port of the API, MCP and web page."),
-  token: z
-    .string()
-    .trim()
-    .min(16, "use 16 characters or more")
-    .optional()
-    .describe("Bearer token that callers must send."),
+  token: bearerToken.describe("Bearer token that callers must send. It reaches everything."),
+  agent_token: bearerToken.describe("A second token, for agents. It reaches only what MCP offers, and needs `token`."),
   public_url: httpUrl.optional().describe("Where people and the CLI reach the daemon, if not at its bind address."),
 });
 

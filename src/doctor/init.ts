@@ -34,6 +34,8 @@ http:
   host: ${variable("VIGIL_HTTP_HOST", "127.0.0.1")}
   port: ${variable("VIGIL_HTTP_PORT", "8420")}
   token: ${variable("VIGIL_HTTP_TOKEN", "")}
+  # Give agents this one. It reaches only what MCP offers.
+  agent_token: ${variable("VIGIL_HTTP_AGENT_TOKEN", "")}
 
 # To diagnose models: a read-only connection to each warehouse, and what counts as a regression.
 # warehouses:

@@ -3,12 +3,28 @@ import type { FastifyInstance } from "fastify";
 import { InputError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 
+/** An operator may do everything, and an agent only what MCP offers. */
+export type Role = "operator" | "agent";
+
+declare module "fastify" {
+  interface FastifyRequest {
+    role: Role;
+  }
+  interface FastifyContextConfig {
+    /** A route is closed to the agent token unless it sets this. */
+    forAgents?: boolean;
+  }
+}
+
 const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i;
 
 /** Probes come from orchestrators that hold no token, and learn nothing but up or down. */
 const OPEN_ROUTES = new Set(["/healthz", "/readyz"]);
 
-export function checkBinding({ host, token }: Config["http"]): void {
+export function checkBinding({ host, token, agent_token }: Config["http"]): void {
+  if (agent_token && (!token || token === agent_token)) {
+    throw new InputError("http.agent_token restricts nothing unless http.token is set too, to another value");
+  }
   if (!token && !LOOPBACK.test(host)) {
     throw new InputError(
       `http.host ${host} can be reached from other machines: set http.token, for example to the output of "openssl rand -hex 32"`,
@@ -27,14 +43,22 @@ function tokenIn(authorization = ""): string {
     : "";
 }
 
-export function hasToken({ token }: Config["http"], authorization: string | undefined): boolean {
-  return !token || timingSafeEqual(hash("sha256", tokenIn(authorization), "buffer"), hash("sha256", token, "buffer"));
+function matches(given: string, token: string | undefined): boolean {
+  return token !== undefined && timingSafeEqual(hash("sha256", given, "buffer"), hash("sha256", token, "buffer"));
+}
+
+export function roleOf({ token, agent_token }: Config["http"], authorization: string | undefined): Role | undefined {
+  if (!token) return "operator";
+  const given = tokenIn(authorization);
+  if (matches(given, token)) return "operator";
+  return matches(given, agent_token) ? "agent" : undefined;
 }
 
 /** Keeps out callers without the token, and web pages on other sites, whether they call directly or rebind their name. */
 export function guardAccess(app: FastifyInstance, http: Config["http"]): void {
   const published = http.public_url ? new URL(http.public_url) : undefined;
   const hostOf = (origin: string): string | undefined => (URL.canParse(origin) ? new URL(origin).host : undefined);
+  app.decorateRequest("role", "agent");
   app.addHook("onRequest", async (request, reply) => {
     if (OPEN_ROUTES.has(request.routeOptions.url ?? "")) return;
     // Beyond loopback a daemon has many names, such as a Kubernetes service's, and the token is what protects it.
@@ -47,11 +71,19 @@ export function guardAccess(app: FastifyInstance, http: Config["http"]): void {
     if (origin !== undefined && origin !== published?.origin && hostOf(origin) !== host) {
       return reply.code(403).send({ error: "requests from other sites are not allowed" });
     }
-    if (!hasToken(http, authorization)) {
+    const role = roleOf(http, authorization);
+    if (!role) {
       return reply
         .code(401)
         .header("www-authenticate", 'Basic realm="Vigil: any user name, with http.token as the password"')
-        .send({ error: "the token is missing or wrong: send http.token (VIGIL_HTTP_TOKEN) as a bearer token" });
+        .send({
+          error:
+            "the token is missing or wrong: send http.token (VIGIL_HTTP_TOKEN), or from an agent http.agent_token (VIGIL_HTTP_AGENT_TOKEN), as a bearer token",
+        });
     }
+    if (role === "agent" && !request.routeOptions.config.forAgents) {
+      return reply.code(403).send({ error: "the agent token reaches only what MCP offers: this needs http.token" });
+    }
+    request.role = role;
   });
 }

@@ -1,7 +1,10 @@
 import swagger from "@fastify/swagger";
+import type { McpHttpHandler } from "@modelcontextprotocol/server";
+import { once } from "es-toolkit";
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply } from "fastify";
 import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import { z } from "zod";
+import { callAsAgent, isAgentOperation } from "../api/agents.ts";
 import { type Api, type Call, ENDPOINTS, type Endpoint, type Operation } from "../api/endpoints.ts";
 import { InputError, messageOf, NotFoundError, UnavailableError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
@@ -10,7 +13,7 @@ import type { Config } from "../config/schema.ts";
 import { GmsError } from "../datahub/transport.ts";
 import type { Intake } from "../events/event.ts";
 import { validate } from "../events/input.ts";
-import { checkBinding, guardAccess, hasToken } from "./access.ts";
+import { checkBinding, guardAccess, roleOf } from "./access.ts";
 import { addEventRoutes } from "./event-routes.ts";
 import { addPageRoutes } from "./page.ts";
 import { refusePort } from "./port.ts";
@@ -36,32 +39,45 @@ function addApiRoutes(app: FastifyInstance, call: Call): void {
   for (const [name, endpoint] of Object.entries(ENDPOINTS) as [Operation, Endpoint][]) {
     const { method, path, summary, input, output, status = 200 } = endpoint;
     const response = { [status]: output, "4xx": failure, "5xx": failure };
+    const forAgents = isAgentOperation(name);
     app.route({
       method,
       url: path,
       schema: { operationId: name, summary, [method === "GET" ? "querystring" : "body"]: input, response },
-      handler: async (request, reply) =>
-        reply.code(status).send(await call(name, (method === "GET" ? request.query : (request.body ?? {})) as never)),
+      config: { forAgents },
+      handler: async (request, reply) => {
+        const given = method === "GET" ? request.query : (request.body ?? {});
+        const answer =
+          forAgents && request.role === "agent" ? callAsAgent(call, name, given) : call(name, given as never);
+        return reply.code(status).send(await answer);
+      },
     });
   }
 }
 
 /** Each request has a server of its own and there are no sessions, so any replica can answer any request. */
 function addMcpRoute(app: FastifyInstance, call: Call): void {
-  app.post("/mcp", { schema: { summary: "MCP over streamable HTTP" } }, async (request, reply) => {
-    const [{ createMcpServer }, { StreamableHTTPServerTransport }] = await Promise.all([
+  let handler: McpHttpHandler | undefined;
+  // Loaded on first use, which keeps the SDK out of the start-up time.
+  const load = once(async () => {
+    const [{ createMcpServer }, { createMcpHandler }, { toNodeHandler }] = await Promise.all([
       import("./mcp.ts"),
-      import("@modelcontextprotocol/sdk/server/streamableHttp.js"),
+      import("@modelcontextprotocol/server"),
+      import("@modelcontextprotocol/node"),
     ]);
-    const server = createMcpServer(call);
-    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined, enableJsonResponse: true });
-    reply.hijack().raw.on("close", () => void server.close());
-    await server.connect(transport);
-    await transport.handleRequest(request.raw, reply.raw, request.body);
+    handler = createMcpHandler(() => createMcpServer(call));
+    return toNodeHandler(handler);
+  });
+  app.addHook("preClose", async () => handler?.close());
+  const config = { forAgents: true };
+  app.post("/mcp", { config, schema: { summary: "MCP over streamable HTTP" } }, async (request, reply) => {
+    const serve = await load();
+    await serve(request.raw, reply.hijack().raw, request.body);
   });
   app.route({
     method: ["GET", "DELETE"],
     url: "/mcp",
+    config,
     schema: { hide: true },
     handler: (_, reply) => reply.code(405).header("allow", "POST").send({ error: "use POST" }),
   });
@@ -71,7 +87,7 @@ function addProbeRoutes(app: FastifyInstance, config: Config, served: Served): v
   const probe = (url: string, summary: string, problemsOf: () => string[] | Promise<string[]>): void => {
     app.get(url, { schema: { summary, security: [] } }, async (request, reply): Promise<FastifyReply> => {
       const problems = await problemsOf();
-      const told = hasToken(config.http, request.headers.authorization) ? problems : undefined;
+      const told = roleOf(config.http, request.headers.authorization) === "operator" ? problems : undefined;
       return reply.code(problems.length > 0 ? 503 : 200).send({ ok: problems.length === 0, problems: told });
     });
   };

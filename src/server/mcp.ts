@@ -1,17 +1,15 @@
-import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
-import type { ToolAnnotations } from "@modelcontextprotocol/sdk/types.js";
-import type { z } from "zod";
-import { type Call, ENDPOINTS, type Operation } from "../api/endpoints.ts";
+import { McpServer, type ToolAnnotations } from "@modelcontextprotocol/server";
+import { mapValues } from "es-toolkit";
+import { AGENT_INPUTS, type AgentOperation, callAsAgent } from "../api/agents.ts";
+import { type Call, ENDPOINTS } from "../api/endpoints.ts";
 import { VERSION } from "../base/version.ts";
-import { withoutRecomputedFigures } from "../diagnosis/shareable.ts";
+import { toolSchema } from "./tool-schemas.ts";
 
 interface Tool {
-  operation: Operation;
+  operation: AgentOperation;
   title: string;
   description: string;
   annotations: ToolAnnotations;
-  /** Narrower than the operation's own, where agents must not have all of it. */
-  input?: z.ZodObject;
 }
 
 const READS: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
@@ -50,7 +48,6 @@ const TOOLS: Record<string, Tool> = {
     description:
       "Shows what a memory rests on, what has changed with before and after, who changed it and when, and the memory's history. It never shows an expired claim.",
     annotations: READS,
-    input: ENDPOINTS.explain.input.omit({ reveal: true }),
   },
   memory_ledger: {
     operation: "list",
@@ -58,7 +55,6 @@ const TOOLS: Record<string, Tool> = {
     description:
       "Lists memories with their last saved status, newest first, and counts them by status. Use recall, which checks DataHub first, to get facts to rely on.",
     annotations: READS,
-    input: ENDPOINTS.list.input.omit({ reveal: true }),
   },
   diagnose: {
     operation: "diagnose",
@@ -76,18 +72,20 @@ const TOOLS: Record<string, Tool> = {
   },
 };
 
+const SCHEMAS = mapValues(AGENT_INPUTS, (input, operation) => ({
+  inputSchema: toolSchema(input),
+  outputSchema: toolSchema(ENDPOINTS[operation].output),
+}));
+
 export function createMcpServer(call: Call): McpServer {
-  const server = new McpServer({ name: "vigil", version: VERSION });
-  for (const [name, { operation, input, ...about }] of Object.entries(TOOLS)) {
-    const schemas = {
-      inputSchema: input ?? (ENDPOINTS[operation].input as z.ZodObject),
-      outputSchema: ENDPOINTS[operation].output as z.ZodObject,
-    };
-    server.registerTool(name, { ...about, ...schemas }, async (given) => {
-      const structuredContent = withoutRecomputedFigures(await call(operation, given as never)) as Record<
-        string,
-        unknown
-      >;
+  // The tools never change, so a client has no reason to hold a stream open for news of them.
+  const server = new McpServer(
+    { name: "vigil", version: VERSION },
+    { capabilities: { tools: { listChanged: false } } },
+  );
+  for (const [name, { operation, ...about }] of Object.entries(TOOLS)) {
+    server.registerTool(name, { ...about, ...SCHEMAS[operation] }, async (given) => {
+      const structuredContent = await callAsAgent(call, operation, given);
       return { structuredContent, content: [{ type: "text", text: JSON.stringify(structuredContent) }] };
     });
   }

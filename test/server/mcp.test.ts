@@ -1,6 +1,9 @@
+import * as current from "@modelcontextprotocol/client";
+import * as currentStdio from "@modelcontextprotocol/client/stdio";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { isPlainObject } from "es-toolkit";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { column, schema } from "../support/catalog.ts";
 import { hasMcpServer, MCP_SERVER, PYTHON_ENV } from "../support/python.ts";
@@ -9,29 +12,61 @@ import { useStack } from "../support/stack.ts";
 import { VIGIL } from "../support/vigil.ts";
 
 const TOKEN = "0123456789abcdef";
+const AGENT_TOKEN = "fedcba9876543210";
+const CURRENT_REVISION = "2026-07-28";
+const IDENTITY = { name: "test", version: "1" };
 
-async function connect(transport) {
-  const client = new Client({ name: "test", version: "1" });
+async function connect(transport, client = new Client(IDENTITY)) {
   await client.connect(transport);
   onTestFinished(() => client.close());
   return client;
 }
 
+/** Every keyword in a schema and the schemas inside it. */
+function keywordsIn(schema): string[] {
+  if (!isPlainObject(schema)) return [];
+  const inner = [...Object.values(schema.properties ?? {}), schema.items, ...(schema.anyOf ?? [])];
+  return [...Object.keys(schema), ...inner.flatMap(keywordsIn)];
+}
+
 describe.skipIf(!hasPostgres())("MCP", () => {
-  const stack = useStack({ settings: { http: { token: TOKEN } } });
-  const transports = {
-    stdio: () =>
-      new StdioClientTransport({ command: process.execPath, args: [VIGIL, "mcp", "--config", stack.daemon.config] }),
-    HTTP: () =>
-      new StreamableHTTPClientTransport(new URL(`${stack.daemon.url}/mcp`), {
-        requestInit: { headers: { authorization: `Bearer ${TOKEN}` } },
-      }),
+  const stack = useStack({ settings: { http: { token: TOKEN, agent_token: AGENT_TOKEN } } });
+  const stdio = (...args: string[]) => ({ command: process.execPath, args: [VIGIL, "mcp", ...args] });
+  const http = (token: string) =>
+    [new URL(`${stack.daemon.url}/mcp`), { requestInit: { headers: { authorization: `Bearer ${token}` } } }] as const;
+  const pinned = () => new current.Client(IDENTITY, { versionNegotiation: { mode: { pin: CURRENT_REVISION } } });
+  // The older client validates answers as draft-07, and the current one as 2020-12.
+  const clients = {
+    "stdio with an older client": () => connect(new StdioClientTransport(stdio("--config", stack.daemon.config))),
+    "HTTP with an older client": () => connect(new StreamableHTTPClientTransport(...http(TOKEN))),
+    "stdio with the current revision": () => {
+      const env = { VIGIL_HTTP_AGENT_TOKEN: AGENT_TOKEN };
+      return connect(new currentStdio.StdioClientTransport({ ...stdio("--url", stack.daemon.url), env }), pinned());
+    },
+    "HTTP with the current revision": () =>
+      connect(new current.StreamableHTTPClientTransport(...http(AGENT_TOKEN)), pinned()),
   };
 
-  test.each(Object.keys(transports))(
+  test("tools are described in keywords that every client takes, and still refuse bad input", async () => {
+    const client = await clients["HTTP with the current revision"]();
+    const { tools } = await client.listTools();
+    const used = new Set(tools.flatMap((tool) => [tool.inputSchema, tool.outputSchema].flatMap(keywordsIn)));
+    const portable = /^(type|description|properties|required|items|enum|anyOf|default|(min|max)(imum|Length|Items))$/;
+    expect([...used].filter((keyword) => !portable.test(keyword))).toEqual([]);
+    expect(tools.find(({ name }) => name === "record_memory").inputSchema).toMatchObject({
+      required: ["title", "text", "dependsOn"],
+      properties: { dependsOn: { type: "array", items: { type: "string" }, minItems: 1 } },
+    });
+    for (const input of [{ id: "a\u0000" }, { id: "a", other: 1 }]) {
+      const refused = await client.callTool({ name: "explain_diagnosis", arguments: input });
+      expect(refused).toMatchObject({ isError: true, content: [{ text: expect.stringMatching(/validation/i) }] });
+    }
+  });
+
+  test.each(Object.keys(clients))(
     "over %s an agent recalls, is refused a stale fact, and corrects it",
     async (kind) => {
-      const client = await connect(transports[kind]());
+      const client = await clients[kind]();
       const { tools } = await client.listTools();
       expect(tools.map(({ name }) => name)).toEqual(
         expect.arrayContaining(["recall", "record_memory", "validate_memories", "explain_memory", "memory_ledger"]),
