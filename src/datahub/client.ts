@@ -4,6 +4,7 @@ import type { Config } from "../config/schema.ts";
 import type { AuditStamp, Entity } from "./aspects.ts";
 import { Graph } from "./graph.ts";
 import { encodeProposal, type Proposal } from "./proposals.ts";
+import { privilegeToWrite } from "./refusals.ts";
 import { Transport } from "./transport.ts";
 import { entityTypeOf, isUrn } from "./urn.ts";
 
@@ -142,7 +143,7 @@ export class DataHub {
       path: "/aspects?action=ingestProposalBatch",
       body,
       urns: proposals.map(({ urn }) => urn),
-      privilege: "EDIT_ENTITY",
+      privilege: privilegeToWrite(proposals.map(({ urn }) => entityTypeOf(urn))),
     });
   }
 

@@ -57,3 +57,8 @@ export function refusedUrn(body: string, urns: readonly string[]): string | unde
   const found = named.filter(({ at }) => at >= 0);
   return sortBy(found, ["at", ({ urn }) => -urn.length])[0]?.urn;
 }
+
+/** What to grant so that Vigil may write these types of entity. From 1.8, creating a property takes a privilege of its own. */
+export function privilegeToWrite(entityTypes: readonly string[]): string {
+  return entityTypes.includes("structuredProperty") ? "EDIT_ENTITY and MANAGE_STRUCTURED_PROPERTIES" : "EDIT_ENTITY";
+}

@@ -1,10 +1,10 @@
 import { uniq } from "es-toolkit";
 import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
-import { GmsError } from "../datahub/refusals.ts";
+import { GmsError, privilegeToWrite } from "../datahub/refusals.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
 import { type Check, check, type Outcome } from "./check.ts";
-import { newScratch, RESOURCE_KIND, type Scratch, type ScratchEntity } from "./scratch.ts";
+import { newScratch, RESOURCE_KIND, type Scratch, type ScratchEntity, scratchProperty } from "./scratch.ts";
 
 /** No aspect has this version, so a write that demands it is authorised, then refused, and stores nothing. */
 export const NO_SUCH_VERSION = "999999999";
@@ -14,8 +14,8 @@ export function judgeVersion(version: string | undefined): Outcome {
   const fix = 'run "vigil doctor --write-test" to see whether it works';
   if (major === undefined || minor === undefined)
     return { status: "warn", detail: `unknown (${version ?? "none given"})`, fix };
-  if (major === 1 && (minor === 5 || minor === 6)) return version as string;
-  return { status: "warn", detail: `${version}, and Vigil was written for 1.5 and 1.6`, fix };
+  if (major === 1 && minor >= 5 && minor <= 8) return version as string;
+  return { status: "warn", detail: `${version}, and Vigil was written for 1.5 to 1.8`, fix };
 }
 
 export function checkGms(datahub: DataHub, { datahub: { token, system_client_secret } }: Config): Promise<Check> {
@@ -47,9 +47,11 @@ export async function forbiddenTypes(
   return uniq(entities.filter((_, at) => forbidden[at]).map(({ urn }) => entityTypeOf(urn)));
 }
 
-async function mayWrite(datahub: DataHub, { entities }: Scratch): Promise<Outcome> {
+async function mayWrite(datahub: DataHub, { id, entities }: Scratch): Promise<Outcome> {
   const tagging = { urn: entities.source.urn, aspects: { globalTags: { tags: [{ tag: entities.tag.urn }] } } };
-  const types = await forbiddenTypes([...Object.values(entities), tagging], ({ urn, aspects }) =>
+  // GMS checks more than privileges for a property whose name it has seen, so this one has a new name.
+  const attempted = [...Object.values(entities), tagging, scratchProperty(`-${id}`)];
+  const types = await forbiddenTypes(attempted, ({ urn, aspects }) =>
     datahub.propose(
       Object.entries(aspects).map(([aspect, value]) => ({ urn, aspect, value, ifVersion: NO_SUCH_VERSION })),
     ),
@@ -58,7 +60,7 @@ async function mayWrite(datahub: DataHub, { entities }: Scratch): Promise<Outcom
   return {
     status: "fail",
     detail: `GMS forbids writing to ${types.join(", ")}`,
-    fix: datahub.transport.remedyFor("EDIT_ENTITY on them"),
+    fix: datahub.transport.remedyFor(privilegeToWrite(types)),
   };
 }
 

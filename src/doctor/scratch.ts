@@ -3,7 +3,7 @@ import { documentAspects } from "../datahub/documents.ts";
 import { resourceIntent } from "../datahub/resources.ts";
 import { datasetUrn } from "../datahub/urn.ts";
 
-type Kind = "source" | "table" | "document" | "resource" | "assertion" | "incident" | "note" | "tag" | "property";
+type Kind = "source" | "table" | "document" | "resource" | "assertion" | "incident" | "note" | "tag";
 
 export interface ScratchEntity {
   urn: string;
@@ -11,7 +11,7 @@ export interface ScratchEntity {
   aspects: Record<string, object>;
 }
 
-/** One entity of each type that Vigil writes, named so that no daemon takes it for its own. */
+/** One entity of each type that Vigil writes, but for a property, named so that no daemon takes it for its own. */
 export interface Scratch {
   id: string;
   actor: string;
@@ -22,8 +22,22 @@ export const RESOURCE_KIND = "doctor";
 
 export const TITLE = "Vigil write test";
 export const TEXT = 'Made by "vigil doctor --write-test", and safe to delete. Café ✓';
-/** Always the same, because each property name that DataHub has seen keeps a field in its search index. */
 const VOCABULARY_NAME = "vigil.doctor";
+
+/**
+ * Each property name that DataHub has seen keeps a field in its search index, even after a hard delete. So every write
+ * test uses the same property, and leaves it soft-deleted.
+ */
+export function scratchProperty(suffix = ""): ScratchEntity {
+  const propertyDefinition = {
+    qualifiedName: VOCABULARY_NAME + suffix,
+    valueType: "urn:li:dataType:datahub.string",
+    entityTypes: ["urn:li:entityType:datahub.document"],
+    cardinality: "SINGLE",
+    description: TEXT,
+  };
+  return { urn: `urn:li:structuredProperty:${propertyDefinition.qualifiedName}`, aspects: { propertyDefinition } };
+}
 
 export function schemaWith(...columns: string[]): object {
   return {
@@ -65,13 +79,6 @@ export function newScratch(actor: string): Scratch {
     created: stamp.time,
     lastModified: stamp.time,
   };
-  const propertyDefinition = {
-    qualifiedName: VOCABULARY_NAME,
-    valueType: "urn:li:dataType:datahub.string",
-    entityTypes: ["urn:li:entityType:datahub.document"],
-    cardinality: "SINGLE",
-    description: TEXT,
-  };
   const document = { title: TITLE, text: TEXT, subtype: TITLE, related: [table], searchable: false, ...stamp };
   // In the order of their deletion: nothing outlives what it points to.
   const entities = {
@@ -86,7 +93,6 @@ export function newScratch(actor: string): Scratch {
       urn: `urn:li:tag:${VOCABULARY_NAME}`,
       aspects: { tagProperties: { name: VOCABULARY_NAME, description: TEXT } },
     },
-    property: { urn: `urn:li:structuredProperty:${VOCABULARY_NAME}`, aspects: { propertyDefinition } },
   };
   return { id, actor, entities };
 }

@@ -1,6 +1,8 @@
 import { isEqual } from "es-toolkit";
 import type { Aspects, DocumentInfo } from "../datahub/aspects.ts";
 import { ConflictError } from "../datahub/client.ts";
+import { ensureDefinitions } from "../datahub/definitions.ts";
+import type { Intent } from "../datahub/intent.ts";
 import { readResources, scrollResources } from "../datahub/resources.ts";
 import type { ShownIncident } from "../incidents/guards/write-back.ts";
 import { isWithdrawn } from "../memory/memory.ts";
@@ -8,7 +10,7 @@ import { describe } from "../memory/rules/reasons.ts";
 import { loadMemories } from "../memory/store.ts";
 import { noticeOf } from "../memory/write-back.ts";
 import { NO_SUCH_VERSION } from "./gms-checks.ts";
-import { RESOURCE_KIND, type Scratch, schemaWith } from "./scratch.ts";
+import { RESOURCE_KIND, type Scratch, schemaWith, scratchProperty } from "./scratch.ts";
 import { guardIntents, incidentIntents } from "./scratch-guard.ts";
 import type { Trial } from "./trial.ts";
 
@@ -66,8 +68,9 @@ async function refuseStaleWrite({ datahub, scratch }: Trial): Promise<string> {
 }
 
 async function patchProperties(trial: Trial): Promise<string> {
-  const { document, property } = trial.scratch.entities;
-  await trial.create(property);
+  const [{ document }, property] = [trial.scratch.entities, scratchProperty()];
+  const definition: Intent = { urn: property.urn, create: "always", initial: property.aspects };
+  await ensureDefinitions(trial.datahub, [definition], (intents) => trial.publish(...intents));
   // The first value is an upsert and the rest are patches.
   for (const values of [["VALID"], ["EXPIRED"], []]) {
     await trial.publish({ urn: document.urn, create: "never", properties: { [property.urn]: values } });
@@ -176,10 +179,7 @@ async function createDocument(trial: Trial): Promise<string> {
   return "created and read back";
 }
 
-/**
- * The steps that wait for an index come last. Deleting a property's definition makes GMS patch every entity that the
- * index says has it, which would create the deleted document again.
- */
+/** The steps that wait for an index come last. */
 export const STEPS: Step[] = [
   { name: "Event source", fix: EVENTS, run: subscribe },
   { name: "Tables", fix: WRITE, run: createTables },

@@ -1,9 +1,11 @@
 import { messageOf } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
+import { converge } from "../datahub/converge.ts";
+import type { Intent } from "../datahub/intent.ts";
 import { type Check, check, type Outcome, skipped } from "./check.ts";
 import { forbiddenTypes } from "./gms-checks.ts";
-import { newScratch, type Scratch } from "./scratch.ts";
+import { newScratch, type Scratch, scratchProperty } from "./scratch.ts";
 import { Trial } from "./trial.ts";
 import { STEPS } from "./write-steps.ts";
 
@@ -16,6 +18,12 @@ async function mayDelete(datahub: DataHub, { entities }: Scratch): Promise<Outco
     detail: `GMS forbids deleting ${types.join(", ")}, so nothing was written`,
     fix: datahub.transport.remedyFor("DELETE_ENTITY on them"),
   };
+}
+
+async function removeProperty(datahub: DataHub): Promise<Outcome> {
+  const intent: Intent = { urn: scratchProperty().urn, create: "never", aspects: { status: { removed: true } } };
+  await converge(datahub, [{ intents: [intent], published: true }]);
+  return "soft-deleted, for the next write test to use again";
 }
 
 async function cleanUp(datahub: DataHub, { entities }: Scratch): Promise<Outcome> {
@@ -60,5 +68,7 @@ export async function writeTest(
     report(
       await check("Clean-up", `delete the entities named vigil-doctor-${scratch.id}`, () => cleanUp(datahub, scratch)),
     );
+    const fix = `run datahub delete --soft --urn ${scratchProperty().urn}`;
+    report(await check("Clean-up: property", fix, () => removeProperty(datahub)));
   }
 }

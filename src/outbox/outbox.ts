@@ -4,6 +4,7 @@ import { digest } from "../base/digest.ts";
 import type { Logger } from "../base/log.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { converge, type Goal, shortfalls } from "../datahub/converge.ts";
+import { ensureDefinitions } from "../datahub/definitions.ts";
 import type { Intent } from "../datahub/intent.ts";
 import type { Proposal } from "../datahub/proposals.ts";
 import { VOCABULARY } from "../datahub/vocabulary.ts";
@@ -174,6 +175,6 @@ export class Outbox {
 
   /** Creates whichever of Vigil's tags and property definitions DataHub lacks. */
   async defineVocabulary(): Promise<void> {
-    if (!this.#dryRun) await converge(this.#datahub, [{ intents: VOCABULARY, published: false }]);
+    if (!this.#dryRun) await ensureDefinitions(this.#datahub, VOCABULARY);
   }
 }

@@ -25,7 +25,7 @@ function clientOf(datahub) {
   return client;
 }
 
-describe.each(["1.5.0", "1.5", "1.6"])("DataHub %s", (mode) => {
+describe.each(["1.5.0", "1.5", "1.6", "1.8"])("DataHub %s", (mode) => {
   async function connect(...proposals) {
     const gms = await startSandbox({
       mode,

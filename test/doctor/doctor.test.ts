@@ -7,9 +7,12 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { examine } from "../../src/doctor/doctor.ts";
 import { judgeVersion } from "../../src/doctor/gms-checks.ts";
+import { scratchProperty } from "../../src/doctor/scratch.ts";
 import { STEPS } from "../../src/doctor/write-steps.ts";
 import { withAdmin } from "../../src/events/kafka.ts";
+import { MODES } from "../../src/sandbox/model/modes.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
+import { entry } from "../support/catalog.ts";
 import { receiver } from "../support/receiver.ts";
 import { hasKafka, startKafka } from "../support/services/kafka.ts";
 import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
@@ -31,6 +34,12 @@ async function doctor({ url }, { settings, onCheck, ...options } = {}) {
   return checks;
 }
 
+const SCRATCH_PROPERTY = "urn:li:structuredProperty:vigil.doctor";
+
+/** What is in DataHub, but for the scratch property if it is soft-deleted. */
+const leftIn = (sandbox) =>
+  sandbox.urns().filter((urn) => urn !== SCRATCH_PROPERTY || !sandbox.entity(urn).status?.removed);
+
 const failures = (checks) => Object.values(checks).filter(({ status }) => status === "fail");
 
 test("it checks the privilege to write without writing", async () => {
@@ -48,18 +57,20 @@ test.each([
   ["EDIT_ENTITY", "Privilege: write", "EDIT_ENTITY"],
   ["EDIT_ENTITY_TAGS", "Privilege: write", "EDIT_ENTITY"],
   ["MANAGE_DOCUMENTS", "Privilege: write", "EDIT_ENTITY"],
-  ["MANAGE_STRUCTURED_PROPERTIES", "Privilege: write", "EDIT_ENTITY"],
+  ["MANAGE_STRUCTURED_PROPERTIES", "Privilege: write", "EDIT_ENTITY and MANAGE_STRUCTURED_PROPERTIES"],
   ["DELETE_ENTITY", "Privilege: delete", "DELETE_ENTITY"],
 ])("without %s, it says what to grant and leaves nothing behind", async (denied, name, grant) => {
   const sandbox = await gms({ deny: [denied] });
   const checks = await doctor(sandbox, { writeTest: true });
   expect(failures(checks)[0]).toMatchObject({ name, fix: expect.stringContaining(`grant ${grant}`) });
-  expect(sandbox.urns()).toEqual([]);
+  expect(leftIn(sandbox)).toEqual([]);
 });
 
 test.each([
   ["v1.6.0.15", undefined],
   ["v1.5.0", undefined],
+  ["v1.8.0", undefined],
+  ["v1.9.0", "warn"],
   ["v1.4.0", "warn"],
   ["v2.5.0", "warn"],
   ["head", "warn"],
@@ -107,10 +118,23 @@ describe("the write test", () => {
     expect(STEPS.filter(({ name }) => checks[name].status !== "ok")).toEqual([]);
   };
 
-  test.each(["1.5.0", "1.5", "1.6"])("passes on %s and removes everything", async (mode) => {
+  test.each(MODES)("passes twice on %s and removes everything", { timeout: 120_000 }, async (mode) => {
     const sandbox = await gms({ mode });
+    for (const _ of ["first", "second"]) {
+      passesEveryStep(await doctor(sandbox, { writeTest: true }));
+      await sandbox.settle();
+      expect(leftIn(sandbox)).toEqual([]);
+    }
+  });
+
+  test("passes on 1.7 where its property was once hard-deleted", async () => {
+    const { urn, aspects } = scratchProperty();
+    const sandbox = await gms({
+      mode: "1.7",
+      proposals: [entry(urn, "propertyDefinition", aspects.propertyDefinition)],
+    });
+    sandbox.delete(urn);
     passesEveryStep(await doctor(sandbox, { writeTest: true }));
-    expect(sandbox.urns()).toEqual([]);
   });
 
   test("removes everything when it fails midway or is interrupted", async () => {
@@ -124,8 +148,9 @@ describe("the write test", () => {
       Change: { status: "fail" },
       Lineage: { detail: "interrupted" },
       "Clean-up": { status: "ok" },
+      "Clean-up: property": { status: "fail", fix: expect.stringContaining("grant EDIT_ENTITY") },
     });
-    expect(sandbox.urns()).toEqual([]);
+    expect(sandbox.urns()).toEqual([SCRATCH_PROPERTY]);
   });
 
   test("names what it could not remove", async () => {
@@ -158,7 +183,7 @@ describe("the write test", () => {
       await quiet(daemon.call);
       expect(await daemon.call("status", {})).toMatchObject({ ready: true, deadLetters: 0 });
       expect((await daemon.call("list", {})).memories).toEqual([]);
-      expect([sandbox.urns(), slack.requests]).toEqual([before, []]);
+      expect([leftIn(sandbox), slack.requests]).toEqual([before, []]);
       const { groups } = await withAdmin(parseConfig(settings), (admin) => admin.listGroups());
       expect(groups.filter(({ groupId }) => groupId.includes("doctor"))).toEqual([]);
     },

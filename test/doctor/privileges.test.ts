@@ -61,3 +61,23 @@ test("the write test passes with a token that has only the policy file's privile
   const { code, stdout } = await vigil(["doctor"], { env });
   expect([code, stdout]).toEqual([1, expect.stringContaining("grant GET_METADATA_CHANGE_LOG_EVENTS")]);
 });
+
+test("on 1.8 a user who may edit Vigil's properties is told what it takes to create them", {
+  timeout: 120_000,
+}, async () => {
+  const policy = (...privileges: string[]): object =>
+    entry("urn:li:dataHubPolicy:test", "dataHubPolicyInfo", {
+      state: "ACTIVE",
+      privileges: ["EDIT_ENTITY", "DELETE_ENTITY", "GET_METADATA_CHANGE_LOG_EVENTS", ...privileges],
+      actors: { users: [user("vigil")] },
+    });
+  const sandbox = await gms({ mode: "1.8", proposals: [policy()], token: "t0ken", tokenActor: user("vigil") });
+  const port = String(await getPort({ host: "127.0.0.1" }));
+  const env = { DATAHUB_GMS_URL: sandbox.url, DATAHUB_GMS_TOKEN: "t0ken", VIGIL_HTTP_PORT: port };
+  for (const command of ["doctor", "run"]) {
+    const { code, stdout, stderr } = await vigil([command], { env });
+    expect([code, stdout + stderr]).toEqual([1, expect.stringContaining("MANAGE_STRUCTURED_PROPERTIES")]);
+  }
+  sandbox.ingest([policy("MANAGE_STRUCTURED_PROPERTIES")]);
+  expect(await vigil(["doctor", "--write-test"], { env })).toMatchObject({ code: 0 });
+});

@@ -3,6 +3,7 @@ import type { Gms } from "../gms/gms.ts";
 import type { Item } from "../gms/ingest.ts";
 import { TOKEN_ACTOR } from "../gms/policies.ts";
 import { SYSTEM_ACTOR } from "../gms/store.ts";
+import { atLeast } from "../model/modes.ts";
 import { itemRefusal } from "../model/refusal.ts";
 import { typeOf } from "../model/urn.ts";
 
@@ -37,7 +38,10 @@ const MANAGED: Record<string, string> = {
 export function authorizeWrites(gms: Gms, items: Item[], actor: string): void {
   gms.require("EDIT_ENTITY");
   for (const item of items) {
-    gms.authorize(actor, "EDIT_ENTITY", item.urn);
+    // From 1.8 a write to a missing entity is authorised as its creation, which for a property takes more than editing.
+    const definesProperty = typeOf(item.urn) === "structuredProperty" && !gms.store.history(item.urn);
+    const needsMore = definesProperty && atLeast(gms.store.mode, "1.8");
+    gms.authorize(actor, needsMore ? "MANAGE_STRUCTURED_PROPERTIES" : "EDIT_ENTITY", item.urn);
     gms.require(MANAGED[typeOf(item.urn)] ?? "EDIT_ENTITY");
     // This privilege is checked by a validator, so its absence does not look like a 403.
     if (item.aspectName === "globalTags" && gms.lacks("EDIT_ENTITY_TAGS")) {

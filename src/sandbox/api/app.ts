@@ -13,7 +13,7 @@ import { serveRestli } from "./restli.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 const OPEN_ROUTES = /^\/(health$|config$|schema-registry\/)/;
-const VERSIONS = { "1.5.0": "v1.5.0", "1.5": "v1.5.0.6", "1.6": "v1.6.0.15" };
+const VERSIONS = { "1.5.0": "v1.5.0", "1.5": "v1.5.0.6", "1.6": "v1.6.0.15", "1.7": "v1.7.0", "1.8": "v1.8.0" };
 
 const ANSWERS: Record<RefusalKind, { restli: number; openapi: number; error?: string }> = {
   argument: { restli: 400, openapi: 400 },

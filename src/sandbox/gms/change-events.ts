@@ -1,4 +1,5 @@
 import { differenceBy, lowerFirst, union } from "es-toolkit";
+import { atLeast } from "../model/modes.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Aspect, type Mode, valuesAt } from "../model/registry.ts";
 import { partsOf } from "../model/urn.ts";
@@ -59,7 +60,7 @@ function listEvents(
 /** 1.6 says where an association came from, as JSON text. */
 function sourceOf(association: Aspect, mode: Mode): object {
   const [details = {}] = valuesAt(association, "attribution.sourceDetail");
-  return mode === "1.6" ? { sourceDetails: JSON.stringify(details) } : {};
+  return atLeast(mode, "1.6") ? { sourceDetails: JSON.stringify(details) } : {};
 }
 
 const LABELS = {
@@ -84,7 +85,7 @@ export function labelEvents(noun: keyof typeof LABELS, mode: Mode): Differ {
 
 export function ownerEvents(mode: Mode): Differ {
   return listEvents("owners", (element, verb, urn) => ({
-    category: mode === "1.6" ? "OWNERSHIP" : "OWNER",
+    category: atLeast(mode, "1.6") ? "OWNERSHIP" : "OWNER",
     modifier: String(element.owner),
     parameters: {
       ownerUrn: element.owner,

@@ -90,7 +90,9 @@ export class Gms {
   }
 
   delete(urn: string, aspectName: string | undefined, actor: string): void {
-    const change = this.store.delete(urn, aspectName ?? this.store.spec(typeOf(urn)).keyAspect, actor);
+    const name = aspectName ?? this.store.spec(typeOf(urn)).keyAspect;
+    PLUGINS[name]?.deleting?.(urn, this.store);
+    const change = this.store.delete(urn, name, actor);
     if (change) this.#announce(change);
   }
 

@@ -2,6 +2,7 @@ import { sortBy } from "es-toolkit";
 import { type Aspect, valuesAt } from "../model/registry.ts";
 import type { Indexes } from "./indexes.ts";
 import type { Proposal } from "./ingest.ts";
+import { searchFieldOf } from "./properties.ts";
 import type { Change, Store } from "./store.ts";
 
 /** One of GMS's own reactions to the change log. It runs a moment after the change, and returns what it writes. */
@@ -75,11 +76,16 @@ const removePropertyValues: Hook = ({ urn: property, row }, _, indexes) => {
     .map((urn) => ({ urn, aspectName: "structuredProperties", changeType: "PATCH", value }));
 };
 
+const followDefinition: Hook = (change, store, indexes) => {
+  if (change.row) store.searchFields.add(searchFieldOf(change.row.value));
+  return removePropertyValues(change, store, indexes);
+};
+
 /** Hooks by the aspect whose change starts them. */
 export const HOOKS: Record<string, Hook> = {
   upstreamLineage: pairSiblings,
   subTypes: pairSiblings,
   incidentInfo: summariseIncident,
-  propertyDefinition: removePropertyValues,
+  propertyDefinition: followDefinition,
   structuredPropertyKey: removePropertyValues,
 };

@@ -41,7 +41,7 @@ export function prepare(store: Store, proposal: Proposal, partial = false): Item
   }
   // GMS does not check a timeseries value. One that is malformed fails later, in the indexer.
   if (isTimeseries(aspectName)) return proposal;
-  PLUGINS[aspectName]?.proposed?.(value, store);
+  PLUGINS[aspectName]?.proposed?.(value, store, urn);
   return { ...proposal, value: validated(aspectName, value, partial) };
 }
 

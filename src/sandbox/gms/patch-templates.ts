@@ -1,3 +1,4 @@
+import { atLeast } from "../model/modes.ts";
 import type { Aspect, Mode } from "../model/registry.ts";
 import { COLUMN_LINEAGE, keyedBy, type ListCodec, type Lists } from "./patch-lists.ts";
 import { SYSTEM_ACTOR } from "./store.ts";
@@ -48,8 +49,8 @@ export function templateFor(aspectName: string, mode: Mode): Template | undefine
     editableDatasetProperties: {},
     editableContainerProperties: {},
     editableMlModelGroupProperties: {},
-    status: mode === "1.6" && {},
-    documentation: mode === "1.6" && { lists: { documentations: by("attribution␟source") } },
+    status: atLeast(mode, "1.6") && {},
+    documentation: atLeast(mode, "1.6") && { lists: { documentations: by("attribution␟source") } },
   };
   return templates[aspectName] || undefined;
 }

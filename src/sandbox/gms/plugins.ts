@@ -1,15 +1,23 @@
 import { groupBy, mapValues, uniq } from "es-toolkit";
 import { Refusal } from "../model/refusal.ts";
 import { type Aspect, valuesAt } from "../model/registry.ts";
-import { checkAssignments, checkDefinition, checkRedefinition, withoutSoftDeleted } from "./properties.ts";
+import {
+  checkAssignments,
+  checkDefinition,
+  checkDeletion,
+  checkRedefinition,
+  withoutSoftDeleted,
+} from "./properties.ts";
 import type { Store } from "./store.ts";
 
 /** What GMS's validators and mutators do to one aspect, beyond what its schema demands. */
 interface Plugin {
   /** Sees a whole value as it was sent, before its schema is checked. It never sees a patch. */
-  proposed?(value: unknown, store: Store): void;
+  proposed?(value: unknown, store: Store, urn: string): void;
   /** Sees the value that is about to be stored, and returns the one to store. */
   written?(value: Aspect, current: Aspect | undefined): Aspect;
+  /** Sees the entity whose aspect is about to be deleted. Deleting the key deletes the entity. */
+  deleting?(urn: string, store: Store): void;
   read?(value: Aspect, store: Store): Aspect;
 }
 
@@ -44,6 +52,7 @@ export const PLUGINS: Record<string, Plugin> = {
   editableSchemaMetadata: distinctPaths("editableSchemaFieldInfo"),
   globalTags: { proposed: readTags },
   ownership: { written: withOwnerTypes },
-  propertyDefinition: { proposed: checkDefinition, written: checkRedefinition },
+  propertyDefinition: { proposed: checkDefinition, written: checkRedefinition, deleting: checkDeletion },
+  structuredPropertyKey: { deleting: checkDeletion },
   structuredProperties: { proposed: checkAssignments, read: withoutSoftDeleted },
 };

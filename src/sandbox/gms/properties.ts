@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { atLeast } from "../model/modes.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Aspect, valuesAt } from "../model/registry.ts";
 import { typeOf } from "../model/urn.ts";
@@ -6,6 +7,9 @@ import type { Store } from "./store.ts";
 
 type Value = { string?: string; double?: number };
 type Assignment = { propertyUrn: string; values: Value[] };
+
+/** Lucene's limit on a keyword, which 1.7 enforces on a value before it is stored. */
+const MAX_VALUE_BYTES = 32_766;
 
 function fits(value: Value, definition: Aspect): boolean {
   const allowed = valuesAt(definition, "allowedValues.value");
@@ -20,7 +24,7 @@ function fits(value: Value, definition: Aspect): boolean {
   return /^urn:li:\w+:./.test(value.string) && (types.length === 0 || types.includes(typeUrn));
 }
 
-/** Checks assignments against the definitions that earlier requests stored. 1.6 keeps those that have none. */
+/** Checks assignments against the definitions that earlier requests stored. From 1.6 GMS keeps those that have none. */
 export function checkAssignments(aspect: unknown, store: Store): void {
   const all = valuesAt(aspect, "properties") as Assignment[];
   const definitionOf = ({ propertyUrn }: Assignment): Aspect | undefined =>
@@ -31,13 +35,15 @@ export function checkAssignments(aspect: unknown, store: Store): void {
       throw new Refusal("validation", `Property ${propertyUrn} ${why}`);
     };
     const [definition, values] = [definitionOf(assignment), valuesAt(assignment, "values") as Value[]];
-    if (!definition && (store.mode !== "1.6" || !all.some(definitionOf))) refuse("has no definition");
+    if (!definition && (!atLeast(store.mode, "1.6") || !all.some(definitionOf))) refuse("has no definition");
     if (!definition) continue;
     if (!store.isLive(propertyUrn)) refuse("is soft deleted");
     if (all.filter((other) => other.propertyUrn === propertyUrn).length > 1) refuse("has multiple entries");
     if (definition.cardinality !== "MULTIPLE" && values.length > 1) refuse("has cardinality 1, but several values");
     const misfit = values.find((value) => !fits(value, definition));
     if (misfit) refuse(`of type ${definition.valueType} does not allow ${JSON.stringify(misfit)}`);
+    const oversized = values.some(({ string = "" }) => Buffer.byteLength(string) > MAX_VALUE_BYTES);
+    if (oversized && atLeast(store.mode, "1.7")) refuse(`has a value of more than ${MAX_VALUE_BYTES} bytes`);
   }
 }
 
@@ -53,10 +59,28 @@ const DEFINITION_FORMATS: Record<string, RegExp> = {
   version: /^\d{14}$/,
 };
 
-export function checkDefinition(definition: unknown): void {
+/** The field that a property's values have in the search index. */
+export function searchFieldOf(definition: unknown): string {
+  const { qualifiedName, version, valueType } = (definition ?? {}) as Aspect;
+  const name = String(qualifiedName).replaceAll(".", "_");
+  return version ? `_versioned.${name}.${version}.${String(valueType).split(".").at(-1)}` : name;
+}
+
+export function checkDefinition(definition: unknown, store: Store, urn: string): void {
+  const field = searchFieldOf(definition);
+  if (atLeast(store.mode, "1.7") && store.searchFields.has(field) && !store.latest(urn, "propertyDefinition")) {
+    throw new Refusal("validation", `The search field ${field} collides with an existing property mapping`);
+  }
   for (const [field, format] of Object.entries(DEFINITION_FORMATS)) {
     const invalid = valuesAt(definition, field).some((value) => !format.test(String(value)));
     if (invalid) throw new Refusal("validation", `The ${field} of a Structured Property must match ${format}`);
+  }
+}
+
+/** From 1.8, a property or its definition may be hard-deleted only once the property has been soft-deleted. */
+export function checkDeletion(urn: string, store: Store): void {
+  if (atLeast(store.mode, "1.8") && store.isLive(urn)) {
+    throw new Refusal("argument", `Structured property ${urn} must be soft-deleted before it is hard-deleted`);
   }
 }
 

@@ -51,6 +51,8 @@ export interface Change {
 /** GMS's SQL table: the recent versions of every aspect, visible as soon as they are written. */
 export class Store {
   readonly mode: Mode;
+  /** The fields that properties have had in the search index. Only a reindex would remove one. */
+  readonly searchFields = new Set<string>();
   readonly specs: Map<string, EntitySpec>;
   readonly #entities = new Map<string, Map<string, Row[]>>();
   readonly #urnsByType = new Map<string, Set<string>>();

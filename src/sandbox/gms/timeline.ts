@@ -1,4 +1,5 @@
 import { maxBy } from "es-toolkit";
+import { atLeast } from "../model/modes.ts";
 import { Refusal } from "../model/refusal.ts";
 import type { Mode } from "../model/registry.ts";
 import { typeOf } from "../model/urn.ts";
@@ -24,7 +25,7 @@ const CATEGORIES = `DOCUMENTATION GLOSSARY_TERM OWNER TECHNICAL_SCHEMA TAG DOMAI
 function coverage(mode: Mode): [type: string, category: string, aspectName: string, differ: Differ][] {
   const [owners, tags, terms] = [ownerEvents(mode), labelEvents("Tag", mode), labelEvents("Term", mode)];
   const termEvents: Differ = (urn, before, after) => [
-    ...(mode === "1.6" && after.name !== undefined ? textEvents(urn, "Name", before?.name, after.name) : []),
+    ...(atLeast(mode, "1.6") && after.name !== undefined ? textEvents(urn, "Name", before?.name, after.name) : []),
     ...textEvents(urn, "Documentation", before?.definition, after.definition),
   ];
   return [
@@ -50,8 +51,8 @@ function coverage(mode: Mode): [type: string, category: string, aspectName: stri
 
 function parseCategory(text: string, mode: Mode): string {
   const name = text.trim().toUpperCase();
-  if (mode === "1.6" && name === "OWNERSHIP") return "OWNER";
-  if (CATEGORIES.includes(name) || (mode === "1.6" && /^(APPLICATION|ASSET_MEMBERSHIP)$/.test(name))) return name;
+  if (atLeast(mode, "1.6") && name === "OWNERSHIP") return "OWNER";
+  if (CATEGORIES.includes(name) || (atLeast(mode, "1.6") && /^(APPLICATION|ASSET_MEMBERSHIP)$/.test(name))) return name;
   throw new Refusal("internal", `No change category ${name}`);
 }
 
@@ -77,7 +78,12 @@ export function timeline(
   endTime: number,
 ): object[] {
   const wanted = categories.map((category) => parseCategory(category, store.mode));
-  const served = ["dataset", "glossaryTerm", "document", ...(store.mode === "1.6" ? ["domain", "dataProduct"] : [])];
+  const served = [
+    "dataset",
+    "glossaryTerm",
+    "document",
+    ...(atLeast(store.mode, "1.6") ? ["domain", "dataProduct"] : []),
+  ];
   if (!served.includes(typeOf(urn))) throw new Refusal("internal", `Entity Type ${typeOf(urn)} not supported`);
   const end = endTime || Date.now();
   const start = startTime === -1 ? end - WEEK_MS : startTime;

@@ -1,5 +1,5 @@
 import generated from "./model.json" with { type: "json" };
-import type { Mode } from "./modes.ts";
+import { atLeast, type Mode } from "./modes.ts";
 
 export type { Mode };
 
@@ -48,7 +48,7 @@ export interface EntitySpec {
 export function entitySpecs(mode: Mode): Map<string, EntitySpec> {
   const specs = new Map<string, EntitySpec>();
   for (const [type, listed] of Object.entries(MODEL.entities)) {
-    const names = listed.filter((name) => mode === "1.6" || name[0] !== "+").map((name) => name.replace("+", ""));
+    const names = listed.filter((name) => atLeast(mode, "1.6") || name[0] !== "+").map((name) => name.replace("+", ""));
     const [keyAspect] = names;
     if (!keyAspect) continue;
     const keyFields = Object.entries(MODEL.records[MODEL.aspects[keyAspect]?.record ?? ""] ?? {});
