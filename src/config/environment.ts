@@ -30,7 +30,8 @@ export function settingsFrom(env: Environment, fileUsesKafka: boolean): Record<s
   const settings = {};
   if (env.DATAHUB_GMS_HOST) {
     const server = `${env.DATAHUB_GMS_PROTOCOL || "http"}://${env.DATAHUB_GMS_HOST}:${env.DATAHUB_GMS_PORT || 8080}`;
-    set(settings, "datahub.server", server);
+    const basePath = env.DATAHUB_GMS_BASE_PATH?.split("/").filter(Boolean) ?? [];
+    set(settings, "datahub.server", [server, ...basePath].join("/"));
   }
   // A shell that only names a registry or topic, for some other tool, has not asked for Kafka.
   const usesKafka = fileUsesKafka || env.KAFKA_BOOTSTRAP_SERVER || env.VIGIL_KAFKA_BROKERS;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { flag, httpUrl, interval, list } from "./values.ts";
 
-const MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512", "oauthbearer"] as const;
+const MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512", "oauthbearer", "aws_msk_iam"] as const;
 
 const topicName = z.string().regex(/^[\w.-]{1,249}$/, "use letters, digits, dots, dashes and underscores");
 
@@ -10,8 +10,8 @@ const sasl = z
     mechanism: z
       .string()
       .toLowerCase()
-      .pipe(z.enum(MECHANISMS, "use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER"))
-      .describe("PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER."),
+      .pipe(z.enum(MECHANISMS, "use PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM"))
+      .describe("PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM."),
     username: z.string().optional().describe("For PLAIN and SCRAM."),
     password: z.string().optional().describe("For PLAIN and SCRAM."),
     token_url: httpUrl.optional().describe("For OAUTHBEARER: the token endpoint of the client-credentials flow."),
@@ -22,8 +22,14 @@ const sasl = z
       .refine((pairs) => pairs.every((pair) => /^[a-zA-Z]+=./.test(pair)), "write each as name=value")
       .default([])
       .describe("For OAUTHBEARER: SASL extensions, each as name=value."),
+    region: z
+      .string()
+      .optional()
+      .describe("For AWS_MSK_IAM. Defaults to the one in the brokers' names, then to AWS_REGION."),
+    role_arn: z.string().optional().describe("For AWS_MSK_IAM: a role to assume."),
   })
   .superRefine((given, context) => {
+    if (given.mechanism === "aws_msk_iam") return;
     const oauth = given.mechanism === "oauthbearer";
     const needed = oauth ? (["token_url", "client_id", "client_secret"] as const) : (["username", "password"] as const);
     for (const key of needed.filter((key) => !given[key])) {
@@ -53,14 +59,15 @@ export const kafka = z
         metrics: topicName.default("ModelMetrics_v1").describe("Model metric points, as JSON."),
       })
       .prefault({}),
-    tls: flag.default(false).describe("Connect over TLS. Naming a TLS file turns it on too."),
+    tls: flag.default(false).describe("Connect over TLS. Naming a TLS file, or AWS_MSK_IAM, turns it on too."),
     tls_ca_file: z.string().optional().describe("PEM file of the authority that signed the brokers' certificates."),
     tls_cert_file: z.string().optional().describe("PEM file of the client certificate, for mutual TLS."),
     tls_key_file: z.string().optional().describe("PEM file of the client certificate's key."),
+    tls_key_password: z.string().optional().describe("Decrypts the key, if it is encrypted."),
     sasl: sasl.optional(),
     schema_registry: z
       .strictObject({
-        url: httpUrl.optional().describe("Defaults to the registry built into GMS."),
+        url: httpUrl.optional().describe("Defaults to the registry built into GMS. AWS Glue's is not supported."),
         username: z.string().optional().describe("For basic authentication."),
         password: z.string().optional().describe("For basic authentication."),
       })

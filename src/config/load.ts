@@ -7,6 +7,7 @@ import { InputError, messageOf } from "../base/errors.ts";
 import { pathOf, tokenFor } from "./credentials.ts";
 import { isDatabaseUrl, parseDatabaseUrl, withAbsolutePaths } from "./database-url.ts";
 import { type Environment, expand, settingsFrom } from "./environment.ts";
+import { withKafkaProperties } from "./kafka-properties.ts";
 import { configKeys } from "./keys.ts";
 import { type Config, configSchema } from "./schema.ts";
 import { parseYaml, readText } from "./yaml.ts";
@@ -58,12 +59,14 @@ export function parseConfig(settings: unknown, baseDir = process.cwd(), source =
 /** Reads the named file, else `$VIGIL_CONFIG`, else `vigil.yml` if there is one. The environment fills in the rest. */
 export function loadConfig(named?: string, env: Environment = process.env): Config {
   const file = named ?? (env.VIGIL_CONFIG || (existsSync(DEFAULT_CONFIG_FILE) ? DEFAULT_CONFIG_FILE : undefined));
-  if (file === undefined) return parseConfig(settingsFrom(env, false), process.cwd(), "environment");
+  const completed = (settings: Record<string, unknown>): unknown =>
+    isPlainObject(settings.kafka) ? { ...settings, kafka: withKafkaProperties(settings.kafka, env) } : settings;
+  if (file === undefined) return parseConfig(completed(settingsFrom(env, false)), process.cwd(), "environment");
   const written = expand(parseYaml(readText(file), file), env) ?? {};
   if (!isPlainObject(written)) throw new InputError(`${file}: expected keys and values, such as "datahub:"`);
   // A list in the file replaces the environment's. Merged by position, one warehouse would take on another's settings.
   const settings = mergeWith(settingsFrom(env, "kafka" in written), written, (_, own) =>
     Array.isArray(own) ? own : undefined,
   );
-  return parseConfig(settings, dirname(resolve(file)), file);
+  return parseConfig(completed(settings), dirname(resolve(file)), file);
 }

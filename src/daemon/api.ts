@@ -9,7 +9,7 @@ const deadLetter = z.object({
   key: z.string().nullable().describe("Set if it is work that can be retried"),
   origin: z.string().nullable().describe("The event, such as topic/partition@offset"),
   cause: z.string(),
-  sample: z.string().nullable().describe("The start of an unreadable record, in base64"),
+  sample: z.string().nullable().describe("The start of an unreadable metric point or alert, in base64"),
   failedAt: z.string(),
 });
 

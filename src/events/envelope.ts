@@ -15,7 +15,16 @@ export function urnOf({ entityUrn }: Envelope): string {
   return entityUrn;
 }
 
+/** The parser's own error would quote the text, which may be a memory's, into logs and dead letters. */
+export function parseUnquoted(json: string, what: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    throw new Error(`${what} is not JSON`);
+  }
+}
+
 /** In change-data-capture mode a deletion carries the deleted value where the new one would be. */
 export function parseAspect(changeType: string, value: Buffer | undefined): unknown {
-  return value && changeType !== "DELETE" ? JSON.parse(value.toString()) : undefined;
+  return value && changeType !== "DELETE" ? parseUnquoted(value.toString(), "the aspect") : undefined;
 }

@@ -6,7 +6,7 @@ import { checkKafka, explainKafka, type KafkaConfig, settingsOf, withAdmin } fro
 import { consume } from "./kafka/membership.ts";
 import type { Subscription } from "./kafka/reader.ts";
 import { Registry } from "./kafka/registry.ts";
-import { readMetricPoint } from "./metrics.ts";
+import { isBatch, readMetricBatch, readMetricPoint } from "./metrics.ts";
 import { Progress, pause } from "./progress.ts";
 
 export { checkKafka, type KafkaConfig, openKafka, withAdmin } from "./kafka/client.ts";
@@ -16,7 +16,12 @@ const TOPIC_SEARCH_MS = 10_000;
 
 const decodeMetric: Decode = (record, batch) => {
   if (!record.value) throw new InputError("the record is a tombstone");
-  batch.metrics.push(readMetricPoint(record.value, record.headers()));
+  const headers = record.headers();
+  if (isBatch(headers)) {
+    const { metrics, unreadable } = readMetricBatch(record.value, record.origin);
+    batch.metrics.push(...metrics);
+    batch.unreadable.push(...unreadable);
+  } else batch.metrics.push(readMetricPoint(record.value, headers));
   return undefined;
 };
 
@@ -67,6 +72,7 @@ export async function startKafkaSource(config: KafkaConfig, intake: Intake, log:
     groupId: `${group_id}-metrics`,
     startAt: "start",
     decode: decodeMetric,
+    sampled: true,
     progress: new Progress(log.child({ topic: topics.metrics })),
     intake: {
       accept: (batch) => intake.accept(batch),

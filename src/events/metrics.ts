@@ -2,10 +2,14 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { isPlainObject } from "es-toolkit";
 import { z } from "zod";
 import { InputError, messageOf } from "../base/errors.ts";
-import type { MetricPoint } from "./event.ts";
-import { checkDepth, isoTime, modelUrn, notFarAhead, plainText, validate } from "./input.ts";
+import type { Batch, MetricPoint } from "./event.ts";
+import { checkDepth, isoTime, modelUrn, notFarAhead, plainText, unreadable, validate } from "./input.ts";
 
 export const MAX_METRIC_BYTES = 64 * 1024;
+export const MAX_BATCH_BYTES = 4 * 1024 * 1024;
+export const MAX_BATCH_EVENTS = 5000;
+
+export const BATCH_TYPE = "application/cloudevents-batch+json";
 
 /** HTTP or Kafka headers, with lower-case names. */
 export type Headers = Record<string, string | string[] | undefined>;
@@ -29,10 +33,13 @@ export const cloudEventSchema = attributesSchema.extend({
   data_base64: z.base64().nullish(),
 });
 
-function parseJson(bytes: Uint8Array): unknown {
-  if (bytes.length > MAX_METRIC_BYTES) {
-    throw new InputError(`a metric point takes at most ${MAX_METRIC_BYTES} bytes, and this one has ${bytes.length}`);
-  }
+const batchSchema = z
+  .array(z.unknown(), "a batch is a JSON array of CloudEvents")
+  .max(MAX_BATCH_EVENTS, `a batch holds at most ${MAX_BATCH_EVENTS} events`);
+
+function parseJson(bytes: Uint8Array, what = "a metric point", limit = MAX_METRIC_BYTES): unknown {
+  if (bytes.length > limit)
+    throw new InputError(`${what} takes at most ${limit} bytes, and this one has ${bytes.length}`);
   try {
     return JSON.parse(legacyHookDecode(bytes));
   } catch (error) {
@@ -69,4 +76,24 @@ export function parseMetricPoint(body: unknown, headers: Headers = {}, now = Dat
 /** The same, from the bytes of a Kafka record or a request body. */
 export function readMetricPoint(bytes: Uint8Array, headers: Headers = {}, now = Date.now()): MetricPoint {
   return parseMetricPoint(parseJson(bytes), headers, now);
+}
+
+export function isBatch(headers: Headers): boolean {
+  return String(headers["content-type"]).toLowerCase().startsWith(BATCH_TYPE);
+}
+
+/** CloudEvents in batched mode. Each is read on its own, so that one that cannot be used costs the others nothing. */
+export function readMetricBatch(bytes: Uint8Array, origin: string, now = Date.now()): Omit<Batch, "changes"> {
+  const batch: Omit<Batch, "changes"> = { metrics: [], unreadable: [] };
+  for (const [index, event] of validate(batchSchema, parseJson(bytes, "a batch", MAX_BATCH_BYTES)).entries()) {
+    let alone: Buffer | null = null;
+    try {
+      checkDepth(event);
+      alone = Buffer.from(JSON.stringify(event));
+      batch.metrics.push(readMetricPoint(alone, { "content-type": "application/cloudevents+json" }, now));
+    } catch (error) {
+      batch.unreadable.push(unreadable(`${origin}[${index}]`, `event ${index}: ${messageOf(error)}`, alone));
+    }
+  }
+  return batch;
 }

@@ -4,7 +4,7 @@ import { InputError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { DataHub, PolledEvents } from "../datahub/client.ts";
 import { GmsError } from "../datahub/transport.ts";
-import { type Envelope, parseAspect, urnOf } from "./envelope.ts";
+import { type Envelope, parseAspect, parseUnquoted, urnOf } from "./envelope.ts";
 import type { Batch, Intake, Source } from "./event.ts";
 import { unreadable } from "./input.ts";
 import { emptyBatch, handOver, Progress, waitBriefly } from "./progress.ts";
@@ -44,7 +44,7 @@ export function batchOf({ offsetId, events }: PolledEvents, intake: Pick<Intake,
   for (const [index, { value }] of events.entries()) {
     const origin = `poll/${index}@${offsetId}`;
     try {
-      const record = recordSchema.safeParse(JSON.parse(value)).data;
+      const record = recordSchema.safeParse(parseUnquoted(value, "the record")).data;
       if (!record) throw new Error("not a change-log record");
       const { entityType, changeType, aspectName, aspect } = record;
       if (!intake.wants(entityType, aspectName ?? "")) continue;
@@ -58,7 +58,7 @@ export function batchOf({ offsetId, events }: PolledEvents, intake: Pick<Intake,
         aspect: () => parseAspect(changeType, aspect ? Buffer.from(aspect.value, "latin1") : undefined),
       });
     } catch (error) {
-      batch.unreadable.push(unreadable(origin, error, Buffer.from(String(value))));
+      batch.unreadable.push(unreadable(origin, error, null));
     }
   }
   return batch;

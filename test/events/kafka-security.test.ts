@@ -1,9 +1,13 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
+import { createServer } from "node:tls";
 import kafkajs from "kafkajs";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { InputError } from "../../src/base/errors.ts";
-import { parseConfig } from "../../src/config/load.ts";
+import { loadConfig, parseConfig } from "../../src/config/load.ts";
 import { checkKafka } from "../../src/events/kafka.ts";
+import { KEY_PASSWORD, makeCertificates } from "../support/certificates.ts";
 import { hasKafka } from "../support/services/kafka.ts";
 import { kafkaRig } from "./kafka-rig.ts";
 import { changeRecord, eventually, POINT, serve, table } from "./rig.ts";
@@ -46,6 +50,20 @@ describe.skipIf(!hasKafka())("a broker with TLS, SASL and access lists", () => {
     const { intake } = await start(login({ mechanism }));
     await send([changeRecord("a")]);
     await eventually(() => expect(intake.urns).toEqual([table("a")]));
+  });
+
+  it("is read with the variables that DataHub's Helm chart sets", async () => {
+    const { topics } = await readOnlyScene();
+    const { brokers, caFile, username, password } = rig.broker.secure;
+    const config = loadConfig(undefined, {
+      KAFKA_BOOTSTRAP_SERVER: brokers.join(),
+      METADATA_CHANGE_LOG_VERSIONED_TOPIC_NAME: topics.changes,
+      KAFKA_PROPERTIES_SECURITY_PROTOCOL: "SASL_SSL",
+      KAFKA_PROPERTIES_SSL_CA_LOCATION: caFile,
+      KAFKA_PROPERTIES_SASL_MECHANISM: "SCRAM-SHA-512",
+      KAFKA_PROPERTIES_SASL_JAAS_CONFIG: `org.apache.kafka.common.security.scram.ScramLoginModule required username='${username}' password='${password}';`,
+    });
+    expect(await checkKafka(config)).toEqual({ hasMetricTopic: false });
   });
 
   it("is read with a token from the client-credentials flow", async () => {
@@ -104,4 +122,20 @@ it.each([
   [{ brokers: "PLAINTEXT://broker:9092" }, /host:port/],
 ])("refuses the Kafka settings %j", (kafka, cause) => {
   expect(() => parseConfig({ kafka: { brokers: "broker:9092", ...kafka } })).toThrow(cause);
+});
+
+it("presents a client certificate whose key is encrypted", async () => {
+  const { ca, server, client, encryptedKey } = makeCertificates();
+  const [authority, cert, key] = [ca, server.cert, server.key].map((file) => readFileSync(file));
+  const presented = new Set();
+  const listener = createServer({ ca: authority, cert, key, requestCert: true }, (socket) => {
+    presented.add(socket.getPeerCertificate().subject.CN);
+    socket.destroy();
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void listener.close());
+  await once(listener, "listening");
+  const files = { tls_ca_file: ca, tls_cert_file: client.cert, tls_key_file: encryptedKey };
+  const kafka = { brokers: `127.0.0.1:${listener.address().port}`, ...files, tls_key_password: KEY_PASSWORD };
+  await expect(checkKafka(parseConfig({ kafka }))).rejects.toThrow();
+  expect([...presented]).toEqual(["certified"]);
 });

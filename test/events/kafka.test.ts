@@ -61,18 +61,33 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
       [whole.subarray(0, 20), /truncated/],
       [whole.subarray(0, 200), /truncated/],
       [changeRecord("t", { id: 777 }), /no schema with id 777/],
+      [Buffer.concat([Buffer.from([3, 0]), randomBytes(40)]), /AWS Glue.*not supported/],
       [null, /tombstone/],
       [changeRecord("nul\0"), /no entity URN/],
     ];
     await send([...bad.map(([value]) => value), changeRecord("good")]);
     await eventually(() => expect(intake.urns).toEqual([table("good")]));
     expect(intake.unreadable).toEqual(
-      bad.map(([value, cause], offset) => ({
+      bad.map(([, cause], offset) => ({
         origin: `${topics.changes}/0@${offset}`,
         cause: expect.stringMatching(cause),
-        sample: value?.toString("base64") ?? "",
+        sample: "",
       })),
     );
+  });
+
+  it("reads a batch of CloudEvents from one record", async () => {
+    const { start, create, sendMetrics, topics } = await rig.scene();
+    await create(topics.metrics);
+    const { intake } = await start();
+    const events = ["a", "b"].map((id) => ({ specversion: "1.0", id, source: "monitor", data: POINT }));
+    const headers = { "content-type": "application/cloudevents-batch+json" };
+    await sendMetrics([{ value: JSON.stringify([...events, 7]), headers }, { value: "not a point" }]);
+    await eventually(() => expect([intake.metrics.length, intake.unreadable.length]).toEqual([2, 2]));
+    expect(intake.unreadable.map(({ origin, sample }) => [origin, atob(sample)])).toEqual([
+      [`${topics.metrics}/0@0[2]`, "7"],
+      [`${topics.metrics}/0@1`, "not a point"],
+    ]);
   });
 
   it("reads a 5 MB record", async () => {

@@ -3,7 +3,14 @@ import { DateTime } from "luxon";
 import { expect, it } from "vitest";
 import { z } from "zod";
 import { InputError } from "../../src/base/errors.ts";
-import { MAX_METRIC_BYTES, metricPointSchema, parseMetricPoint, readMetricPoint } from "../../src/events/metrics.ts";
+import {
+  MAX_BATCH_EVENTS,
+  MAX_METRIC_BYTES,
+  metricPointSchema,
+  parseMetricPoint,
+  readMetricBatch,
+  readMetricPoint,
+} from "../../src/events/metrics.ts";
 import { MODEL, POINT } from "./rig.ts";
 
 const NOW = Date.parse("2026-03-02T00:00:00Z");
@@ -105,4 +112,26 @@ it("answers anything with a sound point or a one-line InputError", () => {
     }),
     { numRuns: 2000 },
   );
+});
+
+const cloudEvent = (id: string, data: unknown = POINT): object => ({ specversion: "1.0", id, source: "monitor", data });
+const readBatch = (events: unknown) => readMetricBatch(Buffer.from(JSON.stringify(events)), "topic/0@7", NOW);
+
+it("reads each event of a batch as it would alone, and sets aside those that it cannot use", () => {
+  const bad = [
+    cloudEvent("b", { ...POINT, value: "high" }),
+    POINT,
+    null,
+    cloudEvent("c", "x".repeat(MAX_METRIC_BYTES)),
+  ];
+  const { metrics, unreadable } = readBatch([cloudEvent("a"), ...bad, cloudEvent("z")]);
+  expect(metrics).toEqual(["a", "z"].map((id) => parseMetricPoint(cloudEvent(id), {}, NOW)));
+  expect(unreadable.map(({ origin }) => origin)).toEqual([1, 2, 3, 4].map((index) => `topic/0@7[${index}]`));
+  expect(unreadable[0].cause).toBe("event 1: value: use a finite number");
+  expect(readBatch([])).toEqual({ metrics: [], unreadable: [] });
+});
+
+it("refuses a batch that is no array, or is too long", () => {
+  expect(() => readBatch(cloudEvent("a"))).toThrow("a batch is a JSON array");
+  expect(() => readBatch(Array(MAX_BATCH_EVENTS + 1).fill(0))).toThrow(`at most ${MAX_BATCH_EVENTS} events`);
 });

@@ -72,6 +72,31 @@ describe.skipIf(!hasPostgres())("the HTTP server", () => {
     expect((await send("/metrics")).text).toMatch(/^vigil_jobs_total\{handler="sweep",outcome="done"\} \d/m);
   });
 
+  test("a batch of CloudEvents is taken, but for its bad events", async () => {
+    const modelUrn = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,batched,PROD)";
+    const events = [0.1, "high", 0.3].map((value, n) => ({
+      specversion: "1.0",
+      id: String(n),
+      source: "monitor",
+      time: new Date(Date.now() - (3 - n) * 60_000).toISOString(),
+      data: { modelUrn, metric: "mape", value },
+    }));
+    const headers = { "content-type": "application/cloudevents-batch+json; charset=utf-8" };
+    const answer = await send("/api/metrics", { method: "POST", headers, body: JSON.stringify(events) });
+    expect([answer.status, JSON.parse(answer.text)]).toEqual([
+      202,
+      { accepted: 2, rejected: ["event 1: value: use a finite number"] },
+    ]);
+    const { points } = await stack.call("metricPoints", { model: modelUrn, metric: "mape" });
+    expect(points.map(({ value }) => value)).toEqual([0.1, 0.3]);
+    const [{ id }] = (await stack.call("deadLetters")).deadLetters;
+    await stack.call("dismissDeadLetter", { id });
+
+    expect((await send("/api/metrics", { method: "POST", headers, body: "" })).status).toBe(400);
+    const padded = JSON.stringify({ ...events[0], padding: "x".repeat(70_000) });
+    expect((await send("/api/metrics", { method: "POST", headers: JSON_TYPE, body: padded })).status).toBe(413);
+  });
+
   test("logs follow an event to its write, and never quote a memory", async () => {
     const orders = stack.table();
     const urn = await stack.record("Confidential finding.", orders);

@@ -7,6 +7,8 @@ import type { Registry } from "./registry.ts";
 
 /** Confluent's framing: a zero byte, then the schema's id. */
 const FRAME_BYTES = 5;
+/** The first byte of a record that was written through AWS Glue's registry. */
+const GLUE_HEADER = 3;
 const ENVELOPE_FIELDS = ["entityType", "entityUrn", "changeType", "aspectName"];
 /** A registry's replica may learn of a new id a moment late, so a refusal is not kept for long. */
 const REFUSAL_MS = 10_000;
@@ -82,7 +84,10 @@ export function changeLogDecoder(registry: Pick<Registry, "schema">, intake: Pic
   return (record, batch) => {
     const { value } = record;
     if (!value) throw new Error("the record is a tombstone");
-    if (value.length < FRAME_BYTES || value[0] !== 0) throw new Error("not Confluent-framed Avro");
+    if (value.length < FRAME_BYTES || value[0] !== 0) {
+      const glue = value[0] === GLUE_HEADER ? ", but AWS Glue's format, which is not supported" : "";
+      throw new Error(`not Confluent-framed Avro${glue}`);
+    }
     const id = value.readInt32BE(1);
     if (id < 0) throw new Error("not Confluent-framed Avro");
     const layout = layouts.get(id);

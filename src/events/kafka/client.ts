@@ -7,7 +7,8 @@ import type { KafkaSettings } from "../../config/kafka.ts";
 import type { Config } from "../../config/schema.ts";
 import { readText } from "../../config/yaml.ts";
 import "./internals.ts";
-import { tokenProvider } from "./oauth.ts";
+import { regionOf, signMskToken } from "./msk-iam.ts";
+import { requestToken, tokenProvider } from "./oauth.ts";
 
 export type KafkaConfig = Pick<Config, "kafka" | "datahub" | "proxy" | "base_dir">;
 
@@ -26,17 +27,28 @@ export function settingsOf(config: KafkaConfig): KafkaSettings {
 }
 
 function tlsOf(config: KafkaConfig): ConnectionOptions | undefined {
-  const { tls, tls_ca_file, tls_cert_file, tls_key_file } = settingsOf(config);
+  const { tls, tls_ca_file, tls_cert_file, tls_key_file, tls_key_password: passphrase, sasl } = settingsOf(config);
   const files = [tls_ca_file, tls_cert_file, tls_key_file];
   const [ca, cert, key] = files.map((file) => file && readText(resolve(config.base_dir, file)));
-  return tls || files.some(Boolean) ? { ca, cert, key } : undefined;
+  // MSK takes IAM only over TLS, and whoever overheard a token could use it.
+  return tls || files.some(Boolean) || sasl?.mechanism === "aws_msk_iam" ? { ca, cert, key, passphrase } : undefined;
 }
 
 function saslOf(config: KafkaConfig): SASLOptions | undefined {
   const { sasl } = settingsOf(config);
   if (!sasl) return undefined;
   const { mechanism, username = "", password = "" } = sasl;
-  if (mechanism === "oauthbearer") return { mechanism, oauthBearerProvider: tokenProvider(sasl, config.proxy) };
+  if (mechanism === "oauthbearer") {
+    return { mechanism, oauthBearerProvider: tokenProvider(sasl, () => requestToken(sasl, config.proxy)) };
+  }
+  if (mechanism === "aws_msk_iam") {
+    // MSK takes the same signature through OAUTHBEARER as through its own mechanism, which only Java clients speak.
+    const region = regionOf(settingsOf(config));
+    return {
+      mechanism: "oauthbearer",
+      oauthBearerProvider: tokenProvider(sasl, () => signMskToken(region, sasl.role_arn)),
+    };
+  }
   return { mechanism, username, password } as SASLOptions;
 }
 

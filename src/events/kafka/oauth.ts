@@ -8,11 +8,17 @@ import type { Config } from "../../config/schema.ts";
 
 type Sasl = NonNullable<KafkaSettings["sasl"]>;
 
+export interface Token {
+  value: string;
+  expiresAt: number;
+}
+
 const TIMEOUT_MS = 8000;
 
 const tokenSchema = z.object({ access_token: z.string(), expires_in: z.coerce.number().catch(60) });
 
-async function requestToken(sasl: Sasl, proxy: Config["proxy"]): Promise<z.output<typeof tokenSchema>> {
+/** The client-credentials flow. */
+export async function requestToken(sasl: Sasl, proxy: Config["proxy"]): Promise<Token> {
   const dispatcher = openDispatcher(proxy);
   const client = [sasl.client_id, sasl.client_secret].map((part = "") => encodeURIComponent(part)).join(":");
   try {
@@ -26,7 +32,7 @@ async function requestToken(sasl: Sasl, proxy: Config["proxy"]): Promise<z.outpu
     // A parser's error would quote the body, which may hold a token.
     const token = tokenSchema.safeParse(await body.json().catch(() => undefined)).data;
     if (!token) throw new Error(`it answered ${statusCode}`);
-    return token;
+    return { value: token.access_token, expiresAt: Date.now() + token.expires_in * 1000 };
   } catch (error) {
     throw new Error(`no token from kafka.sasl.token_url: ${messageOf(error)}`);
   } finally {
@@ -34,14 +40,14 @@ async function requestToken(sasl: Sasl, proxy: Config["proxy"]): Promise<z.outpu
   }
 }
 
-/** The client-credentials flow. Connections share a token for the first half of its life. */
-export function tokenProvider(sasl: Sasl, proxy: Config["proxy"]): () => Promise<OauthbearerProviderResponse> {
+/** Connections share a token for the first half of its life. */
+export function tokenProvider(sasl: Sasl, newToken: () => Promise<Token>): () => Promise<OauthbearerProviderResponse> {
   const extensions = Object.fromEntries(sasl.extensions.map((pair) => pair.split(/=(.*)/s, 2)));
   let held = { value: "", renewAt: 0 };
   return async () => {
     if (Date.now() >= held.renewAt) {
-      const { access_token, expires_in } = await requestToken(sasl, proxy);
-      held = { value: access_token, renewAt: Date.now() + (expires_in * 1000) / 2 };
+      const { value, expiresAt } = await newToken();
+      held = { value, renewAt: (Date.now() + expiresAt) / 2 };
     }
     return { value: held.value, extensions };
   };

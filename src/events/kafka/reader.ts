@@ -18,6 +18,8 @@ export interface Subscription {
   /** Where a new group begins. */
   startAt: "start" | "end";
   decode: Decode;
+  /** Whether a dead letter keeps the start of its record. The change log's would hold the text of aspects. */
+  sampled?: boolean;
   intake: Pick<Intake, "accept" | "missedEvents">;
   progress: Progress;
 }
@@ -195,7 +197,9 @@ export class Reader {
       delivery.bytes += size;
       return records;
     } catch (error) {
-      delivery.batch.unreadable.push(unreadable(`${name}@${firstOffset}`, error, bytes));
+      delivery.batch.unreadable.push(
+        unreadable(`${name}@${firstOffset}`, error, this.#subscription.sampled ? bytes : null),
+      );
       return [];
     }
   }
@@ -204,7 +208,7 @@ export class Reader {
     try {
       return this.#subscription.decode(record, batch);
     } catch (error) {
-      batch.unreadable.push(unreadable(record.origin, error, record.value));
+      batch.unreadable.push(unreadable(record.origin, error, this.#subscription.sampled ? record.value : null));
       return undefined;
     }
   }

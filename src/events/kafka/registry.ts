@@ -62,7 +62,7 @@ export class Registry {
     });
     if (Array.isArray(answer?.data())) return;
     throw new InputError(
-      `no schema registry answers at ${this.url}: set kafka.schema_registry.url with its whole path, such as http://datahub-gms:8080/schema-registry/api/`,
+      `no schema registry answers at ${this.url}: set kafka.schema_registry.url with its whole path, such as http://datahub-gms:8080/schema-registry/api/. AWS Glue's registry is not supported`,
     );
   }
 

@@ -3,7 +3,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import getPort from "get-port";
@@ -30,6 +30,8 @@ export interface KafkaOptions {
   joins?: KafkaServer;
   /** Broker settings, over the ones here. */
   settings?: Record<string, string | number | boolean>;
+  /** A folder of more classes for the broker, such as a callback handler. */
+  classes?: string;
   /** Compile for throughput rather than for a quick start. */
   benchmark?: boolean;
 }
@@ -123,7 +125,8 @@ export async function startKafka(options: KafkaOptions = {}): Promise<KafkaServe
   );
 
   const quickStart = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
-  const jvm = ["-Xmx768m", "-XX:-UsePerfData", `-Djava.io.tmpdir=${dir}`, "-cp", KAFKA_CLASSPATH];
+  const classpath = [KAFKA_CLASSPATH, options.classes].filter(Boolean).join(delimiter);
+  const jvm = ["-Xmx768m", "-XX:-UsePerfData", `-Djava.io.tmpdir=${dir}`, "-cp", classpath];
   const users = (secure ? [256, 512] : []).map(
     (bits) => `--add-scram=SCRAM-SHA-${bits}=[name=${secure?.username},password=${secure?.password}]`,
   );
