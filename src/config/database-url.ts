@@ -139,6 +139,11 @@ function modeOf(options: DatabaseUrl["options"]): TlsMode {
   return socket ? "disable" : "prefer";
 }
 
+/** The login stays as it was typed, because pg would misread a password that `URL` had encoded only in part. */
+function withQueryOf({ search }: URL, text: string): string {
+  return text.split("?")[0] + search;
+}
+
 /** Reads a Postgres URL as psql does, or a MySQL URL whose parameters are the options of mysql. */
 export function parseDatabaseUrl(text: string, env: Environment = process.env): DatabaseUrl {
   const url = new URL(text);
@@ -160,7 +165,7 @@ export function parseDatabaseUrl(text: string, env: Environment = process.env): 
     const value = variable && env[variable];
     if (option && variable && value) options[option] ??= checkedValue(variable, value, parameter);
   }
-  return { address: url.href, mode: modeOf(options), options };
+  return { address: withQueryOf(url, text), mode: modeOf(options), options };
 }
 
 /** The same URL, with each relative path of a certificate or key starting at `baseDir`. */
@@ -169,5 +174,5 @@ export function withAbsolutePaths(text: string, baseDir: string): string {
   const isFile = (name: string): boolean => FILE_OPTIONS.some((one) => one === lookUp(name, parametersOf(url)).option);
   const files = [...url.searchParams].filter(([name, path]) => isFile(name) && path && path !== "system");
   for (const [name, path] of files) url.searchParams.set(name, pathOf(path, baseDir));
-  return files.length > 0 ? url.href : text;
+  return withQueryOf(url, text);
 }

@@ -77,3 +77,8 @@ test("no slip of one character in a demand for TLS permits plain text", () => {
     { numRuns: 2000 },
   );
 });
+
+test("a password reaches the driver as it was typed", () => {
+  const address = "postgres://vigil:50%;off@db.test/shop";
+  expect(parseDatabaseUrl(`${address}?sslmode=require`, {}).address).toBe(address);
+});
