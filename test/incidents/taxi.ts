@@ -29,18 +29,18 @@ const trips = range(1, 61).flatMap((ago) =>
 );
 
 /** Connections for pipelines of raw → staging → mart → feature → model, each in a SQLite file of its own. */
-export function taxiFleet() {
+export function taxiFleet(prefix = "w") {
   const folder = scratchFolder();
   const warehouses = range(40).map((n) => ({
     platform: "sqlite",
-    platform_instance: `w${n}`,
-    url: `sqlite://${join(folder, `w${n}.db`)}`,
+    platform_instance: `${prefix}${n}`,
+    url: `sqlite://${join(folder, `${prefix}${n}.db`)}`,
   }));
   let made = 0;
 
   /** Sixty days that end yesterday. */
   function pipeline(gms, staging = SOUND, { models: count = 1 } = {}) {
-    const name = `w${made++}`;
+    const name = `${prefix}${made++}`;
     const run = (sql, values) => {
       const database = new Database(join(folder, `${name}.db`), { timeout: 10_000 });
       if (values) database.prepare(sql).run(values);
