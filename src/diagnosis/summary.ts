@@ -8,8 +8,9 @@ const namesOf = (urns: string[]): string => listOf(urns.map(nameOf));
 export function summaryOf(diagnosis: Diagnosis): string {
   const { verdict, culprit, otherFaults, changes, unprobed, unverified, evidence, truncated, subjectUrn } = diagnosis;
   if (culprit) {
+    const { unverifiedInputs: inputs } = culprit;
     const unseen =
-      culprit.unverifiedInputs.length > 0 ? `; its input ${namesOf(culprit.unverifiedInputs)} could not be probed` : "";
+      inputs.length > 0 ? `; its ${inputs.length > 1 ? "inputs" : "input"} ${namesOf(inputs)} could not be probed` : "";
     const others = otherFaults.length > 0 ? `; also broken: ${namesOf(otherFaults.map(({ urn }) => urn))}` : "";
     return `The pipeline broke: ${nameOf(culprit.urn)} ${culprit.description}${unseen}${others}.`;
   }

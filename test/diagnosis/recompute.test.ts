@@ -167,6 +167,12 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect([blamed, symptoms]).toEqual([["fct_orders logic_change"], [project.urn("training")]]);
   });
 
+  it("with no SQL, the newest day is not blamed for what a table of today's state gives it", async () => {
+    const project = await start({ settings: { run_sql: false } });
+    const { blamed, hop } = await project.judge();
+    expect([blamed, hop("training").state, hop("recency").state]).toEqual([[], "sound", "unprobed"]);
+  });
+
   it("a wrong figure does not pass for lying between a build of that day and one of today", async () => {
     const project = await start({ daysAgo: 400 });
     project.edit("recency", "- max(day)", "- max(day) + 20");

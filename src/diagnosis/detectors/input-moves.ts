@@ -28,6 +28,17 @@ export function sourcesAmong({ catalog }: CheckContext, column: string, candidat
   );
 }
 
+/**
+ * Whether only the newest period is odd, in a column that is looked up. A table with one row for each entity holds
+ * today's state, so all of the newest period's rows have the same "days since the last visit".
+ */
+export function isNewestOfLookup(context: CheckContext, column: string, days: number[]): boolean {
+  const candidates = context.lookups.flatMap((input) =>
+    input.columnsWith("measure", "label", "time").map((name) => ({ input, column: name })),
+  );
+  return days[0] === context.timeline.periods.at(-1) && sourcesAmong(context, column, candidates).length > 0;
+}
+
 /** The input's periods before some days, to compare those days with. */
 const periodsBefore = (input: TableSeries, days: number[]): number[] =>
   input.periods.filter((day) => day < (days[0] ?? 0));

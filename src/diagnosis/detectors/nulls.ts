@@ -90,7 +90,7 @@ function isFilledLater(
   // At first sight a fixed wait looks just like a break, so a name that states that very wait decides.
   const wait = /(?:^|_|in|next)(\d+)_?(d|days?|w|weeks?)(?:_|$)/.exec(plainName(column));
   const stated = Number(wait?.[1]) * (wait?.[2]?.startsWith("w") ? 7 : 1);
-  return deviations.every(({ observed }) => observed >= 0.5) && Math.abs(length - stated) <= table.step;
+  return deviations.every(({ observed }) => observed >= 0.5) && length <= stated + table.step;
 }
 
 /** Whether the inputs lacked enough values, or enough of the rows that a join looks up, to account for the nulls. */

@@ -120,19 +120,23 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
   const { table, timeline, lookups, catalog } = context;
   const named = sourcesAmong(context, column, all);
   const candidates = named.length > 0 ? named : all.slice(0, MAX_TRIED);
-  const best = bestTie(context, column, candidates);
-  const kind = !best
-    ? "none"
-    : best.unexplained < TRACKING.exact
-      ? "exact"
-      : best.unexplained < (named.length > 0 ? 1 : TRACKING.loose)
-        ? "loose"
-        : "none";
-  const tie = kind === "none" ? undefined : best;
   const declared = catalog.sources.some((source) => source.column.toLowerCase() === column.toLowerCase());
-  // What a dimension or a time gives each row depends on the mix of rows, which nothing here measures.
-  if (!tie && named.length === 0 && (declared || lookups.some((lookup) => lookup.columnsWith("measure").length > 0)))
-    return [];
+  const isCoarser = ({ input }: InputColumn): boolean => input.step > table.step;
+  // What a dimension, a time or a monthly table gives each row depends on the mix of rows, which nothing here measures.
+  if ((declared && named.length === 0) || named.some(isCoarser)) return [];
+  const best = bestTie(context, column, candidates);
+  // One constant follows any other exactly, so that is no tie unless lineage or a name says so.
+  const kind =
+    !best || (named.length === 0 && stepSpread(valuesOf(best.own, timeline.periods)) === 0)
+      ? "none"
+      : best.unexplained < TRACKING.exact
+        ? "exact"
+        : best.unexplained < (named.length > 0 ? 1 : TRACKING.loose)
+          ? "loose"
+          : "none";
+  const tie = kind === "none" ? undefined : best;
+  const mayBeLookedUp = all.some(isCoarser) || lookups.some((lookup) => lookup.columnsWith("measure").length > 0);
+  if (!tie && named.length === 0 && mayBeLookedUp) return [];
 
   const own = tie?.own ?? aggregateOf([{ input: table, column }], "mean");
   const scale = logLikeScale(valuesOf(own, timeline.periods.slice(0, Math.max(7, timeline.periods.length / 2))));

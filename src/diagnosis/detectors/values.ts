@@ -5,7 +5,7 @@ import { type Episode, findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { binomialZ, type DailySeries, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
-import { standingOf } from "./input-moves.ts";
+import { isNewestOfLookup, standingOf } from "./input-moves.ts";
 
 // Values that only a pipeline gives a column: zeros, signs and dates that it never had, or one value throughout.
 
@@ -105,7 +105,9 @@ export function zeroSpikes(context: CheckContext): Detection[] {
         ? { failureClass: "empty_load", description: "has nothing but zeros" }
         : { failureClass: "distribution_shift", column, description: `has ${column} at zero ${sharesOf(episode)}` }),
       evidence: evidenceOf(episode),
-      standing: standingOf(context, column, episode.onset, episode.latest.size, shareOf("zeros")),
+      standing: isNewestOfLookup(context, column, episode.days)
+        ? "carried"
+        : standingOf(context, column, episode.onset, episode.latest.size, shareOf("zeros")),
       query: showRange(table, column),
     })),
   );
@@ -150,9 +152,10 @@ export function frozenColumns(context: CheckContext): Detection[] {
         };
       },
     });
-    return fromEpisode(context, episode, () => ({
+    return fromEpisode(context, episode, ({ days }) => ({
       failureClass: "distribution_shift",
       column,
+      standing: isNewestOfLookup(context, column, days) ? "carried" : "own",
       description: `has had ${column} frozen, although it always varied before,`,
       evidence: {},
       query: queryShowing(table, (quote) => [
