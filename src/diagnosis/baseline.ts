@@ -47,6 +47,8 @@ export interface Baseline {
   pastFaults?: { since: number; through: number }[];
   /** A table with no periods, as it was when it last passed. */
   snapshot?: DayProfile;
+  /** One day of a history that has been rewritten, as it was before. The fault lasts while that day stays damaged. */
+  original?: DayProfile;
   /** After a `logic_change`, the SQL whose result the table must give again. */
   heldTo?: EarlierSql;
   /**

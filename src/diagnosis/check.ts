@@ -6,7 +6,7 @@ import { latestPeriodOf } from "./chart.ts";
 import { contextOf, type Facts } from "./context.ts";
 import { ComparedTable } from "./detectors/compared.ts";
 import { dailyMismatches } from "./detectors/daily-mismatch.ts";
-import { describeDeploy, logicChanges } from "./detectors/deploys.ts";
+import { describeDeploy, leftoverRows, logicChanges } from "./detectors/deploys.ts";
 import type { CheckContext, Detection } from "./detectors/detector.ts";
 import { type SourceClue, sourceClues } from "./detectors/source-clues.ts";
 import { type Authority, DETECTORS } from "./detectors/table.ts";
@@ -90,6 +90,7 @@ function detectByRecomputation(context: CheckContext, compared: ComparedTable): 
   return [
     ...logicChanges(context, compared),
     ...detect(context, "always"),
+    ...leftoverRows(context, compared),
     ...detections.filter(({ finding }) => !hasOtherRows || finding.column === null),
     ...detect(context, "loads").filter(stands),
     ...(hasUnverified ? detect(context, "statistic").filter(({ finding }) => isUnverified(finding.column)) : []),

@@ -33,7 +33,8 @@ export function summaryOf(diagnosis: Diagnosis): string {
 }
 
 const REPAIRS: Record<FailureClass, string> = {
-  logic_change: "revert the change and rebuild the table. If it was intended, retrain the model",
+  logic_change:
+    "revert the change and rebuild the table in full, as dbt run --full-refresh does. If it was intended, retrain the model",
   schema_change: "restore the column, or update what reads it and ingest the table again",
   stale: "find out why its load has stopped, and load the missing periods",
   empty_load: "load the empty periods again",
@@ -49,6 +50,8 @@ export function nextStepOf({ verdict, culprit, changes, evidence, truncated, sub
   if (culprit) {
     const { urn, owners = [], failureClass, recomputed, deploy } = culprit;
     const who = owners.length > 0 ? namesOf(owners) : "whoever maintains it";
+    if (culprit.evidence.leftover_periods)
+      return `Ask ${who} to rebuild ${nameOf(urn)} in full, as dbt run --full-refresh does. Then rebuild the tables below it.`;
     const unseen =
       recomputed && !deploy
         ? " If its SQL has just changed, DataHub has not been told: ingest it again to see the diff."

@@ -58,6 +58,10 @@ export const RECOMPUTATION = {
   newMembers: { rows: 10, share: 0.25 },
   /** An earlier build explains a table when it is this many times closer to it than a punctual one. */
   staleFit: 4,
+  /** Earlier builds are tried this many days back. A table that is further behind differs enough to be blamed for that. */
+  longestLag: 21,
+  /** Days on which the inputs had no rows leave a build as it was, so this many are passed over. */
+  quietDays: 3,
   /** A table with no periods is compared this closely, because a day's lag is a small part of it. */
   leastInWhole: 0.001,
   /** This many of the newest periods decide which build a table matches. */
@@ -130,6 +134,8 @@ export const SHARES = {
   turnedOver: 0.9,
   /** A column that varies less than this share of its usual amount on some days, as rainfall does, can be constant on others. */
   quiet: 1 / 3,
+  /** A number with only a few values, whose shares are not counted, is taken to have one of them in this share of its rows. */
+  commonest: 0.9,
   /** One repeat of the day before may be a holiday or a coincidence. This many in a row are a frozen feed. */
   frozenPeriods: 3,
 };
@@ -154,6 +160,8 @@ export const SCALE = {
   beyondReason: 8,
   /** A total or count can fall that far in a storm, so for those any fall but one to a tenth must reach this. */
   beyondReasonForTotals: 50,
+  /** Fewer rows than this that are as far out are outliers, and no segment with another unit. */
+  partRows: 5,
   /** Miles and kilometres, nautical miles, pounds, inches, feet and gallons. */
   unitFactors: [1.609, 1.852, 2.205, 2.54, 3.281, 3.785],
   /** A price can move by about as much, so only a column whose level is known this closely can be said to match one. */

@@ -1,6 +1,7 @@
 import { dateOf } from "../base/dates.ts";
 import { listOf } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
+import type { ColumnRef } from "../sql/lineage.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
 import type { Located } from "./causes.ts";
 import type { Check } from "./check.ts";
@@ -44,13 +45,15 @@ function restatedRoots({ tables }: Lineage, checks: Map<string, Check>, table: T
 }
 
 /** The dated roots that hold the keys by which a table looks a column up. */
-function keyRoots({ tables }: Lineage, checks: Map<string, Check>, table: Table, clue: SourceClue): Suspect[] {
+function keyRoots({ tables }: Lineage, checks: Map<string, Check>, { keys = [] }: SourceClue): Suspect[] {
   return tables
     .filter(({ urn, inputs }) => inputs.length === 0 && checks.get(urn)?.cadence !== "static")
     .flatMap((root) => {
-      const isKey = (name: string): boolean =>
-        name !== checks.get(root.urn)?.timeColumn &&
-        covers(spreadOf(tables, root.urn, { rows: null, columns: [name] }).get(table.urn), clue);
+      const isKey = (name: string): boolean => {
+        const spread = spreadOf(tables, root.urn, { rows: null, columns: [name] });
+        const feeds = ({ table, column }: ColumnRef): boolean => touches(spread.get(table) ?? ALL_ROWS, column);
+        return name !== checks.get(root.urn)?.timeColumn && keys.some(feeds);
+      };
       const columns = root.columns.map(({ name }) => name).filter(isKey);
       return columns.length > 0 ? [{ root, impact: { rows: null, columns }, columns }] : [];
     });
@@ -64,7 +67,8 @@ function trace(
   clue: SourceClue,
 ): Located | Unprobed {
   const { kind, days, damage } = clue;
-  const [suspect, other] = (kind === "restated" ? restatedRoots : keyRoots)(lineage, checks, table, clue);
+  const [suspect, other] =
+    kind === "restated" ? restatedRoots(lineage, checks, table, clue) : keyRoots(lineage, checks, clue);
   const { failureClass, description } = describeDamage(damage);
   const since = dateOf(days[0] ?? 0);
   const effect = `${description} since ${since}${kind === "restated" ? ", and its earlier periods would too if they were built again" : ""}`;

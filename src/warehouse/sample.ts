@@ -1,3 +1,4 @@
+import { sortBy } from "es-toolkit";
 import { HOUR } from "../base/dates.ts";
 import type { TableSettings } from "../config/diagnosis.ts";
 import {
@@ -170,11 +171,9 @@ export async function sampleTable(engine: Engine, plan: SamplePlan): Promise<Sam
   const readers = plan.columns.map((column) =>
     ask(column, dialect, select, plan, detailed.has(column) || column.name === plan.timeColumn),
   );
-  const isDiscrete = (column: Column): boolean =>
-    isComparable(column) && (familyOf(column.type) !== "float" || isCodeName(column.name));
+  const isContinuous = ({ name, type }: Column): boolean => familyOf(type) === "float" && !isCodeName(name);
   const counted = new Map(
-    plan.columns
-      .filter(isDiscrete)
+    sortBy(plan.columns.filter(isComparable), [(column) => Number(isContinuous(column))])
       .slice(0, MAX_COUNTED)
       .map(({ name }) => [name, ["DISTINCT ", ""].map((only) => select.add(`COUNT(${only}${dialect.quote(name)})`))]),
   );

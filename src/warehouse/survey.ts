@@ -21,7 +21,7 @@ export const MAX_COLUMNS = 500;
 /** A column with more values than this names individuals rather than segments. */
 export const MAX_LABEL_VALUES = 200;
 /** A whole number with few values may be a quantity or a code, so it is read as both. */
-const MAX_CODE_VALUES = 25;
+export const MAX_CODE_VALUES = 25;
 /** Each of these columns adds a row to the query that counts labels, for every row of the table. */
 const MAX_SEGMENT_COLUMNS = 12;
 

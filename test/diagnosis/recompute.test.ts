@@ -83,7 +83,7 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     ]);
     const { rows } = await project.run(culprit.query);
     expect(rows.slice(-2).map(({ side, mean }) => [side, mean > 1000])).toEqual([
-      ["sql", false],
+      ["earlier sql", false],
       ["table", true],
     ]);
   });
@@ -173,6 +173,31 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect([blamed, hop("training").state, hop("recency").state]).toEqual([[], "sound", "unprobed"]);
   });
 
+  it("a revert is no repair while an incremental table keeps the rows of the bad version", async () => {
+    const project = await start();
+    project.edit(...CENTS);
+    await project.build({ from: 0 });
+    await project.ingest();
+    project.edit("fct_orders", CENTS[2], CENTS[1]);
+    await project.build({ from: YESTERDAY - 9 });
+    await project.ingest();
+    expect(await project.judge({ byGuard: true })).toMatchObject({
+      blamed: ["fct_orders distribution_shift"],
+      summary: expect.stringContaining(`to ${dateOf(YESTERDAY - 10)}`),
+      nextStep: expect.stringContaining("--full-refresh"),
+    });
+    await project.build({ from: 0 });
+    expect((await project.judge()).verdict).toBe("real_world_anomaly");
+  });
+
+  it("a deploy that empties a table is named as a deploy", async () => {
+    const project = await start();
+    project.edit("dim_customers", "from raw_customers", "from raw_customers where age < 0");
+    await project.build();
+    await project.ingest();
+    expect((await project.judge()).blamed).toEqual(["dim_customers logic_change"]);
+  });
+
   it("a wrong figure does not pass for lying between a build of that day and one of today", async () => {
     const project = await start({ daysAgo: 400 });
     project.edit("recency", "- max(day)", "- max(day) + 20");
@@ -260,7 +285,7 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
       return [blamed, lagDays];
     };
     expect(await blamedAfterUpdateOn(YESTERDAY + 1)).toEqual([[], null]);
-    expect(await blamedAfterUpdateOn(YESTERDAY - 2)).toEqual([["dim_customers stale"], 10]);
+    expect(await blamedAfterUpdateOn(YESTERDAY - 2)).toEqual([["dim_customers stale"], 3]);
   });
 
   it.each(["query", "job"])("SQL is also taken from a %s", async (kind) => {

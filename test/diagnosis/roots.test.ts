@@ -115,6 +115,26 @@ describe("at a root", () => {
     expect(culprit?.query).toContain("FROM `rides`");
   });
 
+  it("one segment that changes its unit is blamed, with the factor and its share of the rows", async () => {
+    const { summary } = await judge(rides(set(({ depot, fare }) => ({ fare: depot === "east" ? fare * 100 : fare }))));
+    expect(summary).toMatch(/fare at about (9\d|10\d)\S* times its usual values in 3\d% of its rows/);
+  });
+
+  it("a few rows that all have a column's commonest value are not a frozen column", async () => {
+    const seats = ({ ago, ride_id }) => (ago < 2 || ride_id % 7 > 0 ? 2 : 1 + (ride_id % 2) * 2);
+    const table = rides((row) => (row.ride_id % 1000 < 30 + (row.ago % 9) ? { ...row, wait: seats(row) } : []), {
+      age: 70,
+    });
+    expect((await judge(table)).verdict).toBe("real_world_anomaly");
+  });
+
+  it("a label that is replaced every few weeks, as a campaign is, may be replaced again", async () => {
+    const campaign = set(({ ago, depot }) => ({
+      depot: depot === "east" ? `offer ${Math.floor((ago + 17) / 20)}` : depot,
+    }));
+    expect((await judge(rides(campaign, { age: 70 }))).verdict).toBe("real_world_anomaly");
+  });
+
   it("a column that was always negative is blamed for losing its sign", async () => {
     const west = rides(
       set(({ ago, km }) => ({ km: ago < 2 ? km : -km })),

@@ -101,15 +101,15 @@ describe.skipIf(!hasPostgres())("under faults", () => {
       const frozen = new Promise((resolve) => {
         thaw = resolve;
       });
-      const probe = async (...args) => {
-        const result = await context.warehouses.probe(...args);
+      const read = async (...args) => {
+        const result = await context.warehouses.read(...args);
         probes++;
         return frozen.then(() => result);
       };
       const slow = createIncidents({
         ...context,
         reports: context.memories,
-        warehouses: { ...context.warehouses, probe },
+        warehouses: { ...context.warehouses, read },
       });
       const marks = async () => {
         await context.outbox.publish((await context.ledger.query("select key from outbox")).map(({ key }) => key));

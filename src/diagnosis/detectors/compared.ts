@@ -1,3 +1,4 @@
+import { columnNamed, familyOf } from "../../warehouse/columns.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
 import type { Recomputation } from "../observe/observation.ts";
 import type { TableSeries } from "../series.ts";
@@ -42,11 +43,11 @@ export class ComparedTable {
 
   /** Whether the SQL yields enough of the table's periods to vouch for it. One that loads a day at a time does not. */
   get isConclusive(): boolean {
-    const { span, actual, expected } = this.recomputation;
+    const { span, actual, expected, earlier } = this.recomputation;
+    // A deploy may have left the SQL with no rows to give.
+    const hasRows = [expected[0] ?? [], earlier && "expected" in earlier ? earlier.expected : []].flat().length > 0;
     const held = actual.filter(({ day }) => day <= this.#table.dueDay).length;
-    return (
-      (expected[0]?.length ?? 0) > 0 && this.days.length >= (span ? Math.max(1, Math.min(HISTORY.minPeriods, held)) : 1)
-    );
+    return hasRows && this.days.length >= (span ? Math.max(1, Math.min(HISTORY.minPeriods, held)) : 1);
   }
 
   actual(day: number): DayProfile | undefined {
@@ -86,20 +87,23 @@ export function queryComparing(
   { table }: CheckContext,
   { span, query }: Recomputation,
   difference?: Difference,
+  queryName = "sql",
 ): string {
   const { day, from, columns } = table.probe.sql;
   const column = difference?.column == null ? undefined : columns[difference.column];
   const isMeasure = table.columnsWith("measure").includes(difference?.column ?? "");
+  const type = columnNamed(table.survey.columns, difference?.column ?? "")?.type ?? "";
   const figures = column
     ? [
         `COUNT(${column}) AS not_null`,
         isMeasure ? `AVG(${column}) AS mean` : `COUNT(DISTINCT ${column}) AS different_values`,
+        ...(familyOf(type) === "text" ? [`MIN(${column}) AS lowest`, `MAX(${column}) AS highest`] : []),
       ]
     : [];
   const bounds = span ? from.slice(table.survey.from.length) : "";
   const side = (name: string, relation: string): string =>
     `SELECT ${[...(span ? [`${day} AS period`] : []), `'${name}' AS side`, "COUNT(*) AS n_rows", ...figures].join(", ")}\nFROM ${relation}${bounds}${span ? " GROUP BY 1" : ""}`;
-  return `${side("table", table.survey.from)}\nUNION ALL\n${side("sql", `(${query}) recomputed`)}\nORDER BY 1, 2`;
+  return `${side("table", table.survey.from)}\nUNION ALL\n${side(queryName, `(${query}) recomputed`)}\nORDER BY 1, 2`;
 }
 
 /** Both sides' figures for a difference. They came from running the catalog's SQL, so they belong under `recomputed`. */

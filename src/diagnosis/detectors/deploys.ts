@@ -2,10 +2,11 @@ import { maxBy, sortBy, uniq } from "es-toolkit";
 import { listOf } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { Deploy } from "../diagnosis.ts";
-import type { Difference } from "../stats/differences.ts";
+import { type Difference, totalSize } from "../stats/differences.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
 import { type ComparedTable, figuresOf, queryComparing } from "./compared.ts";
-import { type CheckContext, type Detection, detection } from "./detector.ts";
+import { type CheckContext, type Detection, detection, whenOf } from "./detector.ts";
+import { mismatch } from "./mismatch.ts";
 
 export function describeDeploy({ at, actor }: Deploy): string {
   return `recorded on ${at.slice(0, 16).replace("T", " ")} UTC${actor && ` by ${nameOf(actor)}`}`;
@@ -77,7 +78,7 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
         { now: compared.actual(day), by_earlier_sql: before },
         context.table.columnsWith("measure").includes(difference.column ?? ""),
       ),
-      query: queryComparing(context, { ...compared.recomputation, query: earlier.query }, difference),
+      query: queryComparing(context, { ...compared.recomputation, query: earlier.query }, difference, "earlier sql"),
       impact: { rows: ofRows.length === 0 ? null : difference.size > 0 ? "multiplied" : "missing", columns },
     },
     1 + Math.abs(difference.size) / RECOMPUTATION.matters,
@@ -85,4 +86,25 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
     span && days[0] !== compared.days[0] && isIncremental ? days : [],
   );
   return [{ ...found, recomputed: true }];
+}
+
+/** Periods of an incremental table that still hold what a reverted or blamed version of its SQL wrote. */
+export function leftoverRows(context: CheckContext, compared: ComparedTable): Detection[] {
+  const { actual, withdrawn } = compared.recomputation;
+  if (!withdrawn) return [];
+  const days = compared.days.filter((day) => {
+    const distance = compared.actual(day) ? totalSize(compared.differences(day)) : 0;
+    return (
+      distance >= RECOMPUTATION.matters &&
+      totalSize(compared.between(day, actual, [withdrawn])) * RECOMPUTATION.staleFit < distance
+    );
+  });
+  const last = days.at(-1);
+  const [difference] = last === undefined ? [] : compared.differences(last);
+  if (!difference) return [];
+  const { finding, ...found } = mismatch(context, compared, difference, days, 1 + days.length);
+  const when = whenOf(days, compared.days.at(-1));
+  const description = `still has the rows that an earlier version of its SQL wrote ${when}, although that version was replaced`;
+  // Those periods were written recently, however old their dates are.
+  return [{ ...found, days: null, finding: { ...finding, description, evidence: { leftover_periods: days.length } } }];
 }

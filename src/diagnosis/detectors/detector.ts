@@ -1,5 +1,6 @@
 import { dateOf } from "../../base/dates.ts";
 import { nameOf } from "../../datahub/urn.ts";
+import type { DayProfile } from "../../warehouse/profile.ts";
 import type { Unprobed } from "../../warehouse/warehouses.ts";
 import type { Baseline } from "../baseline.ts";
 import type { FailureClass, Finding } from "../diagnosis.ts";
@@ -47,6 +48,8 @@ export interface Detection {
   recomputed?: boolean;
   /** The table keeps the rows that earlier runs wrote, and its newest period is sound. */
   inKeptRows?: boolean;
+  /** For a rewritten history, one of its days as it was before. */
+  original?: DayProfile;
   /** For an uncertain one, a clause that says why, to follow its description, and what would settle it. */
   doubt?: Unprobed;
 }

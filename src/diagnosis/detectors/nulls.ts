@@ -30,7 +30,7 @@ function companionsOf(table: TableSeries, column: string, reference: number[]): 
     .filter((other) => other !== column && correlation(own, sharesOf(other)) >= SHARES.together);
 }
 
-function findSpike({ table, timeline }: CheckContext, column: string): Episode | undefined {
+export function findSpike({ table, timeline }: CheckContext, column: string): Episode | undefined {
   const share = (day: number): number => table.nullShare(column, day);
   // Nulls that come in bursts vary by factors, not by points.
   const logOdds = (day: number): number =>
@@ -72,7 +72,7 @@ function findSpike({ table, timeline }: CheckContext, column: string): Episode |
 }
 
 /** Whether the newest periods' values are merely not in yet, as an outcome's are not until it has happened. */
-function isFilledLater(
+export function isFilledLater(
   { table, observation, timeline }: CheckContext,
   column: string,
   { days, deviations }: Episode,
@@ -124,8 +124,8 @@ const shownBy = (table: TableSeries, columns: string[]): string =>
   queryShowing(table, (quote) => columns.map((column, n) => `COUNT(${quote(column)}) AS not_null_${n + 1}`));
 
 /** A column that has gone null apart from the columns that it has always gone with. */
-export function nullSpikes(context: CheckContext, columns = context.table.columnsWith(...ROLES)): Detection[] {
-  return columns.flatMap((column) => {
+export function nullSpikes(context: CheckContext): Detection[] {
+  return context.table.columnsWith(...ROLES).flatMap((column) => {
     const episode = findSpike(context, column);
     if (!episode || isFilledLater(context, column, episode)) return [];
     return fromEpisode(context, episode, ({ latest }) => ({

@@ -1,5 +1,6 @@
-import { countBy, maxBy } from "es-toolkit";
+import { groupBy, maxBy, omit } from "es-toolkit";
 import { percent } from "../../base/text.ts";
+import type { DayProfile } from "../../warehouse/profile.ts";
 import { type Difference, damageOf } from "../stats/differences.ts";
 import { HISTORY } from "../thresholds.ts";
 import { type CheckContext, type Detection, type Draft, detection, queryShowing } from "./detector.ts";
@@ -34,9 +35,28 @@ function rewritten({ table }: CheckContext, damage: Difference, where: string): 
   );
 }
 
+/** The newest day, as it was before, of a history that has been damaged in one way nearly throughout. */
+function widelyDamagedDay({ table, observation, baseline, timeline }: CheckContext): DayProfile | undefined {
+  const { survey } = table;
+  // Rows move to a later day when their stamp is renewed.
+  if (survey.time?.role === "update" || survey.time?.role === "load") return undefined;
+  const periods = new Set(timeline.periods);
+  const damaged = observation.originals.flatMap(({ profile, replacedAt }) => {
+    const isJudged = periods.has(profile.day) && replacedAt > (baseline?.accepted?.at ?? 0);
+    const damage = isJudged && damageOf(survey, profile, table.on(profile.day));
+    return damage ? { profile, way: `${damage.kind} ${damage.column}` } : [];
+  });
+  const commonest = maxBy(Object.values(groupBy(damaged, ({ way }) => way)), ({ length }) => length) ?? [];
+  // Repairing some bad days rewrites those too, so most of the history that Vigil had read must have changed.
+  const known = timeline.periods.filter((day) => day <= (observation.originals.at(-1)?.profile.day ?? 0)).length;
+  const isWidespread = commonest.length >= Math.max(HISTORY.minPeriods, known / 2, table.recentDays + 1);
+  const newest = isWidespread ? commonest.at(-1)?.profile : undefined;
+  return newest && omit(newest, ["labels", "hours"]);
+}
+
 /** Rows that Vigil read before and that have since been damaged all together, so that no period stands out. */
 export function rewrittenHistory(context: CheckContext): Detection[] {
-  const { table, observation, baseline, timeline } = context;
+  const { table, baseline } = context;
   const { survey, total } = table.probe;
   if (
     baseline?.blamed?.profile &&
@@ -51,20 +71,11 @@ export function rewrittenHistory(context: CheckContext): Detection[] {
     const damage = baseline?.snapshot && total && damageOf(survey, baseline.snapshot, total);
     return damage ? [rewritten(context, damage, "since it last passed")] : [];
   }
-  // Rows move to a later day when their stamp is renewed.
-  if (survey.time?.role === "update" || survey.time?.role === "load") return [];
-  const periods = new Set(timeline.periods);
-  const damages = observation.originals.flatMap(({ profile, replacedAt }) =>
-    periods.has(profile.day) && replacedAt > (baseline?.accepted?.at ?? 0)
-      ? (damageOf(survey, profile, table.on(profile.day)) ?? [])
-      : [],
-  );
-  const keyOf = ({ kind, column }: Difference): string => `${kind} ${column}`;
-  const counts = countBy(damages, keyOf);
-  const commonest = maxBy(damages, (damage) => counts[keyOf(damage)] ?? 0);
-  // Repairing some bad days rewrites those too, so most of the history that Vigil had read must have changed.
-  const known = timeline.periods.filter((day) => day <= (observation.originals.at(-1)?.profile.day ?? 0)).length;
-  const isWidespread =
-    commonest && (counts[keyOf(commonest)] ?? 0) >= Math.max(HISTORY.minPeriods, known / 2, table.recentDays + 1);
-  return isWidespread ? [rewritten(context, commonest, "throughout the history that Vigil had read before")] : [];
+  // The baseline is kept in DataHub too, so this outlives the ledger and the profiles in it.
+  const original = widelyDamagedDay(context) ?? baseline?.original;
+  const isKept = original && original.day >= (table.days[0]?.day ?? 0);
+  const damage = isKept && damageOf(survey, original, table.on(original.day));
+  return damage
+    ? [{ ...rewritten(context, damage, "throughout the history that Vigil had read before"), original }]
+    : [];
 }

@@ -1,18 +1,52 @@
-import { figure } from "../../base/text.ts";
+import { figure, percent } from "../../base/text.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import { type Deviation, findEpisode } from "../stats/episodes.ts";
 import { median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, SCALE, SEGMENTS } from "../thresholds.ts";
+import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 import { standingOf } from "./input-moves.ts";
 
 const showMean = ({ table }: CheckContext, column: string): string =>
   queryShowing(table, (quote) => [`AVG(${quote(column)}) AS mean`]);
 
-/** A column that has been multiplied by a unit's factor, or by more than the world could manage, and kept its shape. */
+/** How the logarithms of a day's values differ from the usual ones. */
+interface LogMove {
+  shift: number;
+  /** What the level moves by on ordinary days. */
+  noise: number;
+  deviation: number;
+  usualDeviation: number;
+  /** The table has one row for each entity, so it holds totals, and a storm scales all of those alike. */
+  holdsTotals: boolean;
+}
+
+/** Whether all the values have moved by a unit's factor, or by more than the world could manage. */
+function isWholeRescale({ shift, noise, holdsTotals }: LogMove, reshaped: boolean): boolean {
+  const { match, unitFactors, unitPrecision } = SCALE;
+  const size = Math.abs(shift);
+  const isUnit =
+    noise <= unitPrecision &&
+    unitFactors.some((factor) => Math.abs(size - Math.log(factor)) <= Math.max(match.noise * noise, match.least));
+  const isTenfold = Math.abs(size - Math.LN10) <= unitPrecision + Math.min(match.noise * noise, match.most);
+  const isBeyondReason = size >= Math.log(SCALE.beyondReason) && (!holdsTotals || shift > 0 || isTenfold);
+  return size >= Math.log(SCALE.beyondReasonForTotals) || (!reshaped && (isUnit || isBeyondReason));
+}
+
+/**
+ * The share of the rows that have been rescaled, if only some have. When a share f of them is multiplied by e^L, the mean
+ * logarithm moves by fL and its variance grows by f(1 - f)L².
+ */
+function rescaledPart({ shift, deviation, usualDeviation, holdsTotals }: LogMove): number | undefined {
+  const partShift = shift + (deviation ** 2 - usualDeviation ** 2) / shift;
+  const part = shift / partShift;
+  const isFar = Math.abs(partShift) >= Math.log(SCALE.beyondReasonForTotals) && (!holdsTotals || shift > 0);
+  return isFar && part >= SEGMENTS.large && part < SHARES.all ? part : undefined;
+}
+
+/** A column that has been rescaled, in all its rows or in a large part of them. */
 export function rescaledColumns(context: CheckContext): Detection[] {
   const { table, timeline } = context;
-  const leastShift = Math.log(Math.min(...SCALE.unitFactors)) - 2 * SCALE.unitPrecision;
+  const leastShift = SEGMENTS.large * Math.log(SCALE.beyondReasonForTotals);
   return table.columnsWith("measure").flatMap((column) => {
     const level = (day: number): number => table.figure(column, "logMean", day);
     const shape = (day: number): number => table.figure(column, "logDeviation", day);
@@ -23,47 +57,49 @@ export function rescaledColumns(context: CheckContext): Detection[] {
       series: level,
       learn(reference) {
         const [usual, usualShape] = [robustStats(level, reference), robustStats(shape, reference)];
-        // A table with one row for each entity holds totals, and a storm scales all of those alike.
         const holdsTotals = table.schedule.steady || median(valuesOf(count, reference)) < SEGMENTS.leastRows;
         return (day) => {
-          const shift = level(day) - usual.center(day);
-          const size = Math.abs(shift);
-          const noise = Math.max(usual.spread, holdsTotals ? 0 : usualShape.center(day) / Math.sqrt(count(day)));
-          const isUnit =
-            noise <= SCALE.unitPrecision &&
-            SCALE.unitFactors.some(
-              (factor) => Math.abs(size - Math.log(factor)) <= Math.max(SCALE.match.noise * noise, SCALE.match.least),
-            );
+          const [shift, deviation, usualDeviation] = [
+            level(day) - usual.center(day),
+            shape(day),
+            usualShape.center(day),
+          ];
+          const sampling = usualDeviation / Math.sqrt(count(day));
+          const noise = Math.max(usual.spread, holdsTotals ? 0 : sampling);
+          const move = { shift, noise, deviation, usualDeviation, holdsTotals };
           const reshaped =
-            Math.abs(shape(day) - usualShape.center(day)) >
-            Math.max(SCALE.sameShape * usualShape.center(day), SCALE.shapeZ * usualShape.spread, SCALE.match.least);
-          const isTenfold =
-            Math.abs(size - Math.LN10) <= SCALE.unitPrecision + Math.min(SCALE.match.noise * noise, SCALE.match.most);
-          const isBeyondReason = size >= Math.log(SCALE.beyondReason) && (!holdsTotals || shift > 0 || isTenfold);
-          const fits = size >= Math.log(SCALE.beyondReasonForTotals) || (!reshaped && (isUnit || isBeyondReason));
-          return fits
-            ? {
-                z: zScore(shift, usual, noise),
-                size,
-                observed: Math.exp(level(day)),
-                expected: Math.exp(usual.center(day)),
-              }
-            : undefined;
+            Math.abs(deviation - usualDeviation) >
+            Math.max(SCALE.sameShape * usualDeviation, SCALE.shapeZ * usualShape.spread, SCALE.match.least);
+          const part = (reshaped ? rescaledPart(move) : undefined) ?? (isWholeRescale(move, reshaped) ? 1 : undefined);
+          if (part === undefined) return undefined;
+          // A level that has been drifting hides a part's move, but the spread shows it.
+          const showsInSpread = part < 1 && part * count(day) >= SCALE.partRows;
+          const z = Math.max(
+            zScore(shift, usual, noise),
+            showsInSpread ? zScore(deviation - usualDeviation, usualShape, sampling) : 0,
+          );
+          const expected = Math.exp(usual.center(day));
+          return { z, size: Math.abs(shift), observed: expected * Math.exp(shift / part), expected, part };
         };
       },
     });
     return fromEpisode(context, episode, ({ onset, deviations }) => {
       const factor = Number(median(deviations.map(({ observed, expected }) => observed / expected)).toPrecision(3));
+      const part = median(deviations.map((one) => one.part));
+      const extent =
+        part < 1
+          ? `about ${factor} times its usual values in ${percent(part)} of its rows`
+          : `${factor} times its usual values`;
       return {
         failureClass: "distribution_shift",
         column,
-        description: `has ${column} at ${factor} times its usual values, as after a change of unit,`,
+        description: `has ${column} at ${extent}, as after a change of unit,`,
         evidence: { factor },
         standing: standingOf(
           context,
           column,
           onset,
-          Math.log(factor),
+          part * Math.log(factor),
           (input, source) => (day) => input.figure(source, "logMean", day),
         ),
         query: showMean(context, column),

@@ -2,7 +2,7 @@ import { figure, percent } from "../../base/text.ts";
 import type { TableSeries } from "../series.ts";
 import { findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { median, robustStats, valuesOf } from "../stats/robust.ts";
-import { SEGMENTS, SHARES } from "../thresholds.ts";
+import { HISTORY, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 
 function rowsWith(table: TableSeries, column: string, label: number, day: number): number {
@@ -30,6 +30,31 @@ function isAbsentAbove({ inputs }: CheckContext, label: number, days: number[]):
   return inputs.some((input) => input.survey.segments.some((column) => isAbsent(input, column)));
 }
 
+/** A label that the earlier periods lack, and that has taken over a good part of some share on a day. */
+function successorOf(
+  table: TableSeries,
+  column: string,
+  share: number,
+  day: number,
+  earlier: number[],
+): number | undefined {
+  const isNew = (label: number): boolean =>
+    earlier.filter((one) => rowsWith(table, column, label, one) > 0).length <= 1;
+  return labelsOn(table, column, day).find(
+    (label) => rowsWith(table, column, label, day) >= share * SEGMENTS.replaced * table.rows(day) && isNew(label),
+  );
+}
+
+/** Whether large labels have ended twice before, as campaigns and app versions do. */
+function hasTurnover({ table, timeline }: CheckContext, column: string, labels: number[], since: number): boolean {
+  const earlier = timeline.periods.filter((day) => day < since);
+  const hasEnded = (label: number): boolean =>
+    earlier.slice(-table.recentDays).every((day) => !rowsWith(table, column, label, day)) &&
+    earlier.filter((day) => rowsWith(table, column, label, day) >= SEGMENTS.large * table.rows(day)).length >=
+      HISTORY.minPeriods;
+  return labels.filter(hasEnded).length >= 2;
+}
+
 function lostSegment(context: CheckContext, column: string, label: number): Detection[] {
   const { table, timeline, nameable } = context;
   const share = (day: number): number => rowsWith(table, column, label, day) / table.rows(day);
@@ -50,9 +75,11 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
         const wentNull = table.nullShare(column, day) - nulls >= usual * SEGMENTS.replaced;
         if (share(day) > usual * SEGMENTS.gone || held < SEGMENTS.othersHold * (1 - usual) || wentNull)
           return undefined;
-        const due = thinnest * table.rows(day);
+        // A new label in its place rules out that it is merely having a thin day.
+        const isReplaced = thinnest > 0 && successorOf(table, column, usual, day, reference) !== undefined;
+        const due = (isReplaced ? usual : thinnest) * table.rows(day);
         const byRecord = table.schedule.steady && thinnest > 0 ? zForRunOf(SEGMENTS.absentPeriods) : 0;
-        const z = due >= SEGMENTS.leastRows ? 2 * Math.sqrt(due) : byRecord;
+        const z = due >= SEGMENTS.leastRows || (isReplaced && !table.schedule.steady) ? 2 * Math.sqrt(due) : byRecord;
         return { z, size: 1, observed: share(day), expected: usual, held };
       };
     },
@@ -62,11 +89,12 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
     const [first = 0, last = 0] = [days[0], days.at(-1)];
     const nameOf = (one: number): string | undefined =>
       nameable.includes(column) ? table.probe.names[column]?.[one] : undefined;
-    const isNew = (other: number): boolean =>
-      timeline.periods.filter((day) => day < first && rowsWith(table, column, other, day) > 0).length <= 1;
-    const successor = labelsOn(table, column, last).find(
-      (other) =>
-        isNew(other) && rowsWith(table, column, other, last) >= latest.expected * SEGMENTS.replaced * table.rows(last),
+    const successor = successorOf(
+      table,
+      column,
+      latest.expected,
+      last,
+      timeline.periods.filter((day) => day < first),
     );
     const lost = nameOf(label) === undefined ? `one ${column}` : `${column} ${nameOf(label)}`;
     const usually = `usually ${percent(latest.expected)} of its rows`;
@@ -93,9 +121,13 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
 export function lostSegments(context: CheckContext): Detection[] {
   const { table } = context;
   return table.survey.segments.flatMap((column) => {
-    const lost = [...largeLabels(context, column)].flatMap((label) => lostSegment(context, column, label));
-    // A whole number may be a count, whose small values all go when the volume rises.
-    const mayBeCount = table.columnsWith("measure").includes(column);
-    return mayBeCount && (table.schedule.steady || lost.length > 1) ? [] : lost;
+    const labels = [...largeLabels(context, column)];
+    const lost = labels
+      .flatMap((label) => lostSegment(context, column, label))
+      .filter(({ days }) => !hasTurnover(context, column, labels, days?.since ?? 0));
+    if (!table.columnsWith("measure").includes(column)) return lost;
+    // A whole number may be a count, whose small values all go when the volume rises, or a price that has been changed.
+    const mayBeCount = table.schedule.steady || lost.length > 1;
+    return mayBeCount ? [] : lost.filter(({ finding }) => finding.failureClass === "volume_loss");
   });
 }

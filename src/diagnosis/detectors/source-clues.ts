@@ -1,10 +1,13 @@
+import type { ColumnRef } from "../../sql/lineage.ts";
+import { columnNamed } from "../../warehouse/columns.ts";
 import { sqlLineageOf } from "../lineage/impact.ts";
 import { type Difference, damageOf } from "../stats/differences.ts";
 import { median } from "../stats/robust.ts";
-import { ROWS } from "../thresholds.ts";
+import { CHANGE, ROWS } from "../thresholds.ts";
 import type { ComparedTable } from "./compared.ts";
 import type { CheckContext } from "./detector.ts";
-import { nullSpikes } from "./nulls.ts";
+import { inputColumns, nullsMove } from "./input-moves.ts";
+import { findSpike, isFilledLater } from "./nulls.ts";
 
 /** Something in a faithful table that shows a fault in a source, which that source's own figures do not show. */
 export interface SourceClue {
@@ -13,9 +16,11 @@ export interface SourceClue {
    * `unmatched`: its newer rows no longer find their members in a dimension, so their keys have changed.
    */
   kind: "restated" | "unmatched";
-  /** The first day that shows it, and the last if that is known. */
+  /** The days that show it, or only the first if the rest are not known. */
   days: number[];
   damage: Difference;
+  /** For `unmatched`, the columns of its inputs by which the dimension is joined. */
+  keys?: ColumnRef[];
 }
 
 /** Only restatements that leave the data worse, as a pipeline does, are of interest. Inputs gain rows and values all the time. */
@@ -42,19 +47,26 @@ function unmatchedKeys(context: CheckContext): SourceClue[] {
   const { catalog, lookups, table } = context;
   const lineage = sqlLineageOf(catalog);
   const optional = lookups.filter(({ urn }) => !lineage?.rowTables.includes(urn)).map(({ urn }) => urn);
-  const isLookedUp = (column: string): boolean =>
-    lineage?.columns.some(
-      ({ name, valueSources }) =>
-        name.toLowerCase() === column.toLowerCase() &&
-        valueSources.length > 0 &&
-        valueSources.every((source) => optional.includes(source.table)),
-    ) ?? false;
-  const columns = table.columnsWith("measure", "label", "time").filter(isLookedUp);
-  return nullSpikes(context, columns).flatMap(({ standing, days, finding: { column } }) =>
-    standing === "own" && days
-      ? [{ kind: "unmatched", days: [days.since, days.through], damage: { column, kind: "nulls", size: 1 } }]
-      : [],
-  );
+  return table.columnsWith("measure", "label", "time").flatMap((column): SourceClue[] => {
+    const { sources = [], valueSources = [] } = columnNamed(lineage?.columns ?? [], column) ?? {};
+    const isLookedUp = valueSources.length > 0 && valueSources.every((source) => optional.includes(source.table));
+    const episode = isLookedUp ? findSpike(context, column) : undefined;
+    if (!episode || isFilledLater(context, column, episode)) return [];
+    const keys = inputColumns(context, "measure", "label", "time").filter(({ input, column: name }) =>
+      sources.some((source) => source.table === input.urn && source.column.toLowerCase() === name.toLowerCase()),
+    );
+    // A key that has gone null is judged where it did.
+    if (keys.length === 0 || keys.some((key) => nullsMove(key, episode.onset) >= episode.latest.size * CHANGE.explains))
+      return [];
+    return [
+      {
+        kind: "unmatched",
+        days: episode.days,
+        damage: { column, kind: "nulls", size: 1 },
+        keys: keys.map(({ input, column: name }) => ({ table: input.urn, column: name })),
+      },
+    ];
+  });
 }
 
 export function sourceClues(context: CheckContext, compared: ComparedTable): SourceClue[] {

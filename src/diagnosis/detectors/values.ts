@@ -1,5 +1,7 @@
 import { figure, percent } from "../../base/text.ts";
+import { columnNamed } from "../../warehouse/columns.ts";
 import type { Figure } from "../../warehouse/profile.ts";
+import { MAX_CODE_VALUES } from "../../warehouse/survey.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { binomialZ, type DailySeries, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
@@ -119,6 +121,14 @@ function isOneLabel(table: TableSeries, column: string, day: number): boolean {
   return halves.every((rows) => rows === 0 || rows === count);
 }
 
+/** The share of a day's values that the commonest has, as far as the counts show. */
+function commonestShare(table: TableSeries, column: string, day: number): number {
+  const counts = Object.values(table.on(day)?.labels?.[column] ?? {});
+  const { count: values = Number.POSITIVE_INFINITY } = columnNamed(table.survey.columns, column)?.distinct ?? {};
+  if (counts.length === 0 && values <= MAX_CODE_VALUES) return SHARES.commonest;
+  return Math.max(table.figure(column, "zeros", day) || 0, ...counts) / table.figure(column, "count", day);
+}
+
 /** A column that holds one value throughout a period, or the same values period after period, where it always varied. */
 export function frozenColumns(context: CheckContext): Detection[] {
   const { table, timeline } = context;
@@ -145,9 +155,12 @@ export function frozenColumns(context: CheckContext): Detection[] {
         const variations = valuesOf(variation, reference);
         const found = { size: 1, observed: 0, expected: median(variations) };
         const quietDays = reference.filter((day) => isConstant(day) || variation(day) < found.expected * SHARES.quiet);
+        const commonest = median(valuesOf((day) => commonestShare(table, column, day), reference)) || 0;
         const [alwaysVaried, alwaysMoved] = [found.expected > 0 && quietDays.length <= 1, !reference.some(isRepeated)];
         return (day) => {
-          if (isConstant(day) && alwaysVaried) return { ...found, z: 2 * CHANCE.z };
+          // A few rows can all have the commonest value by chance.
+          const byChance = binomialZ(1, commonest, count(day), reference.length);
+          if (isConstant(day) && alwaysVaried) return { ...found, z: Math.min(byChance, 2 * CHANCE.z) };
           return isRepeated(day) && alwaysMoved ? { ...found, z: zForRunOf(SHARES.frozenPeriods) } : undefined;
         };
       },

@@ -1,6 +1,5 @@
 import { dateOf } from "../../base/dates.ts";
 import { plural } from "../../base/text.ts";
-import type { DayProfile } from "../../warehouse/profile.ts";
 import type { Difference } from "../stats/differences.ts";
 import { KEYS, RECOMPUTATION } from "../thresholds.ts";
 import { type ComparedTable, queryComparing } from "./compared.ts";
@@ -25,11 +24,11 @@ function hasOlderStamps({ table: { survey } }: CheckContext, { column, kind, siz
   return (role === "load" || role === "update") && column === stamp && kind === "values" && size < 0;
 }
 
-/** The days from its newest stamp to the last that is due. None if its inputs' newer stamps are not due yet. */
+/** The days from the first stamp that it lacks to the last that is due. None if its inputs' newer stamps are not due yet. */
 function lagOfStamps({ table, inputs, lookups }: CheckContext): number {
   const newest = table.days.at(-1)?.day ?? table.dueDay;
-  const isOwed = ({ day }: DayProfile): boolean => day > newest && day <= table.dueDay;
-  return [...inputs, ...lookups].some(({ days }) => days.some(isOwed)) ? table.dueDay - newest : 0;
+  const lacking = [...inputs, ...lookups].flatMap(({ days }) => days.flatMap(({ day }) => (day > newest ? day : [])));
+  return Math.max(0, table.dueDay + 1 - Math.min(...lacking));
 }
 
 /** How a table with no periods differs from what its SQL gives. */

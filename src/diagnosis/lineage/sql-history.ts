@@ -20,6 +20,8 @@ export interface SqlHistory {
   datesMove: boolean;
   /** The versions that mean something else than the next, newest first. */
   earlier: EarlierSql[];
+  /** The latest deploy went back to the SQL from before the one before it. */
+  isRevert: boolean;
 }
 
 function diffOf(before: string, after: string): string {
@@ -63,7 +65,9 @@ export async function readSqlHistory(
     dates.length === current.dates.length ? dates.slice(dates.length - candidates.length) : datesUpToRun(dates, stamp);
 
   const earlier: EarlierSql[] = [];
-  let next = { ...current, stamp: source.stamp, meaning: current.fingerprint(candidates) } as {
+  const currentMeaning = current.fingerprint(candidates);
+  let isRevert = false;
+  let next = { ...current, stamp: source.stamp, meaning: currentMeaning } as {
     text: string;
     authored: string;
     stamp: Stamp;
@@ -74,6 +78,7 @@ export async function readSqlHistory(
     const dates = "dates" in compiled ? runDatesOf(compiled, version.stamp) : [];
     const meaning = "dates" in compiled ? compiled.fingerprint(dates) : version.text;
     if (meaning !== next.meaning) {
+      isRevert ||= earlier.length === 1 && meaning === currentMeaning;
       // A changed macro or variable shows only in the compiled text.
       const diff =
         version.authored === next.authored ? diffOf(version.text, next.text) : diffOf(version.authored, next.authored);
@@ -87,5 +92,5 @@ export async function readSqlHistory(
     }
     next = { ...version, meaning };
   }
-  return { runDates, datesMove: moved.length > 0, earlier };
+  return { runDates, datesMove: moved.length > 0, earlier, isRevert };
 }

@@ -20,6 +20,8 @@ export interface Recomputation {
   staleDays?: number;
   /** The table is still built by the SQL from before this deploy, so that is what `expected` came from. */
   awaits?: Deploy;
+  /** The result of the version before the current one, if that was reverted or blamed. */
+  withdrawn?: DayProfile[];
   /** The result of an earlier version that nothing has shown to be superseded on purpose, or why there is none. */
   earlier?: { sql: EarlierSql } & ({ expected: DayProfile[]; query: string } | { why: string });
   /** The SQL that `expected[0]` came from. */

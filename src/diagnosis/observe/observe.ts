@@ -62,7 +62,8 @@ function probe(run: Run, table: Table, isCached: boolean): Promise<Read> {
     recentDays: daysIn(diagnosis.recent),
     mayName: (column) => mayName(table, column, diagnosis),
     light: run.light === true && faultSince === undefined && !learned?.get(urn)?.baseline?.blamed,
-    faultSince,
+    // A history that was rewritten whole is also repaired whole.
+    faultSince: learned?.get(urn)?.baseline?.original ? span.from : faultSince,
     dueDay: inputs.length > 0 ? undefined : Math.floor((nowOf(due, settings.time_zone) * 1000 - delayMs) / DAY_MS) - 1,
   };
   return run.withCache(urn, async (cached) => {
@@ -118,6 +119,10 @@ async function withRecomputation(
   const suspects = baseline?.heldTo
     ? [baseline.heldTo]
     : history.earlier.filter(({ deploy }) => Date.parse(deploy.at) > excusedUntil);
+  const [previous] = history.earlier;
+  const wasBlamed = baseline?.heldTo !== undefined && baseline.heldTo.text !== previous?.text;
+  const keepsRows = sql.source.materialization === "incremental";
+  const withdrawn = keepsRows && (history.isRevert || wasBlamed) ? previous : undefined;
   const judgedDays = Math.min(
     series.historyDays,
     Math.max(series.recentDays + lookback, baseline?.fault?.judgedDays ?? 0),
@@ -126,7 +131,7 @@ async function withRecomputation(
     seriesOf(urn, own, first).dueDay - judgedDays + 1,
     baseline?.fault?.since ?? series.today,
   );
-  const request = digest([current.text, series.dueDay, series.periods.at(-1), judgedFrom, suspects]);
+  const request = digest([current.text, series.dueDay, series.periods.at(-1), judgedFrom, suspects, withdrawn]);
   const read = await run.withCache(urn, async (cached) => {
     if (cached?.recomputed?.request === request && cached.recomputed.at >= own.verifiedAt) return { value: cached };
     const [at, parser, light] = [Date.now(), await loadParser(), run.light === true && !baseline?.fault];
@@ -140,9 +145,11 @@ async function withRecomputation(
         history,
         parser,
         suspects,
+        withdrawn,
         judgedFrom,
         judgedDays,
         light,
+        faultSince: baseline?.fault?.since,
       }),
       recomputed: { request, at },
     }));

@@ -1,4 +1,4 @@
-import { minBy, range, sumBy } from "es-toolkit";
+import { minBy, sumBy } from "es-toolkit";
 import { InputError, messageOf } from "../../base/errors.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { Parser } from "../../sql/parse.ts";
@@ -15,6 +15,7 @@ import { differencesFrom, totalSize } from "../stats/differences.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
 import { type Build, overdueBuild, punctualBuilds, type RunnableSql, sqlOfBuild } from "./builds.ts";
 import { comparisonOf } from "./comparison.ts";
+import { searchLag } from "./lag-search.ts";
 import type { Recomputation } from "./observation.ts";
 
 /** Of several deploys since the reference, this many are run to find the one that made the difference. */
@@ -30,11 +31,15 @@ export interface RecomputeRequest {
   parser: Parser;
   /** The versions that nothing has shown to be superseded on purpose, newest first. */
   suspects: EarlierSql[];
+  /** The version before the current one, if it was reverted or blamed. The rows that it wrote may still be there. */
+  withdrawn: EarlierSql | undefined;
   /** The first day that will be judged at any moment, and for how many days a difference counts. */
   judgedFrom: number;
   judgedDays: number;
   /** A difference is not followed further back than the window. */
   light: boolean;
+  /** The first day of the fault on which its guard is failing. */
+  faultSince: number | undefined;
 }
 
 interface Result {
@@ -140,19 +145,14 @@ class Recomputer {
   }
 
   /** How many days too old a build would have to be to match a table that has no periods. */
-  async #findStaleDays(sql: RunnableSql, punctual: Result[]): Promise<number | undefined> {
-    const { table } = this.#request;
-    const onTime = this.#distanceTo(punctual[0] as Result);
-    let best = { days: 0, distance: onTime };
-    for (const days of range(1, 2 * table.recentDays + 1)) {
-      const distance = this.#distanceTo(
-        await this.#run(sql, { ...overdueBuild(table, days), inServerZone: punctual[0]?.build.inServerZone }),
-      );
-      // A day on which the inputs had no rows leaves the distance as it was.
-      if (distance > best.distance || days > best.days + 3) break;
-      if (distance < best.distance) best = { days, distance };
-    }
-    return best.distance * RECOMPUTATION.staleFit < onTime ? best.days : undefined;
+  async #findStaleDays(sql: RunnableSql, [punctual]: Result[]): Promise<number | undefined> {
+    const { table, light, faultSince } = this.#request;
+    const inServerZone = punctual?.build.inServerZone;
+    const onTime = this.#distanceTo(punctual as Result);
+    const known = faultSince === undefined ? undefined : table.dueDay - faultSince + 1;
+    return searchLag({ onTime, known, thorough: !light && known === undefined }, async (days) =>
+      this.#distanceTo(await this.#run(sql, { ...overdueBuild(table, days), inServerZone })),
+    );
   }
 
   #compile({ runDates, ...version }: EarlierSql): RunnableSql | Unusable {
@@ -195,7 +195,7 @@ class Recomputer {
   }
 
   async recompute(): Promise<Recomputation> {
-    const { table, current, history, suspects, judgedDays, light, inputs } = this.#request;
+    const { table, current, history, suspects, withdrawn, judgedDays, light, inputs } = this.#request;
     const sql = { compiled: current, runDates: history.runDates };
     const span = this.#span;
     const probed = span
@@ -233,6 +233,10 @@ class Recomputer {
     const [closest] = results as [Result];
     const canAge =
       history.runDates.length > 0 || current.readsClock || current.inputs.some((urn) => !inputs.get(urn)?.isStatic);
+    const leftover =
+      withdrawn && span && differs && !awaits
+        ? await this.#runEarlier(withdrawn, (one) => this.#run(one, closest.build))
+        : undefined;
     return {
       span: this.#span ?? null,
       judgedDays,
@@ -242,6 +246,7 @@ class Recomputer {
       staleDays:
         !span && !awaits && canAge && !this.#agrees(...results) ? await this.#findStaleDays(sql, results) : undefined,
       awaits: awaits ? previous?.deploy : undefined,
+      withdrawn: leftover && "days" in leftover ? leftover.days : undefined,
       earlier: await this.#runSuspects(
         awaits ? suspects.filter(({ text }) => text !== previous?.text) : suspects,
         closest,
