@@ -1,8 +1,14 @@
-import type { PgPool, PgQueryable } from "bullmq";
-import pg from "pg";
+import type { PgQueryable } from "bullmq";
+import pTimeout from "p-timeout";
+import { currentSignal } from "../base/cancellation.ts";
 import { messageOf, UnavailableError } from "../base/errors.ts";
+import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { migrate } from "./migrate.ts";
+import type { LedgerPool } from "./pool.ts";
+import { connectPostgres } from "./postgres.ts";
+
+export { postgresPool } from "./postgres.ts";
 
 export interface Sql {
   query<Row = never>(text: string, values?: unknown[]): Promise<Row[]>;
@@ -10,31 +16,33 @@ export interface Sql {
   afterCommit(action: () => void): void;
 }
 
-const SEARCH_PATH = "set search_path to vigil, bullmq";
-
 /** SQLSTATE classes for lost connections, refused logins, deadlocks, full disks and shutdowns. */
-const PASSING = /^(08|25|28|3D|40|53|55|57|58)/;
+const TRANSIENT = /^(08|25|28|3D|40|53|55|57|58)/;
+const ROLLBACK_MS = 5000;
 
 async function waitable<Result>(attempt: Promise<Result>): Promise<Result> {
   try {
     return await attempt;
   } catch (error) {
     const { severity, code = "" } = error as { severity?: string; code?: string };
-    throw severity && !PASSING.test(code)
+    throw severity && !TRANSIENT.test(code)
       ? error
       : new UnavailableError(`the ledger is unavailable: ${messageOf(error)}`);
   }
 }
 
 async function rowsOf<Row>(client: PgQueryable, text: string, values?: unknown[]): Promise<Row[]> {
+  currentSignal.getStore()?.throwIfAborted();
   return (await waitable(client.query<Row>(text, values))).rows;
 }
 
 /** Vigil's Postgres database, on a server or embedded. Inside a transaction, use only the `Sql` that it passes. */
 export class Ledger implements Sql {
-  readonly pool: PgPool;
+  readonly pool: LedgerPool;
+  /** The open transactions, oldest first. */
+  readonly #open = new Set<{ since: number }>();
 
-  constructor(pool: PgPool) {
+  constructor(pool: LedgerPool) {
     this.pool = pool;
   }
 
@@ -46,28 +54,48 @@ export class Ledger implements Sql {
     action();
   }
 
+  /** It is rolled back at once if the handler's run that it is part of is aborted, whatever `body` is waiting for. */
   async transaction<Result>(body: (sql: Sql) => Promise<Result>): Promise<Result> {
     const client = await waitable(this.pool.connect());
     const actions: (() => void)[] = [];
+    const entry = { since: performance.now() };
+    let [ended, running] = [false, 0];
     const sql: Sql = {
-      query: (text, values) => rowsOf(client, text, values),
+      async query(text, values) {
+        // The connection may belong to another transaction by now.
+        if (ended) throw new Error("this transaction has ended");
+        running++;
+        return rowsOf<never>(client, text, values).finally(() => running--);
+      },
       afterCommit: (action) => actions.push(action),
     };
     let result: Result;
+    let reusable = true;
+    this.#open.add(entry);
     try {
       await sql.query("BEGIN");
-      result = await body(sql);
+      const signal = currentSignal.getStore();
+      result = await pTimeout(Promise.resolve(body(sql)), { milliseconds: Number.POSITIVE_INFINITY, signal });
       await sql.query("COMMIT");
     } catch (error) {
-      await client.query("ROLLBACK").then(
-        () => client.release(),
-        () => client.release(true),
-      );
+      ended = true;
+      // A ROLLBACK would wait behind a statement that is still running. Closing the connection does not.
+      const rollBack = (): Promise<unknown> => pTimeout(client.query("ROLLBACK"), { milliseconds: ROLLBACK_MS });
+      reusable = running === 0 && (await rollBack().then(Boolean, () => false));
       throw error;
+    } finally {
+      ended = true;
+      this.#open.delete(entry);
+      client.release(!reusable);
     }
-    client.release();
     for (const action of actions) action();
     return result;
+  }
+
+  /** How long the oldest open transaction has lasted, in milliseconds. */
+  longestTransaction(): number {
+    const [oldest] = this.#open;
+    return oldest ? performance.now() - oldest.since : 0;
   }
 
   close(): Promise<void> {
@@ -75,34 +103,16 @@ export class Ledger implements Sql {
   }
 }
 
-export function postgresPool(url: string, max = 10): PgPool {
-  const pool = new pg.Pool({
-    connectionString: url,
-    max,
-    keepAlive: true,
-    connectionTimeoutMillis: 10_000,
-    query_timeout: 120_000,
-    // A replica that freezes inside a transaction must not hold its row locks against the others.
-    idle_in_transaction_session_timeout: 15_000,
-    onConnect: async (client) => {
-      // A broken connection also fails its next query, which is where the failure is handled.
-      client.on("error", () => {});
-      await client.query(`${SEARCH_PATH}; set jit to off`);
-    },
-  });
-  // Every BullMQ queue and worker listens here too.
-  pool.setMaxListeners(0).on("error", () => {});
-  return pool as unknown as PgPool;
-}
-
 /** Opens and migrates the ledger. With neither a server nor a folder, it lives in memory. */
-export async function openLedger(config: Pick<Config, "postgres"> & { data_dir?: string }): Promise<Ledger> {
-  const embedded = async (): Promise<PgPool> => {
-    const pool = await (await import("./embedded.ts")).openEmbedded(config.data_dir);
-    await pool.query(SEARCH_PATH);
-    return pool;
-  };
-  const ledger = new Ledger(config.postgres ? postgresPool(config.postgres.url) : await embedded());
+export async function openLedger(
+  config: Pick<Config, "postgres"> & { data_dir?: string },
+  log?: Logger,
+): Promise<Ledger> {
+  const ledger = new Ledger(
+    config.postgres
+      ? await waitable(connectPostgres(config.postgres.url))
+      : await (await import("./embedded/session.ts")).openEmbedded(config.data_dir, log),
+  );
   try {
     await ledger.transaction(migrate);
   } catch (error) {
