@@ -2,6 +2,7 @@ import { chunk, groupBy, mapValues } from "es-toolkit";
 import pMap from "p-map";
 import type { Config } from "../config/schema.ts";
 import type { AuditStamp, Entity } from "./aspects.ts";
+import { BatchSize } from "./batch-size.ts";
 import { Graph } from "./graph.ts";
 import { encodeProposal, type Proposal } from "./proposals.ts";
 import { Transport } from "./transport.ts";
@@ -31,6 +32,7 @@ type WireTransaction = {
 };
 
 const URNS_PER_READ = 500;
+const PROPOSALS_PER_BATCH = 200;
 const KEY_ASPECTS: Record<string, string> = { corpuser: "corpUserKey" };
 
 function fromWire({ urn, ...wire }: WireEntity): Entity {
@@ -53,10 +55,15 @@ export class DataHub {
   readonly graph: Graph;
   readonly transport: Transport;
   readonly #readOnly: boolean;
+  readonly #readSize: BatchSize;
+  /** How many proposals to send together. */
+  readonly writeSize: BatchSize;
 
   constructor(config: Pick<Config, "datahub" | "proxy">, { readOnly = false } = {}) {
     this.#readOnly = readOnly;
     this.transport = new Transport(config);
+    this.#readSize = new BatchSize(URNS_PER_READ, config.datahub.timeout);
+    this.writeSize = new BatchSize(PROPOSALS_PER_BATCH, config.datahub.timeout);
     this.graph = new Graph(this.transport);
   }
 
@@ -83,9 +90,9 @@ export class DataHub {
       const names = [KEY_ASPECTS[type] ?? `${type}Key`, ...(typeof aspects === "function" ? aspects(urn) : aspects)];
       return { urn, ...Object.fromEntries(names.map((name) => [name, {}])) };
     });
-    const pages = await pMap(chunk(requests, URNS_PER_READ), (page) => this.#batchGet(page, signal), {
-      concurrency: 4,
-    });
+    const readPage = (page: typeof requests): Promise<Entity[]> =>
+      this.#readSize.send(page.length, () => this.#batchGet(page, signal));
+    const pages = await pMap(chunk(requests, this.#readSize.current), readPage, { concurrency: 4 });
     return new Map(pages.flat().map((entity) => [entity.urn, entity]));
   }
 
@@ -101,12 +108,21 @@ export class DataHub {
   async *scroll(type: string, aspects: readonly string[], query = "*"): AsyncGenerator<Entity[]> {
     let scrollId: string | undefined;
     do {
-      const parameters = { query, aspects: aspects.join(","), count: "500", skipCache: "true", systemMetadata: "true" };
+      const size = this.#readSize.current;
+      const parameters = {
+        query,
+        aspects: aspects.join(","),
+        count: String(size),
+        skipCache: "true",
+        systemMetadata: "true",
+      };
       const search = new URLSearchParams({ ...parameters, ...(scrollId && { scrollId }) });
-      const page = await this.transport.json<{ scrollId?: string; entities?: WireEntity[] }>({
-        method: "GET",
-        path: `/openapi/v3/entity/${type}?${search}`,
-      });
+      const page = await this.#readSize.send(size, () =>
+        this.transport.json<{ scrollId?: string; entities?: WireEntity[] }>({
+          method: "GET",
+          path: `/openapi/v3/entity/${type}?${search}`,
+        }),
+      );
       yield (page.entities ?? []).map(fromWire);
       scrollId = page.scrollId;
     } while (scrollId);
@@ -137,13 +153,15 @@ export class DataHub {
   async propose(proposals: Proposal[]): Promise<void> {
     if (this.#readOnly) return;
     const body = JSON.stringify({ async: "false", proposals: proposals.map(encodeProposal) });
-    await this.transport.text({
-      method: "POST",
-      path: "/aspects?action=ingestProposalBatch",
-      body,
-      urns: proposals.map(({ urn }) => urn),
-      privilege: "EDIT_ENTITY",
-    });
+    await this.writeSize.send(proposals.length, () =>
+      this.transport.text({
+        method: "POST",
+        path: "/aspects?action=ingestProposalBatch",
+        body,
+        urns: proposals.map(({ urn }) => urn),
+        privilege: "EDIT_ENTITY",
+      }),
+    );
   }
 
   async hardDelete(urn: string): Promise<void> {

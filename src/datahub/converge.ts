@@ -16,7 +16,6 @@ export interface Hooks<Each extends Goal> {
 }
 
 const MAX_ROUNDS = 6;
-const PROPOSALS_PER_BATCH = 200;
 const BYTES_PER_BATCH = 4_000_000;
 
 /** What each goal still needs, from one read. */
@@ -44,11 +43,11 @@ export async function shortfalls<Each extends Goal>(
   return new Map(needs.filter(([, proposals]) => proposals.length > 0));
 }
 
-function inBatches<Each>(goals: Each[], proposalsOf: (goal: Each) => Proposal[]): Each[][] {
+function inBatches<Each>(goals: Each[], proposalsOf: (goal: Each) => Proposal[], size: number): Each[][] {
   const batches: Each[][] = [];
   let [count, bytes] = [Number.POSITIVE_INFINITY, 0];
   for (const goal of goals) {
-    if (count >= PROPOSALS_PER_BATCH || bytes >= BYTES_PER_BATCH) {
+    if (count >= size || bytes >= BYTES_PER_BATCH) {
       batches.push([]);
       [count, bytes] = [0, 0];
     }
@@ -76,7 +75,7 @@ export async function converge<Each extends Goal>(
       throw new Error(`GMS does not keep what Vigil writes to ${first?.aspect} of ${first?.urn}`);
     }
     open = (await hooks.stillWanted?.([...needs.keys()])) ?? [...needs.keys()];
-    for (const batch of inBatches(open, proposalsOf)) {
+    for (const batch of inBatches(open, proposalsOf, datahub.writeSize.current)) {
       try {
         await datahub.propose(batch.flatMap(proposalsOf));
       } catch (error) {

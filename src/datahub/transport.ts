@@ -1,5 +1,6 @@
-import { type Dispatcher, interceptors, request } from "undici";
-import { InputError, messageOf, UnavailableError } from "../base/errors.ts";
+import { type Dispatcher, errors, interceptors, request } from "undici";
+import { currentSignal } from "../base/cancellation.ts";
+import { InputError, messageOf, TimedOutError, UnavailableError } from "../base/errors.ts";
 import { openDispatcher } from "../base/network.ts";
 import type { Config } from "../config/schema.ts";
 import { ConflictError, GmsError, type Reason, reasonFor, refusedUrn } from "./refusals.ts";
@@ -77,11 +78,12 @@ export class Transport {
         bodyTimeout: timeout,
         method,
         body,
-        signal,
+        signal: signal ?? currentSignal.getStore(),
       });
       return { status: answer.statusCode, text: await answer.body.text() };
     } catch (error) {
-      throw new UnavailableError(
+      const timedOut = error instanceof errors.HeadersTimeoutError || error instanceof errors.BodyTimeoutError;
+      throw new (timedOut ? TimedOutError : UnavailableError)(
         `cannot reach GMS at ${this.server} (${messageOf(error).replace(/\s+/g, " ").trim()}): check that it is up, and datahub.server`,
       );
     }
@@ -116,6 +118,7 @@ export class Transport {
     }
     if (status === 429) throw new UnavailableError(`GMS at ${this.server} is too busy (429)`);
     const refusal = this.#refusal(call, status, text);
+    if (status === 504) throw new TimedOutError(refusal.message);
     // A 500 means either an outage or one request that GMS cannot serve, and only the first is worth waiting out.
     const outage = status > 500 || (status === 500 && (await this.#exchange(CANARY)).status >= 429);
     throw outage ? new UnavailableError(refusal.message) : refusal;
