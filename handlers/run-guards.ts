@@ -8,6 +8,6 @@ export default defineHandler({
   on: { request: true },
   run: (tables, { incidents }) => incidents.runDueGuards(tables),
   batch: GUARDS_PER_RUN,
-  concurrency: 2,
+  concurrency: 4,
   timeoutMs: 1_800_000,
 });

@@ -26,8 +26,9 @@ export const statusCommand = withDaemon(
       String(active),
       waiting + active > 0 ? `${Math.round(oldestSeconds)} s` : "",
     ]);
+    const warehouses = status.warehouseProblems.map((problem) => `Warehouse:     ${problem}`);
     print(flags, status, () =>
-      [...summaryOf(status), "", table(["HANDLER", "WAITING", "ACTIVE", "OLDEST"], rows)].join("\n"),
+      [...summaryOf(status), ...warehouses, "", table(["HANDLER", "WAITING", "ACTIVE", "OLDEST"], rows)].join("\n"),
     );
     if (!status.ready) process.exitCode = 1;
   });

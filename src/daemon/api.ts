@@ -21,6 +21,9 @@ export const DAEMON_OPERATIONS = {
       dryRun: z.boolean(),
       ready: z.boolean(),
       problems: z.array(z.string()),
+      warehouseProblems: z
+        .array(z.string())
+        .describe("Warehouses that have hung or refuse the login. The rest goes on"),
       frontendUrl: z.string().describe("DataHub's UI"),
       source: z
         .object({

@@ -28,6 +28,7 @@ export async function statusOf(context: Context, parts: Parts, handlers: string[
     dryRun,
     ready: problems.length === 0,
     problems,
+    warehouseProblems: context.warehouses.problems(),
     frontendUrl: config.datahub.frontend_url,
     source: parts.source?.health() ?? null,
     queues: [...(depths ?? []), ...idle.map((handler) => ({ handler, waiting: 0, active: 0, oldestSeconds: 0 }))].sort(

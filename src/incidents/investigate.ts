@@ -57,14 +57,18 @@ export async function saveDiagnosis(
   const { diagnosis, outage } = examination;
   const now = Date.now();
   const waited = Math.max(0, now - (read.outageSince ?? now));
-  const retrying = outage !== undefined && waited < RETRY_FOR_MS[outage];
+  // A permanent failure that an earlier verdict has already reported is left to the sweep.
+  const isKnown =
+    outage === "permanent" && read.outageSince === null && read.outcome?.diagnosis.verdict === "inconclusive";
+  const retrying = outage !== undefined && !isKnown && waited < RETRY_FOR_MS[outage];
+  const delayMs = outage === "permanent" ? clamp(3 * waited, 2000, 15_000) : clamp(waited / 4, 500, 900_000);
   const save = async (sql: LockedSql, current: Investigation, event: LifecycleEvent): Promise<Investigation> => {
-    if (retrying) await services.work.runLater(sql, QUEUES.diagnose, [read.id], clamp(waited / 4, 500, 900_000));
+    if (retrying) await services.work.runLater(sql, QUEUES.diagnose, [read.id], delayMs);
     return applyEvents(services, sql, current, [event]);
   };
 
   const doubtful = !diagnosis.culprit || faultsOf(diagnosis).some((fault) => fault.unverifiedInputs.length > 0);
-  if (outage && doubtful && waited < PATIENCE_MS && read.trigger.kind !== "request")
+  if (retrying && doubtful && waited < PATIENCE_MS && read.trigger.kind !== "request")
     return withIncidentLock(services.ledger, async (sql) =>
       save(sql, await reload(sql, read), { type: "probe failed" }),
     );

@@ -60,7 +60,7 @@ function afterDiagnosis(investigation: Investigation, event: Diagnosed, now: num
   const { moments, outageSince } = investigation;
   if (event.retrying) {
     const queued = moments.includes(event.asOf) ? moments : [event.asOf, ...moments];
-    return { ...investigation, moments: queued, queuedAt: now, outageSince: outageSince ?? now };
+    return { ...investigation, moments: queued, queuedAt: now, outageSince: Math.min(outageSince ?? now, now) };
   }
   const rechecks = [investigation.recheckAt, event.recheckAt].filter((time) => time !== null);
   return {
@@ -90,7 +90,7 @@ export function record(investigation: Investigation, event: LifecycleEvent, now:
     case "recheck due":
       return { ...investigation, recheckAt: null };
     case "probe failed":
-      return { ...investigation, queuedAt: now, outageSince: outageSince ?? now };
+      return { ...investigation, queuedAt: now, outageSince: Math.min(outageSince ?? now, now) };
     case "table recovered":
     case "person decided": {
       const incidents = outcome?.incidents.map((one) => (one.urn === event.incident.urn ? event.incident : one)) ?? [];

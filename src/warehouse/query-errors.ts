@@ -1,6 +1,14 @@
 import { InputError, messageOf, UnavailableError } from "../base/errors.ts";
 import type { Engine } from "./engine.ts";
 
+/** The warehouse refused the user or the password. Trying too often can lock the account. */
+export class LoginError extends InputError {}
+
+/** SQLSTATEs, then the codes of MySQL, of Snowflake, and of Google's APIs. */
+const LOGIN_REFUSED = /^(28...|ER_(ACCOUNT_HAS_BEEN_LOCKED|HOST_IS_BLOCKED)|390(10[0126]|144|303)|401|authError)$/;
+/** PgBouncer gives all its errors one code, and Google's token service gives none. */
+const LOGIN_REFUSED_TEXT = /^(SASL|password) authentication failed|^SASL: .*password must be|^invalid_grant\b/;
+
 const DENIED = "permission was denied";
 const TIMED_OUT = "the query was stopped after its timeout";
 const BAD_VALUE = "a value could not be converted or computed";
@@ -8,12 +16,12 @@ const BAD_QUERY = "the warehouse refused the query";
 
 /** What the engines' codes mean, and whether trying again cannot help. The first match wins. */
 const CAUSES: [code: RegExp, words: string, permanent: boolean][] = [
-  [/^(42501|ER_(TABLE|COLUMN|DB)?_?ACCESS_DENIED_ERROR|accessDenied|Permission Error)$/, DENIED, true],
+  [/^(28...|42501|ER_(TABLE|COLUMN|DB)?_?ACCESS_DENIED_ERROR|accessDenied|Permission Error)$/, DENIED, true],
   [/^(57014|ER_QUERY_TIMEOUT|70100|PROTOCOL_SEQUENCE_TIMEOUT)$/, TIMED_OUT, false],
   [/^bytesBilledLimitExceeded$/, "the query would bill more than max_bytes_billed", true],
   [/^(25006|SQLITE_READONLY)$/, "the query tried to write", true],
   [/^(2[12]...|(Conversion|Invalid Input|Out of Range) Error)$/, BAD_VALUE, true],
-  [/^(42...|0A000|(Binder|Catalog|Parser) Error|SQLITE_ERROR|invalidQuery)$/, BAD_QUERY, true],
+  [/^(42...|0A000|02000|3D000|(Binder|Catalog|Parser) Error|SQLITE_ERROR|invalidQuery)$/, BAD_QUERY, true],
   [/^(08...|57P0.|E[A-Z]{3,}|PROTOCOL_CONNECTION_LOST)$/, "the connection was lost", false],
 ];
 
@@ -26,20 +34,36 @@ function codesOf(error: unknown): string[] {
   );
 }
 
-/** A driver quotes the value that it failed on, so of its error only the code is passed on, with our own words. */
-function withoutValues(error: unknown): Error {
-  if (error instanceof InputError || error instanceof UnavailableError) return error;
-  const codes = codesOf(error);
+/** Our words for a driver's error, and the class that says whether to try again. */
+function causeOf(codes: string[]): { words: string; Kind: new (message: string) => Error } {
   const [, words = "the query failed", permanent] =
     CAUSES.find(([pattern]) => codes.some((code) => pattern.test(code))) ?? [];
-  const message = codes.length > 0 ? `${words} (${codes.join(", ")})` : words;
-  return permanent ? new InputError(message) : new UnavailableError(message);
+  return { words, Kind: permanent ? InputError : UnavailableError };
 }
 
-/** The same engine, whose failed queries reveal nothing of any row. `describe` reads none, so its errors stay whole. */
+const isOurs = (error: unknown): boolean => error instanceof InputError || error instanceof UnavailableError;
+
+/** A driver quotes the value that it failed on, so of its error only the code is passed on, with our own words. */
+function rethrowWithoutValues(error: unknown): never {
+  if (isOurs(error)) throw error;
+  const codes = codesOf(error);
+  const { words, Kind } = causeOf(codes);
+  throw new Kind(codes.length > 0 ? `${words} (${codes.join(", ")})` : words);
+}
+
+/** Every read starts with `describe`. A later query can have a login's code for another reason, such as a view's definer. */
+function rethrowFromDescribe(error: unknown): never {
+  if (isOurs(error)) throw error;
+  const [codes, message] = [codesOf(error), messageOf(error)];
+  if (codes.some((code) => LOGIN_REFUSED.test(code)) || LOGIN_REFUSED_TEXT.test(message)) throw new LoginError(message);
+  throw new (causeOf(codes).Kind)(message);
+}
+
+/** The same engine, whose failed queries reveal nothing of any row. `describe` reads none, so its messages stay whole. */
 export function hidingValues(engine: Engine): Engine {
   return {
     ...engine,
-    query: (sql, zone) => engine.query(sql, zone).catch((error) => Promise.reject(withoutValues(error))),
+    describe: (name) => engine.describe(name).catch(rethrowFromDescribe),
+    query: (sql, zone) => engine.query(sql, zone).catch(rethrowWithoutValues),
   };
 }

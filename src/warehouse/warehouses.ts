@@ -1,11 +1,10 @@
 import { unescape as unescapeQuery } from "node:querystring";
-import pLimit, { type LimitFunction } from "p-limit";
 import { InputError, messageOf } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
+import { Connection } from "./connection.ts";
 import type { Connect, Engine, TableName } from "./engine.ts";
-import { hidingValues } from "./query-errors.ts";
 
 export type EngineName = (typeof ENGINE_OF_SCHEME)[keyof typeof ENGINE_OF_SCHEME];
 export type Engines = Record<EngineName, () => Promise<{ connect: Connect }>>;
@@ -34,21 +33,22 @@ export type ReadResult<Value> = { value: Value } | { unprobed: Unprobed; failure
 export interface Warehouses {
   serves(urn: string): boolean;
   /** The connection that serves a dataset. It is the same object for all the datasets that it serves. */
-  connectionOf(urn: string): Pick<Connection, "kind" | "settings"> | undefined;
+  connectionOf(urn: string): Pick<Warehouse, "kind" | "settings"> | undefined;
   /** Sends a table's queries, one after another, within its connection's limit. Never rejects: a failure is an answer too. */
   read<Value>(urn: string, queries: (engine: Engine, table: TableName) => Promise<Value>): Promise<ReadResult<Value>>;
+  /** One line for each warehouse that has hung or refuses the login. */
+  problems(): string[];
   close(): Promise<void>;
 }
 
-interface Connection {
+interface Warehouse {
   settings: WarehouseSettings;
   kind: EngineName;
-  limit: LimitFunction;
-  engine?: Promise<Engine>;
+  connection: Connection;
 }
 
 /** The table that a dataset is on this connection, if the connection serves it. */
-function tableOn({ settings, kind }: Connection, urn: string): TableName | undefined {
+function tableOn({ settings, kind }: Warehouse, urn: string): TableName | undefined {
   const dataset = parseDatasetUrn(urn);
   const prefix = settings.platform_instance ? `${settings.platform_instance.toLowerCase()}.` : "";
   if (dataset?.platform.toLowerCase() !== settings.platform.toLowerCase()) return undefined;
@@ -113,46 +113,41 @@ export function openWarehouses(
 ): Warehouses {
   const specificity = ({ platform_instance, env }: WarehouseSettings): number =>
     2 * (platform_instance?.length ?? 0) + (env ? 1 : 0);
-  const connections = config.warehouses
+  const warehouses = config.warehouses
     .toSorted((a, b) => specificity(b) - specificity(a))
-    .map((settings): Connection => {
+    .map((settings): Warehouse => {
       const kind = engineNameOf(settings);
-      return { settings, kind, limit: pLimit(settings.concurrency) };
+      const open = async (): Promise<Engine> => {
+        const { connect } = await (engines[kind] ?? ENGINES[kind])();
+        // The engine gets one connection more than the reads can use, from which it watches their locks.
+        return connect({ ...settings, concurrency: settings.concurrency + 1 }, config.base_dir);
+      };
+      return { settings, kind, connection: new Connection(settings, open) };
     });
-  let closed = false;
 
-  const engineOf = (connection: Connection): Promise<Engine> => {
-    if (closed) throw new Error("Vigil is shutting down");
-    connection.engine ??= (engines[connection.kind] ?? ENGINES[connection.kind])()
-      .then(({ connect }) => connect(connection.settings, config.base_dir))
-      .then(hidingValues)
-      .catch((error: unknown) => {
-        connection.engine = undefined;
-        throw error;
-      });
-    return connection.engine;
-  };
-
-  const connectionOf = (urn: string): Connection | undefined => connections.find((one) => tableOn(one, urn));
+  const connectionOf = (urn: string): Warehouse | undefined => warehouses.find((one) => tableOn(one, urn));
 
   return {
     serves: (urn) => connectionOf(urn) !== undefined,
     connectionOf,
     async read(urn, queries) {
-      const connection = connectionOf(urn);
-      const table = connection && tableOn(connection, urn);
+      const warehouse = connectionOf(urn);
+      const table = warehouse && tableOn(warehouse, urn);
       if (!table) return { unprobed: missingConnection(urn) };
       try {
-        return { value: await connection.limit(async () => queries(await engineOf(connection), table)) };
+        return { value: await warehouse.connection.read((engine) => queries(engine, table)) };
       } catch (error) {
-        const why = `the probe failed: ${withoutSecrets(messageOf(error), connection.settings)}`;
-        const configure = `check the ${connection.settings.platform} entry under warehouses, and any entry for this table under diagnosis.tables`;
+        const why = `the probe failed: ${withoutSecrets(messageOf(error), warehouse.settings)}`;
+        const configure = `check the ${warehouse.settings.platform} entry under warehouses, and any entry for this table under diagnosis.tables`;
         return { unprobed: { why, configure }, failure: error instanceof InputError ? "permanent" : "transient" };
       }
     },
+    problems: () =>
+      warehouses.flatMap(({ settings, connection: { problem } }) =>
+        problem ? `${settings.platform_instance ?? settings.platform} ${problem}` : [],
+      ),
     async close() {
-      closed = true;
-      await Promise.allSettled(connections.map(async ({ engine }) => (await engine)?.close()));
+      await Promise.allSettled(warehouses.map(({ connection }) => connection.close()));
     },
   };
 }

@@ -6,6 +6,7 @@ import { CURRENT_SCHEMA_ID } from "../../src/sandbox/gms/avro.ts";
 import { CHANGE_LOG } from "../stories/history.ts";
 import { insist } from "./insist.ts";
 import { meddle } from "./neighbour.ts";
+import { warehouseHangs } from "./warehouse-hang.ts";
 
 /** A job's lock lasts 15 seconds, and BullMQ looks for lapsed ones every 10. */
 const PAST_THE_LOCK_MS = 26_000;
@@ -94,6 +95,7 @@ export const LIGHT_FAULTS = {
       await sleep(random.between(3000, 11_000));
       await symlink(warehouseLink.target, warehouseLink.path);
     }),
+  "warehouse-hangs": warehouseHangs,
   // The call outlasts its caller's timeout, and then takes effect after all.
   "gms-hangs": (scene) => during(scene, 1000, toGms, ({ forward }) => sleep(4000).then(forward)),
   "gms-429": answering(429, { "retry-after": "1" }),

@@ -21,6 +21,7 @@ import { randomFor } from "./random.ts";
 import { Replicas } from "./replicas.ts";
 import { prepareScript } from "./script.ts";
 import { openTopics } from "./topics.ts";
+import { WAREHOUSE_TIMEOUT_S } from "./warehouse-hang.ts";
 
 /** An idle daemon still has guards to run and diagnoses to try again, so a violation counts once it has lasted this long. */
 const GRACE_MS = 20_000;
@@ -46,7 +47,13 @@ async function setScene(servers, { main, faults, seconds }, folder) {
   symlinkSync(warehouseLink.target, warehouseLink.path);
   const warehouse = await openSqlite(join(warehouseLink.target, "taxi.db"));
   const settings = {
-    ...settingsFor(gms, { settings: { platform: "sqlite", url: `sqlite://${warehouseLink.path}/taxi.db` } }),
+    ...settingsFor(gms, {
+      settings: {
+        platform: "sqlite",
+        url: `sqlite://${warehouseLink.path}/taxi.db`,
+        timeout: `${WAREHOUSE_TIMEOUT_S}s`,
+      },
+    }),
     // The invariants tell Vigil's writes from those of GMS's hooks by this user.
     datahub: { timeout: "3s", actor: VIGIL_ACTOR },
     guards: { every: "3s", max_gap: "3s" },

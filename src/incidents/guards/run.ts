@@ -68,14 +68,17 @@ async function loadActive({ ledger }: IncidentServices, tables: string[]): Promi
   return [...(await loadGuards(ledger, tables)).values()].filter(({ body }) => !body.removed);
 }
 
-async function run(services: IncidentServices, guards: StoredGuard[], { light = false } = {}): Promise<void> {
-  if (guards.length === 0) return;
-  const presents = await checkNow(
-    services,
-    guards.map(({ body }) => body),
-    { light },
-  );
-  await pMap(guards, (one, n) => saveRun(services, one, presents[n] as Present), { concurrency: 4 });
+/** Each warehouse's guards are checked and saved by themselves, so that a slow warehouse delays only its own. */
+async function run(services: IncidentServices, all: StoredGuard[], { light = false } = {}): Promise<void> {
+  const byWarehouse = groupBy(all, ({ body }) => services.warehouses.connectionOf(body.tableUrn)?.settings.url ?? "");
+  await pMap(Object.values(byWarehouse), async (guards) => {
+    const presents = await checkNow(
+      services,
+      guards.map(({ body }) => body),
+      { light },
+    );
+    await pMap(guards, (one, n) => saveRun(services, one, presents[n] as Present), { concurrency: 4 });
+  });
 }
 
 /** Runs guards, and reports each run. Only a pass resolves an incident, and only a diagnosis opens one. */

@@ -1,6 +1,8 @@
 import { createPool, type PoolConnection, type RowDataPacket } from "mysql2/promise";
+import pTimeout from "p-timeout";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, layoutOf } from "../engine.ts";
+import { givingWay, type LockWatch } from "./give-way.ts";
 
 export const dialect: Dialect = {
   ...STANDARD,
@@ -29,6 +31,32 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
   // MariaDB and MySQL name the limit differently. Each skips the other's comment: MariaDB ignores versions from 5.7 on.
   const limit = `/*M! , max_statement_time = ${timeout / 1000} */ /*!50708 , max_execution_time = ${Math.ceil(timeout)} */`;
 
+  // Seeing other sessions takes a privilege. But preparing a query takes the same metadata locks as running it, and
+  // reads nothing, so it too has to queue if an ALTER TABLE is waiting.
+  const lockWatchOn = ({ threadId }: PoolConnection, sql: string): LockWatch => ({
+    async isInTheWay() {
+      const spare = await pool.getConnection();
+      busy.add(spare);
+      try {
+        await spare.query({ sql: "SET lock_wait_timeout = 1", timeout });
+        const failure = await pTimeout(spare.prepare(sql), { milliseconds: timeout }).then(
+          () => void spare.unprepare(sql),
+          (error: NodeJS.ErrnoException) => error,
+        );
+        if (failure && failure.code !== "ER_LOCK_WAIT_TIMEOUT") throw failure;
+        await spare.query({ sql: "SET lock_wait_timeout = DEFAULT", timeout });
+        spare.release();
+        return failure !== undefined;
+      } catch (error) {
+        spare.destroy();
+        throw error;
+      } finally {
+        busy.delete(spare);
+      }
+    },
+    cancel: () => pool.query({ sql: `KILL QUERY ${threadId}`, timeout }),
+  });
+
   const run = async (sql: string, values?: (string | null)[]): Promise<unknown[][]> => {
     const connection = await pool.getConnection();
     // The server stops a slow query. This is for a server that has gone silent.
@@ -42,7 +70,7 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
       }
       const [rows] = await (values
         ? connection.execute<RowDataPacket[][]>({ sql, ...patience }, values)
-        : connection.query<RowDataPacket[][]>({ sql, ...patience }));
+        : givingWay(connection.query<RowDataPacket[][]>({ sql, ...patience }), lockWatchOn(connection, sql)));
       connection.release();
       return rows;
     } catch (error) {

@@ -1,6 +1,8 @@
+import { randomUUID } from "node:crypto";
 import pg from "pg";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, layoutOf } from "../engine.ts";
+import { givingWay, type LockWatch } from "./give-way.ts";
 
 const double = (value: string): string => `CAST(${value} AS DOUBLE PRECISION)`;
 
@@ -27,6 +29,16 @@ const COLUMNS = `SELECT n.nspname, c.relname, a.attname,
     AND COALESCE(lower(n.nspname) = lower($2), pg_table_is_visible(c.oid))
     AND lower(current_database()) = lower(COALESCE($3, current_database()))
   ORDER BY a.attnum`;
+
+/** Finds a query by the comment that it starts with, since a pooler hides its process id. This needs no privilege. */
+function lockWatchOn(pool: pg.Pool, comment: string): LockWatch {
+  const own = "FROM pg_stat_activity WHERE state = 'active' AND starts_with(query, $1)";
+  const blockers = "SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted";
+  return {
+    isInTheWay: async () => (await pool.query(`SELECT ${own} AND pid IN (${blockers})`, [comment])).rows.length > 0,
+    cancel: () => pool.query(`SELECT pg_cancel_backend(pid) ${own}`, [comment]),
+  };
+}
 
 // Follows views down to their tables, as the role that each is read as. A policy that shows every row hides nothing.
 const restrictionsOn = (oid: number): string => `WITH RECURSIVE reads (relation, reader) AS (
@@ -67,11 +79,13 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
       "standard_conforming_strings = on",
       ...(zone ? [`TimeZone = ${pg.escapeLiteral(zone)}`] : []),
     ];
-    const text = `BEGIN READ ONLY; SET LOCAL ${settings.join("; SET LOCAL ")}; ${sql}; ROLLBACK`;
+    const comment = `/* vigil ${randomUUID()} */`;
+    const text = `${comment} BEGIN READ ONLY; SET LOCAL ${settings.join("; SET LOCAL ")}; ${sql}; ROLLBACK`;
     let failed = true;
     busy.add(client);
     try {
-      const results = (await client.query({ text, rowMode: "array" })) as unknown as pg.QueryArrayResult[];
+      const query = client.query({ text, rowMode: "array" });
+      const results = (await givingWay(query, lockWatchOn(pool, comment))) as unknown as pg.QueryArrayResult[];
       failed = false;
       return results.at(-2)?.rows ?? [];
     } finally {

@@ -1,7 +1,8 @@
 import { createConnection } from "mysql2/promise";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { hasMariaDb, startMariaDb } from "../../support/mariadb.ts";
-import { DUCKDB_TYPES } from "../rig.ts";
+import { eventually } from "../../support/vigil.ts";
+import { connectTo, DUCKDB_TYPES } from "../rig.ts";
 import { queryAsVigil, warehouseSuite } from "../suite.ts";
 
 describe.skipIf(!hasMariaDb())("MariaDB", () => {
@@ -18,6 +19,26 @@ describe.skipIf(!hasMariaDb())("MariaDB", () => {
       busy: async () => ((await client.query(active))[0] as unknown[]).length,
       stop: () => client.end().then(server.stop),
     };
+  });
+
+  it("cancels a slow query that an ALTER TABLE is waiting for, and only that one", async () => {
+    for (const sql of [
+      "CREATE TABLE hot AS SELECT 1 AS n",
+      "CREATE TABLE cold AS SELECT 1 AS n",
+      "CREATE VIEW blocking AS SELECT n FROM hot WHERE SLEEP(600 * n) = 0",
+      "CREATE VIEW bystander AS SELECT n FROM cold WHERE SLEEP(600 * n) = 0",
+      "CREATE USER prober@localhost",
+      "GRANT SELECT ON test.* TO prober@localhost",
+    ])
+      await rig().run(sql);
+    const url = rig().settings.url.replace("root@", "prober@");
+    const { failure, close } = connectTo(rig(), { url, concurrency: 2, timeout: "8s" });
+    onTestFinished(close);
+    const probes = Promise.all([failure("blocking"), failure("bystander")]);
+    const sleeping = "SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep'";
+    await eventually(async () => (await rig().run(sleeping))[0].length === 2);
+    await rig().run("ALTER TABLE hot ADD m int");
+    expect(await probes).toEqual([expect.stringContaining("gave way"), expect.stringContaining("timeout")]);
   });
 
   it("cannot write", async () => {

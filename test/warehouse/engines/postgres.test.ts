@@ -1,6 +1,7 @@
 import pg from "pg";
-import { describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { hasPostgres, startPostgres } from "../../support/services/postgres.ts";
+import { eventually } from "../../support/vigil.ts";
 import { connectTo, DUCKDB_TYPES } from "../rig.ts";
 import { queryAsVigil, warehouseSuite } from "../suite.ts";
 
@@ -44,6 +45,41 @@ describe.skipIf(!hasPostgres())("Postgres", () => {
     await rig().run("CREATE TABLE private (a int, b int); CREATE USER reader; GRANT SELECT (a) ON private TO reader");
     const url = rig().settings.url.replace("postgres@", "reader@");
     expect(await connect({ url }).failure("private")).toContain("permission was denied (42501)");
+  });
+
+  it("cancels a slow query that an ALTER TABLE is waiting for, and only that one", async () => {
+    await rig().run(`CREATE TABLE hot AS SELECT 1 AS n; CREATE USER prober; CREATE VIEW blocking AS SELECT n, pg_sleep(600)::text FROM hot;
+      CREATE VIEW bystander AS SELECT 1 AS n, pg_sleep(600)::text; GRANT SELECT ON blocking, bystander TO prober`);
+    const { failure } = connect({
+      url: rig().settings.url.replace("postgres@", "prober@"),
+      concurrency: 2,
+      timeout: "8s",
+    });
+    const probes = Promise.all([failure("blocking"), failure("bystander")]);
+    await eventually(
+      async () => (await rig().run("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'")).rowCount === 2,
+    );
+    await rig().run("ALTER TABLE hot ADD m int");
+    expect(await probes).toEqual([expect.stringContaining("gave way"), expect.stringContaining("timeout")]);
+  });
+
+  it("tries a wrong password once, however many tables are asked for", async () => {
+    const server = await startPostgres();
+    onTestFinished(server.stop);
+    const admin = new pg.Pool({ connectionString: server.url, max: 1 });
+    await admin.query(`CREATE USER locked PASSWORD 'right';
+      DO $$ BEGIN EXECUTE format('COPY (VALUES (''host all all all scram-sha-256'')) TO %L', current_setting('hba_file')); END $$`);
+    await admin.query("SELECT pg_reload_conf()").finally(() => admin.end());
+    const url = server.url.replace("postgres@", "locked:wrong@");
+    await eventually(async () => /password/.test(await connect({ url }).failure("a")));
+    const logins = vi.spyOn(pg.Client.prototype, "connect");
+    onTestFinished(() => logins.mockRestore());
+    const { attempt } = connect({ url });
+    const results = await Promise.all([..."abcdefgh"].map((table) => attempt(table)));
+    expect([new Set(results.map(({ failure }) => failure)), logins.mock.calls.length]).toEqual([
+      new Set(["permanent"]),
+      1,
+    ]);
   });
 
   it("refuses to guess between tables that differ in case", async () => {
