@@ -13,9 +13,12 @@ export const runCommand = new Command("run")
     const { startDaemon } = await import("../daemon/daemon.ts");
     const log = (await import("../base/log.ts")).createLogger(config.log_level);
     const handlers = await (await import("../sdk/load.ts")).loadHandlers(config, log);
-    // All state is durable, so a daemon that is still starting can simply be left.
-    const daemon = await Promise.race([startDaemon(config, { dryRun: flags.dryRun, handlers, log }), signalled]);
-    await signalled;
-    if (typeof daemon === "object") await daemon.stop();
+    for (let again = true; again; ) {
+      // All state is durable, so a daemon that is still starting can simply be left.
+      const daemon = await Promise.race([signalled, startDaemon(config, { dryRun: flags.dryRun, handlers, log })]);
+      if (typeof daemon !== "object") break;
+      again = await Promise.race([signalled.then(() => false), daemon.damaged.then(() => true)]);
+      await daemon.stop();
+    }
     process.exit(0);
   });

@@ -56,6 +56,8 @@ const http = z.strictObject({
   public_url: httpUrl.optional().describe("Where people and the CLI reach the daemon, if not at its bind address."),
 });
 
+const isAddress = (text: string): boolean => !/[/@]/.test(text) && text !== "" && URL.canParse(`redis://${text}`);
+
 export const configSchema = z.strictObject({
   datahub: datahubWithActor.prefault({}),
   data_dir: z.string().default("./.vigil").describe("Folder of the embedded ledger, used without postgres.url."),
@@ -63,14 +65,19 @@ export const configSchema = z.strictObject({
     .strictObject({
       url: z
         .url({ protocol: /^postgres(ql)?$/, error: "use postgres://user:password@host/database" })
-        .describe("The ledger's database."),
+        .describe("The ledger's database, directly or through a pooler such as PgBouncer."),
     })
     .optional(),
   redis: z
     .strictObject({
       url: z
         .url({ protocol: /^rediss?$/, error: "use redis://host:port" })
-        .describe("Holds the queues. Without it the ledger does."),
+        .describe("A server, or any node of a cluster, that holds the queues. Without it the ledger does."),
+      sentinels: list
+        .refine((all) => all.length > 0 && all.every(isAddress), "use a list of host:port")
+        .optional()
+        .describe("Redis Sentinel addresses, as host:port. The host in redis.url is then the name of the primary."),
+      sentinel_password: z.string().optional().describe("The sentinels' own password, if they have one."),
     })
     .optional(),
   kafka: kafka.optional(),

@@ -35,6 +35,8 @@ export interface DaemonOptions {
 export interface Daemon {
   url: string;
   context: Context;
+  /** Resolves if its embedded ledger turns out to be damaged. The next daemon starts with a new one. */
+  damaged: Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -79,7 +81,7 @@ export async function startDaemon(
 
   try {
     await preflight(config);
-    const ledger = await openLedger({ postgres: config.postgres, data_dir: dryRun ? undefined : config.data_dir });
+    const ledger = await openLedger({ postgres: config.postgres, data_dir: dryRun ? undefined : config.data_dir }, log);
     closers.push(() => ledger.close());
     const { context, close } = createContext({ config, log, dryRun, ledger });
     closers.push(close);
@@ -98,7 +100,7 @@ export async function startDaemon(
     const server = await listen(config, log, {
       api: operationsOf(context, status),
       intake,
-      liveness: () => livenessProblems(parts),
+      liveness: () => livenessProblems(context, parts),
       readiness: () => readinessProblems(context, parts),
       metrics: async () => prometheus.render(await status()),
     });
@@ -116,7 +118,7 @@ export async function startDaemon(
     const url = config.http.public_url ?? localUrl(config.http);
     const stores = { ledger: config.postgres ? "postgres" : "embedded", queues: config.redis ? "redis" : "ledger" };
     log.info({ url, gms: config.datahub.server, events: source.health().kind, ...stores, dryRun }, "Vigil is running");
-    return { url, context, stop };
+    return { url, context, damaged: ledger.pool.damaged ?? new Promise(() => {}), stop };
   } catch (error) {
     await stop();
     throw error;

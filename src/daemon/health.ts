@@ -15,13 +15,16 @@ export interface Parts {
   queues?: Queues;
 }
 
-/** Why the process should be restarted, if it should. An outage elsewhere is no reason: Vigil waits those out. */
-export function livenessProblems({ source, runner }: Parts, now = Date.now()): string[] {
+/** What is wrong inside this process. An outage elsewhere does not count: Vigil waits those out. */
+export function livenessProblems({ ledger }: Context, { source, runner }: Parts): string[] {
   const events = source?.health();
-  return [
-    ...(events && now - events.triedAt > STUCK_MS ? ["the event consumer is stuck"] : []),
-    ...(runner && now - runner.progressedAt > STUCK_MS ? ["the job dispatcher is stuck"] : []),
+  const problems = [
+    events && Date.now() - events.triedAt > STUCK_MS ? "the event consumer is stuck" : null,
+    runner && performance.now() - runner.progressedAt > STUCK_MS ? "the job dispatcher is stuck" : null,
+    ledger.longestTransaction() > STUCK_MS ? "a transaction on the ledger is stuck" : null,
+    ledger.pool.fault?.() ?? null,
   ];
+  return problems.filter((problem) => problem !== null);
 }
 
 /** Why the daemon is not consuming events and running jobs right now, if it is not. */

@@ -1,9 +1,11 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
+import { Cluster } from "ioredis";
 import { createLogger } from "../base/log.ts";
+import { listOf, plural } from "../base/text.ts";
 import type { Config } from "../config/schema.ts";
-import { connectRedis } from "../jobs/queues.ts";
-import { postgresPool } from "../ledger/ledger.ts";
+import { addressOf, connectRedis, infoOf } from "../jobs/redis.ts";
+import { connectPostgres } from "../ledger/postgres.ts";
 import { loadHandlers } from "../sdk/load.ts";
 import { checkBinding } from "../server/access.ts";
 import { localUrl } from "../server/client.ts";
@@ -26,16 +28,17 @@ async function kafka(config: Config): Promise<Outcome> {
   };
 }
 
-async function redis(url: string): Promise<Outcome> {
-  const client = await connectRedis(url);
-  // Hosted services disable CONFIG, but INFO has the policy too.
-  const info = await client.info().finally(() => client.disconnect());
-  const field = (name: string): string | undefined => new RegExp(`^${name}:(\\S+)`, "m").exec(info)?.[1];
-  const [version = "", policy = "an unknown eviction policy"] = [field("redis_version"), field("maxmemory_policy")];
-  const detail = `${new URL(url).host}, version ${version}, ${policy}`;
+async function redis(settings: NonNullable<Config["redis"]>): Promise<Outcome> {
+  const client = await connectRedis(settings);
+  const servers = client instanceof Cluster ? client.nodes("master") : [client];
+  const infos = await Promise.all(servers.map(infoOf)).finally(() => client.disconnect());
+  const info = infos.find(({ maxmemory_policy }) => maxmemory_policy !== "noeviction") ?? infos[0] ?? {};
+  const { redis_version: version = "", maxmemory_policy: policy = "an unknown eviction policy" } = info;
+  const cluster = client instanceof Cluster ? `, a cluster of ${plural(servers.length, "shard")}` : "";
+  const detail = `${addressOf(settings)}${cluster}, version ${version}, ${policy}`;
   if (Number.parseInt(version, 10) < OLDEST_REDIS)
     return { status: "fail", detail, fix: `use Redis ${OLDEST_REDIS} or newer` };
-  if (field("role") === "slave")
+  if (info.role === "slave")
     return { status: "fail", detail: `${detail}, a replica`, fix: "set redis.url to the primary" };
   if (policy === "noeviction") return detail;
   const fix = "set maxmemory-policy to noeviction: evicted jobs come back from the ledger, but late";
@@ -43,7 +46,7 @@ async function redis(url: string): Promise<Outcome> {
 }
 
 async function postgres(url: string): Promise<Outcome> {
-  const pool = postgresPool(url, 1);
+  const pool = await connectPostgres(url);
   const { rows } = await pool
     .query<{ version: number; user: string; database: string; standby: boolean; allowed: boolean }>(
       `select current_setting('server_version_num')::int / 10000 as version, current_user as user,
@@ -53,7 +56,7 @@ async function postgres(url: string): Promise<Outcome> {
     )
     .finally(() => pool.end());
   const { version, user, database, standby, allowed } = rows[0] as (typeof rows)[number];
-  const detail = `${new URL(url).host}/${database}, version ${version}`;
+  const detail = `${new URL(url).host}/${database}, version ${version}${pool.kind === "pooler" ? ", through a pooler" : ""}`;
   if (version < OLDEST_POSTGRES) return { status: "fail", detail, fix: `use Postgres ${OLDEST_POSTGRES} or newer` };
   if (standby) return { status: "fail", detail: `${detail}, is read-only`, fix: "set postgres.url to the primary" };
   if (allowed) return detail;
@@ -61,15 +64,29 @@ async function postgres(url: string): Promise<Outcome> {
   return { status: "fail", detail: `${user} may not create Vigil's tables in ${detail}`, fix };
 }
 
-function embedded(folder: string): Outcome {
+async function embedded(folder: string): Promise<Outcome> {
   let existing = folder;
   while (!existsSync(existing)) existing = dirname(existing);
   if (!statSync(existing).isDirectory()) throw new Error(`${existing} is not a folder`);
   accessSync(existing, constants.W_OK);
-  return `embedded, in ${folder}`;
+  const detail = `embedded, in ${folder}`;
+  if (existing !== folder) return detail;
+  const files = new (await import("../ledger/embedded/folder.ts")).LedgerFolder(folder);
+  const shortage = files.shortage();
+  if (shortage) return { status: "fail", detail: shortage, fix: "free some space, and Vigil carries on by itself" };
+  const damage = await files.findDamage();
+  if (damage) {
+    const fix =
+      "start Vigil, which sets it aside and rebuilds it from DataHub, or restore a backup to keep its history";
+    return { status: "fail", detail: `the ledger in ${folder} is damaged: ${damage}`, fix };
+  }
+  const copies = files.damagedCopies();
+  if (copies.length === 0) return detail;
+  const fix = `delete ${listOf(copies)} from that folder, unless you want to recover history from it`;
+  return { status: "warn", detail: `${detail}, replaced after it was damaged`, fix };
 }
 
-/** Everything but GMS. Nothing is created, locked or migrated, so a daemon may be running. */
+/** Everything but GMS. Nothing is created or migrated, so a daemon may be running. */
 export function checkServices(config: Config): (Check | Promise<Check>)[] {
   const { redis: cache, postgres: database } = config;
   return [
@@ -82,13 +99,13 @@ export function checkServices(config: Config): (Check | Promise<Check>)[] {
         ]
       : [skipped("Kafka", "not configured, so events come from GMS's poll API")]),
     cache
-      ? check("Redis", "check that it is up, and the address and password in redis.url", () => redis(cache.url))
+      ? check("Redis", "check that it is up, and the address and password in redis.url", () => redis(cache))
       : skipped("Redis", "not configured, so the ledger holds the queues"),
     database
       ? check("Postgres", "check that it is up, and the address, user and database in postgres.url", () =>
           postgres(database.url),
         )
-      : check("Ledger", "set data_dir to a folder that Vigil may write to", async () => embedded(config.data_dir)),
+      : check("Ledger", "set data_dir to a folder that Vigil may write to", () => embedded(config.data_dir)),
     ...config.warehouses.map((settings, at) =>
       check(
         `Warehouse ${settings.platform_instance ?? settings.platform}`,

@@ -77,16 +77,17 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
     sql.afterCommit(() => this.emit("due", handler));
   }
 
-  /** Brings forward any schedule whose next run is more than its interval away, as it is after a clock is set back. */
-  async limitWaits(schedules: { name: string; intervalMs: number }[]): Promise<void> {
-    if (schedules.length === 0) return;
-    await this.#ledger.query(
-      `with late as materialized (
-         select handler, key, now() + "intervalMs" * interval '1 ms' as latest
-         from due_work join json_to_recordset($1) schedule (name text, "intervalMs" float8) on handler = name
-         where job_id is null and due_at > now() + ("intervalMs" + 1000) * interval '1 ms' for update of due_work skip locked
-       ) update due_work due set due_at = latest from late where due.handler = late.handler and due.key = late.key`,
-      [JSON.stringify(schedules)],
+  /**
+   * After a clock is set back, makes work due as much earlier. The queues keep their delays and locks by the clock too,
+   * so every job is closed and its keys go into a new one. A run that is still going is then repeated, which is safe.
+   */
+  async rewind(sql: Sql, ms: number): Promise<void> {
+    await sql.query(
+      `with held as materialized (select handler, key from due_work order by handler, key for update
+       ), closed as (delete from open_jobs)
+       update due_work due set job_id = null, again_at = null, due_at = due_at - $1 * interval '1 ms'
+       from held where due.handler = held.handler and due.key = held.key`,
+      [ms],
     );
   }
 

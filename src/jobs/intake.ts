@@ -16,11 +16,12 @@ export function createIntake(context: Context, router: Router, onMissed: () => P
 
   async function keysOf({ handler, events, keys }: Route): Promise<string[]> {
     try {
-      if ((circuitOpenUntil.get(handler) ?? 0) > Date.now()) throw new Error("it timed out less than a minute ago");
+      if ((circuitOpenUntil.get(handler) ?? 0) > performance.now())
+        throw new Error("it timed out less than a minute ago");
       return await keys(context);
     } catch (err) {
       if (err instanceof UnavailableError && !router.isGuest(handler)) throw err;
-      if (err instanceof TimeoutError) circuitOpenUntil.set(handler, Date.now() + CIRCUIT_OPEN_MS);
+      if (err instanceof TimeoutError) circuitOpenUntil.set(handler, performance.now() + CIRCUIT_OPEN_MS);
       log.error({ err, handler: handler.name, events: events.length }, "a handler could not route its events");
       const letters = events.map(({ urn, origin }) => ({
         handler: handler.name,

@@ -1,12 +1,24 @@
-import { type BackendFactory, createPostgresBackend, type IQueueBackend, Queue, runMigrations, Worker } from "bullmq";
-import { Redis } from "ioredis";
-import { messageOf, UnavailableError } from "../base/errors.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type BackendFactory,
+  createPostgresBackend,
+  type IQueueBackend,
+  type PgPool,
+  Queue,
+  runMigrations,
+  Worker,
+} from "bullmq";
 import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { type Ledger, postgresPool } from "../ledger/ledger.ts";
+import type { LedgerPool } from "../ledger/pool.ts";
+import { connectRedis } from "./redis.ts";
 
 const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 10_000;
+const RETRY_DELAY_MS = 1000;
+/** Where BullMQ's workers on Postgres listen for the names of queues that have a new job. */
+const JOBS_CHANNEL = "bullmq_jobs";
 
 export interface HandlerQueue {
   /** Adding a job that the queue already holds does nothing. */
@@ -24,57 +36,57 @@ export interface Queues {
 interface Backend extends Pick<Queues, "problem" | "close"> {
   connection: unknown;
   factory?: BackendFactory<IQueueBackend, unknown>;
+  /** What the backend calls a queue. */
+  nameOf(queue: string): string;
+  /** Tells this replica's worker that its queue has changed, where the backend does not. */
+  wake?(queueName: string): void;
 }
 
-export async function connectRedis(url: string): Promise<Redis> {
-  const redis = new Redis(url, {
-    maxRetriesPerRequest: null,
-    lazyConnect: true,
-    retryStrategy: (times) => Math.min(times * 100, 2000),
-  });
-  let cause: unknown;
-  redis.on("error", (error) => {
-    cause = error;
-  });
-  await redis.connect().catch((error: unknown) => {
-    redis.disconnect();
-    throw new UnavailableError(`cannot reach Redis at ${new URL(url).host}: ${messageOf(cause ?? error)}`);
-  });
-  return redis;
-}
-
-async function onRedis(url: string): Promise<Backend> {
-  const redis = await connectRedis(url);
+async function onRedis(settings: NonNullable<Config["redis"]>): Promise<Backend> {
+  const redis = await connectRedis(settings);
   return {
     connection: redis,
+    // The braces put a queue's keys in one slot. A cluster behind a proxy needs that too, and cannot be told from one server.
+    nameOf: (queue) => `{${queue}}`,
     problem: () => (redis.status === "ready" ? null : `Redis is ${redis.status}`),
     close: async () => redis.disconnect(),
   };
 }
 
+/** The pool as BullMQ has it. Its writes need no flush, because the queues can be rebuilt from the ledger. */
+function forQueues(pool: LedgerPool): PgPool {
+  const send = pool.queryUnflushed ?? pool.query.bind(pool);
+  // A worker pauses only after a refused connection. After any other failure, such as a full disk, it would spin.
+  const query: PgPool["query"] = (text, values) =>
+    send<never>(text, values).catch((error: unknown) => sleep(RETRY_DELAY_MS).then(() => Promise.reject(error)));
+  return new Proxy(pool, { get: (target, name) => (name === "query" ? query : Reflect.get(target, name)) });
+}
+
 async function onPostgres(config: Config, ledger: Ledger): Promise<Backend> {
-  // Each worker keeps a connection to listen on, which must not come out of the ledger's own pool.
-  const pool = config.postgres ? postgresPool(config.postgres.url, 100) : ledger.pool;
+  // On a direct connection each worker keeps one to listen on, which must not come out of the ledger's own pool.
+  const pool = config.postgres && ledger.pool.kind === "direct" ? postgresPool(config.postgres.url, 100) : ledger.pool;
   const client = await pool.connect();
   await runMigrations(client).finally(() => client.release());
   return {
-    connection: pool,
+    connection: forQueues(pool),
     factory: createPostgresBackend as Backend["factory"],
+    nameOf: (queue) => queue,
+    wake: (queueName) => pool.notify?.(JOBS_CHANNEL, queueName),
     problem: () => null,
     close: async () => (pool === ledger.pool ? undefined : pool.end()),
   };
 }
 
 export async function openQueues(config: Config, ledger: Ledger, log: Logger): Promise<Queues> {
-  const { connection, factory, problem, close } = await (config.redis
-    ? onRedis(config.redis.url)
+  const { connection, factory, nameOf, wake, problem, close } = await (config.redis
+    ? onRedis(config.redis)
     : onPostgres(config, ledger));
   // Two installations may share a Redis, and must not take each other's jobs.
   const [ledgerId] = await ledger.query<{ id: string }>(
     "select left(md5(extract(epoch from applied_at)::text), 8) as id from migrations where version = 1",
   );
   const open: Queues["open"] = (name, concurrency, run) => {
-    const queueName = `vigil-${ledgerId?.id}-${name}`;
+    const queueName = nameOf(`vigil-${ledgerId?.id}-${name}`);
     // The ledger counts failures and decides when to give up, because it outlives the queue.
     const defaultJobOptions = {
       attempts: 1e9,
@@ -100,16 +112,19 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
         stalledInterval: 10_000,
         maxStalledCount: 1e9,
         drainDelay: 30,
-        runRetryDelay: 1000,
+        runRetryDelay: RETRY_DELAY_MS,
         settings: { backoffStrategy },
       },
       factory as NonNullable<typeof factory>,
     );
     const report = (err: Error): void => log.debug({ err, handler: name }, "queue error");
     queue.on("error", report);
-    worker.on("error", report);
+    worker.on("error", report).on("failed", () => wake?.(queueName));
     return {
-      add: async (ids) => void (await queue.addBulk(ids.map((jobId) => ({ name, data: {}, opts: { jobId } })))),
+      async add(ids) {
+        await queue.addBulk(ids.map((jobId) => ({ name, data: {}, opts: { jobId } })));
+        wake?.(queueName);
+      },
       close: async () => void (await Promise.all([worker.close(), queue.close()])),
     };
   };

@@ -1,8 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { groupBy } from "es-toolkit";
 import pTimeout from "p-timeout";
-import { messageOf, UnavailableError } from "../base/errors.ts";
+import { currentSignal } from "../base/cancellation.ts";
+import { messageOf, TimedOutError, UnavailableError } from "../base/errors.ts";
 import type { Context } from "../daemon/context.ts";
+import { ClockWatch } from "./clock.ts";
 import type { DueKey, OpenJob } from "./due-work.ts";
 import { HANDLER_DEFAULTS, type Handler, intervalOf } from "./handler.ts";
 import { currentOrigin } from "./origin.ts";
@@ -39,14 +41,15 @@ export class Runner {
   readonly #stopping = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
   readonly #woken = new Set<string>();
+  readonly #clock = new ClockWatch();
   #dispatching: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
   /** This and the next are read from the monotonic clock, which is never set back. */
   #timerAt = Number.POSITIVE_INFINITY;
   #reconciledAt = Number.NEGATIVE_INFINITY;
   #stopped = false;
-  /** When the dispatcher last finished a round, whether or not the ledger answered. */
-  progressedAt = Date.now();
+  /** When the dispatcher last finished a round, whether or not the ledger answered, on the monotonic clock. */
+  progressedAt = performance.now();
   problem: string | null = null;
 
   constructor(
@@ -74,11 +77,12 @@ export class Runner {
   #wake(names: Iterable<string>): void {
     for (const name of names) if (this.#lanes.has(name)) this.#woken.add(name);
     if (this.#stopped || this.#dispatching || this.#woken.size === 0) return;
+    // A run that marks work calls this, and the dispatcher must inherit neither its origin nor its signal.
     this.#dispatching = currentOrigin
-      .run(undefined, () => this.#dispatch())
+      .run(undefined, () => currentSignal.run(undefined, () => this.#dispatch()))
       .finally(() => {
         this.#dispatching = undefined;
-        this.progressedAt = Date.now();
+        this.progressedAt = performance.now();
         this.#wake([]);
       });
   }
@@ -96,11 +100,16 @@ export class Runner {
     );
   }
 
-  #schedules(): { name: string; intervalMs: number }[] {
-    return [...this.#lanes.values()].flatMap(({ handler }) => {
-      const intervalMs = intervalOf(handler, this.#context.config);
-      return intervalMs === undefined ? [] : { name: handler.name, intervalMs };
+  /** Looks after what no event announces: a clock that was set back, and jobs that the queue has lost. */
+  async #reconcile(): Promise<void> {
+    const { ledger, work, notices, log } = this.#context;
+    await this.#clock.check(ledger, async (sql, ledgerStepMs) => {
+      log.warn("the clock was set back, so waiting work is brought forward");
+      await work.rewind(sql, ledgerStepMs);
+      await notices.rewind(sql, ledgerStepMs);
+      sql.afterCommit(() => this.#wake(this.#lanes.keys()));
     });
+    await this.#enqueue(await work.jobsOpenFor(RECONCILE_MS));
   }
 
   async #dispatch(): Promise<void> {
@@ -116,8 +125,7 @@ export class Runner {
       await this.#enqueue(await work.claim(limits));
       if (performance.now() - this.#reconciledAt >= RECONCILE_MS) {
         this.#reconciledAt = performance.now();
-        await work.limitWaits(this.#schedules());
-        await this.#enqueue(await work.jobsOpenFor(RECONCILE_MS));
+        await this.#reconcile();
       }
       this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? RECONCILE_MS);
       this.problem = null;
@@ -143,12 +151,13 @@ export class Runner {
     const origin = due.find((key) => key.origin)?.origin ?? undefined;
     const log = this.#context.log.child({ handler: handler.name, origin });
     const abort = new AbortController();
+    setMaxListeners(0, abort.signal);
     const stop = (): void => abort.abort();
     this.#stopping.signal.addEventListener("abort", stop);
     const keys = due.map(({ key }) => key);
     try {
       const run = currentOrigin.run(origin, async () =>
-        handler.run(keys, { ...this.#context, log, signal: abort.signal }),
+        currentSignal.run(abort.signal, () => handler.run(keys, { ...this.#context, log, signal: abort.signal })),
       );
       await pTimeout(run, {
         milliseconds: timeoutMs,
@@ -186,6 +195,8 @@ export class Runner {
       if (err instanceof UnavailableError) {
         log.warn(facts, "job is waiting for a service");
         report("waiting");
+        // The batch may be more than the service can do in time. An outage splits little, since each split takes a timeout.
+        if (err instanceof TimedOutError && due.length > 1) return this.#enqueue(await work.split(job));
         throw err;
       }
       const failures = await work.countFailure(job);

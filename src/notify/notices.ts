@@ -79,6 +79,18 @@ export class Notices {
     await this.#work.mark(sql, NOTIFY, lanes, { delayMs: GATHER_MS });
   }
 
+  /** Moves the times that pace the messages back with a clock that has been set back. */
+  async rewind(sql: Sql, ms: number): Promise<void> {
+    const step = "$1 * interval '1 ms'";
+    await sql.query(
+      `with staged as (update notices set created_at = now() where created_at > now()
+       ), paused as (update channel_pauses set until = until - ${step}
+       ) update deliveries set staged_at = least(staged_at, now()), closed_at = closed_at - ${step}
+       where staged_at > now() or closed_at > now() - interval '1 hour'`,
+      [ms],
+    );
+  }
+
   /** Forgets causes that began before some time, delivered or not. */
   async prune(sql: Sql, before: Date): Promise<void> {
     await sql.query("delete from deliveries where staged_at < $1", [before]);

@@ -1,9 +1,13 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { inspect } from "node:util";
 import { createContext, Script } from "node:vm";
+import { memoize } from "es-toolkit";
 import { messageOf, UnavailableError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
+import type { Context } from "../daemon/context.ts";
 import { HANDLER_DEFAULTS, type Handler } from "../jobs/handler.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { UserLedger } from "./user-ledger.ts";
 
 /** Under Kafka's shortest session, so that the consumer keeps its partitions. */
 const LONGEST_BLOCK_MS = 3000;
@@ -75,19 +79,21 @@ function rethrow(error: unknown): never {
   throw error instanceof Error ? error : new Error(typeof error === "object" ? inspect(error) : messageOf(error));
 }
 
-/** The same handler, but unable to crash the daemon. */
+/** The same handler, but unable to crash the daemon or to starve it of the ledger. */
 export function contain(handler: Handler, parentLog: Logger): Handler {
   const log = parentLog.child({ handler: handler.name });
   const limit = Math.min(handler.timeoutMs ?? HANDLER_DEFAULTS.timeoutMs, LONGEST_BLOCK_MS);
   const call = <Result>(body: () => Result): Promise<Awaited<Result>> =>
     contained(() => withDeadline(body, limit), log).catch(rethrow);
+  const ledgerOf = memoize((ledger: Ledger) => new UserLedger(ledger));
+  const limited = <Given extends Context>(context: Given): Given => ({ ...context, ledger: ledgerOf(context.ledger) });
   const keys = "keys" in handler ? handler.keys : undefined;
   return {
     ...handler,
-    run: (due, context) => call(() => handler.run(due, context)),
+    run: (due, context) => call(() => handler.run(due, limited(context))),
     ...(keys && {
-      async keys(events: never, context: never): Promise<Iterable<string>> {
-        const given = await call(() => keys.call(handler, events, context));
+      async keys(events: never, context: Context): Promise<Iterable<string>> {
+        const given = await call(() => keys.call(handler, events, limited(context)));
         // A generator's body runs only as it is read.
         return Array.isArray(given) || typeof given === "string" ? given : call(() => [...given]);
       },

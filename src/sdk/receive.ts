@@ -1,6 +1,7 @@
 import { chunk } from "es-toolkit";
 import pTimeout from "p-timeout";
 import publishOutbox from "../../handlers/publish-outbox.ts";
+import { currentSignal } from "../base/cancellation.ts";
 import { messageOf } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
@@ -22,11 +23,14 @@ export interface Run {
 
 async function runOnce(context: Context, handler: Handler, keys: string[]): Promise<Run> {
   const { timeoutMs = HANDLER_DEFAULTS.timeoutMs, name } = handler;
-  const given = { ...context, log: context.log.child({ handler: name }), signal: AbortSignal.timeout(timeoutMs) };
-  const error = await pTimeout(Promise.resolve(handler.run(keys, given)), {
+  const abort = new AbortController();
+  const given = { ...context, log: context.log.child({ handler: name }), signal: abort.signal };
+  const run = currentSignal.run(given.signal, async () => handler.run(keys, given));
+  const error = await pTimeout(run, {
     milliseconds: timeoutMs,
     message: `timed out after ${timeoutMs} ms`,
   }).then(() => null, messageOf);
+  if (error !== null) abort.abort();
   return { handler: name, keys, error };
 }
 

@@ -1,14 +1,15 @@
-import { Redis } from "ioredis";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { UnavailableError } from "../../src/base/errors.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { TimedOutError, UnavailableError } from "../../src/base/errors.ts";
 import { createIntake } from "../../src/jobs/intake.ts";
 import { openQueues } from "../../src/jobs/queues.ts";
 import { Router } from "../../src/jobs/routing.ts";
 import { Runner, runSchedules } from "../../src/jobs/runner.ts";
 import { table } from "../support/catalog.ts";
 import { idleVigil } from "../support/context.ts";
+import { hasPgBouncer, startPgBouncer } from "../support/services/pgbouncer.ts";
 import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
-import { hasRedis, startRedis } from "../support/services/redis.ts";
+import { hasRedis, redisCall, startRedis, startRedisCluster, startRedisSentinel } from "../support/services/redis.ts";
 import { eventually } from "../support/vigil.ts";
 
 const change = (urn, aspectName = "status", changeType = "UPSERT") => ({
@@ -25,17 +26,25 @@ function gate() {
   return made;
 }
 
+const oneRedis = () => startRedis().then((server) => ({ ...server, settings: { url: server.url } }));
+const onRedis = (start) => [
+  () => hasPostgres() && hasRedis(),
+  async () => ({ postgres: await startPostgres(), redis: await start() }),
+];
+const throughPgBouncer = (mode) => [hasPgBouncer, async () => ({ postgres: await startPgBouncer(mode) })];
+
 describe.each([
-  ["Redis", () => hasPostgres() && hasRedis()],
-  ["Postgres", hasPostgres],
-  ["the embedded ledger", () => true],
-])("jobs on %s", (backend, available) => {
+  ["Redis", ...onRedis(oneRedis)],
+  ["Redis Cluster", ...onRedis(startRedisCluster)],
+  ["Redis Sentinel", ...onRedis(startRedisSentinel)],
+  ["Postgres", hasPostgres, async () => ({ postgres: await startPostgres() })],
+  ["PgBouncer in session mode", ...throughPgBouncer("session")],
+  ["PgBouncer in transaction mode", ...throughPgBouncer("transaction")],
+  ["the embedded ledger", () => true, () => ({})],
+])("jobs on %s", (backend, available, start) => {
   const servers = {};
   const when = test.skipIf(!available());
-  beforeAll(async () => {
-    if (available() && backend !== "the embedded ledger") servers.postgres = await startPostgres();
-    if (available() && backend === "Redis") servers.redis = await startRedis();
-  });
+  beforeAll(async () => void Object.assign(servers, available() && (await start())));
   afterAll(() => Promise.all(Object.values(servers).map((server) => server.stop())));
 
   async function running(...given) {
@@ -45,7 +54,7 @@ describe.each([
       ...handler,
     }));
     const { context } = await idleVigil(servers.postgres, {
-      settings: servers.redis && { redis: { url: servers.redis.url } },
+      settings: servers.redis && { redis: servers.redis.settings },
     });
     const queues = await openQueues(context.config, context.ledger, context.log);
     const runner = new Runner(context, handlers, queues);
@@ -127,14 +136,85 @@ describe.each([
     expect(runs).toHaveLength(3);
   });
 
-  when("a schedule goes on after the clock is set back", async () => {
-    let ticks = 0;
-    const { ledger } = await running({ on: { schedule: 100 }, run: () => ticks++ });
-    const postpone = "update due_work set due_at = now() + interval '1 year' where job_id is null returning key";
-    await eventually(async () => (await ledger.query(postpone)).length === 1);
-    const before = ticks;
-    await expect(eventually(() => ticks > before)).resolves.toBe(true);
+  when("a run that times out inside a transaction is rolled back, and its later calls are refused", async () => {
+    const [resumed, late] = [gate(), []];
+    const run = (_, { ledger, datahub }) =>
+      ledger.transaction(async (sql) => {
+        await sql.query("insert into positions values ('hung', '')");
+        await resumed.opened;
+        const calls = [sql.query("select 1"), ledger.query("select 1"), datahub.read([table("orders")], [])];
+        late.push(...(await Promise.allSettled(calls)).map(({ status }) => status));
+      });
+    const { send, deadLetters, ledger } = await running({ run, timeoutMs: 1500, attempts: 1 });
+    await send(change("k"));
+    await eventually(async () => (await deadLetters.count()) === 1);
+    expect(await ledger.query("insert into positions values ('hung', '') returning source")).toHaveLength(1);
+    resumed.open();
+    await eventually(() => late.length > 0);
+    expect(late).toEqual(["rejected", "rejected", "rejected"]);
   });
+
+  when("a batch that a service cannot do in time is split until it can, and makes no dead letter", async () => {
+    const done = [];
+    const run = (keys) => (keys.length > 2 ? Promise.reject(new TimedOutError("too slow")) : done.push(...keys));
+    const { send, drained, deadLetters } = await running({ run, batch: 10, attempts: 1 });
+    await send(...Array.from({ length: 10 }, (_, n) => change(`k${n}`)));
+    await drained();
+    expect([done.length, await deadLetters.count()]).toEqual([10, 0]);
+  });
+
+  // The embedded ledger reads this process's clock. On a server only the queues' delays do.
+  if (["the embedded ledger", "Redis", "Postgres"].includes(backend)) {
+    when("schedules, delayed work and retries go on after the clock is set back an hour", async () => {
+      const [runs, state] = [
+        { ticks: 0, later: 0, retried: 0 },
+        { setBack: false, failures: 0 },
+      ];
+      const later = (keys, { work, ledger }) => (state.setBack ? runs.later++ : work.runLater(ledger, "h1", keys, 500));
+      const retried = () => (state.setBack ? runs.retried++ : Promise.reject(new UnavailableError(++state.failures)));
+      const tick = () => state.setBack && runs.ticks++;
+      const { send, ledger } = await running({ on: { schedule: 500 }, run: tick }, { run: later }, { run: retried });
+      await send(change("k"));
+      await eventually(async () => state.failures > 1 && (await ledger.query("select from positions")).length > 0);
+      const { now } = Date;
+      const clock = vi.spyOn(Date, "now").mockImplementation(() => now() - 3_600_000);
+      onTestFinished(() => clock.mockRestore());
+      await sleep(100);
+      state.setBack = true;
+      await expect(eventually(() => runs.ticks > 1 && runs.later > 0 && runs.retried > 0)).resolves.toBe(true);
+    });
+  }
+
+  if (backend === "Redis Sentinel") {
+    when("jobs go on after the primary fails, also if no sentinel answered for a while", async () => {
+      const done = new Set();
+      const { send, drained } = await running({ run: ([key]) => done.add(key) });
+      await send(change("before"));
+      await drained();
+      const { primary, sentinel } = servers.redis;
+      await Promise.all([primary.down(), sentinel.down()]);
+      await send(change("during"));
+      await sleep(1000);
+      await sentinel.up();
+      await eventually(() => done.has("during"), 50_000);
+      await send(change("after"));
+      await drained();
+      expect([...done]).toEqual(["before", "during", "after"]);
+    });
+  }
+
+  if (backend === "Redis Cluster") {
+    when("jobs go on after every node has been restarted", async () => {
+      const done = new Set();
+      const { send, drained } = await running({ run: ([key]) => done.add(key) });
+      await send(change("before"));
+      await drained();
+      await Promise.all(servers.redis.nodes.map((node) => node.restart()));
+      await send(change("after"));
+      await drained();
+      expect([...done]).toEqual(["before", "after"]);
+    });
+  }
 
   if (backend !== "Redis") return;
 
@@ -143,8 +223,7 @@ describe.each([
     const { send, drained } = await running({ concurrency: 1, run: ([key]) => done.add(key) && flushed.opened });
     await send(...Array.from({ length: 20 }, (_, n) => change(`k${n}`)));
     await eventually(() => done.size === 1);
-    const redis = new Redis(servers.redis.url);
-    await redis.flushall().finally(() => redis.disconnect());
+    await redisCall(servers.redis.url, "flushall");
     flushed.open();
     await drained();
     expect(done.size).toBe(20);

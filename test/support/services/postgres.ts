@@ -30,7 +30,7 @@ export function hasPostgres(): boolean {
 }
 
 /** Postgres refuses to run as root. */
-function unprivilegedUser(): Launch["user"] {
+export function unprivilegedUser(): Launch["user"] {
   if (process.getuid?.() !== 0) return undefined;
   const id = (flag: string): number => Number(execFileSync("id", [flag, "nobody"]));
   return { uid: id("-u"), gid: id("-g") };

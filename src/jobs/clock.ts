@@ -1,0 +1,41 @@
+import type { Ledger, Sql } from "../ledger/ledger.ts";
+
+/** The ledger's time is saved this often, so that a clock that is set back while Vigil is stopped is noticed too. */
+const SAVE_EVERY_MS = 30_000;
+/** Smaller steps delay nothing for long, and replicas that read the clock together differ by less. */
+const SMALLEST_STEP_MS = 5000;
+
+const hostOffset = (): number => Date.now() - performance.now();
+
+/** Notices when the ledger's clock or this machine's is set back, which would make all waiting work wait that long. */
+export class ClockWatch {
+  #offset = hostOffset();
+
+  /** How far back the ledger's clock has gone, in milliseconds, at most. One replica is told of each step. */
+  async #ledgerStep(sql: Sql): Promise<number> {
+    const [saved] = await sql.query<{ aheadMs: number | null }>(
+      `with before as (select extract(epoch from position::timestamptz - now())::float8 * 1000 as "aheadMs"
+         from positions where source = 'clock'
+       ), saved as (
+         insert into positions select 'clock', to_json(now()) #>> '{}'
+         where not exists (select from before where "aheadMs" between -$1::float8 and $2::float8)
+         on conflict (source) do update set position = excluded.position
+         where positions.position::timestamptz not between now() - $1 * interval '1 ms' and now() + $2 * interval '1 ms'
+         returning 1
+       ) select "aheadMs" from before, saved`,
+      [SAVE_EVERY_MS, SMALLEST_STEP_MS],
+    );
+    const aheadMs = saved?.aheadMs ?? 0;
+    return aheadMs > 0 ? aheadMs + SAVE_EVERY_MS + SMALLEST_STEP_MS : 0;
+  }
+
+  /** Calls `onStep` in a transaction if either clock has been set back. It is given 0 if only this machine's has. */
+  async check(ledger: Ledger, onStep: (sql: Sql, ledgerStepMs: number) => Promise<void>): Promise<void> {
+    const offset = hostOffset();
+    await ledger.transaction(async (sql) => {
+      const stepMs = await this.#ledgerStep(sql);
+      if (stepMs > 0 || this.#offset - offset > SMALLEST_STEP_MS) await onStep(sql, stepMs);
+    });
+    this.#offset = offset;
+  }
+}
