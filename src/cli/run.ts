@@ -15,7 +15,6 @@ export const runCommand = new Command("run")
     const handlers = await (await import("../sdk/load.ts")).loadHandlers(config, log);
     // All state is durable, so a daemon that is still starting can simply be left.
     const daemon = await Promise.race([startDaemon(config, { dryRun: flags.dryRun, handlers, log }), signalled]);
-    await signalled;
-    if (typeof daemon === "object") await daemon.stop();
+    if (typeof daemon === "object") await Promise.race([signalled, daemon.evicted]).finally(daemon.stop);
     process.exit(0);
   });

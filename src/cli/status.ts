@@ -2,11 +2,12 @@ import { Command } from "commander";
 import type { Status } from "../daemon/status.ts";
 import { connect, type DaemonFlags, withDaemon } from "./options.ts";
 
-function summaryOf({ version, ready, dryRun, problems, source, memories, deadLetters }: Status): string[] {
+function summaryOf({ version, ready, dryRun, problems, warnings, source, memories, deadLetters }: Status): string[] {
   const counts = Object.entries(memories ?? {}).map(([status, count]) => `${count} ${status.toLowerCase()}`);
   return [
     `Vigil ${version} is ${ready ? "ready" : "not ready"}${dryRun ? ", in shadow mode" : ""}`,
     ...problems.map((problem) => `Problem:       ${problem}`),
+    ...warnings.map((warning) => `Warning:       ${warning}`),
     `Events:        ${source ? `${source.kind}, ${source.consumed} read, lag ${source.lag ?? "unknown"}` : "not started"}`,
     `Memories:      ${counts.join(", ") || "unknown"}`,
     `Dead letters:  ${deadLetters ?? "unknown"}${deadLetters ? ' (see "vigil dead-letters list")' : ""}`,

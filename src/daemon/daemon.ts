@@ -5,6 +5,7 @@ import { createLogger, type Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
 import type { Intake, Source } from "../events/event.ts";
+import { Installation } from "../installation/installation.ts";
 import type { Handler } from "../jobs/handler.ts";
 import { createIntake } from "../jobs/intake.ts";
 import { openQueues } from "../jobs/queues.ts";
@@ -35,6 +36,8 @@ export interface DaemonOptions {
 export interface Daemon {
   url: string;
   context: Context;
+  /** Rejects if another installation has taken this DataHub, and this one must stop. */
+  evicted: Promise<never>;
   stop(): Promise<void>;
 }
 
@@ -83,6 +86,12 @@ export async function startDaemon(
     closers.push(() => ledger.close());
     const { context, close } = createContext({ config, log, dryRun, ledger });
     closers.push(close);
+    const installation = new Installation(context, {
+      catchUp: (signal) => context.outbox.records.catchUp(signal).then(() => context.incidents.catchUp(signal)),
+      sweep: () => runSchedules(context, handlers),
+    });
+    closers.push(() => installation.stop());
+    if (!dryRun) await installation.start();
     await context.outbox.defineVocabulary();
     const queues = await openQueues(config, ledger, log);
     closers.push(queues.close);
@@ -116,7 +125,7 @@ export async function startDaemon(
     const url = config.http.public_url ?? localUrl(config.http);
     const stores = { ledger: config.postgres ? "postgres" : "embedded", queues: config.redis ? "redis" : "ledger" };
     log.info({ url, gms: config.datahub.server, events: source.health().kind, ...stores, dryRun }, "Vigil is running");
-    return { url, context, stop };
+    return { url, context, evicted: installation.evicted, stop };
   } catch (error) {
     await stop();
     throw error;

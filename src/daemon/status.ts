@@ -9,17 +9,18 @@ export type Status = z.output<typeof DAEMON_OPERATIONS.status.output>;
 
 /** It is wanted most when something is down, so it answers without the ledger too. */
 export async function statusOf(context: Context, parts: Parts, handlers: string[]): Promise<Status> {
-  const { config, dryRun, work, deadLetters, memories } = context;
+  const { config, dryRun, work, deadLetters, memories, outbox } = context;
   const counting = Promise.all([
     work.depths(),
     deadLetters.count(),
     memories.list({ limit: 0, offset: 0, reveal: false }),
+    outbox.records.describeLost(),
   ]);
   const [problems, counted] = await Promise.all([
     readinessProblems(context, parts),
     pTimeout(counting, { milliseconds: 5000 }).catch(() => undefined),
   ]);
-  const [stored, dead, listed] = counted ?? [];
+  const [stored, dead, listed, lost] = counted ?? [];
   // Work for a handler that was removed waits for its return, and must not look like a backlog meanwhile.
   const depths = stored?.filter(({ handler }) => handlers.includes(handler));
   const idle = handlers.filter((name) => depths && !depths.some(({ handler }) => handler === name));
@@ -28,6 +29,7 @@ export async function statusOf(context: Context, parts: Parts, handlers: string[
     dryRun,
     ready: problems.length === 0,
     problems,
+    warnings: [outbox.suspension, lost].filter((warning) => warning !== undefined),
     frontendUrl: config.datahub.frontend_url,
     source: parts.source?.health() ?? null,
     queues: [...(depths ?? []), ...idle.map((handler) => ({ handler, waiting: 0, active: 0, oldestSeconds: 0 }))].sort(

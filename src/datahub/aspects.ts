@@ -117,7 +117,12 @@ export interface Aspects {
   corpUserInfo: { displayName?: string; email?: string };
   corpUserEditableInfo: { displayName?: string; email?: string; slack?: string };
   corpGroupInfo: { displayName?: string; email?: string; slack?: string };
-  platformResourceInfo: { resourceType: string; primaryKey: string; value?: { blob: string } };
+  platformResourceInfo: {
+    resourceType: string;
+    primaryKey: string;
+    secondaryKeys?: string[];
+    value?: { blob: string };
+  };
   operation: { timestampMillis: number; lastUpdatedTimestamp: number };
   datasetProfile: { timestampMillis: number; rowCount?: number };
 }

@@ -23,6 +23,14 @@ export interface Intent {
   properties?: Record<string, (string | number)[]>;
   /** The document that the intent is about, and the notice to show in its place. It is void if the text was edited. */
   claim?: Wording & { notice?: Wording; draft?: boolean };
+  /** The status to resolve an incident with. One that a person has resolved keeps theirs, and all else in it stays. */
+  resolution?: object;
+  /** The table that an incident is on. Any write to the incident would make GMS's hook create that table again. */
+  table?: string;
+  /** Hard-deletes the entity after the writes above, which are all that shows if Vigil may not delete. */
+  remove?: boolean;
+  /** Hard-deletes the entity before any rewrite, because DataHub keeps the earlier versions of its aspects. */
+  eraseHistory?: boolean;
   /** Timeseries values. A retry repeats their timestamps, so it overwrites and does not duplicate. */
   timeseries?: { aspect: string; value: object }[];
 }
@@ -102,6 +110,7 @@ export function aspectsRead(intent: Intent): string[] {
     intent.tags && "globalTags",
     intent.properties && "structuredProperties",
     intent.claim && "documentInfo",
+    intent.resolution && "incidentInfo",
   ];
   return [...Object.keys(intent.aspects ?? {}), ...shared.filter((name) => name !== undefined)];
 }
@@ -118,6 +127,9 @@ export function proposalsFor(intent: Intent, entity: Entity | undefined): Propos
   const wanted: Record<string, object | undefined> = { ...(entity ? {} : intent.initial), ...intent.aspects };
   const info = (wanted.documentInfo ?? entity?.aspects.documentInfo) as DocumentInfo | undefined;
   if (intent.claim && info) wanted.documentInfo = reworded(info, intent.claim);
+  const incident = (wanted.incidentInfo ?? entity?.aspects.incidentInfo) as { status?: { state: string } } | undefined;
+  if (intent.resolution && incident && incident.status?.state !== "RESOLVED")
+    wanted.incidentInfo = { ...incident, status: intent.resolution };
   if (intent.tags) wanted.globalTags = retagged(entity?.aspects.globalTags, intent.tags);
   const upserts = Object.entries(wanted)
     .filter(([aspect, value]) => value && !holds(entity?.aspects[aspect], value))

@@ -2,6 +2,7 @@ import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
 import { type Check, check, skipped } from "./check.ts";
 import { checkGms, checkPrivileges, judgeVersion } from "./gms-checks.ts";
+import { checkDeletion, checkOwner } from "./ownership-checks.ts";
 import { checkServices } from "./service-checks.ts";
 
 export interface DoctorOptions {
@@ -23,6 +24,8 @@ export async function examine(config: Config, options: DoctorOptions, report: (c
               judgeVersion(await datahub.version()),
             ),
             ...checkPrivileges(datahub, config),
+            checkDeletion(datahub),
+            checkOwner(datahub, config),
           ]
         : [skipped("Privileges", "GMS comes first")];
     for (const pending of [gms, ...catalog, ...services]) report(await pending);

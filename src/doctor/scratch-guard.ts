@@ -1,7 +1,7 @@
 import type { Intent } from "../datahub/intent.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
 import { assertionUrnOf, type Incident, newGuard } from "../incidents/guards/guard.ts";
-import { guardEntry, incidentEntry, runEntry, type ShownIncident } from "../incidents/guards/write-back.ts";
+import { guardEntry, incidentEntry, runEntry } from "../incidents/guards/write-back.ts";
 import type { OutboxEntry } from "../outbox/outbox.ts";
 import { type Scratch, TEXT, TITLE } from "./scratch.ts";
 
@@ -28,11 +28,11 @@ export function guardIntents(scratch: Scratch): Intent[] {
   ]);
 }
 
-/** An open incident and its note, or their resolution on top of what DataHub has `shown`. */
-export function incidentIntents(scratch: Scratch, shown?: ShownIncident): Intent[] {
-  const wording = { summary: TITLE, text: TEXT, resolution: shown ? TEXT : null };
-  const times = { openedAt: Date.now(), resolvedAt: shown ? Date.now() : null };
+/** An open incident and its note, or their resolution. */
+export function incidentIntents(scratch: Scratch, resolved = false): Intent[] {
+  const wording = { summary: TITLE, text: TEXT, resolution: resolved ? TEXT : null };
+  const times = { openedAt: Date.now(), resolvedAt: resolved ? Date.now() : null };
   const unlinked = { signature: "", owed: null, cases: [], subjects: [] };
   const incident: Incident = { number: 1, failureClass: "stale", ...wording, ...times, ...unlinked };
-  return renamed(scratch, [incidentEntry(scratch.entities.source.urn, incident, scratch.actor, shown)]);
+  return renamed(scratch, [incidentEntry(scratch.entities.source.urn, incident, scratch.actor)]);
 }

@@ -2,7 +2,6 @@ import { isEqual } from "es-toolkit";
 import type { Aspects, DocumentInfo } from "../datahub/aspects.ts";
 import { ConflictError } from "../datahub/client.ts";
 import { readResources, scrollResources } from "../datahub/resources.ts";
-import type { ShownIncident } from "../incidents/guards/write-back.ts";
 import { isWithdrawn } from "../memory/memory.ts";
 import { describe } from "../memory/rules/reasons.ts";
 import { loadMemories } from "../memory/store.ts";
@@ -136,9 +135,11 @@ async function resolveIncident(trial: Trial): Promise<string> {
   const { scratch, datahub } = trial;
   const { urn } = scratch.entities.incident;
   await trial.publish(...incidentIntents(scratch));
-  const shown = (await datahub.read([urn], ["incidentInfo"])).get(urn)?.aspects.incidentInfo as ShownIncident;
+  const shown = (await datahub.read([urn], ["incidentInfo"])).get(urn)?.aspects.incidentInfo as {
+    status?: { state?: string };
+  };
   demand(shown?.status?.state === "ACTIVE", "the incident was not stored");
-  await trial.publish(...incidentIntents(scratch, shown));
+  await trial.publish(...incidentIntents(scratch, true));
   return "raised with a note on its table, then resolved";
 }
 
@@ -158,7 +159,7 @@ async function storeResource(trial: Trial): Promise<string> {
   const { id, entities } = trial.scratch;
   await trial.create(entities.resource);
   const stored = (await readResources<{ text: string }>(trial.datahub, RESOURCE_KIND, [id])).get(id);
-  demand(stored?.text === claimOf(trial.scratch).text, "the record came back changed");
+  demand(stored?.body.text === claimOf(trial.scratch).text, "the record came back changed");
   return "stored a record and read it back";
 }
 

@@ -2,16 +2,22 @@ import { retryOnConflict } from "../base/conflict.ts";
 import type { Change, MetricEvent } from "../events/event.ts";
 import { recordMetrics } from "../metrics/judge.ts";
 import { noteOnlineMetrics, readOnlineMetrics } from "../metrics/online-metrics.ts";
+import { METRIC_RECORD, restoreMetrics } from "../metrics/records.ts";
 import { pruneMetrics } from "../metrics/store.ts";
 import type { DIAGNOSIS_OPERATIONS, Input, Output } from "./api.ts";
 import { acceptGuard } from "./guards/accept.ts";
 import { listGuards, removeGuard, watch } from "./guards/commands.ts";
+import type { Guard } from "./guards/guard.ts";
+import { restoreGuards, runLostGuards } from "./guards/records.ts";
 import { runDueGuards, runGuards, scheduleGuards } from "./guards/run.ts";
 import { investigate } from "./investigate.ts";
+import type { InvestigationRecord } from "./investigation.ts";
+import { GUARD_RECORD, INVESTIGATION_RECORD } from "./record-shapes.ts";
+import { restoreRecords } from "./records.ts";
 import { replay } from "./replay.ts";
 import { diagnoseOnRequest } from "./request.ts";
 import type { IncidentServices } from "./services.ts";
-import { pruneInvestigations, sweepIncidents } from "./sweep.ts";
+import { catchUpIncidents, pruneInvestigations, sweepIncidents } from "./sweep.ts";
 import { judgeModel } from "./triggers.ts";
 import { explainDiagnosis, listDiagnoses, metricPoints } from "./views.ts";
 
@@ -30,6 +36,7 @@ export interface Incidents extends Calls {
   runDueGuards(tables: string[]): Promise<void>;
   /** Runs guards whether or not they are due. */
   runGuards(tables: string[]): Promise<void>;
+  catchUp(signal: AbortSignal): Promise<void>;
   sweep(signal: AbortSignal): Promise<void>;
   pruneHistory(before: Date): Promise<void>;
 }
@@ -46,6 +53,17 @@ function withStartFlag<Rest extends unknown[]>(
 }
 
 export function createIncidents(services: IncidentServices): Incidents {
+  const { records } = services.outbox;
+  records.register<Guard>("guard", {
+    shape: GUARD_RECORD,
+    restore: (found) => restoreGuards(services, found),
+    onLost: (keys) => runLostGuards(services, keys),
+  });
+  records.register<InvestigationRecord>("case", {
+    shape: INVESTIGATION_RECORD,
+    restore: (found) => restoreRecords(services, found),
+  });
+  records.register("metrics", { shape: METRIC_RECORD, restore: (found) => restoreMetrics(services, found) });
   return {
     diagnoses: (input) => listDiagnoses(services, input),
     explainDiagnosis: (input) => explainDiagnosis(services, input),
@@ -64,6 +82,7 @@ export function createIncidents(services: IncidentServices): Incidents {
     scheduleGuards: withStartFlag((atStart) => scheduleGuards(services, atStart)),
     runDueGuards: (tables) => runDueGuards(services, tables),
     runGuards: (tables) => runGuards(services, tables),
+    catchUp: (signal) => catchUpIncidents(services, signal),
     sweep: withStartFlag((atStart, signal: AbortSignal) => sweepIncidents(services, atStart, signal)),
     pruneHistory: (before) => pruneMetrics(services.ledger, before).then(() => pruneInvestigations(services, before)),
   };

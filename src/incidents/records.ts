@@ -1,12 +1,14 @@
 import { isEqual, omit } from "es-toolkit";
-import { readResources, resourceIntent } from "../datahub/resources.ts";
+import { type Resource, readResources, resourceIntent } from "../datahub/resources.ts";
 import type { HopEvidence } from "../diagnosis/diagnosis.ts";
 import { withoutRecomputedFigures } from "../diagnosis/shareable.ts";
+import type { Sql } from "../ledger/ledger.ts";
 import type { OutboxEntry } from "../outbox/outbox.ts";
 import { fromRecord, type Investigation, type InvestigationRecord, type Outcome } from "./investigation.ts";
 import { transition } from "./lifecycle.ts";
 import type { LifecycleEvent } from "./lifecycle-events.ts";
 import { type LockedSql, withIncidentLock } from "./lock.ts";
+import { INVESTIGATION_RECORD } from "./record-shapes.ts";
 import { tellingFirst } from "./rows.ts";
 import { type IncidentServices, QUEUES } from "./services.ts";
 import { unknownInvestigations, upsertInvestigation } from "./store.ts";
@@ -77,29 +79,44 @@ export async function applyEvents(
   return after;
 }
 
-/** Adds those of some records from DataHub that the ledger lacks, and resumes their diagnoses. */
-export async function restoreRecords(services: IncidentServices, records: InvestigationRecord[]): Promise<void> {
-  const { ledger, reports, work } = services;
-  const ids = records.map(({ id }) => id);
-  const among = (lacking: string[]): Investigation[] =>
-    records.filter(({ id }) => lacking.includes(id)).map(fromRecord);
-  const lost = among(await unknownInvestigations(ledger, ids));
-  if (lost.length === 0) return;
+/** Takes in those of some records from DataHub that the ledger lacks or has older, and resumes their diagnoses. */
+export async function restoreRecords(
+  services: IncidentServices,
+  records: Resource<InvestigationRecord>[],
+): Promise<void> {
+  const { ledger, reports, work, outbox } = services;
+  const wanted = async (sql: Sql): Promise<typeof records> => {
+    const unknown = await unknownInvestigations(
+      sql,
+      records.map(({ id }) => id),
+    );
+    const newer = await outbox.records.newerAmong(sql, records);
+    return records.filter((record) => unknown.includes(record.id) || newer.includes(record));
+  };
+  const found = await wanted(ledger);
+  if (found.length === 0) return;
   // A report can be withdrawn only once the ledger has it back too.
-  await reports.followDocuments(lost.flatMap(({ outcome }) => outcome?.reportUrn ?? []));
+  await reports.followDocuments(found.flatMap(({ body }) => body.outcome?.reportUrn ?? []));
   await withIncidentLock(ledger, async (sql) => {
-    for (const investigation of among(await unknownInvestigations(sql, ids))) {
+    const taken = await wanted(sql);
+    for (const investigation of taken.map(({ body }) => fromRecord(body))) {
       const { id, moments, recheckAt } = investigation;
       await saveInvestigation(services, sql, investigation);
       if (moments.length > 0 || recheckAt !== null) await work.mark(sql, QUEUES.diagnose, [id]);
     }
+    await outbox.records.accept(sql, taken, ({ urn }) => urn);
   });
+}
+
+/** Reads the records of some investigations, and takes in those that the ledger lacks or has older. */
+export async function refreshInvestigations(services: IncidentServices, ids: string[]): Promise<void> {
+  if (ids.length === 0) return;
+  const parsing = { shape: INVESTIGATION_RECORD, log: services.log };
+  const records = await readResources<InvestigationRecord>(services.datahub, "case", ids, parsing);
+  await restoreRecords(services, [...records.values()]);
 }
 
 /** Takes back any of these investigations that only DataHub has, so that a lost ledger never repeats one. */
 export async function restoreInvestigations(services: IncidentServices, ids: string[]): Promise<void> {
-  const missing = await unknownInvestigations(services.ledger, ids);
-  if (missing.length === 0) return;
-  const records = await readResources<InvestigationRecord>(services.datahub, "case", missing);
-  await restoreRecords(services, [...records.values()]);
+  await refreshInvestigations(services, await unknownInvestigations(services.ledger, ids));
 }

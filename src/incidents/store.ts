@@ -132,9 +132,16 @@ export function orphanedReports(sql: Sql, urns: string[]): Promise<string[]> {
   return selectKeys(sql, query, [urns]);
 }
 
-/** Whether the ledger was created within the last day, and so may be replacing one that was lost. */
+/** Whether the ledger was created, or found to be behind DataHub, within the last day. It may then lack some records. */
 export async function isNewLedger(sql: Sql): Promise<boolean> {
-  return (await sql.query("select from migrations having min(applied_at) > now() - interval '1 day'")).length > 0;
+  const query = `select from migrations having min(applied_at) > now() - interval '1 day'
+    union all select from takeovers where at > now() - interval '1 day'`;
+  return (await sql.query(query)).length > 0;
+}
+
+/** The tables whose guards have not been removed. */
+export function guardedTables(sql: Sql): Promise<string[]> {
+  return selectKeys(sql, "select urn as key from guards where state <> 'removed'");
 }
 
 const SCHEDULE = `case when ran_at is not null

@@ -1,15 +1,24 @@
-import { chunk } from "es-toolkit";
-import { scrollResources } from "../datahub/resources.ts";
+import { chunk, range } from "es-toolkit";
+import { type Resource, scrollResources } from "../datahub/resources.ts";
+import { upgradeOnce } from "../ledger/upgrades.ts";
 import { JUDGE_METRICS } from "../metrics/judge.ts";
 import { unjudgedModels } from "../metrics/store.ts";
-import type { Guard } from "./guards/guard.ts";
+import { type Guard, openIncidentOf } from "./guards/guard.ts";
 import { restoreGuards } from "./guards/records.ts";
+import { noteUrnOf } from "./guards/write-back.ts";
 import type { InvestigationRecord } from "./investigation.ts";
 import { transition } from "./lifecycle.ts";
 import type { LifecycleEvent } from "./lifecycle-events.ts";
 import { withIncidentLock } from "./lock.ts";
 import { pruneProfiles } from "./profile-store.ts";
-import { applyEvents, investigationEntry, restoreRecords, saveInvestigation } from "./records.ts";
+import { GUARD_RECORD, INVESTIGATION_RECORD } from "./record-shapes.ts";
+import {
+  applyEvents,
+  investigationEntry,
+  refreshInvestigations,
+  restoreRecords,
+  saveInvestigation,
+} from "./records.ts";
 import { type IncidentServices, QUEUES } from "./services.ts";
 import * as store from "./store.ts";
 
@@ -18,19 +27,48 @@ import * as store from "./store.ts";
 /** Investigations in one transaction, so that the incident lock is never held for long. */
 const PAGE = 20;
 
-async function restoreFromDataHub(services: IncidentServices, signal: AbortSignal): Promise<void> {
-  const { datahub, ledger, config } = services;
-  for await (const page of scrollResources<Guard>(datahub, "guard")) {
+async function restoreAllGuards(services: IncidentServices, signal: AbortSignal): Promise<void> {
+  const { datahub, log } = services;
+  for await (const page of scrollResources<Guard>(datahub, "guard", { shape: GUARD_RECORD, log })) {
     signal.throwIfAborted();
     await restoreGuards(services, [...page.values()]);
   }
+}
+
+/** What a ledger that is behind DataHub must take in before any job runs, apart from the records that it knows. */
+export async function catchUpIncidents(services: IncidentServices, signal: AbortSignal): Promise<void> {
+  await restoreAllGuards(services, signal);
+  // An investigation has no record until its verdict, which may have come after the backup.
+  await refreshInvestigations(services, await store.unfinishedInvestigations(services.ledger));
+}
+
+async function restoreFromDataHub(services: IncidentServices, signal: AbortSignal): Promise<void> {
+  const { datahub, ledger, config, log } = services;
+  await restoreAllGuards(services, signal);
   // An older ledger lacks only the investigations that it has pruned, and must not take those back.
   if (!(await store.isNewLedger(ledger))) return;
-  for await (const page of scrollResources<InvestigationRecord>(datahub, "case")) {
+  const parsing = { shape: INVESTIGATION_RECORD, log };
+  for await (const page of scrollResources<InvestigationRecord>(datahub, "case", parsing)) {
     signal.throwIfAborted();
-    const isRetained = ({ outcome }: InvestigationRecord): boolean =>
-      (outcome?.diagnosedAt ?? 0) > Date.now() - config.retention;
+    const isRetained = ({ body }: Resource<InvestigationRecord>): boolean =>
+      (body.outcome?.diagnosedAt ?? 0) > Date.now() - config.retention;
     await restoreRecords(services, [...page.values()].filter(isRetained));
+  }
+}
+
+/** Version 0.1.0 left the notes of resolved incidents in DataHub's list of posts. */
+async function deleteResolvedNotes({ datahub, ledger, outbox }: IncidentServices): Promise<void> {
+  for await (const page of scrollResources<Guard>(datahub, "guard", { shape: GUARD_RECORD })) {
+    const notes = [...page.values()].flatMap(({ body }) => {
+      const resolved = (body.incident?.number ?? 0) - (openIncidentOf(body) ? 1 : 0);
+      return range(resolved).map((n) => noteUrnOf(body.tableUrn, n + 1));
+    });
+    const entries = [...(await datahub.read(notes, [])).keys()].map((urn) => ({
+      key: urn,
+      kept: false,
+      intents: [{ urn, create: "never" as const, remove: true }],
+    }));
+    await ledger.transaction((sql) => outbox.stage(sql, entries));
   }
 }
 
@@ -38,6 +76,7 @@ async function restoreFromDataHub(services: IncidentServices, signal: AbortSigna
 export async function sweepIncidents(services: IncidentServices, atStart: boolean, signal: AbortSignal): Promise<void> {
   const { ledger, work, config } = services;
   await restoreFromDataHub(services, signal);
+  await upgradeOnce(ledger, "delete-resolved-notes", () => deleteResolvedNotes(services));
   const swept: LifecycleEvent = { type: "swept", atStart, recentSince: Date.now() - config.diagnosis.recent };
   for (const page of chunk(await store.investigationsToSweep(ledger), PAGE)) {
     signal.throwIfAborted();

@@ -6,9 +6,10 @@ import notices from "./migrations/003-notices.ts";
 import diagnoses from "./migrations/004-diagnoses.ts";
 import schedules from "./migrations/005-schedules.ts";
 import profiles from "./migrations/006-profiles.ts";
+import records from "./migrations/007-records.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
-const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules, profiles];
+const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules, profiles, records];
 
 /** Brings the schema up to date. Call it in a transaction: replicas that start together then take turns. */
 export async function migrate(sql: Sql): Promise<void> {

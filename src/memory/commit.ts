@@ -42,8 +42,9 @@ const HOW: Partial<Record<Action, (by: string) => string>> = {
   edited: () => "Its text was edited, which makes it a new claim.",
 };
 
-function changedStatus({ before, memory }: Change): boolean {
-  return before !== undefined && before.transitions !== memory.transitions;
+/** A record from DataHub has had its audits and notices already. */
+function changedStatus({ before, memory, action }: Change): boolean {
+  return action !== "rebuilt" && before !== undefined && before.transitions !== memory.transitions;
 }
 
 function historyOf(change: Change): HistoryEntry {
@@ -111,7 +112,9 @@ async function followThrough(services: Services, sql: Sql, changes: Change[], op
       !before || !isEqual([before.dependsOn, watchedBy(before)], [memory.dependsOn, watchedBy(memory)]),
   );
   await replaceWatches(sql, rewatched);
-  const readopted = changes.flatMap(({ action, memory }) => (action === "adopted" ? memory.urn : []));
+  const readopted = changes.flatMap(({ action, memory }) =>
+    action === "adopted" || action === "rebuilt" ? memory.urn : [],
+  );
   if (readopted.length > 0) await sql.query("delete from forgotten where urn = any ($1)", [readopted]);
   await sql.query(
     `insert into memory_history (memory, at, body)
@@ -192,7 +195,8 @@ export async function commit(
   for (const revision of revisions.filter(({ memory }) => taken.has(memory.urn))) {
     const before = revision.stored?.memory;
     const material = !before || differsMaterially(before, revision.memory);
-    const memory = before && material ? stamped(before, revision.memory, now) : revision.memory;
+    const isVerdict = before && material && revision.action !== "rebuilt";
+    const memory = isVerdict ? stamped(before, revision.memory, now) : revision.memory;
     saved.set(memory.urn, memory);
     if (material) changes.push({ ...revision, before, memory });
     if (before && (material || !isEqual(before.baseline, memory.baseline))) updates.push(memory);

@@ -7,11 +7,9 @@ import type { Revision } from "./commit.ts";
 import { requireDependencies } from "./dependencies.ts";
 import { type Memory, memoryStatus, type Stored } from "./memory.ts";
 import { retryRaces, saveAndPublish } from "./record.ts";
-import { unindex } from "./search.ts";
-import { allDependencies, loadMemories, markForgotten, type Revisions, revisionsOf, watchersOf } from "./store.ts";
+import { allDependencies, loadMemories, type Revisions, revisionsOf, watchersOf } from "./store.ts";
 import { Validation } from "./validation.ts";
 import { requireMemory, summaryOf } from "./views.ts";
-import { forgettingEntry } from "./write-back.ts";
 
 // What people can decide about a memory.
 
@@ -100,20 +98,6 @@ export async function restoreReturned(
     restored.push(...page);
   }
   return { restored: restored.map(summaryOf) };
-}
-
-export async function forget(services: Services, { urn }: Input<"forget">): Promise<Output<"forget">> {
-  const { ledger, outbox } = services;
-  await ledger.transaction(async (sql) => {
-    await sql.query("select from memories where urn = $1 for update", [urn]);
-    const { memory } = await requireMemory(sql, urn);
-    await unindex(sql, [urn]);
-    await sql.query("delete from memories where urn = $1", [urn]);
-    await markForgotten(sql, [urn]);
-    await outbox.stage(sql, [forgettingEntry(memory, Date.now())]);
-  });
-  await outbox.publishNow([urn]);
-  return { urn };
 }
 
 async function* selection({ ledger }: Services, { urns, asset }: Input<"validate">): AsyncGenerator<Revisions> {

@@ -25,7 +25,7 @@ const stateOf = (info: DocumentInfo): Memory["document"] =>
   info.status.state === "PUBLISHED" ? "published" : "unpublished";
 const assetsOf = (info: DocumentInfo | undefined): string[] => info?.relatedAssets?.map(({ asset }) => asset) ?? [];
 
-/** A memory as its document now stands, or "edited" if that is a new claim. `created`: the outbox has written it. */
+/** A memory as its document now stands, or "edited" if that is a new claim. `created`: it was written, and not lost since. */
 export function withDocument(memory: Memory, entity: Entity | undefined, created: boolean): Memory | "edited" {
   if (!entity && !created) return memory;
   const info = isLive(entity) ? entity.aspects.documentInfo : undefined;
@@ -96,7 +96,6 @@ async function adoptable(
   const urns = strangers.map(({ urn }) => urn);
   if (urns.length === 0) return [];
   const rebuilt = await rebuild(services, urns);
-  await services.work.mark(services.ledger, QUEUES.documents, rebuilt);
   const forgotten = await forgottenAmong(services.ledger, urns);
   return strangers.flatMap((entity) => {
     const rule = forgotten.has(entity.urn) ? undefined : ruleFor(entity, services.config.memories.adopt);
@@ -117,11 +116,20 @@ async function followPage(services: Services, urns: string[]): Promise<void> {
     states,
   );
 
+  // A document that is gone or says something else may show that DataHub or the ledger was set back, not what a person did.
+  const unexpected = known.filter(
+    ({ memory }) => !entities.has(memory.urn) || withDocument(memory, entities.get(memory.urn), true) === "edited",
+  );
+  await outbox.records.verify(unexpected.map(({ memory }) => memory.urn));
+  const lost = await outbox.records.lostSince([...knownUrns]);
+  await work.mark(ledger, QUEUES.recheck, lost.keys());
+
   const moved: Revision[] = [];
   const edits: [Stored, DocumentInfo][] = [];
   for (const stored of known) {
     const { urn, title, document } = stored.memory;
-    const memory = withDocument(stored.memory, entities.get(urn), states.get(urn)?.published ?? true);
+    const created = !lost.has(urn) && (states.get(urn)?.published ?? true);
+    const memory = withDocument(stored.memory, entities.get(urn), created);
     if (memory === "edited") edits.push([stored, entities.get(urn)?.aspects.documentInfo as DocumentInfo]);
     else if (memory.title !== title || memory.document !== document)
       moved.push({ stored, memory, action: "document-changed" });
@@ -154,7 +162,7 @@ async function followPage(services: Services, urns: string[]): Promise<void> {
       );
     });
   }
-  await outbox.repair([...knownUrns].filter((urn) => states.get(urn)?.published));
+  await outbox.repair([...knownUrns].filter((urn) => states.get(urn)?.published && !lost.has(urn)));
 }
 
 /** Brings the ledger in step with some documents: edits, deletions and adoptions. Then repairs what Vigil shows on them. */

@@ -5,9 +5,12 @@ import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, MEMORY_OPERATIONS, Output } from "./api.ts";
 import type { Doubt } from "./assess.ts";
-import { confirm, forget, restore, restoreReturned, validate } from "./decisions.ts";
+import { confirm, restore, restoreReturned, validate } from "./decisions.ts";
 import { adopt, followDocuments } from "./documents.ts";
+import { forget } from "./forget.ts";
 import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
+import { QUEUES } from "./memory.ts";
+import { MEMORY_RECORD, type MemoryRecord, restoreMemories } from "./rebuild.ts";
 import { recall } from "./recall.ts";
 import { prepareReport, type Report, record } from "./record.ts";
 import { revisionsOf, standingReports, watchedAmong } from "./store.ts";
@@ -56,7 +59,12 @@ async function concernedBy({ ledger }: Services, changes: Change[]): Promise<str
 }
 
 export function createMemories(services: Services): Memories {
-  const { ledger } = services;
+  const { ledger, outbox, work } = services;
+  outbox.records.register<MemoryRecord>("memory", {
+    shape: MEMORY_RECORD,
+    restore: (records) => restoreMemories(services, records),
+    onLost: (urns) => work.mark(ledger, QUEUES.recheck, urns),
+  });
   return {
     record: (input) => record(services, input),
     recall: (input) => recall(services, input),

@@ -1,11 +1,13 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError, messageOf } from "../base/errors.ts";
+import { wordingOf } from "../datahub/intent.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import { differsMaterially } from "./assess.ts";
 import { withDocument } from "./documents.ts";
-import { isServable, type Memory, QUEUES, watchedBy } from "./memory.ts";
+import { isAwaitingCatalog } from "./lost.ts";
+import { isServable, isWithdrawn, type Memory, QUEUES, watchedBy } from "./memory.ts";
 import { meaningfulAspectsOf } from "./rules/snapshot.ts";
 import { search } from "./search.ts";
 import { Validation } from "./validation.ts";
@@ -14,15 +16,32 @@ import { viewOf } from "./views.ts";
 /** An agent is waiting, so a GMS that hangs is given up on long before the usual timeout. */
 const CHECK_TIMEOUT_MS = 3000;
 
-/** A hit as DataHub says it is now. `edited`: its document says something else, which has not been judged yet. */
+const MARK_TIMEOUT_MS = 500;
+
+/** Why a hit is withheld, where its own findings do not say. */
+const OBSTACLES = {
+  edited: "Its text has just been edited, and Vigil has yet to read it: ask again in a moment.",
+  newer: "DataHub has a later verdict on it, which Vigil has yet to read: ask again in a moment.",
+  lost: "DataHub has been rebuilt and does not yet have what it rests on. It returns when that is ingested again.",
+};
+
+/** A hit as DataHub says it is now. */
 interface Hit {
   memory: Memory;
-  edited?: boolean;
+  obstacle?: keyof typeof OBSTACLES;
 }
 
-/** Judges the hits from one batched read, without saving anything. What has changed is left for the jobs to save. */
-async function check(services: Services, memories: Memory[]): Promise<{ hits: Hit[]; problem?: unknown }> {
-  const { datahub, outbox, work, ledger } = services;
+/** `behind` lists the memories whose saved state is out of date. */
+interface Checked {
+  hits: Hit[];
+  behind: string[];
+  problem?: unknown;
+}
+
+/** Judges the hits from one batched read. It writes nothing, so it works on a ledger that is read-only. */
+async function check(services: Services, memories: Memory[]): Promise<Checked> {
+  const { datahub, outbox } = services;
+  const signal = AbortSignal.timeout(CHECK_TIMEOUT_MS);
   const documents = new Set(memories.map(({ urn }) => urn));
   // Nothing in the catalog can lift a lasting expiry, so only its document is read.
   const open = memories.filter(({ findings }) => !findings[0]?.lasting);
@@ -30,33 +49,52 @@ async function check(services: Services, memories: Memory[]): Promise<{ hits: Hi
   const aspectsOf = (urn: string): string[] =>
     documents.has(urn) ? ["documentInfo", ...meaningfulAspectsOf(urn)] : meaningfulAspectsOf(urn);
   const states = await outbox.states([...documents]);
-  const entities = await datahub.read([...watched, ...documents], aspectsOf, AbortSignal.timeout(CHECK_TIMEOUT_MS));
+  const entities = await datahub.read([...watched, ...documents], aspectsOf, signal);
   const validation = new Validation(services, "known");
   validation.survey.see(watched, entities);
   const verdicts = new Map((await validation.judge(open)).map((memory) => [memory.urn, memory]));
-  const hits = memories.map((saved): Hit => {
-    const judged = verdicts.get(saved.urn) ?? saved;
-    const memory = withDocument(judged, entities.get(judged.urn), states.get(judged.urn)?.published ?? true);
-    return memory === "edited" ? { memory: judged, edited: true } : { memory };
+  // Only a document that is missing, or withdrawn against the ledger's word, costs a second read.
+  const unexpected = memories.filter((memory) => {
+    const info = entities.get(memory.urn)?.aspects.documentInfo;
+    return info ? !isWithdrawn(memory) && wordingOf(info, memory) === "notice" : memory.document !== "deleted";
   });
-  const behind = hits.filter(({ memory, edited }, at) => edited || differsMaterially(memories[at] as Memory, memory));
-  for (const queue of [QUEUES.recheck, QUEUES.documents])
-    await work.mark(
-      ledger,
-      queue,
-      behind.map(({ memory }) => memory.urn),
-    );
-  return { hits, problem: validation.failure };
+  const records = await outbox.records.compare(
+    unexpected.map(({ urn }) => urn),
+    signal,
+  );
+  const hits = memories.map((saved): Hit => {
+    const { urn } = saved;
+    const [judged, record] = [verdicts.get(urn) ?? saved, records.get(urn)];
+    const memory = withDocument(judged, entities.get(urn), record !== "lost" && (states.get(urn)?.published ?? true));
+    if (memory === "edited") return { memory: judged, obstacle: "edited" };
+    if (record === "newer") return { memory, obstacle: "newer" };
+    const waits = record === "lost" && !isServable(memory) && isAwaitingCatalog(saved, memory, validation.survey.world);
+    return waits ? { memory, obstacle: "lost" } : { memory };
+  });
+  const behind = hits
+    .filter(
+      ({ memory, obstacle }, at) =>
+        obstacle || records.has(memory.urn) || differsMaterially(memories[at] as Memory, memory),
+    )
+    .map(({ memory }) => memory.urn);
+  return { hits, behind, problem: validation.failure };
 }
 
-function withholding({ memory, edited }: Hit): Output<"recall">["withheld"][number] {
+/** Leaves what has changed for the jobs to save. The answer stands without this: events and the sweep find it too. */
+async function markBehind({ work, ledger, log }: Services, urns: string[]): Promise<void> {
+  if (urns.length === 0) return;
+  const marks = Promise.all([QUEUES.recheck, QUEUES.documents].map((queue) => work.mark(ledger, queue, urns)));
+  await pTimeout(marks, { milliseconds: MARK_TIMEOUT_MS, message: false }).catch((err: unknown) =>
+    log.warn({ err, urn: urns[0] }, "recall found a change that the ledger cannot take now"),
+  );
+}
+
+function withholding({ memory, obstacle }: Hit): Output<"recall">["withheld"][number] {
   const { urn, status, reason, escalateTo, supersededBy, dependsOn } = viewOf(memory);
-  const otherwise = edited
-    ? "Its text has just been edited, and Vigil has yet to read it: ask again in a moment."
-    : "It is unpublished in DataHub.";
+  const own = status === "EXPIRED" ? reason : "It is unpublished in DataHub.";
   return {
     urn,
-    reason: status === "EXPIRED" && !edited ? reason : otherwise,
+    reason: obstacle ? OBSTACLES[obstacle] : own,
     escalateTo,
     supersededBy,
     rederiveFrom: dependsOn,
@@ -76,19 +114,21 @@ export async function recall(services: Services, { q, asset, limit }: Input<"rec
   const question = q?.trim() || undefined;
   if (!question && !asset) throw new InputError("give a question (q), an asset, or both");
   const found = (await search(services.ledger, question, asset, limit)).map(({ memory }) => memory);
-  const unchecked = (problem?: unknown): Awaited<ReturnType<typeof check>> => ({
+  const unchecked = (problem?: unknown): Checked => ({
+    behind: [],
     hits: found.map((memory) => ({ memory })),
     problem,
   });
-  const { hits, problem } =
+  const { hits, behind, problem } =
     found.length === 0
       ? unchecked()
       : await pTimeout(check(services, found), {
           milliseconds: CHECK_TIMEOUT_MS + 500,
           message: "GMS did not answer in time",
         }).catch(unchecked);
+  await markBehind(services, behind);
   const present = hits.filter(({ memory }) => memory.document !== "deleted");
-  const served = (hit: Hit): boolean => isServable(hit.memory) && !hit.edited;
+  const served = (hit: Hit): boolean => isServable(hit.memory) && !hit.obstacle;
   return {
     verified: problem === undefined,
     warning:

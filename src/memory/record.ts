@@ -1,5 +1,6 @@
 import { digest } from "../base/digest.ts";
 import { InputError, UnavailableError } from "../base/errors.ts";
+import { resourceUrn } from "../datahub/resources.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, Output } from "./api.ts";
@@ -8,7 +9,7 @@ import { requireDependencies } from "./dependencies.ts";
 import { claimOf, type Memory, memoryStatus, newMemory, type Stored, withdrawal } from "./memory.ts";
 import { rebuild } from "./rebuild.ts";
 import { worstFirst } from "./rules/finding.ts";
-import { revisionsOf } from "./store.ts";
+import { forgottenAmong, revisionsOf } from "./store.ts";
 import { Validation } from "./validation.ts";
 import { requireMemory, summaryOf, viewOf } from "./views.ts";
 
@@ -67,7 +68,8 @@ async function freeUrn(services: Services, claim: string): Promise<string> {
       [urn],
     );
     if (taken.length > 0) continue;
-    if ((await services.datahub.read([urn], [])).size === 0) return urn;
+    // A forgotten memory has no document, only a tombstone.
+    if ((await services.datahub.read([urn, resourceUrn("memory", digest(urn))], [])).size === 0) return urn;
     // DataHub has it and the ledger does not, so the ledger was lost. Recording afresh would undo its verdict.
     if ((await rebuild(services, [urn])).size > 0) throw new RaceError();
   }
@@ -122,13 +124,14 @@ export interface Report extends Pick<Memory, "urn" | "title" | "text" | "depends
 
 /**
  * Reads what a diagnosis report rests on, leaving out anything that DataHub lacks. The function returned saves it as a
- * memory in the caller's transaction, and does nothing if its URN is already one.
+ * memory in the caller's transaction, and does nothing if its URN is already one or has been forgotten.
  */
 export async function prepareReport(
   services: Services,
   { incidents, ...report }: Report,
 ): Promise<(sql: Sql) => Promise<void>> {
-  if ((await revisionsOf(services.ledger, [report.urn])).size > 0) return async () => {};
+  const known = await Promise.all([revisionsOf, forgottenAmong].map((among) => among(services.ledger, [report.urn])));
+  if (known.some(({ size }) => size > 0)) return async () => {};
   const validation = new Validation(services, "retrace");
   await validation.survey.read(report.dependsOn);
   const dependsOn = [...new Set(report.dependsOn)]

@@ -24,6 +24,14 @@ export async function unindex(sql: Sql, urns: string[]): Promise<void> {
   );
 }
 
+/** Deletes memories with their history, and the words that no other memory holds. */
+export async function deleteMemories(sql: Sql, urns: string[]): Promise<void> {
+  if (urns.length === 0) return;
+  await unindex(sql, urns);
+  await sql.query("delete from memories where urn = any ($1)", [urns]);
+  await sql.query("delete from word_counts where memories <= 0");
+}
+
 export async function index(sql: Sql, memories: Memory[]): Promise<void> {
   if (memories.length === 0) return;
   const rows = memories.map((memory) => ({

@@ -152,6 +152,23 @@ export async function markForgotten(sql: Sql, urns: string[]): Promise<void> {
     await sql.query("insert into forgotten select unnest($1::text[]) on conflict do nothing", [urns]);
 }
 
+/** Pages through the documents that Vigil has been told to forget. */
+export async function* allForgotten(sql: Sql, size: number): AsyncGenerator<string[]> {
+  const query = "select urn from forgotten where urn > $1 order by urn limit $2";
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const page: string[] = (await sql.query<{ urn: string }>(query, [after, size])).map(({ urn }) => urn);
+    if (page.length > 0) yield page;
+    after = page[size - 1];
+  }
+}
+
+/** Loads memories, and keeps others from saving them until the transaction ends. */
+export function lockMemories(sql: Sql, urns: string[]): Promise<Stored[]> {
+  return sql.query("select body as memory, revision from memories where urn = any ($1) order by urn for update", [
+    urns,
+  ]);
+}
+
 /** The diagnosis reports from before some time that have not expired. */
 export async function standingReports(sql: Sql, before: Date): Promise<string[]> {
   const rows = await sql.query<{ urn: string }>(

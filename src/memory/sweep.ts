@@ -1,17 +1,34 @@
 import type { Services } from "../jobs/services.ts";
+import { upgradeOnce } from "../ledger/upgrades.ts";
 import { followDocuments } from "./documents.ts";
+import { repairTombstones } from "./forget.ts";
 import { QUEUES } from "./memory.ts";
 import { allDependencies, revisionsOf, watchersOf } from "./store.ts";
 import { Validation } from "./validation.ts";
-import { AUDIT_PREFIX } from "./write-back.ts";
+import { AUDIT_PREFIX, assetLinks } from "./write-back.ts";
 
 const PAGE = 5000;
+
+/** Version 0.1.0 related its audits to assets. This moves each relation to a link in the audit's text. */
+async function detachAudits({ datahub, outbox, ledger }: Services, signal: AbortSignal): Promise<void> {
+  for await (const page of datahub.scroll("document", ["documentInfo"])) {
+    signal.throwIfAborted();
+    const entries = page.flatMap(({ urn, aspects: { documentInfo: info } }) => {
+      if (!urn.startsWith(AUDIT_PREFIX) || !info?.relatedAssets?.length) return [];
+      const text = `${info.contents.text}\n\n${assetLinks(info.relatedAssets.map(({ asset }) => asset))}`;
+      const documentInfo = { ...info, contents: { ...info.contents, text }, relatedAssets: [] };
+      return { key: urn, kept: false, intents: [{ urn, create: "never" as const, aspects: { documentInfo } }] };
+    });
+    await ledger.transaction((sql) => outbox.stage(sql, entries));
+  }
+}
 
 /**
  * Makes every memory due for a check, by dependency so that those on one table share its read. Then lists DataHub's
  * documents for any that the ledger does not know, which are to be adopted or, if the ledger was lost, rebuilt.
  */
-export async function startSweep({ ledger, work, datahub }: Services, signal: AbortSignal): Promise<void> {
+export async function startSweep(services: Services, signal: AbortSignal): Promise<void> {
+  const { ledger, work, datahub } = services;
   for await (const page of allDependencies(ledger, PAGE)) {
     await work.mark(ledger, QUEUES.sweep, page);
   }
@@ -26,6 +43,8 @@ export async function startSweep({ ledger, work, datahub }: Services, signal: Ab
       urns.filter((urn) => !known.has(urn)),
     );
   }
+  await repairTombstones(services, signal);
+  await upgradeOnce(ledger, "detach-audits", () => detachAudits(services, signal));
 }
 
 /** Checks the memories that depend on some entities, and their documents, relying on no event having come. */

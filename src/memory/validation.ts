@@ -3,6 +3,7 @@ import { entityOf, entityTypeOf } from "../datahub/urn.ts";
 import type { Services } from "../jobs/services.ts";
 import { assess, type Facts, judged } from "./assess.ts";
 import { type CommitOptions, commit } from "./commit.ts";
+import { triageLost } from "./lost.ts";
 import { type Memory, QUEUES, type Stored, watchedBy } from "./memory.ts";
 import { dependencyOf } from "./rules/reach.ts";
 import { SchemaHistory } from "./schema-history.ts";
@@ -72,24 +73,30 @@ export class Validation implements CommitOptions {
 
   /** Judges memories a page at a time, and saves the verdicts unless it is a dry run. */
   async run(read: Revisions, { dryRun = false, onVerdict }: RunOptions = {}): Promise<void> {
-    const { ledger, work } = this.#services;
+    const { ledger, work, outbox } = this.#services;
     for (const urns of chunk([...read.keys()], MEMORIES_PER_TRANSACTION)) {
       const loaded = await loadMemories(ledger, urns);
       const before = loaded.map(({ memory }) => memory);
       const after = await this.judge(before);
       for (const [at, memory] of after.entries()) onVerdict?.(before[at] as Memory, memory);
       if (dryRun) continue;
+      const { waiting, returning } = await triageLost(this.#services, before, after, this.survey.world);
       // The survey may be older than a memory loaded just now, so each is held to its revision from before any read.
       const revisions = after.map((memory, at) => {
         const stored: Stored = { memory: before[at] as Memory, revision: read.get(memory.urn) ?? 0 };
         return { stored, memory, action: "validated" as const };
       });
+      const due = revisions.filter(({ memory }) => !waiting.has(memory.urn));
       await ledger.transaction(async (sql) => {
-        const saved = await commit(this.#services, sql, revisions, this);
+        const saved = await commit(this.#services, sql, due, this);
+        await outbox.recreate(
+          sql,
+          returning.filter((urn) => saved.has(urn)),
+        );
         await work.mark(
           sql,
           QUEUES.recheck,
-          before.map(({ urn }) => urn).filter((urn) => !saved.has(urn)),
+          due.map(({ memory }) => memory.urn).filter((urn) => !saved.has(urn)),
         );
       });
     }

@@ -1,6 +1,8 @@
+import { uniq } from "es-toolkit";
 import { digest } from "../base/digest.ts";
 import { documentAspects, escapeMarkdown } from "../datahub/documents.ts";
 import type { Intent, Wording } from "../datahub/intent.ts";
+import { pageOf } from "../datahub/pages.ts";
 import { resourceIntent } from "../datahub/resources.ts";
 import { entityOf, nameOf } from "../datahub/urn.ts";
 import { PROPERTIES, TAGS } from "../datahub/vocabulary.ts";
@@ -16,6 +18,8 @@ export const AUDIT_PREFIX = "urn:li:document:vigil-audit-";
 export interface Tombstone {
   urn: string;
   forgotten: true;
+  /** The memory's earlier versions are gone too. Version 0.1.0 left them in DataHub. */
+  erased?: true;
 }
 
 /** Reasons quote the catalog, and must stay well inside the 32,766 bytes that DataHub can index. */
@@ -74,21 +78,50 @@ export function memoryEntry(memory: Memory): OutboxEntry {
   return { key: urn, kept: true, intents: memory.document === "deleted" ? [record] : [record, document] };
 }
 
-/** Takes Vigil's marks off a document. One that Vigil wrote is also emptied and soft-deleted; an adopted one gets its text back. */
-export function forgettingEntry(memory: Memory, now: number): OutboxEntry {
-  const { urn } = memory;
-  const ours = memory.origin !== "adopted";
-  const notice = { title: "Forgotten", text: `This memory was removed on ${dated(now)}.` };
+/** Whether Vigil created the document, and so may delete it. */
+export function isOwnDocument(urn: string): boolean {
+  return /^urn:li:document:vigil-(memory|report)-/.test(urn);
+}
+
+/** Replaces a memory's record, and every earlier version of it, with a tombstone. Its document is left alone. */
+export function tombstoneEntry(urn: string): OutboxEntry {
+  const tombstone: Tombstone = { urn, forgotten: true, erased: true };
+  return {
+    key: urn,
+    kept: false,
+    intents: [{ ...resourceIntent("memory", digest(urn), tombstone), eraseHistory: true }],
+  };
+}
+
+/** Also hard-deletes the document, because DataHub shows any user the old titles and texts of one that exists. */
+export function erasureEntry(urn: string, actor: string, time: number): OutboxEntry {
+  const notice = { title: "Forgotten", text: `This memory was removed on ${dated(time)}.` };
+  const { documentInfo = {} } = documentAspects({
+    ...notice,
+    subtype: "",
+    actor,
+    time,
+    related: [],
+    searchable: false,
+  });
+  const document: Intent = { urn, create: "never", aspects: { documentInfo, status: { removed: true } }, remove: true };
+  const entry = tombstoneEntry(urn);
+  return { ...entry, intents: [...entry.intents, document] };
+}
+
+/** A document that Vigil wrote is erased. An adopted one loses Vigil's marks, and gets its text back. */
+export function forgettingEntry(memory: Memory, actor: string, now: number): OutboxEntry {
+  const { urn, origin } = memory;
+  if (origin !== "adopted") return erasureEntry(urn, actor, now);
   const document: Intent = {
     urn,
     create: "never",
-    claim: { ...wordingIn(memory), notice: ours ? notice : undefined },
-    aspects: ours ? { status: { removed: true } } : {},
+    claim: wordingIn(memory),
     tags: { [TAGS.suspect]: false, [TAGS.expired]: false, [TAGS.watch]: false },
     properties: Object.fromEntries(Object.values(PROPERTIES).map((property) => [property, []])),
   };
-  const tombstone: Tombstone = { urn, forgotten: true };
-  return { key: urn, kept: false, intents: [resourceIntent("memory", digest(urn), tombstone), document] };
+  const entry = tombstoneEntry(urn);
+  return { ...entry, intents: [...entry.intents, document] };
 }
 
 export function snapshotEntry(fingerprint: string, snapshot: Snapshot): OutboxEntry {
@@ -100,7 +133,17 @@ export function auditUrnOf({ urn, recordedAt, transitions }: Memory): string {
   return AUDIT_PREFIX + digest([urn, recordedAt, transitions]);
 }
 
-/** The record of a change of status. It names the memory by URN alone, because even its title is part of the claim. */
+/** Links to assets in Markdown. The paths have no host, so they hold wherever DataHub's UI is served. */
+export function assetLinks(urns: string[]): string {
+  const pathOf = (urn: string): string => pageOf("", urn).replaceAll("(", "%28").replaceAll(")", "%29");
+  const links = uniq(urns.map(entityOf)).map((urn) => `[${escapeMarkdown(nameOf(urn))}](${pathOf(urn)})`);
+  return `Assets: ${links.join(", ")}.`;
+}
+
+/**
+ * The record of a change of status. It names the memory by URN alone, because even its title is part of the claim. It
+ * links to assets in its text only: a related asset lists it among its documents, where audits would crowd out memories.
+ */
 export function auditEntry(before: Memory, after: Memory, how: string | null, actor: string): OutboxEntry {
   const [urn, was, is] = [auditUrnOf(after), memoryStatus(before), memoryStatus(after)];
   const causes = (after.findings.length > 0 ? after : before).findings.slice(0, 5);
@@ -109,13 +152,14 @@ export function auditEntry(before: Memory, after: Memory, how: string | null, ac
     ...(how ? [escapeMarkdown(how)] : []),
     is === "VALID" ? "What had stood against it:" : "Cause:",
     bullets(causes.map(describe)),
+    assetLinks(causes.flatMap((finding) => [finding.urn, finding.dependency])),
     escapeMarkdown(`Escalates to: ${after.escalateTo.map(nameOf).join(", ")}.`),
   ];
   const initial = documentAspects({
     title: `${dated(after.statusAt).slice(0, 10)}: a memory went from ${was} to ${is}`,
     text: clipped(paragraphs.join("\n\n")),
     subtype: "Audit",
-    related: [after.urn, ...causes.flatMap((finding) => [finding.urn, finding.dependency])],
+    related: [after.urn],
     actor,
     time: after.statusAt,
     searchable: false,

@@ -1,13 +1,14 @@
 import { isEqual, sortBy, uniqBy } from "es-toolkit";
 import { StaleRevisionError } from "../base/conflict.ts";
 import { digest } from "../base/digest.ts";
-import { readResources, resourceIntent } from "../datahub/resources.ts";
+import { resourceIntent } from "../datahub/resources.ts";
 import type { MetricEvent } from "../events/event.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import { type Alarm, regressionAlarm } from "./alarm.ts";
 import { groupAlerts } from "./alerts.ts";
 import { policyOf } from "./limits.ts";
+import { readMetricRecord } from "./records.ts";
 import { scan } from "./regressions.ts";
 import * as store from "./store.ts";
 
@@ -50,10 +51,12 @@ function recordOf(state: store.MetricState): store.MetricState {
   }));
 }
 
-export async function judgeMetrics({ ledger, datahub, outbox, config }: Services, model: string): Promise<Judgement> {
+export async function judgeMetrics(services: Services, model: string): Promise<Judgement> {
+  const { ledger, outbox, config } = services;
   const stored = await store.loadState(ledger, model);
   const id = digest(model);
-  const restored = stored ? undefined : (await readResources<store.MetricState>(datahub, "metrics", [id])).get(id);
+  const record = stored ? undefined : await readMetricRecord(services, model);
+  const restored = record?.body;
   const state = new Map((stored?.body ?? restored ?? []).map(({ metric, regressions }) => [metric, regressions]));
   // The ledger may have been lost after a regression was found and before it was diagnosed.
   const changed = (restored ?? []).flatMap(({ metric, regressions }) =>
@@ -90,6 +93,7 @@ export async function judgeMetrics({ ledger, datahub, outbox, config }: Services
     if (!(await store.replaceState(sql, model, body, stored?.revision ?? 0)))
       throw new StaleRevisionError(`the metrics of ${model} were judged elsewhere meanwhile: try again`);
     await store.saveAlertGroups(sql, model, newAlerts);
+    if (record) await outbox.records.accept(sql, [record], ({ urn }) => urn);
     const intent = resourceIntent("metrics", id, recordOf(body));
     if (body.length > 0) await outbox.stage(sql, [{ key: intent.urn, kept: true, intents: [intent] }]);
   };

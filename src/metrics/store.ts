@@ -135,6 +135,14 @@ export async function replaceState(sql: Sql, model: string, body: MetricState, r
   return saved.length > 0;
 }
 
+export async function modelsWithState(sql: Sql): Promise<string[]> {
+  return (await sql.query<{ model: string }>("select model from metric_states")).map(({ model }) => model);
+}
+
+export async function deleteStates(sql: Sql, models: string[]): Promise<void> {
+  await sql.query("delete from metric_states where model = any ($1)", [models]);
+}
+
 /** The models with points or alerts from the last day that have not been judged. */
 export async function unjudgedModels(sql: Sql): Promise<string[]> {
   const lately = "received_at > now() - interval '1 day'";

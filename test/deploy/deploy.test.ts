@@ -61,7 +61,7 @@ test.skipIf(!hasPython("datahub"))("DataHub's own reader accepts the policy file
   const script = `from datahub.ingestion.source.file import read_metadata_file
 import pathlib
 print([each.validate() for each in read_metadata_file(pathlib.Path("deploy/datahub-policy.json"))].count(True))`;
-  expect(Number(await runPython(["-c", script]))).toBe(6);
+  expect(Number(await runPython(["-c", script]))).toBe(8);
 });
 
 test.skipIf(!hasPostgres())("the Postgres grants allow reading, also of rebuilt tables, and no writing", async () => {

@@ -49,7 +49,7 @@ test.each([
   ["EDIT_ENTITY_TAGS", "Privilege: write", "EDIT_ENTITY"],
   ["MANAGE_DOCUMENTS", "Privilege: write", "EDIT_ENTITY"],
   ["MANAGE_STRUCTURED_PROPERTIES", "Privilege: write", "EDIT_ENTITY"],
-  ["DELETE_ENTITY", "Privilege: delete", "DELETE_ENTITY"],
+  ["DELETE_ENTITY", "Privilege: erase", "DELETE_ENTITY"],
 ])("without %s, it says what to grant and leaves nothing behind", async (denied, name, grant) => {
   const sandbox = await gms({ deny: [denied] });
   const checks = await doctor(sandbox, { writeTest: true });

@@ -1,12 +1,8 @@
-import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { DIAGNOSIS_OPERATIONS } from "../../src/incidents/api.ts";
-import { postgresPool } from "../../src/ledger/ledger.ts";
-import jobs from "../../src/ledger/migrations/001-jobs.ts";
-import memories from "../../src/ledger/migrations/002-memories.ts";
-import notices from "../../src/ledger/migrations/003-notices.ts";
-import diagnoses from "../../src/ledger/migrations/004-diagnoses.ts";
+import { noteUrnOf } from "../../src/incidents/guards/write-back.ts";
 import { entry } from "../support/catalog.ts";
+import { firstVersionLedger, readCapture } from "../support/first-version.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
 import { DAY, HOUR, setClock, steppedVigil, usePostgres } from "./stepped.ts";
 
@@ -14,29 +10,12 @@ import { DAY, HOUR, setClock, steppedVigil, usePostgres } from "./stepped.ts";
 //   broken:  a regression with an open incident.
 //   sound:   a regression that was pruned, one that has recovered, and an alert that is firing. Each has a served report.
 //   removed: a regression whose culprit's guard was removed.
-const [{ capturedAt }, ...STORED] = readFileSync(new URL("version-0.1.0.jsonl", import.meta.url), "utf8")
-  .trim()
-  .split("\n")
-  .map((line) => JSON.parse(line));
-const ROWS = STORED.filter(({ table }) => table);
+const { capturedAt, rows: ROWS, aspects } = readCapture(new URL("version-0.1.0.jsonl", import.meta.url));
 
 describe.skipIf(!hasPostgres())("what version 0.1.0 stored", () => {
   const postgres = usePostgres();
 
-  async function oldLedger() {
-    const url = await postgres.freshDatabase();
-    const pool = postgresPool(url, 1);
-    await pool.query(`create schema vigil; ${jobs} ${memories} ${notices} ${diagnoses}
-      create table migrations (version int primary key, applied_at timestamptz not null default now());
-      insert into migrations select generate_series(1, 4), now() - interval '1 year'`);
-    for (const { table, row } of ROWS) {
-      const insert = `insert into ${table} overriding system value select * from json_populate_record(null::${table}, $1)`;
-      await pool.query(insert, [JSON.stringify(row)]);
-    }
-    await pool.query("alter table metric_points alter id restart 1000");
-    await pool.end();
-    return url;
-  }
+  const oldLedger = () => firstVersionLedger(postgres, ROWS);
 
   async function start(server) {
     // The taxi tables end on the day before their module is first loaded.
@@ -47,7 +26,7 @@ describe.skipIf(!hasPostgres())("what version 0.1.0 stored", () => {
     const broken = await fleet.pipeline(vigil.gms, taxi.stalled(3));
     const sound = await fleet.pipeline(vigil.gms);
     const removed = await fleet.pipeline(vigil.gms, taxi.stalled(3));
-    vigil.gms.ingest(STORED.flatMap(({ urn, aspect, value }) => (urn ? entry(urn, aspect, value) : [])));
+    vigil.gms.ingest(aspects);
     await vigil.gms.settle();
     return { ...taxi, vigil, broken, sound, removed };
   }
@@ -91,6 +70,14 @@ describe.skipIf(!hasPostgres())("what version 0.1.0 stored", () => {
     expect(await marksOn(vigil.gms, broken.staging)).toMatchObject(RECOVERED);
     expect(await vigil.diagnoses(broken.model)).toMatchObject([{ id: blamed.id, state: "repaired" }]);
     expect(vigil.served()).not.toContain(blamed.reportUrn);
+  });
+
+  test("loses the notes of its resolved incidents, and keeps that of the open one", async () => {
+    const { vigil, broken, removed } = await start({ freshDatabase: oldLedger });
+    const { target: _, ...detached } = vigil.gms.entity(noteUrnOf(broken.staging, 1)).postInfo;
+    vigil.gms.ingest([entry(noteUrnOf(removed.staging, 1), "postInfo", detached)]);
+    await vigil.sweep();
+    expect(vigil.gms.urns("post").map((urn) => vigil.gms.entity(urn).postInfo.target)).toEqual([broken.staging]);
   });
 
   test("loses the report that outlived its pruned investigation", async () => {

@@ -46,8 +46,10 @@ describe.skipIf(!hasPostgres()).each(["1.5.0", "1.5", "1.6"])("write-back on Dat
     expect(stack.gms.entity(urn).structuredProperties.properties).toContainEqual(theirs);
     const audits = stack.audits(urn);
     expect(audits).toMatchObject([
-      { documentSettings: { showInGlobalContext: false }, documentInfo: { relatedAssets: [{ asset: orders }] } },
+      { documentSettings: { showInGlobalContext: false }, documentInfo: { relatedAssets: [] } },
     ]);
+    const [, path] = /Assets: \[shop\.t\d+\]\(\/dataset\/([^)]+)\)/.exec(audits[0].documentInfo.contents.text);
+    expect(decodeURIComponent(path)).toBe(orders);
     expect(JSON.stringify([stack.gms.entity(urn), audits])).not.toMatch(/dozens|A lesson/);
   });
 });
@@ -232,7 +234,8 @@ describe.skipIf(!hasPostgres())("memories", () => {
     const before = writes();
     await stack.start();
     await stack.quiet();
-    expect(writes()).toBe(before);
+    // The one write is the start renewing the owner record.
+    expect(writes()).toBe(before + 1);
 
     await stack.daemon.stop();
     stack.write(orders, "schemaMetadata", WITHOUT_QUANTITY);

@@ -7,7 +7,7 @@ import { applyEvents, restoreInvestigations } from "../records.ts";
 import type { IncidentServices } from "../services.ts";
 import { hastenGuards, loadInvestigations, symptomsOf } from "../store.ts";
 import { type Guard, type Incident, incidentIdOf, incidentUrnOf, incidentViewOf, openIncidentOf } from "./guard.ts";
-import { incidentEntry, type ShownIncident } from "./write-back.ts";
+import { incidentEntry } from "./write-back.ts";
 
 /** Makes the memories at or below an incident's table suspect. */
 export function castDoubt(
@@ -60,12 +60,10 @@ export async function prepareResolution(services: IncidentServices, read: Guard)
   const standing = openIncidentOf(read);
   if (!standing) return async (_, guard) => guard;
   const urn = incidentUrnOf(tableUrn, standing.number);
-  const [entities, owners] = await Promise.all([
-    datahub.read([urn], ["incidentInfo"]),
+  const [owners] = await Promise.all([
     currentOwners(datahub, tableUrn, standing.subjects),
     restoreInvestigations(services, standing.cases),
   ]);
-  const shown = entities.get(urn)?.aspects.incidentInfo as ShownIncident | undefined;
 
   return async (sql, guard, closedBy) => {
     const open = openIncidentOf(guard);
@@ -83,7 +81,7 @@ export async function prepareResolution(services: IncidentServices, read: Guard)
     // Its symptoms have backed off with it, and should recover soon after it.
     if (closedBy === "recovery") await hastenGuards(sql, await symptomsOf(sql, tableUrn), config.guards.every, now);
     await reports.liftDoubt(sql, urn);
-    await outbox.stage(sql, [incidentEntry(tableUrn, incident, config.datahub.actor, shown)]);
+    await outbox.stage(sql, [incidentEntry(tableUrn, incident, config.datahub.actor)]);
     await announce(services, sql, tableUrn, incident, owners);
     return { ...guard, incident, epoch: guard.epoch + 1 };
   };

@@ -12,7 +12,7 @@ import { checkNow, type Present } from "./check-now.ts";
 import { afterObservation } from "./delays.ts";
 import { type Guard, openIncidentOf, signatureOf, withRun } from "./guard.ts";
 import { castDoubt, prepareResolution } from "./incidents.ts";
-import { saveGuard } from "./records.ts";
+import { runnableAmong, saveGuard } from "./records.ts";
 import { dueTimeOf, isOnTime, type Schedule, scheduleAfter } from "./schedule.ts";
 
 /** What a run changes in a guard and its schedule, apart from its incident. Pure. */
@@ -68,7 +68,8 @@ async function loadActive({ ledger }: IncidentServices, tables: string[]): Promi
   return [...(await loadGuards(ledger, tables)).values()].filter(({ body }) => !body.removed);
 }
 
-async function run(services: IncidentServices, guards: StoredGuard[], { light = false } = {}): Promise<void> {
+async function run(services: IncidentServices, given: StoredGuard[], { light = false } = {}): Promise<void> {
+  const guards = await runnableAmong(services, given);
   if (guards.length === 0) return;
   const presents = await checkNow(
     services,

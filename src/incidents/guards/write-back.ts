@@ -30,6 +30,8 @@ const KINDS: Record<FailureClass, [incident: string, assertion: string]> = {
 };
 
 const RESULTS: Record<Run["status"], string> = { pass: "SUCCESS", fail: "FAILURE", unknown: "ERROR" };
+/** DataHub files an assertion under the tool that runs it, and resolves a platform from its URN alone. */
+const PLATFORM = { platform: "urn:li:dataPlatform:vigil" };
 const DESCRIPTION = "Vigil: loads on time, with its usual columns, keys, volume and values";
 
 /**
@@ -55,7 +57,11 @@ export function guardEntry(guard: Guard): OutboxEntry {
   const tag: Intent = { urn: tableUrn, create: "never", tags: { [TAGS.rootCause]: Boolean(openIncidentOf(guard)) } };
   const intents: Intent[] = [
     resourceIntent("guard", digest(tableUrn), record),
-    { urn, create: "always", aspects: { assertionInfo: assertionInfoOf(guard), status: { removed } } },
+    {
+      urn,
+      create: "always",
+      aspects: { assertionInfo: assertionInfoOf(guard), dataPlatformInstance: PLATFORM, status: { removed } },
+    },
     ...(incident ? [tag] : []),
   ];
   return { key: urn, kept: !removed, intents };
@@ -81,18 +87,15 @@ export function runEntry(tableUrn: string, { at, status, reason, failureClass, e
   return { key: `${urn}@${at}`, kept: false, intents: [intent] };
 }
 
-/** The part of an incident in DataHub that its resolution looks at. */
-export interface ShownIncident {
-  status?: { state?: string };
-}
+export const noteUrnOf = (tableUrn: string, number: number): string => `urn:li:post:${incidentIdOf(tableUrn, number)}`;
 
 /**
- * An open incident is its users' to assign, rank and annotate, so it is written once, and resolved on top of what
- * DataHub `shown`. A post cannot be soft-deleted, so the note is taken off its table instead.
+ * An open incident is its users' to assign, rank and annotate, so it is written once, and its resolution changes only
+ * its status. A post cannot be soft-deleted, so the note is taken off its table and then hard-deleted.
  */
-export function incidentEntry(tableUrn: string, incident: Incident, actor: string, shown?: ShownIncident): OutboxEntry {
+export function incidentEntry(tableUrn: string, incident: Incident, actor: string): OutboxEntry {
   const { number, failureClass, summary, text, openedAt, resolvedAt, resolution } = incident;
-  const [urn, noteUrn] = [incidentUrnOf(tableUrn, number), `urn:li:post:${incidentIdOf(tableUrn, number)}`];
+  const [urn, noteUrn] = [incidentUrnOf(tableUrn, number), noteUrnOf(tableUrn, number)];
   const opened = { time: openedAt, actor };
   const incidentInfo = {
     type: KINDS[failureClass][0],
@@ -112,16 +115,16 @@ export function incidentEntry(tableUrn: string, incident: Incident, actor: strin
   if (resolvedAt === null) {
     const postInfo = { ...note(openedAt, summary, text), target: tableUrn };
     const intents: Intent[] = [
-      { urn, create: "once", initial: { incidentInfo } },
-      { urn: noteUrn, create: "once", initial: { postInfo } },
+      { urn, create: "once", table: tableUrn, initial: { incidentInfo } },
+      { urn: noteUrn, create: "once", table: tableUrn, initial: { postInfo } },
     ];
     return { key: urn, kept: true, intents };
   }
-  const ours = { state: "RESOLVED", message: resolution, lastUpdated: { time: resolvedAt, actor } };
-  const status = shown?.status?.state === "RESOLVED" ? shown.status : ours;
+  const status = { state: "RESOLVED", message: resolution, lastUpdated: { time: resolvedAt, actor } };
+  const postInfo = note(resolvedAt, "resolved", "This note is withdrawn.");
   const intents: Intent[] = [
-    { urn, create: "once", aspects: { incidentInfo: { ...(shown ?? incidentInfo), status } } },
-    { urn: noteUrn, create: "never", aspects: { postInfo: note(resolvedAt, "resolved", "This note is withdrawn.") } },
+    { urn, create: "once", table: tableUrn, initial: { incidentInfo }, resolution: status },
+    { urn: noteUrn, create: "never", aspects: { postInfo }, remove: true },
   ];
   return { key: urn, kept: false, intents };
 }

@@ -1,0 +1,197 @@
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import pTimeout from "p-timeout";
+import { DAY_MS } from "../base/dates.ts";
+import { InputError } from "../base/errors.ts";
+import type { Services } from "../jobs/services.ts";
+import { describeOwner, ledgerOf, type Owner, type OwnerRead, readOwner, writeOwner } from "./owner.ts";
+import { issueToken, markCaughtUp, noteTakeover, ownTokens, pendingTakeover } from "./store.ts";
+
+// One installation writes to a DataHub: the one whose ledger has the token in the owner record. Replicas share a ledger,
+// and so share ownership. A new ledger, an old backup and a second installation all lack the token, and differ only in
+// whether an owner is still running. So each challenges the owner, and takes over only if no answer comes. That costs the
+// owner a read every few seconds, where a lease short enough for a quick recovery would cost it as many writes.
+
+const CHECK_MS = 5000;
+/** A challenger looks five times for each check of the owner's, and gives up on an answer after four such checks. */
+const LOOKS_PER_CHECK = 5;
+const LOOKS_BEFORE_TAKEOVER = 4 * LOOKS_PER_CHECK;
+/** A backup older than the last renewal is known for one at start. A newer one is found out record by record. */
+export const RENEWAL_MS = 600_000;
+/** An installation that was taken over from while it was down takes DataHub back if it returns within this time. */
+const RECLAIM_MS = DAY_MS;
+const RELEASE_TIMEOUT_MS = 2000;
+
+export interface InstallationHooks {
+  /** Takes into the ledger what DataHub has newer. Nothing is published until it has finished. */
+  catchUp(signal: AbortSignal): Promise<void>;
+  /** Makes everything due for a check. */
+  sweep(): Promise<void>;
+}
+
+/** Another installation is running against this DataHub. */
+export class SecondInstallationError extends InputError {
+  override name = "SecondInstallationError";
+
+  constructor(server: string, owner: Owner) {
+    super(
+      `the DataHub at ${server} belongs to ${describeOwner(owner)}, and it is running: stop that one first, or use --dry-run to run beside it, or its postgres.url to run as its replica`,
+    );
+  }
+}
+
+export class Installation {
+  /** Rejects with a `SecondInstallationError` if DataHub is lost to another installation after the start. */
+  readonly evicted: Promise<never>;
+  readonly #services: Services;
+  readonly #hooks: InstallationHooks;
+  readonly #checkMs: number;
+  readonly #stopping = new AbortController();
+  #evict: (error: Error) => void = () => {};
+  #checking: Promise<void> | undefined;
+  #catchingUp: Promise<void> | undefined;
+  #challenging = false;
+
+  constructor(services: Services, hooks: InstallationHooks, checkMs = CHECK_MS) {
+    this.#services = services;
+    this.#hooks = hooks;
+    this.#checkMs = checkMs;
+    this.evicted = new Promise((_, reject) => {
+      this.#evict = reject;
+    });
+    // A caller that never stops for this must not crash for it either. Publishing stays suspended.
+    this.evicted.catch(() => {});
+  }
+
+  /** Resolves once this installation owns DataHub, and its ledger has caught up with it. */
+  async start(): Promise<void> {
+    await this.#claim(true);
+    // Challenges must be answered during a long catch-up too.
+    this.#checking = this.#keepChecking();
+    await this.#catchUp();
+  }
+
+  /** Leaves the record so that a successor need not wait for an answer. If that fails, it only has to wait. */
+  async stop(): Promise<void> {
+    this.#stopping.abort();
+    if (!this.#checking) return;
+    const { datahub, ledger, log } = this.#services;
+    const release = async (): Promise<void> => {
+      await this.#checking;
+      const read = await readOwner(datahub);
+      if (read.owner && (await ownTokens(ledger, [read.owner.token])).size > 0)
+        await this.#renew(read, { stopped: true });
+    };
+    await pTimeout(release(), { milliseconds: RELEASE_TIMEOUT_MS }).catch((err: unknown) =>
+      log.debug({ err }, "could not mark this installation as stopped"),
+    );
+  }
+
+  async #renew(read: OwnerRead, changes: Partial<Owner> = {}): Promise<boolean> {
+    const { datahub, ledger, config } = this.#services;
+    return writeOwner(datahub, read, {
+      token: await issueToken(ledger, read.owner?.token),
+      host: hostname(),
+      ledger: ledgerOf(config),
+      renewedAt: Date.now(),
+      stopped: false,
+      challenged: false,
+      displaced: read.owner?.displaced.filter(({ at }) => Date.now() - at < RECLAIM_MS) ?? [],
+      ...changes,
+    });
+  }
+
+  async #takeOver(read: OwnerRead, owner: Owner, displaced: Owner["displaced"]): Promise<boolean> {
+    await noteTakeover(this.#services.ledger);
+    if (!(await this.#renew(read, { displaced }))) return false;
+    this.#services.log.warn({ from: describeOwner(owner) }, "took over DataHub; the ledger will catch up with it");
+    return true;
+  }
+
+  /** Returns once the record names this installation. The ledger is read after DataHub, so it has any sibling's token. */
+  async #claim(atStart: boolean): Promise<void> {
+    const { datahub, ledger, outbox, config, log } = this.#services;
+    const { signal } = this.#stopping;
+    let challenged: string | undefined;
+    for (let looks = 0; ; ) {
+      signal.throwIfAborted();
+      const read = await readOwner(datahub, log);
+      const { owner } = read;
+      if (!owner) {
+        if (!atStart) {
+          log.warn(
+            "DataHub no longer has Vigil's owner record, so it may have been rebuilt; everything will be checked",
+          );
+          await this.#hooks.sweep();
+        }
+        if (await this.#renew(read)) break;
+        continue;
+      }
+      const displaced = owner.displaced.filter(({ at }) => Date.now() - at < RECLAIM_MS);
+      const own = await ownTokens(ledger, [owner.token, ...displaced.map(({ token }) => token)]);
+      if (own.has(owner.token)) {
+        const isDue =
+          atStart || owner.stopped || owner.challenged || Math.abs(Date.now() - owner.renewedAt) > RENEWAL_MS;
+        if (!isDue || (await this.#renew(read))) break;
+        continue;
+      }
+
+      this.#challenging = true;
+      outbox.suspension = `publishing waits while Vigil finds out whether ${describeOwner(owner)} is running`;
+      const seniority = displaced.findIndex(({ token }) => own.has(token));
+      if (seniority >= 0) {
+        if (await this.#takeOver(read, owner, displaced.slice(0, seniority))) break;
+      } else if (owner.stopped || (owner.token === challenged && looks >= LOOKS_BEFORE_TAKEOVER)) {
+        if (await this.#takeOver(read, owner, [...displaced, { token: owner.token, at: Date.now() }])) break;
+      } else if (challenged === undefined) {
+        log.info(
+          { owner: describeOwner(owner) },
+          "this ledger does not own DataHub; asking whether the owner is running",
+        );
+        if (owner.challenged || (await writeOwner(datahub, read, { ...owner, challenged: true })))
+          challenged = owner.token;
+      } else if (owner.token === challenged) {
+        // Looks are counted, not seconds, so that time in which GMS was away is not held against the owner.
+        looks++;
+        await sleep(this.#checkMs / LOOKS_PER_CHECK, undefined, { signal });
+      } else throw new SecondInstallationError(config.datahub.server, owner);
+    }
+    this.#challenging = false;
+  }
+
+  /** Every replica that finds a takeover unfinished catches up, since the one that began it may have died. */
+  #catchUp(): Promise<void> {
+    const { ledger, outbox } = this.#services;
+    const run = async (): Promise<void> => {
+      for (let takeover = await pendingTakeover(ledger); takeover; takeover = await pendingTakeover(ledger)) {
+        outbox.suspension = "publishing waits while the ledger catches up with DataHub";
+        await this.#hooks.catchUp(this.#stopping.signal);
+        await this.#hooks.sweep();
+        await markCaughtUp(ledger, takeover);
+      }
+      if (!this.#challenging) outbox.suspension = undefined;
+    };
+    this.#catchingUp ??= run().finally(() => {
+      this.#catchingUp = undefined;
+    });
+    return this.#catchingUp;
+  }
+
+  async #keepChecking(): Promise<void> {
+    const { log } = this.#services;
+    const { signal } = this.#stopping;
+    while (!signal.aborted) {
+      try {
+        await sleep(this.#checkMs, undefined, { signal });
+        await this.#claim(false);
+        this.#catchUp().catch(
+          (err: unknown) => signal.aborted || log.warn({ err }, "cannot catch up with DataHub yet"),
+        );
+      } catch (err) {
+        if (err instanceof SecondInstallationError) return this.#evict(err);
+        // The jobs and the event source report an outage already.
+        log.debug({ err }, "could not check who owns DataHub");
+      }
+    }
+  }
+}

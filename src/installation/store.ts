@@ -1,0 +1,40 @@
+import { randomUUID } from "node:crypto";
+import type { Sql } from "../ledger/ledger.ts";
+
+// All ledger SQL for ownership.
+
+/** A replica may look a token up some renewals after it read it. */
+const OLDER_TOKENS_KEPT = 20;
+
+/** Those of some tokens that this ledger gave out. */
+export async function ownTokens(sql: Sql, tokens: string[]): Promise<Set<string>> {
+  const query = "select token from installation_tokens where token = any ($1)";
+  return new Set((await sql.query<{ token: string }>(query, [tokens])).map(({ token }) => token));
+}
+
+/** Saves a token before DataHub has it, so that a crash between the two leaves the ledger the owner. */
+export async function issueToken(sql: Sql, current: string | undefined): Promise<string> {
+  const token = randomUUID();
+  await sql.query(
+    `with pruned as (
+       delete from installation_tokens where id < (select id from installation_tokens where token = $2) - ${OLDER_TOKENS_KEPT}
+     ) insert into installation_tokens (token) values ($1)`,
+    [token, current ?? null],
+  );
+  return token;
+}
+
+/** Notes that DataHub holds writes that this ledger did not make. */
+export async function noteTakeover(sql: Sql): Promise<void> {
+  await sql.query("with pruned as (delete from takeovers where caught_up) insert into takeovers (at) values (default)");
+}
+
+/** The latest takeover that no replica has finished catching up with. */
+export async function pendingTakeover(sql: Sql): Promise<string | undefined> {
+  const [row] = await sql.query<{ id: string | null }>("select max(id) as id from takeovers where not caught_up");
+  return row?.id ?? undefined;
+}
+
+export async function markCaughtUp(sql: Sql, takeover: string): Promise<void> {
+  await sql.query("update takeovers set caught_up = true where id <= $1", [takeover]);
+}
