@@ -1,7 +1,6 @@
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import pTimeout from "p-timeout";
-import { DAY_MS } from "../base/dates.ts";
 import { InputError } from "../base/errors.ts";
 import type { Services } from "../jobs/services.ts";
 import { describeOwner, ledgerOf, type Owner, type OwnerRead, readOwner, writeOwner } from "./owner.ts";
@@ -19,7 +18,7 @@ const LOOKS_BEFORE_TAKEOVER = 4 * LOOKS_PER_CHECK;
 /** A backup older than the last renewal is known for one at start. A newer one is found out record by record. */
 export const RENEWAL_MS = 600_000;
 /** An installation that was taken over from while it was down takes DataHub back if it returns within this time. */
-const RECLAIM_MS = DAY_MS;
+const RECLAIM_MS = 3_600_000;
 const RELEASE_TIMEOUT_MS = 2000;
 
 export interface InstallationHooks {
@@ -93,6 +92,7 @@ export class Installation {
       token: await issueToken(ledger, read.owner?.token),
       host: hostname(),
       ledger: ledgerOf(config),
+      embedded: !config.postgres,
       renewedAt: Date.now(),
       stopped: false,
       challenged: false,
@@ -142,7 +142,9 @@ export class Installation {
       if (seniority >= 0) {
         if (await this.#takeOver(read, owner, displaced.slice(0, seniority))) break;
       } else if (owner.stopped || (owner.token === challenged && looks >= LOOKS_BEFORE_TAKEOVER)) {
-        if (await this.#takeOver(read, owner, [...displaced, { token: owner.token, at: Date.now() }])) break;
+        // A move from an embedded ledger to Postgres is a move to production, which a trial must not undo.
+        const entitled = owner.embedded && config.postgres ? [] : [{ token: owner.token, at: Date.now() }];
+        if (await this.#takeOver(read, owner, [...displaced, ...entitled])) break;
       } else if (challenged === undefined) {
         log.info(
           { owner: describeOwner(owner) },

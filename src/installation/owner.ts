@@ -20,12 +20,13 @@ const ownerSchema = z.object({
   token: z.string().regex(/^[\w-]+$/),
   host: z.string(),
   ledger: z.string(),
+  embedded: z.boolean(),
   renewedAt: time,
   /** Set by a replica that stops. Any other replica clears it. */
   stopped: z.boolean(),
   /** Set by an installation that wants to take over. The owner answers by renewing. */
   challenged: z.boolean(),
-  /** The last tokens of the installations that were taken over from, oldest first. */
+  /** The last tokens of the installations that were taken over from and may take DataHub back, oldest first. */
   displaced: z.array(z.object({ token: z.string().regex(/^[\w-]+$/), at: time })),
 });
 

@@ -5,6 +5,7 @@ import { Redis } from "ioredis";
 import { CURRENT_SCHEMA_ID } from "../../src/sandbox/gms/avro.ts";
 import { CHANGE_LOG } from "../stories/history.ts";
 import { insist } from "./insist.ts";
+import { MISHAPS } from "./mishaps.ts";
 import { meddle } from "./neighbour.ts";
 
 /** A job's lock lasts 15 seconds, and BullMQ looks for lapsed ones every 10. */
@@ -200,18 +201,23 @@ export const HEAVY_FAULTS = {
 
 /** The index's lag is fixed when the sandbox starts, so it lasts the whole run. */
 export const INDEX_LAG = "index-lag";
-export const FAULT_NAMES = [...Object.keys({ ...LIGHT_FAULTS, ...HEAVY_FAULTS }), INDEX_LAG];
+export const FAULT_NAMES = [...Object.keys({ ...LIGHT_FAULTS, ...HEAVY_FAULTS, ...MISHAPS }), INDEX_LAG];
 
-/** What to inject and when, as shares of the stream. With no `names`: every light fault, and others by chance. */
+/** What to inject and when, as shares of the stream. With no `names`: every light fault and mishap, and others by chance. */
 export function planFaults(random, names) {
   const [light, others] = [Object.keys(LIGHT_FAULTS), [...Object.keys(HEAVY_FAULTS), INDEX_LAG]];
-  const chosen = names ?? [...light, ...range(4).map(() => random.pick(light)), ...random.shuffled(others).slice(0, 3)];
+  const chosen = names ?? [
+    ...light,
+    ...range(4).map(() => random.pick(light)),
+    ...random.shuffled(others).slice(0, 3),
+    ...Object.keys(MISHAPS),
+  ];
   // A killed replica's jobs wait out their locks, so whatever kills or freezes comes early enough not to prolong the run.
   const latestOf = (name) =>
-    name === "freeze-past-lock" ? 0.15 : name in HEAVY_FAULTS || /kill/.test(name) ? 0.6 : 0.9;
+    name === "freeze-past-lock" ? 0.15 : name in HEAVY_FAULTS || /kill|backup/.test(name) ? 0.6 : 0.9;
   return chosen.map((name) => ({
     name,
     at: random.between(0, latestOf(name)),
-    inject: LIGHT_FAULTS[name] ?? HEAVY_FAULTS[name] ?? (() => {}),
+    inject: LIGHT_FAULTS[name] ?? HEAVY_FAULTS[name] ?? MISHAPS[name] ?? (() => {}),
   }));
 }

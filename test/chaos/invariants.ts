@@ -37,19 +37,22 @@ function firstOutOfOrder(writes, timeline, matches) {
 const documentsNamed = (gms, kind) => gms.urns("document").filter((urn) => urn.includes(`:vigil-${kind}-`));
 
 export const INVARIANTS = {
-  *"final verdicts"({ gms, catalog, pipelines }) {
+  *"final verdicts"({ gms, catalog, pipelines, decisions }) {
     for (const { urn, timeline } of catalog.memories) {
       const { status, owner = VIGIL_ACTOR } = timeline.at(-1).truth;
       yield* memoryShows(gms, urn, status, { escalateTo: [owner] });
     }
     for (const { memory, stalled } of pipelines) yield* memoryShows(gms, memory, stalled ? "SUSPECT" : "VALID");
-    const [found, recorded] = [documentsNamed(gms, "memory").length, catalog.memories.length + pipelines.length];
+    const [found, recorded] = [
+      documentsNamed(gms, "memory").length,
+      catalog.memories.length + pipelines.length + decisions.length,
+    ];
     if (found !== recorded) yield `${found} documents for ${recorded} memories`;
   },
 
-  *"no false or outdated verdict"({ catalog, pipelines }, { written }) {
+  *"no false or outdated verdict"({ catalog, pipelines, wiped }, { written }) {
     const verdicts = groupBy(
-      written.filter(({ aspect }) => aspect === "structuredProperties"),
+      written.filter(({ aspect, time }) => aspect === "structuredProperties" && !(time >= wiped?.at)),
       ({ urn }) => urn,
     );
     const checks = {
@@ -74,7 +77,8 @@ export const INVARIANTS = {
   },
 
   // A memory's audits must lead from VALID to its status, step by step. One that is lost or doubled breaks the chain.
-  *"one audit for each change"({ gms, catalog, pipelines }) {
+  *"one audit for each change"({ gms, catalog, pipelines, wiped }) {
+    if (wiped) return;
     const audits = documentsNamed(gms, "audit").map((urn) => gms.entity(urn).documentInfo);
     const byMemory = groupBy(audits, ({ relatedDocuments }) => relatedDocuments[0].document);
     for (const urn of [...catalog.memories.map((memory) => memory.urn), ...pipelines.map(({ memory }) => memory)]) {
@@ -83,6 +87,28 @@ export const INVARIANTS = {
       const { status } = shownDocument(gms, urn);
       if (!isEqual(["VALID", ...steps.map(([, to]) => to)], [...steps.map(([from]) => from), status]))
         yield `${urn} is ${status}, and its audits say ${steps.map((step) => step.join(">")).join(" ") || "nothing"}`;
+    }
+  },
+
+  *"a wipe changes no verdict"({ gms, wiped }, { written }) {
+    if (!wiped) return;
+    for (const write of written.filter(({ aspect, time }) => aspect === "structuredProperties" && time >= wiped.at))
+      if (propertyIn(write, "status") !== wiped.statuses.get(write.urn))
+        yield `${write.urn} was ${wiped.statuses.get(write.urn)}, and came back ${propertyIn(write, "status")}`;
+    for (const urn of documentsNamed(gms, "audit")) yield `${urn} says ${gms.entity(urn).documentInfo.title}`;
+  },
+
+  *"people's decisions stand"({ gms, decisions }, { written }) {
+    for (const { forgotten, secret, urn, edited } of decisions) {
+      if (gms.entity(forgotten)) yield `${forgotten} was forgotten, and exists`;
+      const erased = written.findIndex(({ value }) =>
+        JSON.stringify(value ?? "").includes(`${forgotten}\\",\\"forgotten`),
+      );
+      if (erased < 0) yield `${forgotten} has no tombstone`;
+      for (const write of written.slice(erased + 1))
+        if (JSON.stringify(write.value ?? "").includes(secret)) yield `forgotten text was written to ${write.urn}`;
+      const text = gms.entity(urn)?.documentInfo.contents.text;
+      if (text !== edited) yield `${urn} was edited by a person, and says ${text}`;
     }
   },
 
@@ -131,12 +157,13 @@ export const INVARIANTS = {
         yield* differences(urn, { [aspect]: foreignIn(value) }, { [aspect]: foreignIn(previous) });
   },
 
-  *"dead letters"({ badRecords, topics }, { letters }) {
-    for (const bad of badRecords.filter((record) => !topics.hasExpired(record))) {
+  *"dead letters"({ badRecords, topics, restored }, { letters }) {
+    // The dead letters since a backup are lost with the ledger. They were judged before the restore.
+    for (const bad of restored ? [] : badRecords.filter((record) => !topics.hasExpired(record))) {
       const causes = letters.filter(({ origin }) => origin === bad.origin).map(({ cause }) => cause);
       if (causes.length !== 1 || !bad.cause.test(causes[0])) yield `${bad.origin} (${bad.cause}) has [${causes}]`;
     }
-    if (!letters.some(({ key }) => key === UNKNOWN_MODEL)) yield "the unknown model was not reported";
+    if (!restored && !letters.some(({ key }) => key === UNKNOWN_MODEL)) yield "the unknown model was not reported";
     // A send that the broker's crash cut short is repeated, so a bad record can be in the log twice.
     const explained = ({ key, handler, cause }) =>
       key === UNKNOWN_MODEL || (!handler && badRecords.some((bad) => bad.cause.test(cause)));

@@ -58,7 +58,8 @@ async function setScene(servers, { main, faults, seconds }, folder) {
   const lockOf = memoize(() => new Mutex());
   return {
     ...{ servers, topics, gms, proxy, warehouse, warehouseLink, replicas, ledgerUrl: settings.postgres.url },
-    ...{ pipelines: [], badRecords: [], remarks: [], violations: [] },
+    ...{ pipelines: [], badRecords: [], remarks: [], violations: [], decisions: [], aftermaths: [] },
+    setup: { main, folder },
     seconds,
     catalog: new Catalog(gms),
     history: followHistory(gms),
@@ -78,7 +79,8 @@ async function workLeft({ ledgerUrl }) {
 async function isIdle(scene) {
   await scene.gms.settle();
   const [unread, left] = [await scene.topics.unread(), await workLeft(scene)];
-  return unread === 0 && left.length === 0 && (await scene.replicas.call("status")).ready;
+  const { ready, warnings } = await scene.replicas.call("status");
+  return unread === 0 && left.length === 0 && ready && warnings.length === 0;
 }
 
 /** Nothing here helps the replicas: it waits until every event is read and no work is due, and then judges. */
@@ -90,7 +92,8 @@ async function settle(scene) {
     idleSince ??= Date.now();
     if (violations.length === 0 || Date.now() - idleSince > GRACE_MS) return violations;
   }
-  const left = JSON.stringify([(await scene.replicas.call("status")).problems, await workLeft(scene)]);
+  const { problems, warnings } = await scene.replicas.call("status");
+  const left = JSON.stringify([problems, warnings, await workLeft(scene)]);
   return [`settles: ${await scene.topics.unread()} events unread, and ${left}`, ...(await violationsOf(scene))];
 }
 
@@ -122,6 +125,12 @@ export async function runSeed(servers, options) {
     for (const { reason } of outcomes) if (reason) throw reason;
     note("settling");
     violations.push(...(await settle(scene)));
+    for (const aftermath of scene.aftermaths) {
+      if (violations.length > 0) break;
+      note("an aftermath begins");
+      await aftermath();
+      violations.push(...(await settle(scene)));
+    }
   } catch (error) {
     violations.push(`the run broke off: ${messageOf(error)}`);
   }
@@ -135,6 +144,6 @@ export async function runSeed(servers, options) {
   await scene.topics.close();
   if (violations.length === 0 || options.violationsExpected) rmSync(folder, { recursive: true });
   else remarks.push(`logs and GMS's history are in ${folder}`);
-  const audits = gms.urns("document").filter((urn) => urn.includes("vigil-audit")).length;
+  const audits = new Set(history.map(({ urn }) => urn).filter((urn) => urn.includes("vigil-audit"))).size;
   return { injected, violations, remarks, memories: catalog.memories.length, changes: catalog.changes, audits };
 }

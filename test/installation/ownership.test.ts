@@ -101,6 +101,13 @@ describe.skipIf(!hasPostgres())("ownership", () => {
     await production.outbox.publish([]);
   });
 
+  test("a trial on an embedded ledger does not take DataHub back from Postgres", async () => {
+    const trial = await shop(undefined);
+    await (await started(trial)).installation.stop();
+    await started(await shop(postgres, { gms: trial.gms }));
+    await expect(started(trial)).rejects.toThrow("whose ledger is Postgres");
+  });
+
   test("a backup restored under a running daemon publishes nothing until it has caught up", async () => {
     const vigil = await shop(postgres);
     const restore = await backUp(vigil.config.postgres.url);
