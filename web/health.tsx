@@ -140,7 +140,7 @@ export function Health(): VNode {
     <>
       <Heading title="Health" lead="Whether Vigil is keeping up, and what it has given up on." />
       <div class="stack">
-        {status?.problems.map((problem) => (
+        {[...(status?.problems ?? []), ...(status?.warnings ?? [])].map((problem) => (
           <Notice key={problem} tone="warn">
             {sentence(problem)}
           </Notice>

@@ -101,15 +101,15 @@ describe.skipIf(!hasPostgres())("under faults", () => {
       const frozen = new Promise((resolve) => {
         thaw = resolve;
       });
-      const probe = async (...args) => {
-        const result = await context.warehouses.probe(...args);
+      const read = async (...args) => {
+        const result = await context.warehouses.read(...args);
         probes++;
         return frozen.then(() => result);
       };
       const slow = createIncidents({
         ...context,
         reports: context.memories,
-        warehouses: { ...context.warehouses, probe },
+        warehouses: { ...context.warehouses, read },
       });
       const marks = async () => {
         await context.outbox.publish((await context.ledger.query("select key from outbox")).map(({ key }) => key));
@@ -177,5 +177,6 @@ describe.skipIf(!hasPostgres())("under faults", () => {
       ...before.map(({ reportUrn }) => vigil.becomes(reportUrn, "EXPIRED")),
     ]);
     expect(reportsOn(vigil.gms, model)).toHaveLength(2);
-  });
+    // The new ledger first waits for an answer from the daemon that was killed.
+  }, 180_000);
 });

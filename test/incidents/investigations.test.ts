@@ -223,7 +223,7 @@ describe.skipIf(!hasPostgres())("investigations", () => {
   test("100 metrics that regress together share one diagnosis and one report, until the last recovers", async () => {
     const { vigil, model } = await start();
     vigil.config.metrics.rules.push(...range(100).map((n) => ({ metric: `m${n}`, above: 0.1 })));
-    const probe = vi.spyOn(vigil.warehouses, "probe");
+    const probe = vi.spyOn(vigil.warehouses, "read");
     const points = range(100).map((n) => pointOn(model, 9, 0.2, `m${n}`));
     await vigil.send(...points.slice(0, 90));
     const probes = probe.mock.calls.length;
@@ -280,7 +280,7 @@ describe.skipIf(!hasPostgres())("investigations", () => {
     const { vigil, model } = await start();
     await vigil.tick();
     await vigil.incidents.watch({ urn: model });
-    const probe = vi.spyOn(vigil.warehouses, "probe");
+    const probe = vi.spyOn(vigil.warehouses, "read");
     for (const hour of range(10, 24)) {
       setClock(TODAY + hour * HOUR);
       await vigil.tick();

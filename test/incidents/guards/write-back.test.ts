@@ -37,7 +37,7 @@ test.skipIf(!hasPython("datahub"))("DataHub's own schemas take every assertion, 
     ])
     .filter(([name]) => name !== "platformResourceInfo");
   expect(new Set(aspects.map(([name]) => name))).toEqual(
-    new Set(["assertionInfo", "status", "incidentInfo", "postInfo", "assertionRunEvent"]),
+    new Set(["assertionInfo", "dataPlatformInstance", "status", "incidentInfo", "postInfo", "assertionRunEvent"]),
   );
   expect(JSON.parse(await runPython(["-c", ROUND_TRIP], JSON.stringify(aspects)))).toMatchObject(aspects);
 });
