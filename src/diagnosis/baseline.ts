@@ -47,6 +47,8 @@ export interface Baseline {
   pastFaults?: { since: number; through: number }[];
   /** A table with no periods, as it was when it last passed. */
   snapshot?: DayProfile;
+  /** One day of a rewritten history, as it was before. It shows that the fault lasts if the saved profiles are lost. */
+  original?: DayProfile;
   /** After a `logic_change`, the SQL whose result the table must give again. */
   heldTo?: EarlierSql;
   /**

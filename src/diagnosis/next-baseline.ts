@@ -35,6 +35,7 @@ export function nextBaseline(
   const compared = recomputation && !("why" in recomputation) ? recomputation : undefined;
   const dated = failures.flatMap(({ days }) => days ?? []);
   const heldTo = failures.some(({ finding }) => finding.deploy) ? compared?.earlier?.sql : undefined;
+  const original = failures.find((one) => one.original)?.original;
   return {
     ...(old ?? learned),
     fault: {
@@ -44,5 +45,6 @@ export function nextBaseline(
       judgedDays: compared?.judgedDays ?? table.recentDays,
     },
     ...(heldTo && { heldTo }),
+    ...(original && { original }),
   };
 }

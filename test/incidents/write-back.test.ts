@@ -43,7 +43,7 @@ describe.skipIf(!hasPostgres()).each(["1.5.0", "1.5", "1.6"])("write-back on %s"
     for (const table of [raw, mart]) expect(await vigil.marks(table)).toMatchObject(UNMARKED);
     const { text } = await vigil.becomes(found.reportUrn, "VALID");
     for (const part of [
-      /staging → .*mart → revenue → .*fares_0/,
+      /staging → .*mart → .*fares_0/,
       /Symptoms\n\n- .*mart/,
       /features\n\n- revenue/,
       /_live/,

@@ -42,6 +42,7 @@ export interface Detection {
   standing: "own" | "upstream_gap" | "carried" | "minor" | "uncertain";
   /** The first and last bad days. Null if it concerns all of the table's rows. */
   days: { since: number; through: number } | null;
+  original?: Baseline["original"];
   impact: Impact;
   /** It was found by running the table's SQL. */
   recomputed?: boolean;

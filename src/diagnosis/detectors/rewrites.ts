@@ -1,5 +1,6 @@
-import { countBy, maxBy } from "es-toolkit";
+import { countBy, maxBy, omit } from "es-toolkit";
 import { percent } from "../../base/text.ts";
+import type { DayProfile } from "../../warehouse/profile.ts";
 import { type Difference, damageOf } from "../stats/differences.ts";
 import { HISTORY } from "../thresholds.ts";
 import { type CheckContext, type Detection, type Draft, detection, queryShowing } from "./detector.ts";
@@ -54,10 +55,12 @@ export function rewrittenHistory(context: CheckContext): Detection[] {
   // Rows move to a later day when their stamp is renewed.
   if (survey.time?.role === "update" || survey.time?.role === "load") return [];
   const periods = new Set(timeline.periods);
+  const damageTo = (original: DayProfile): (Difference & { original: DayProfile })[] => {
+    const damage = damageOf(survey, original, table.on(original.day));
+    return damage ? [{ ...damage, original }] : [];
+  };
   const damages = observation.originals.flatMap(({ profile, replacedAt }) =>
-    periods.has(profile.day) && replacedAt > (baseline?.accepted?.at ?? 0)
-      ? (damageOf(survey, profile, table.on(profile.day)) ?? [])
-      : [],
+    periods.has(profile.day) && replacedAt > (baseline?.accepted?.at ?? 0) ? damageTo(profile) : [],
   );
   const keyOf = ({ kind, column }: Difference): string => `${kind} ${column}`;
   const counts = countBy(damages, keyOf);
@@ -66,5 +69,18 @@ export function rewrittenHistory(context: CheckContext): Detection[] {
   const known = timeline.periods.filter((day) => day <= (observation.originals.at(-1)?.profile.day ?? 0)).length;
   const isWidespread =
     commonest && (counts[keyOf(commonest)] ?? 0) >= Math.max(HISTORY.minPeriods, known / 2, table.recentDays + 1);
-  return isWidespread ? [rewritten(context, commonest, "throughout the history that Vigil had read before")] : [];
+  const remembered = baseline?.original && periods.has(baseline.original.day) ? damageTo(baseline.original) : [];
+  // The latest day stays longest in the history.
+  const [damage] = isWidespread
+    ? damages.filter((one) => keyOf(one) === keyOf(commonest)).slice(-1)
+    : observation.originals.length === 0
+      ? remembered
+      : [];
+  if (!damage) return [];
+  const found = rewritten(
+    context,
+    isWidespread ? commonest : damage,
+    "throughout the history that Vigil had read before",
+  );
+  return [{ ...found, original: omit(damage.original, ["labels", "hours"]) }];
 }

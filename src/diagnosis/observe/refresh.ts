@@ -103,9 +103,13 @@ async function readNewest(
     survey.segments.filter(request.mayName),
   );
   const byDay = new Map(fresh.days.map((day) => [day.day, day]));
+  // Values that arrive late change only the newest days. A column that had none at all may have been refilled throughout.
+  const hadValues = (column: string | null): boolean =>
+    probe.days.some(({ columns }) => columns?.[column ?? ""]?.count);
   const hasChanged = (old: DayProfile): boolean =>
     differencesFrom(survey, old, [byDay.get(old.day)]).some(
-      ({ size, kind }) => Math.abs(size) >= RECOMPUTATION.matters && !(kind === "nulls" && size > 0),
+      ({ size, kind, column }) =>
+        Math.abs(size) >= RECOMPUTATION.matters && !(kind === "nulls" && size > 0 && hadValues(column)),
     );
   const oldest = probe.days.slice(0, -1).find(({ day }) => day >= from);
   // A table that is compared with its SQL may restate its history every day, and is not judged by it.
