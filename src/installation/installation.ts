@@ -70,7 +70,7 @@ export class Installation {
     await this.#catchUp();
   }
 
-  /** Leaves the record so that a successor need not wait for an answer. If that fails, it only has to wait. */
+  /** Renews the record a last time, so that every earlier backup is known for one. Nothing depends on its success. */
   async stop(): Promise<void> {
     this.#stopping.abort();
     if (!this.#checking) return;
@@ -139,13 +139,17 @@ export class Installation {
       this.#challenging = true;
       outbox.suspension = `publishing waits while Vigil finds out whether ${describeOwner(owner)} is running`;
       const seniority = displaced.findIndex(({ token }) => own.has(token));
+      // A replica that stops cannot know whether others run on. An embedded ledger has no others.
+      const isGone =
+        (owner.stopped && owner.embedded) || (owner.token === challenged && looks >= LOOKS_BEFORE_TAKEOVER);
       if (seniority >= 0) {
         if (await this.#takeOver(read, owner, displaced.slice(0, seniority))) break;
-      } else if (owner.stopped || (owner.token === challenged && looks >= LOOKS_BEFORE_TAKEOVER)) {
+      } else if (isGone) {
         // A move from an embedded ledger to Postgres is a move to production, which a trial must not undo.
         const entitled = owner.embedded && config.postgres ? [] : [{ token: owner.token, at: Date.now() }];
         if (await this.#takeOver(read, owner, [...displaced, ...entitled])) break;
-      } else if (challenged === undefined) {
+      } else if (challenged === undefined || (owner.stopped && owner.token !== challenged)) {
+        looks = 0;
         log.info(
           { owner: describeOwner(owner) },
           "this ledger does not own DataHub; asking whether the owner is running",

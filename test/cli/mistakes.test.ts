@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import getPort from "get-port";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { OWNER_URN } from "../../src/installation/owner.ts";
 import { type Sandbox, startSandbox } from "../../src/sandbox/server.ts";
 import { receiver } from "../support/receiver.ts";
 import { hasKafka, type KafkaServer, startKafka } from "../support/services/kafka.ts";
@@ -14,6 +15,9 @@ beforeAll(async () => {
   sandbox = await startSandbox({ token: "right" });
   return () => sandbox.close();
 });
+
+// Each test has a ledger of its own, which would log that it takes over from the last.
+afterEach(() => sandbox.delete(OWNER_URN));
 
 /** Everything that the command printed, which must be one line, with exit code 1. */
 async function lineFrom(settings, command = ["run"]) {

@@ -64,10 +64,11 @@ describe.skipIf(!hasPostgres())("ownership", () => {
   test("replicas start together, and one that stops leaves the others the owner", async () => {
     const vigil = await shop(postgres);
     const [one, two] = await Promise.all([started(vigil), started(vigil), started(vigil)]);
+    const laptop = await shop(postgres, { gms: vigil.gms });
     await one.installation.stop();
-    await two.checks(2);
+    await expect(started(laptop)).rejects.toThrow("it is running");
+    await two.checks(1);
     expect((await readOwner(vigil.datahub)).owner.stopped).toBe(false);
-    await expect(started(await shop(postgres, { gms: vigil.gms }))).rejects.toThrow("it is running");
   });
 
   test("a restart after a crash neither challenges nor catches up", async () => {
@@ -77,8 +78,8 @@ describe.skipIf(!hasPostgres())("ownership", () => {
     expect([again.reads, again.catchUp.mock.calls.length]).toEqual([1, 0]);
   });
 
-  test("a new ledger takes over from one that stopped without a challenge, and from one that crashed after one", async () => {
-    const first = await shop(postgres);
+  test("a new ledger takes over at once from an embedded one that stopped, and from any other after a challenge", async () => {
+    const first = await shop(undefined);
     await (await started(first)).installation.stop();
     const second = await started(await shop(postgres, { gms: first.gms }));
     expect([second.reads, second.catchUp.mock.calls.length]).toEqual([1, 1]);

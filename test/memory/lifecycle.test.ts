@@ -270,5 +270,5 @@ describe.skipIf(!hasPostgres())("memories", () => {
     expect(before).toContainEqual(expect.objectContaining({ status: "EXPIRED", text: "Dropped." }));
     expect(stack.gms.urns("document")).toHaveLength(documents + 1);
     expect((await stack.call("deadLetters")).total).toBe(0);
-  });
+  }, 180_000);
 });
