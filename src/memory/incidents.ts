@@ -8,12 +8,14 @@ import { loadMemories } from "./store.ts";
 
 // What a diagnosis does to memories. Each runs in the transaction that saves the diagnosis.
 
-/** Casts doubt on the memories that depend on `entities`, and lifts this incident's from all others. */
+/**
+ * Casts doubt on the memories that depend on `entities`. Earlier doubts stay until the incident ends, because an entity
+ * can be missing from the lineage only for as long as an index lags or a catalog is being ingested again.
+ */
 export async function setDoubt({ work }: Services, sql: Sql, doubt: Doubt, entities: string[]): Promise<void> {
   const changed = await sql.query<{ entity: string }>(
-    `with lifted as (delete from doubts where incident = $1 and entity <> all ($2) returning entity
-     ), cast_on as (insert into doubts select distinct entity, $1, $3::jsonb from unnest($2::text[]) entity on conflict do nothing returning entity
-     ) select entity from lifted union select entity from cast_on`,
+    `insert into doubts select distinct entity, $1, $3::jsonb from unnest($2::text[]) entity
+     on conflict do nothing returning entity`,
     [doubt.incident, entities, JSON.stringify(doubt)],
   );
   await work.mark(

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { digest } from "../base/digest.ts";
-import { type Resource, readResources } from "../datahub/resources.ts";
+import { RESOURCE_ASPECTS, type Resource, readResources, resourceUrn } from "../datahub/resources.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import { commit } from "./commit.ts";
@@ -66,10 +66,19 @@ async function forgetAgain({ outbox, config }: Services, sql: Sql, records: Reso
   );
 }
 
+/** An incident's doubts come back with its guard. A memory that came back first would be judged valid meanwhile. */
+async function restoreCulprits({ datahub, outbox }: Services, records: Resource<Memory>[]): Promise<void> {
+  // A guard brings its own reports back, so following theirs could go round for ever.
+  const findings = records.flatMap(({ body }) => (body.origin === "report" ? [] : body.findings));
+  const guards = findings.flatMap(({ kind, urn }) => (kind === "incident" ? resourceUrn("guard", digest(urn)) : []));
+  await outbox.records.takeNewer([...(await datahub.read(guards, RESOURCE_ASPECTS)).values()]);
+}
+
 /** Takes in those of some records that the ledger lacks or has older. */
 export async function restoreMemories(services: Services, records: Resource<MemoryRecord>[]): Promise<void> {
   const { ledger, outbox, work, log } = services;
   const urns = records.map(keyOf);
+  await restoreCulprits(services, records.filter(isMemory));
   const snapshots = await readSnapshots(
     services,
     records.filter(isMemory).map(({ body }) => body),

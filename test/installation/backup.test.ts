@@ -105,6 +105,9 @@ describe.skipIf(!hasPostgres())("a ledger restored from an old backup", () => {
 
     await restore();
     await notice(vigil);
+    await vigil.outbox.records.verify([memory]);
+    await vigil.memories.revalidate([memory], "follow");
+    expect((await vigil.memories.explain({ urn: memory })).status).toBe("SUSPECT");
     await sweep(vigil);
     expect(await marks()).toMatchObject(BLAMED);
     expect(await vigil.diagnoses(model)).toContainEqual(expect.objectContaining({ id, state: "blamed" }));

@@ -92,7 +92,8 @@ describe.skipIf(!hasPostgres())("a DataHub that has lost what Vigil wrote", () =
   test("gets a guard back with its incident, note, tag and report, once its table is there", async () => {
     const fleet = taxiFleet();
     const vigil = await steppedVigil(postgres, fleet);
-    const { model, staging, load } = await fleet.pipeline(vigil.gms, stalled(3));
+    const { model, staging, mart, load } = await fleet.pipeline(vigil.gms, stalled(3));
+    const { urn: memory } = await vigil.memories.record({ title: "Fares", text: "Complete.", dependsOn: [mart] });
     await vigil.send(pointOn(model, 1, 0.15));
     await drain(vigil.context);
     const [reports, notices] = [vigil.served(), await vigil.notices()];
@@ -104,7 +105,11 @@ describe.skipIf(!hasPostgres())("a DataHub that has lost what Vigil wrote", () =
     );
     expect(await vigil.outbox.records.describeLost()).toContain("guards waiting: 1");
 
+    vigil.gms.ingest(catalog.filter(({ entityUrn }) => entityUrn !== mart));
+    await vigil.runGuards(staging);
     vigil.gms.ingest(catalog);
+    await vigil.memories.revalidateWatchers([mart]);
+    expect((await vigil.memories.explain({ urn: memory })).status).toBe("SUSPECT");
     await vigil.runGuards(staging);
     await sweep(vigil);
     expect(await marksOn(vigil.gms, staging)).toMatchObject(BLAMED);
