@@ -17,8 +17,11 @@ export const runCommand = new Command("run")
       // All state is durable, so a daemon that is still starting can simply be left.
       const daemon = await Promise.race([signalled, startDaemon(config, { dryRun: flags.dryRun, handlers, log })]);
       if (typeof daemon !== "object") break;
-      again = await Promise.race([signalled.then(() => false), daemon.damaged.then(() => true)]);
-      await daemon.stop();
+      again = await Promise.race([
+        signalled.then(() => false),
+        daemon.damaged.then(() => true),
+        daemon.evicted,
+      ]).finally(daemon.stop);
     }
     process.exit(0);
   });

@@ -5,6 +5,7 @@ import { createLogger, type Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
 import type { Intake, Source } from "../events/event.ts";
+import { Installation } from "../installation/installation.ts";
 import type { Handler } from "../jobs/handler.ts";
 import { createIntake } from "../jobs/intake.ts";
 import { openQueues } from "../jobs/queues.ts";
@@ -37,6 +38,8 @@ export interface Daemon {
   context: Context;
   /** Resolves if its embedded ledger turns out to be damaged. The next daemon starts with a new one. */
   damaged: Promise<void>;
+  /** Rejects if another installation has taken this DataHub, and this one must stop. */
+  evicted: Promise<never>;
   stop(): Promise<void>;
 }
 
@@ -85,6 +88,12 @@ export async function startDaemon(
     closers.push(() => ledger.close());
     const { context, close } = createContext({ config, log, dryRun, ledger });
     closers.push(close);
+    const installation = new Installation(context, {
+      catchUp: (signal) => context.outbox.records.catchUp(signal).then(() => context.incidents.catchUp(signal)),
+      sweep: () => runSchedules(context, handlers),
+    });
+    closers.push(() => installation.stop());
+    if (!dryRun) await installation.start();
     await context.outbox.defineVocabulary();
     const queues = await openQueues(config, ledger, log);
     closers.push(queues.close);
@@ -118,7 +127,7 @@ export async function startDaemon(
     const url = config.http.public_url ?? localUrl(config.http);
     const stores = { ledger: config.postgres ? "postgres" : "embedded", queues: config.redis ? "redis" : "ledger" };
     log.info({ url, gms: config.datahub.server, events: source.health().kind, ...stores, dryRun }, "Vigil is running");
-    return { url, context, damaged: ledger.pool.damaged ?? new Promise(() => {}), stop };
+    return { url, context, damaged: ledger.pool.damaged ?? new Promise(() => {}), evicted: installation.evicted, stop };
   } catch (error) {
     await stop();
     throw error;

@@ -59,7 +59,8 @@ function forQueues(pool: LedgerPool): PgPool {
   // A worker pauses only after a refused connection. After any other failure, such as a full disk, it would spin.
   const query: PgPool["query"] = (text, values) =>
     send<never>(text, values).catch((error: unknown) => sleep(RETRY_DELAY_MS).then(() => Promise.reject(error)));
-  return new Proxy(pool, { get: (target, name) => (name === "query" ? query : Reflect.get(target, name)) });
+  const own: Record<string | symbol, unknown> = { query, connect: () => pool.connect() };
+  return new Proxy(pool, { get: (target, name) => own[name] ?? Reflect.get(target, name) });
 }
 
 async function onPostgres(config: Config, ledger: Ledger): Promise<Backend> {
@@ -77,6 +78,32 @@ async function onPostgres(config: Config, ledger: Ledger): Promise<Backend> {
   };
 }
 
+interface StartingQueue extends HandlerQueue {
+  start(): Promise<void>;
+}
+
+/** BullMQ remembers that its first connection failed, and a worker then spins on that error, so such a queue is replaced. */
+function restartedUntilReady(create: () => StartingQueue, log: Logger): HandlerQueue {
+  let [queue, closed] = [create(), false];
+  const start = (): Promise<void> =>
+    queue.start().catch(async (err: unknown) => {
+      log.debug({ err }, "a queue could not connect, and will be opened again");
+      await sleep(RETRY_DELAY_MS);
+      if (closed) return;
+      queue.close().catch(() => {});
+      queue = create();
+      void start();
+    });
+  void start();
+  return {
+    add: (ids) => queue.add(ids),
+    close() {
+      closed = true;
+      return queue.close();
+    },
+  };
+}
+
 export async function openQueues(config: Config, ledger: Ledger, log: Logger): Promise<Queues> {
   const { connection, factory, nameOf, wake, problem, close } = await (config.redis
     ? onRedis(config.redis)
@@ -85,7 +112,7 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
   const [ledgerId] = await ledger.query<{ id: string }>(
     "select left(md5(extract(epoch from applied_at)::text), 8) as id from migrations where version = 1",
   );
-  const open: Queues["open"] = (name, concurrency, run) => {
+  const create = (...[name, concurrency, run]: Parameters<Queues["open"]>): StartingQueue => {
     const queueName = nameOf(`vigil-${ledgerId?.id}-${name}`);
     // The ledger counts failures and decides when to give up, because it outlives the queue.
     const defaultJobOptions = {
@@ -107,6 +134,7 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
       (job) => run(job.id as string),
       {
         connection,
+        autorun: false,
         concurrency,
         lockDuration: 15_000,
         stalledInterval: 10_000,
@@ -121,6 +149,10 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
     queue.on("error", report);
     worker.on("error", report).on("failed", () => wake?.(queueName));
     return {
+      async start() {
+        await Promise.all([queue.waitUntilReady(), worker.waitUntilReady()]);
+        worker.run().catch(report);
+      },
       async add(ids) {
         await queue.addBulk(ids.map((jobId) => ({ name, data: {}, opts: { jobId } })));
         wake?.(queueName);
@@ -128,5 +160,5 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
       close: async () => void (await Promise.all([worker.close(), queue.close()])),
     };
   };
-  return { open, problem, close };
+  return { open: (...settings) => restartedUntilReady(() => create(...settings), log), problem, close };
 }

@@ -144,7 +144,7 @@ export function openWarehouses(
     },
     problems: () =>
       warehouses.flatMap(({ settings, connection: { problem } }) =>
-        problem ? `${settings.platform_instance ?? settings.platform} ${problem}` : [],
+        problem ? `the ${settings.platform_instance ?? settings.platform} warehouse ${problem}` : [],
       ),
     async close() {
       await Promise.allSettled(warehouses.map(({ connection }) => connection.close()));

@@ -23,7 +23,8 @@ export const warehouseHangs = ({ exclusively, warehouseLink, replicas }, random)
     const locked = new Database(join(folder, "taxi.db"));
     locked.exec("CREATE TABLE IF NOT EXISTS filler (n); BEGIN EXCLUSIVE");
     repoint(warehouseLink.path, folder);
-    const isNoticed = async () => (await replicas.call("status")).warehouseProblems[0].length;
+    const isNoticed = async () =>
+      (await replicas.call("status")).warnings.some((one) => one.endsWith("is not answering"));
     const hit = await insist("a query to hang", isNoticed, 30_000).then(Boolean, () => false);
     await sleep(random.between(1000, 6000));
     repoint(warehouseLink.path, warehouseLink.target);

@@ -177,5 +177,6 @@ describe.skipIf(!hasPostgres())("under faults", () => {
       ...before.map(({ reportUrn }) => vigil.becomes(reportUrn, "EXPIRED")),
     ]);
     expect(reportsOn(vigil.gms, model)).toHaveLength(2);
-  });
+    // The new ledger first waits for an answer from the daemon that was killed.
+  }, 180_000);
 });

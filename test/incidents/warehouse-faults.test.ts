@@ -67,7 +67,7 @@ describe.skipIf(!hasPostgres())("a warehouse in trouble", { timeout: 180_000 }, 
     expect(await daemon.call("status", {})).toMatchObject({
       ready: true,
       deadLetters: 0,
-      warehouseProblems: ["postgres is not answering"],
+      warnings: ["the postgres warehouse is not answering"],
     });
   });
 

@@ -229,3 +229,14 @@ describe.each([
     expect(done.size).toBe(20);
   });
 });
+
+test("a queue whose first connection fails is opened again, and then runs its jobs", async () => {
+  const { context } = await idleVigil();
+  const queues = await openQueues(context.config, context.ledger, context.log);
+  vi.spyOn(context.ledger.pool, "connect").mockRejectedValueOnce(new Error("too many clients"));
+  const ran = [];
+  const queue = queues.open("late", 1, async (id) => void ran.push(id));
+  onTestFinished(() => queue.close().then(queues.close));
+  await eventually(() => queue.add(["job"]).then(() => ran.length > 0));
+  expect(ran[0]).toBe("job");
+});

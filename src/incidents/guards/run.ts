@@ -12,7 +12,7 @@ import { checkNow, type Present } from "./check-now.ts";
 import { afterObservation } from "./delays.ts";
 import { type Guard, openIncidentOf, signatureOf, withRun } from "./guard.ts";
 import { castDoubt, prepareResolution } from "./incidents.ts";
-import { saveGuard } from "./records.ts";
+import { runnableAmong, saveGuard } from "./records.ts";
 import { dueTimeOf, isOnTime, type Schedule, scheduleAfter } from "./schedule.ts";
 
 /** What a run changes in a guard and its schedule, apart from its incident. Pure. */
@@ -69,7 +69,8 @@ async function loadActive({ ledger }: IncidentServices, tables: string[]): Promi
 }
 
 /** Each warehouse's guards are checked and saved by themselves, so that a slow warehouse delays only its own. */
-async function run(services: IncidentServices, all: StoredGuard[], { light = false } = {}): Promise<void> {
+async function run(services: IncidentServices, given: StoredGuard[], { light = false } = {}): Promise<void> {
+  const all = await runnableAmong(services, given);
   const byWarehouse = groupBy(all, ({ body }) => services.warehouses.connectionOf(body.tableUrn)?.settings.url ?? "");
   await pMap(Object.values(byWarehouse), async (guards) => {
     const presents = await checkNow(
