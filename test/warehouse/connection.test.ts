@@ -52,7 +52,10 @@ it.each([
   await vi.advanceTimersByTimeAsync(minutes * MINUTE + 5000);
   const later = range(200).map(() => read());
   await vi.advanceTimersByTimeAsync(5000);
-  expect([outcomesOf([...first, ...later]), problems()]).toEqual([["transient"], ["postgres is not answering"]]);
+  expect([outcomesOf([...first, ...later]), problems()]).toEqual([
+    ["transient"],
+    ["the postgres warehouse is not answering"],
+  ]);
   expect(calls.describe).toBeLessThanOrEqual(8);
 
   Object.assign(engine, { describe: answers, query: answers });
@@ -96,7 +99,11 @@ it.each([
     reads.push(...range(6).map(() => read()));
     await vi.advanceTimersByTimeAsync(5 * MINUTE);
   }
-  expect([calls.describe, outcomesOf(reads), problems()]).toEqual([5, ["permanent"], ["postgres refused the login"]]);
+  expect([calls.describe, outcomesOf(reads), problems()]).toEqual([
+    5,
+    ["permanent"],
+    ["the postgres warehouse refused the login"],
+  ]);
 
   engine.describe = answers;
   const asked = read("t", null);
