@@ -1,9 +1,8 @@
-import { errorCodes, type FastifyInstance } from "fastify";
+import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import type { Config } from "../config/schema.ts";
 import { alertWebhookSchema, parseAlerts } from "../events/alerts.ts";
 import type { Batch, Intake } from "../events/event.ts";
-import { checkDepth } from "../events/input.ts";
 import {
   BATCH_TYPE,
   cloudEventSchema,
@@ -17,48 +16,48 @@ import {
 
 const MAX_ALERT_BYTES = 8 * 1024 * 1024;
 
-/** Metric points and alerts. Each is answered once it is in the ledger. The parsers validate; the schemas only describe. */
-export function addEventRoutes(app: FastifyInstance, config: Config, intake: Intake): void {
+const ACCEPTED = { 202: z.object({ accepted: z.number(), rejected: z.array(z.string()) }) };
+
+async function take(intake: Intake, { metrics, unreadable }: Omit<Batch, "changes">): Promise<object> {
+  await intake.accept({ changes: [], metrics, unreadable });
+  return { accepted: metrics.length, rejected: unreadable.map(({ cause }) => cause) };
+}
+
+/** It has parsers of its own, because a point and a batch have different limits. */
+function addMetricRoute(app: FastifyInstance, intake: Intake): void {
+  app.removeContentTypeParser("application/json");
   app.addContentTypeParser(
-    "application/cloudevents+json",
-    { parseAs: "string" },
+    ["application/json", "application/cloudevents+json"],
+    { parseAs: "string", bodyLimit: MAX_METRIC_BYTES },
     app.getDefaultJsonParser("error", "error"),
   );
-  app.addContentTypeParser(BATCH_TYPE, { parseAs: "buffer" }, async (_: unknown, bytes: Buffer) => bytes);
-  const take = async ({ metrics, unreadable }: Omit<Batch, "changes">): Promise<object> => {
-    await intake.accept({ changes: [], metrics, unreadable });
-    return { accepted: metrics.length, rejected: unreadable.map(({ cause }) => cause) };
+  const asBytes = { parseAs: "buffer", bodyLimit: MAX_BATCH_BYTES } as const;
+  app.addContentTypeParser(BATCH_TYPE, asBytes, async (_: unknown, bytes: Buffer) => bytes);
+  const schema = {
+    summary: `Report a model metric, or several as ${BATCH_TYPE}`,
+    body: z.union([metricPointSchema, cloudEventSchema, z.array(cloudEventSchema)]),
+    response: ACCEPTED,
   };
-  const accepted = { 202: z.object({ accepted: z.number(), rejected: z.array(z.string()) }) };
+  app.post("/api/metrics", { schema }, async ({ body, headers }, reply) => {
+    const batch = isBatch(headers)
+      ? readMetricBatch(body as Buffer, "http/metrics")
+      : { metrics: [parseMetricPoint(body, headers)], unreadable: [] };
+    return reply.code(202).send(await take(intake, batch));
+  });
+}
 
-  app.post(
-    "/api/metrics",
-    {
-      bodyLimit: MAX_BATCH_BYTES,
-      schema: {
-        summary: `Report a model metric, or several as ${BATCH_TYPE}`,
-        body: z.union([metricPointSchema, cloudEventSchema, z.array(cloudEventSchema)]),
-        response: accepted,
-      },
-    },
-    async ({ body, headers }, reply) => {
-      if (isBatch(headers)) return reply.code(202).send(await take(readMetricBatch(body as Buffer, "http/metrics")));
-      checkDepth(body);
-      if (Buffer.byteLength(JSON.stringify(body ?? null)) > MAX_METRIC_BYTES)
-        throw new errorCodes.FST_ERR_CTP_BODY_TOO_LARGE();
-      return reply.code(202).send(await take({ metrics: [parseMetricPoint(body, headers)], unreadable: [] }));
-    },
-  );
-
+/** Metric points and alerts. Each is answered once it is in the ledger. The parsers validate; the schemas only describe. */
+export function addEventRoutes(app: FastifyInstance, config: Config, intake: Intake): void {
+  app.register(async (scope) => addMetricRoute(scope, intake));
   app.post(
     "/api/alerts",
     {
       bodyLimit: MAX_ALERT_BYTES,
-      schema: { summary: "Take an Alertmanager or Grafana webhook", body: alertWebhookSchema, response: accepted },
+      schema: { summary: "Take an Alertmanager or Grafana webhook", body: alertWebhookSchema, response: ACCEPTED },
     },
     async (request, reply) => {
       const { alerts: metrics, unreadable } = parseAlerts(request.body, config.metrics.model_label);
-      return reply.code(202).send(await take({ metrics, unreadable }));
+      return reply.code(202).send(await take(intake, { metrics, unreadable }));
     },
   );
 }
