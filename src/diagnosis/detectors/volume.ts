@@ -111,9 +111,13 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
     observed < expected &&
     episode.latest.size >= ROWS.entityLoss &&
     rowsShortfall(table, episode.onset) < ROWS.shareLoss / 2;
+  // History cannot show whether a filter keeps nulls in a column that has never had any.
+  const keptNewNulls = !followed.whole && observed > expected && mixMoved(context, episode);
   // More rows than usual are no duplicates while the input has enough for them.
   const isCarried =
-    keptOutFlood || (!isFixed && (mixMoved(context, episode) || (observed > expected && observed <= 1)));
+    keptOutFlood ||
+    keptNewNulls ||
+    (!isFixed && (mixMoved(context, episode) || (observed > expected && observed <= 1)));
   const names = followed.inputs.map(({ urn }) => nameOf(urn)).join(" and ");
   return fromEpisode(context, episode, () => ({
     failureClass: observed > expected ? "duplication" : "volume_loss",

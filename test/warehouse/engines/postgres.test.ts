@@ -72,7 +72,8 @@ describe.skipIf(!hasPostgres())("Postgres", () => {
     await admin.query("SELECT pg_reload_conf()").finally(() => admin.end());
     const url = server.url.replace("postgres@", "locked:wrong@");
     await eventually(async () => /password/.test(await connect({ url }).failure("a")));
-    const logins = vi.spyOn(pg.Client.prototype, "connect");
+    // A connection that only finds out that the server has no TLS sends no password.
+    const logins = vi.spyOn(pg.Client.prototype, "_handleAuthSASL");
     onTestFinished(() => logins.mockRestore());
     const { attempt } = connect({ url });
     const results = await Promise.all([..."abcdefgh"].map((table) => attempt(table)));
