@@ -156,20 +156,21 @@ export const HEAVY_FAULTS = {
       await scene.replicas.end(replica, "SIGTERM");
     }),
   // It is frozen with a write on the wire, which reaches GMS only when it wakes.
-  async "freeze-past-lock"({ proxy, replicas }) {
-    const senderOf = (call) => replicas.running.find(({ name }) => name === call.replica);
-    let thawed: Promise<void>;
-    const rule = proxy.add(
-      (call) => isWrite(call) && call.body.includes("vigil-memory-") && senderOf(call),
-      (call) => {
-        rule.remove();
-        thawed = replicas.freeze(senderOf(call), PAST_THE_LOCK_MS);
-        return thawed.then(call.forward);
-      },
-    );
-    await insist("a write", () => thawed.then(), PATIENCE_MS).catch(rule.remove);
-    return rule.hits > 0;
-  },
+  "freeze-past-lock": ({ proxy, replicas, exclusively }) =>
+    exclusively("freezing", async () => {
+      const senderOf = (call) => replicas.running.find(({ name }) => name === call.replica);
+      let thawed: Promise<void>;
+      const rule = proxy.add(
+        (call) => isWrite(call) && call.body.includes("vigil-memory-") && senderOf(call),
+        (call) => {
+          rule.remove();
+          thawed = replicas.freeze(senderOf(call), PAST_THE_LOCK_MS);
+          return thawed.then(call.forward);
+        },
+      );
+      await insist("a write", () => thawed.then(), PATIENCE_MS).catch(rule.remove);
+      return rule.hits > 0;
+    }),
   "replay-from-start": ({ replicas, topics, exclusively }) =>
     exclusively("replicas", async () => {
       const { wanted } = replicas;
