@@ -3,14 +3,16 @@ import { DAY_MS } from "../base/dates.ts";
 import { currentOwners } from "../datahub/owners.ts";
 import type { Failure } from "../warehouse/warehouses.ts";
 import type { LearnedByTable } from "./baseline.ts";
-import type { Judgement } from "./blame.ts";
+import type { BlameFacts, Judgement } from "./blame.ts";
 import type { Check } from "./check.ts";
 import type { Facts } from "./context.ts";
 import type { Diagnosis, Fault } from "./diagnosis.ts";
 import type { Due } from "./due.ts";
 import { type Downstream, walkDownstream } from "./lineage/downstream.ts";
 import { withHints } from "./lineage/hints.ts";
+import type { Table } from "./lineage/tables.ts";
 import { type Lineage, type Sources, walkUpstream } from "./lineage/upstream.ts";
+import { readAfterInputs } from "./observe/confirm.ts";
 import { observe } from "./observe/observe.ts";
 import { nextStepOf } from "./summary.ts";
 import { HISTORY } from "./thresholds.ts";
@@ -56,6 +58,30 @@ function failingCheck({ check, faults }: Judgement, { observations }: Facts): Ch
   return { ...check, status: "fail", finding, evidence: { ...check.evidence, ...finding.evidence }, baseline };
 }
 
+/** Decides, and blames a table for differing from its inputs only on a read that came after theirs. */
+async function decideConfirmed(
+  lineage: Lineage,
+  first: BlameFacts,
+  sources: Sources,
+): Promise<ReturnType<typeof decide> & { facts: BlameFacts }> {
+  const confirmed = new Set<Table>();
+  for (let facts = first; ; ) {
+    const decision = decide(lineage, facts);
+    // A table that differs from its SQL has been read again already.
+    const suspects = lineage.tables.filter((table) => {
+      const { faults = [], check } = decision.judgements.get(table.urn) ?? {};
+      return faults.length > 0 && check?.method === "statistics" && table.inputs.length > 0 && !confirmed.has(table);
+    });
+    let { observations } = facts;
+    for (const table of suspects) {
+      confirmed.add(table);
+      observations = await readAfterInputs(table, observations, facts.due, sources, facts);
+    }
+    if (observations === facts.observations) return { ...decision, facts };
+    facts = { ...facts, observations };
+  }
+}
+
 /**
  * Walks, probes and decides. Writes nothing. Rejects if the subject is unknown or GMS cannot be read; a warehouse that
  * cannot be read makes an unprobed hop.
@@ -74,8 +100,8 @@ export async function diagnose(
     probedSince,
     harmlessUntil: harmlessUntil(lineage, options),
   });
-  const facts = { observations, due, config: sources.config, learned, healthyUntil };
-  const { diagnosis: decided, judgements } = decide(lineage, facts);
+  const first = { observations, due, config: sources.config, learned, healthyUntil };
+  const { diagnosis: decided, judgements, facts } = await decideConfirmed(lineage, first, sources);
 
   const lookUp = async (fault: Fault): Promise<{ fault: Fault; check: Check; below: Downstream }> => {
     const [owners, below] = await Promise.all([

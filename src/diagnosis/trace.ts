@@ -12,7 +12,7 @@ import type { SourceClue } from "./detectors/source-clues.ts";
 import { type Impact, spreadOf, touches } from "./lineage/impact.ts";
 import type { Table } from "./lineage/tables.ts";
 import type { Lineage } from "./lineage/upstream.ts";
-import type { Observation } from "./observe/observation.ts";
+import { observedIn } from "./observe/observation.ts";
 
 // Follows what a faithful table shows of its sources up to the root that is responsible.
 
@@ -20,11 +20,6 @@ const ALL_ROWS: Impact = { rows: "missing", columns: [] };
 
 const covers = (impact: Impact | undefined, { damage: { column } }: SourceClue): boolean =>
   impact !== undefined && (column === null ? impact.rows !== null : touches(impact, column));
-
-function observationOf({ observations }: Facts, urn: string): Observation | undefined {
-  const result = observations.get(urn);
-  return result && "value" in result ? result.value : undefined;
-}
 
 interface Suspect {
   root: Table;
@@ -80,7 +75,7 @@ function trace(
 
   const { root, impact, columns = [] } = suspect;
   const what = kind === "restated" ? "has changed" : `has values of ${listOf(columns)} that a join no longer matches`;
-  const shown = observationOf(facts, table.urn)?.probe.sql;
+  const shown = observedIn(facts.observations, table.urn)?.probe.sql;
   const counted = damage.column === null ? "" : `, COUNT(${shown?.columns[damage.column]}) AS not_null`;
   const found = detection(
     {
@@ -113,7 +108,7 @@ export function traceToRoots(
 ): { traced: Located[]; doubts: Map<string, Unprobed> } {
   const { tables } = lineage;
   const result: ReturnType<typeof traceToRoots> = { traced: [], doubts: new Map() };
-  const deployed = tables.filter(({ urn }) => (observationOf(facts, urn)?.deploys ?? []).length > 0);
+  const deployed = tables.filter(({ urn }) => (observedIn(facts.observations, urn)?.deploys ?? []).length > 0);
   const isAccepted = ({ urn }: Table, { days: [since = 0] }: SourceClue): boolean =>
     (facts.learned?.get(urn)?.baseline?.accepted?.through ?? 0) >= since;
   for (const table of tables.toReversed()) {

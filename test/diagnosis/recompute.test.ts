@@ -38,7 +38,7 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
         blamed: faults.map(({ urn, failureClass }) => `${short(urn)} ${failureClass}`).sort(),
       };
     }
-    return { ...project, gms, ingest, judge };
+    return { ...project, gms, sources, ingest, judge };
   }
 
   it("a faithful pipeline is cleared, through late rows, new members, a moved run date and a volume that no statistic allows", async () => {
@@ -196,6 +196,20 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     await project.build();
     await project.ingest();
     expect((await project.judge()).blamed).toEqual(["dim_customers logic_change"]);
+  });
+
+  it.each([true, false])("a repair that lands between two reads blames nothing (SQL is run: %s)", async (run_sql) => {
+    const project = await start({ daysAgo: 3, settings: { run_sql } });
+    const { read } = project.sources.warehouses;
+    const [gate, last] = [{}, project.urn("training")];
+    const repaired = new Promise((resolve) => Object.assign(gate, { resolve })).then(async () => {
+      for (const _ of [1, 2, 3]) await project.load();
+      await project.build({ from: YESTERDAY - 2 });
+    });
+    project.sources.warehouses.read = (urn, queries) =>
+      urn === last ? read(urn, queries).finally(gate.resolve) : repaired.then(() => read(urn, queries));
+    const { blamed, hop } = await project.judge();
+    expect([blamed, hop("training").state]).toEqual([[], "sound"]);
   });
 
   it("a wrong figure does not pass for lying between a build of that day and one of today", async () => {

@@ -31,6 +31,9 @@ export interface Recomputation {
 /** All that was read of one table. Plain data. */
 export interface Observation {
   probe: Probe;
+  /** When the last read of its judged days began, and when its last read of any kind ended, in epoch milliseconds. */
+  verifiedAt: number;
+  finishedAt: number;
   /** Days that have got worse since they were first read, as they were then. Oldest first. */
   originals: { profile: DayProfile; replacedAt: number }[];
   /** Columns that were seen to be filled in later, and for how many days they stay null. */
@@ -47,3 +50,9 @@ export interface Observation {
 
 /** By table URN. */
 export type Observations = ReadonlyMap<string, ReadResult<Observation>>;
+
+/** Undefined if the table could not be probed. */
+export function observedIn(observations: Observations, urn: string): Observation | undefined {
+  const result = observations.get(urn);
+  return result && "value" in result ? result.value : undefined;
+}

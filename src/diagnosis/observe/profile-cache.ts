@@ -4,9 +4,8 @@ import type { Observation } from "./observation.ts";
 export interface CachedObservation extends Observation {
   /** A digest of the settings and the declared key that it was read with. */
   request: string;
-  /** When the last read of each kind began: of everything, of the judged days, and of the newest. */
+  /** When the last read of everything began, and the last of the newest days. */
   surveyedAt: number;
-  verifiedAt: number;
   readAt: number;
   /** A digest of what the recomputation was asked, and when it began. */
   recomputed?: { request: string; at: number };

@@ -167,6 +167,7 @@ export async function refreshObservation(
     surveyedAt: newest && cached ? cached.surveyedAt : now,
     verifiedAt: newest && light ? cached.verifiedAt : now,
     readAt: now,
+    finishedAt: Date.now(),
   };
 }
 
