@@ -58,11 +58,10 @@ async function restoreOldBackup(scene, random) {
   const call = (name, input) => insist(name, () => replicas.call(name, input));
   const dependsOn = [catalog.addTable()[0].dependency];
   const [secret, edited] = [`Secret ${dependsOn}`, `Edited ${dependsOn}`];
-  // A frozen replica would keep this request, and record the text anew after it has been forgotten.
-  const { urn: forgotten } = await scene.exclusively("freezing", () =>
-    call("record", { title: "A lesson", text: secret, dependsOn }),
-  );
-  const { urn } = await call("record", { title: "A lesson", text: "A draft", dependsOn });
+  // A frozen replica would keep one of these requests, and record its text anew after it has been forgotten or edited.
+  const recorded = (text) =>
+    scene.exclusively("freezing", async () => (await call("record", { title: "A lesson", text, dependsOn })).urn);
+  const [forgotten, urn] = [await recorded(secret), await recorded("A draft")];
   await insist("two documents", () => [forgotten, urn].map((one) => gms.entity(one).documentInfo));
   const restore = await insist("a backup", () => backUp(scene.ledgerUrl));
   // An attempt whose answer was lost has worked all the same.
