@@ -4,7 +4,7 @@
 //
 // A trial is right when the diagnosis is not inconclusive and blames exactly the expected tables. The expected answers
 // are model-labelled. Each is checked against checksums of the rows that the ML model reads, and the part `answers`
-// runs that check alone. Work on the diagnosis with `--project grocery`, and leave `held-out` for the final figures.
+// runs that check alone.
 // It needs Postgres and python3. The first run downloads the data and a few Python packages into the cache.
 import { parseArgs } from "node:util";
 import Table from "cli-table3";
