@@ -13,7 +13,7 @@ import type { Diagnosed, LifecycleEvent } from "./lifecycle-events.ts";
 import { type LockedSql, withIncidentLock } from "./lock.ts";
 import { openIncidentsOf } from "./outcome.ts";
 import { findRecheckTime } from "./recheck.ts";
-import { applyEvents, restoreInvestigations } from "./records.ts";
+import { applyEvents, refreshInvestigations, restoreInvestigations } from "./records.ts";
 import { type IncidentServices, QUEUES } from "./services.ts";
 import { deleteInvestigation, loadGuard, loadInvestigation } from "./store.ts";
 import { guardInvestigationId, raiseGuardAlarm } from "./triggers.ts";
@@ -151,6 +151,9 @@ async function startRecheck(services: IncidentServices, { id, recheckAt }: Inves
 
 /** Makes an investigation's next diagnosis, and returns whether to look for another at once. */
 async function diagnoseNext(services: IncidentServices, id: string, afterConflict: boolean): Promise<boolean> {
+  if (!(await loadInvestigation(services.ledger, id))) return false;
+  // A ledger that was restored under a running daemon may be waiting for a verdict that DataHub already has.
+  await refreshInvestigations(services, [id]);
   const read = await loadInvestigation(services.ledger, id);
   if (!read) return false;
   const [asOf] = read.moments;

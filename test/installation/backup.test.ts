@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { parseMetricPoint } from "../../src/events/metrics.ts";
 import { steppedVigil, usePostgres } from "../incidents/stepped.ts";
 import { BLAMED, marksOn, pointOn, RECOVERED, stalled, taxiFleet } from "../incidents/taxi.ts";
 import { followHistory } from "../stories/history.ts";
@@ -142,5 +143,21 @@ describe.skipIf(!hasPostgres())("a ledger restored from an old backup", () => {
     const shownAgain = (await history()).slice(written).filter(({ urn }) => [staging, reportUrn, memory].includes(urn));
     expect(shownAgain.filter(({ aspect }) => aspect !== "incidentsSummary")).toEqual([]);
     expect(await vigil.guards()).toMatchObject([{ incidentUrn: null }]);
+  });
+
+  test("unnoticed, it files no second report for a diagnosis that was waiting when the backup was taken", async () => {
+    const fleet = taxiFleet("waiting");
+    const vigil = await steppedVigil(postgres, fleet);
+    const { model, run } = await fleet.pipeline(vigil.gms);
+    await vigil.incidents.recordMetrics([parseMetricPoint(pointOn(model, 1, 0.15))]);
+    await vigil.incidents.judge(model);
+    const restore = await backUp(vigil.config.postgres.url);
+    await vigil.diagnose();
+    const served = vigil.served();
+    await restore();
+    // With another verdict, a second diagnosis would file a report of its own.
+    run("DELETE FROM mart");
+    await vigil.diagnose();
+    expect([served.length, vigil.served()]).toEqual([1, served]);
   });
 });
