@@ -33,8 +33,9 @@ export class SecondInstallationError extends InputError {
   override name = "SecondInstallationError";
 
   constructor(server: string, owner: Owner) {
+    const asReplica = owner.embedded ? "" : ", or its postgres.url to run as its replica";
     super(
-      `the DataHub at ${server} belongs to ${describeOwner(owner)}, and it is running: stop that one first, or use --dry-run to run beside it, or its postgres.url to run as its replica`,
+      `the DataHub at ${server} belongs to ${describeOwner(owner)}, and it is running: stop that one first, or use --dry-run to run beside it${asReplica}`,
     );
   }
 }

@@ -78,9 +78,12 @@ export class Validation implements CommitOptions {
       const loaded = await loadMemories(ledger, urns);
       const before = loaded.map(({ memory }) => memory);
       const after = await this.judge(before);
-      for (const [at, memory] of after.entries()) onVerdict?.(before[at] as Memory, memory);
+      const { waiting, returning } = dryRun
+        ? { waiting: new Set<string>(), returning: [] }
+        : await triageLost(this.#services, before, after, this.survey.world);
+      for (const [at, saved] of before.entries())
+        onVerdict?.(saved, waiting.has(saved.urn) ? saved : (after[at] as Memory));
       if (dryRun) continue;
-      const { waiting, returning } = await triageLost(this.#services, before, after, this.survey.world);
       // The survey may be older than a memory loaded just now, so each is held to its revision from before any read.
       const revisions = after.map((memory, at) => {
         const stored: Stored = { memory: before[at] as Memory, revision: read.get(memory.urn) ?? 0 };

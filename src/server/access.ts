@@ -78,7 +78,7 @@ export function guardAccess(app: FastifyInstance, http: Config["http"]): void {
         .header("www-authenticate", 'Basic realm="Vigil: any user name, with http.token as the password"')
         .send({
           error:
-            "the token is missing or wrong: send http.token (VIGIL_HTTP_TOKEN), or from an agent http.agent_token (VIGIL_HTTP_AGENT_TOKEN), as a bearer token",
+            "the token is missing or wrong: send http.token (VIGIL_HTTP_TOKEN), or from an MCP client http.agent_token (VIGIL_HTTP_AGENT_TOKEN), as a bearer token",
         });
     }
     if (role === "agent" && !request.routeOptions.config.forAgents) {
