@@ -13,6 +13,7 @@ import { withHints } from "./lineage/hints.ts";
 import type { Table } from "./lineage/tables.ts";
 import { type Lineage, type Sources, walkUpstream } from "./lineage/upstream.ts";
 import { readAfterInputs } from "./observe/confirm.ts";
+import { observedIn } from "./observe/observation.ts";
 import { observe } from "./observe/observe.ts";
 import { nextStepOf } from "./summary.ts";
 import { HISTORY } from "./thresholds.ts";
@@ -49,8 +50,7 @@ function failingCheck({ check, faults }: Judgement, { observations }: Facts): Ch
   const [fault] = faults;
   if (!fault) return check;
   const { finding, shownBy } = fault;
-  const observed = observations.get(check.urn);
-  const profile = check.cadence === "static" && observed && "value" in observed ? observed.value.probe.total : null;
+  const profile = check.cadence === "static" ? (observedIn(observations, check.urn)?.probe.total ?? null) : null;
   const baseline =
     check.baseline && shownBy
       ? { ...check.baseline, snapshot: undefined, blamed: { finding, shownBy, profile } }

@@ -38,14 +38,22 @@ export async function watchedAmong(sql: Sql, entities: string[]): Promise<string
   return rows.map(({ urn }) => urn);
 }
 
-/** Pages through the entities that memories depend on directly. */
-export async function* allDependencies(sql: Sql, size: number): AsyncGenerator<string[]> {
-  const query = "select distinct entity from watches where direct and entity > $1 order by entity limit $2";
+/** Pages through a query that gives, in order, at most $2 values of `key` that come after $1. */
+async function* pagesOf(sql: Sql, query: string, size: number): AsyncGenerator<string[]> {
   for (let after: string | undefined = ""; after !== undefined; ) {
-    const page: string[] = (await sql.query<{ entity: string }>(query, [after, size])).map(({ entity }) => entity);
+    const page: string[] = (await sql.query<{ key: string }>(query, [after, size])).map(({ key }) => key);
     if (page.length > 0) yield page;
     after = page[size - 1];
   }
+}
+
+/** Pages through the entities that memories depend on directly. */
+export function allDependencies(sql: Sql, size: number): AsyncGenerator<string[]> {
+  return pagesOf(
+    sql,
+    "select distinct entity as key from watches where direct and entity > $1 order by entity limit $2",
+    size,
+  );
 }
 
 function columnsOf(memories: Memory[]): unknown[] {
@@ -153,13 +161,8 @@ export async function markForgotten(sql: Sql, urns: string[]): Promise<void> {
 }
 
 /** Pages through the documents that Vigil has been told to forget. */
-export async function* allForgotten(sql: Sql, size: number): AsyncGenerator<string[]> {
-  const query = "select urn from forgotten where urn > $1 order by urn limit $2";
-  for (let after: string | undefined = ""; after !== undefined; ) {
-    const page: string[] = (await sql.query<{ urn: string }>(query, [after, size])).map(({ urn }) => urn);
-    if (page.length > 0) yield page;
-    after = page[size - 1];
-  }
+export function allForgotten(sql: Sql, size: number): AsyncGenerator<string[]> {
+  return pagesOf(sql, "select urn as key from forgotten where urn > $1 order by urn limit $2", size);
 }
 
 /** Loads memories, and keeps others from saving them until the transaction ends. */
