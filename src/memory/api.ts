@@ -1,49 +1,12 @@
 import { z } from "zod";
 import { MAX_TEXT_BYTES } from "../datahub/documents.ts";
-import { isUrn } from "../datahub/urn.ts";
+import { documentUrn, limit, memoryView, person, prose, question, switched, urn } from "./fields.ts";
+import { RECALL } from "./recall/api.ts";
 import { findingSchema, statusSchema } from "./rules/finding.ts";
 
 // What the CLI, HTTP and MCP take and give. All three call the same functions.
 
 const MAX_DEPENDENCIES = 200;
-
-const urn = z
-  .string()
-  .trim()
-  .refine(isUrn, "expected a DataHub URN, such as urn:li:dataset:(urn:li:dataPlatform:postgres,db.public.orders,PROD)");
-const person = urn.refine(
-  (text) => /^urn:li:corp(user|Group):/.test(text),
-  "expected a URN such as urn:li:corpuser:name",
-);
-const documentUrn = urn.refine(
-  (text) => text.startsWith("urn:li:document:"),
-  "expected a URN that starts with urn:li:document:",
-);
-const prose = z
-  .string()
-  .refine((text) => text.trim() !== "", "must not be empty")
-  .refine((text) => !/[\0\p{Cs}]/u.test(text), "must be valid Unicode text, without NUL");
-const question = z.string().max(2000);
-const limit = (fallback: number, most: number) => z.coerce.number().int().min(1).max(most).default(fallback);
-const switched = z.union([z.boolean(), z.stringbool()]).default(false);
-
-const memoryView = z.object({
-  urn: z.string(),
-  title: z.string().nullable().describe("Null for an expired memory"),
-  text: z.string().nullable().describe("Null for an expired memory"),
-  status: statusSchema,
-  score: z.number(),
-  reason: z.string(),
-  dependsOn: z.array(z.string()),
-  escalateTo: z.array(z.string()),
-  origin: z.enum(["recorded", "adopted", "report"]),
-  document: z.enum(["published", "unpublished", "deleted"]).describe("What its users have done with the document"),
-  recordedBy: z.string(),
-  recordedAt: z.string(),
-  statusAt: z.string(),
-  supersedes: z.string().nullable(),
-  supersededBy: z.string().nullable(),
-});
 
 const action = z.enum([
   "recorded",
@@ -94,30 +57,7 @@ export const MEMORY_OPERATIONS = {
     }),
     output: saved.extend({ created: z.boolean().describe("False if the same memory was already recorded") }),
   },
-  recall: {
-    input: z.strictObject({
-      q: question.optional().describe("A question or some words. Not every word need match"),
-      asset: urn.optional().describe("Only memories that depend on this entity or column"),
-      limit: limit(10, 100),
-    }),
-    output: z.object({
-      verified: z.boolean().describe("False if DataHub could not be asked, so that a memory here may have expired"),
-      warning: z.string().nullable(),
-      memories: z.array(
-        memoryView.pick({ urn: true, score: true, dependsOn: true, escalateTo: true, recordedAt: true }).extend({
-          title: z.string(),
-          text: z.string(),
-          status: z.enum(["VALID", "SUSPECT"]),
-          warning: z.string().nullable(),
-        }),
-      ),
-      withheld: z.array(
-        memoryView
-          .pick({ urn: true, reason: true, escalateTo: true, supersededBy: true })
-          .extend({ rederiveFrom: z.array(z.string()) }),
-      ),
-    }),
-  },
+  recall: RECALL,
   list: {
     input: z.strictObject({
       q: question.optional().describe("Words that must all occur"),

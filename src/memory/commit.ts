@@ -8,10 +8,10 @@ import type { Notice } from "../notify/notices.ts";
 import type { Action, HistoryEntry } from "./api.ts";
 import { differsMaterially, stamped } from "./assess.ts";
 import { claimOf, isServable, type Memory, memoryStatus, QUEUES, type Stored, watchedBy } from "./memory.ts";
+import { index, unindex, updateWithheld } from "./recall/search.ts";
 import { identityOf } from "./rules/finding.ts";
 import { describe, reasonOf } from "./rules/reasons.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
-import { index, unindex, updateWithheld } from "./search.ts";
 import { advanceRevisions, insertMemories, insertSnapshots, replaceWatches, updateMemories } from "./store.ts";
 import { auditEntry, auditUrnOf, memoryEntry, snapshotEntry } from "./write-back.ts";
 

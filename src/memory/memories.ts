@@ -11,7 +11,7 @@ import { forget } from "./forget.ts";
 import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
 import { QUEUES } from "./memory.ts";
 import { MEMORY_RECORD, type MemoryRecord, restoreMemories } from "./rebuild.ts";
-import { recall } from "./recall.ts";
+import { recall } from "./recall/recall.ts";
 import { prepareReport, type Report, record } from "./record.ts";
 import { revisionsOf, standingReports, watchedAmong } from "./store.ts";
 import { startSweep, sweepDependents } from "./sweep.ts";

@@ -5,9 +5,9 @@ import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import { commit } from "./commit.ts";
 import { type Memory, QUEUES } from "./memory.ts";
+import { deleteMemories } from "./recall/search.ts";
 import { findingSchema } from "./rules/finding.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
-import { deleteMemories } from "./search.ts";
 import { forgottenAmong, lockMemories, markForgotten } from "./store.ts";
 import { forgettingEntry, type Tombstone } from "./write-back.ts";
 

@@ -2,9 +2,9 @@ import { NotFoundError } from "../base/errors.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { HistoryEntry, Input, MemoryView, Output } from "./api.ts";
 import { type Memory, memoryStatus, type Stored } from "./memory.ts";
+import { binder, matchingAll, onAsset } from "./recall/search.ts";
 import { type Status, scoreOf } from "./rules/finding.ts";
 import { describe, reasonOf } from "./rules/reasons.ts";
-import { binder, matchingAll, onAsset } from "./search.ts";
 import { loadMemories } from "./store.ts";
 
 const HISTORY_SHOWN = 200;

@@ -1,6 +1,6 @@
-import { entityOf, nameOf } from "../datahub/urn.ts";
-import type { Sql } from "../ledger/ledger.ts";
-import { isServable, type Memory, type Stored } from "./memory.ts";
+import { entityOf, nameOf } from "../../datahub/urn.ts";
+import type { Sql } from "../../ledger/ledger.ts";
+import { isServable, type Memory, type Stored } from "../memory.ts";
 
 /** Each way of matching a question contributes at most this many candidates to the ranking. */
 const CANDIDATES = 250;

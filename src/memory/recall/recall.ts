@@ -1,17 +1,17 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
-import { InputError, messageOf } from "../base/errors.ts";
-import { wordingOf } from "../datahub/intent.ts";
-import type { Services } from "../jobs/services.ts";
-import type { Input, Output } from "./api.ts";
-import { differsMaterially } from "./assess.ts";
-import { withDocument } from "./documents.ts";
-import { isAwaitingCatalog } from "./lost.ts";
-import { isServable, isWithdrawn, type Memory, QUEUES, watchedBy } from "./memory.ts";
-import { meaningfulAspectsOf } from "./rules/snapshot.ts";
+import { InputError, messageOf } from "../../base/errors.ts";
+import { wordingOf } from "../../datahub/intent.ts";
+import type { Services } from "../../jobs/services.ts";
+import type { Input, Output } from "../api.ts";
+import { differsMaterially } from "../assess.ts";
+import { withDocument } from "../documents.ts";
+import { isAwaitingCatalog } from "../lost.ts";
+import { isServable, isWithdrawn, type Memory, QUEUES, watchedBy } from "../memory.ts";
+import { meaningfulAspectsOf } from "../rules/snapshot.ts";
+import { Validation } from "../validation.ts";
+import { viewOf } from "../views.ts";
 import { search } from "./search.ts";
-import { Validation } from "./validation.ts";
-import { viewOf } from "./views.ts";
 
 /** An agent is waiting, so a GMS that hangs is given up on long before the usual timeout. */
 const CHECK_TIMEOUT_MS = 3000;

@@ -1,0 +1,27 @@
+import { z } from "zod";
+import { limit, memoryView, question, urn } from "../fields.ts";
+
+export const RECALL = {
+  input: z.strictObject({
+    q: question.optional().describe("A question or some words. Not every word need match"),
+    asset: urn.optional().describe("Only memories that depend on this entity or column"),
+    limit: limit(10, 100),
+  }),
+  output: z.object({
+    verified: z.boolean().describe("False if DataHub could not be asked, so that a memory here may have expired"),
+    warning: z.string().nullable(),
+    memories: z.array(
+      memoryView.pick({ urn: true, score: true, dependsOn: true, escalateTo: true, recordedAt: true }).extend({
+        title: z.string(),
+        text: z.string(),
+        status: z.enum(["VALID", "SUSPECT"]),
+        warning: z.string().nullable(),
+      }),
+    ),
+    withheld: z.array(
+      memoryView
+        .pick({ urn: true, reason: true, escalateTo: true, supersededBy: true })
+        .extend({ rederiveFrom: z.array(z.string()) }),
+    ),
+  }),
+};
