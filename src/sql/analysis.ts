@@ -3,7 +3,21 @@ import type { Match, Relation, Scope } from "./scope.ts";
 import type { Node } from "./syntax-tree.ts";
 import type { TableUse } from "./tables.ts";
 
-export type Resolve = (table: TableRef) => { id: string; columns: string[] } | undefined;
+/** A real table, as the catalog knows it. */
+export interface KnownTable {
+  id: string;
+  columns: string[];
+  /** Whether the columns for which `has` holds, named in lower case, are known to be unique together. */
+  isKey?(has: (column: string) => boolean): boolean;
+}
+
+export type Resolve = (table: TableRef) => KnownTable | undefined;
+
+/** A column of an item in a FROM clause, however the reference to it is written. `*` is its whole row. */
+export interface ColumnIdentity {
+  item: Node;
+  name: string;
+}
 
 /** What a column, an ordinal or a qualified star was found to refer to. */
 export interface Binding {
@@ -12,7 +26,7 @@ export interface Binding {
   rest: string[];
 }
 
-/** The state of one walk over a query, which gives its lineage and resolves its names for its fingerprint. */
+/** The state of one walk over a query, which gives its lineage and resolves its names for its meaning. */
 export interface Analysis {
   dialect: SqlDialect;
   resolve: Resolve;

@@ -90,10 +90,7 @@ export function starRelation(star: Node, { analysis, scope }: Context): Relation
   const [source, ...others] = sourcesNamed(scope, path.at(-1) ?? "");
   if (others.length > 0) return scope.input;
   if (source) {
-    analysis.bindings.set(star, {
-      identities: scope.sources.length === 1 && scope.sources[0] === source ? [] : [source.position],
-      rest: [],
-    });
+    analysis.bindings.set(star, { identities: [{ item: source.item, name: "*" }], rest: [] });
     return source.relation;
   }
   // The fields of a struct are not known.

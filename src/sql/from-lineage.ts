@@ -154,20 +154,18 @@ function sideBySide(left: Relation, right: Relation): Relation {
 function readItem(bracketed: Node, context: Context): { relation: Relation; sources: Source[] } {
   const { scope, analysis } = context;
   const item = unbracketed(bracketed);
-  const position = `${scope.depth}:${scope.sources.length}`;
   if (item.type === "joined_table") {
     const inner = newScope(scope);
     addFromClause(children(item, "left"), children(item, "joins"), { ...context, scope: inner });
-    const sources = inner.sources.map((source) => ({ ...source, position: `${position}/${source.position}` }));
     const alias = textOf(item, "alias");
-    return { relation: inner.input, sources: alias ? [{ alias, position, relation: inner.input }] : sources };
+    return { relation: inner.input, sources: alias ? [{ alias, item, relation: inner.input }] : inner.sources };
   }
   const relation = renameFields(
     itemRelation(item, context),
     namesOf(item, item.fields.alias_columns ? "alias_columns" : "column_aliases"),
   );
   const alias = textOf(item, "alias") || (analysis.uses.get(item)?.parts.at(-1) ?? functionName(item));
-  return { relation, sources: [{ alias, position, relation }] };
+  return { relation, sources: [{ alias, item, relation }] };
 }
 
 function itemRelation(item: Node, context: Context): Relation {

@@ -112,6 +112,9 @@ function spellForParser(tokens: Token[], index: number, token: Token, dialect: S
   // The library does not know DuckDB's integer division by that name.
   if (dialect === "duckdb" && pair(index) === "//") return " DIV ";
   if (dialect === "duckdb" && pair(index - 1) === "//") return "";
+  // The library takes MySQL's LENGTH, which counts bytes, for CHAR_LENGTH.
+  if (dialect === "mysql" && keywordAt(tokens, index) === "length" && keywordAt(tokens, index + 1) === "(")
+    return "OCTET_LENGTH";
   if (isMisreadColumn(tokens, index, dialect)) return quoteName(token.value, dialect).text;
   return pair(index) === "--" ? "- " : token.text;
 }

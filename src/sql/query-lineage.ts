@@ -83,7 +83,7 @@ function relationOf(node: Node, outer: Scope | undefined, analysis: Analysis): R
   const [first = EMPTY_RELATION, second = EMPTY_RELATION] = branches;
   const relation = isSetOperation(node) ? setRelation(node, first, second) : first;
 
-  const scope = { ...newScope(outer), input: relation, sources: [{ alias: "", position: "result", relation }] };
+  const scope = { ...newScope(outer), input: relation, sources: [{ alias: "", item: node, relation }] };
   const output = { ...relation, fields: relation.fields.map((field) => ({ ...field, expression: undefined })) };
   const context = { analysis, scope, precedence: "column" } as const;
   const bounds = dependenciesOfAll(children(node, "limit", "offset"), context);

@@ -1,3 +1,4 @@
+import type { ColumnIdentity } from "./analysis.ts";
 import { type Dependencies, merge, NONE } from "./dependencies.ts";
 import { isDateUnit } from "./durations.ts";
 import type { Node } from "./syntax-tree.ts";
@@ -26,14 +27,12 @@ export interface Relation {
 /** An item of a FROM clause. */
 export interface Source {
   alias: string;
-  /** Identifies it within the query, whatever its alias. */
-  position: string;
+  item: Node;
   relation: Relation;
 }
 
 export interface Scope {
   parent: Scope | undefined;
-  depth: number;
   sources: Source[];
   /** The FROM clause as a whole, with the columns of USING merged. */
   input: Relation;
@@ -46,7 +45,7 @@ export interface Scope {
 export interface Match {
   field: Field;
   /** The same for every way of writing the reference. An alias is identified by its expression. */
-  identity: string | Node;
+  identity: ColumnIdentity | Node;
 }
 
 /** Which wins when a name is both a column and an alias in the select list. */
@@ -55,7 +54,7 @@ export type Precedence = "column" | "alias" | "either";
 export const EMPTY_RELATION: Relation = { fields: [], open: false, rows: NONE, tables: new Set() };
 
 export function newScope(parent: Scope | undefined, windows: Node[] = []): Scope {
-  return { parent, depth: parent ? parent.depth + 1 : 0, sources: [], input: EMPTY_RELATION, outputs: [], windows };
+  return { parent, sources: [], input: EMPTY_RELATION, outputs: [], windows };
 }
 
 export function sameName(a: string, b: string): boolean {
@@ -109,14 +108,14 @@ export function sourcesNamed(scope: Scope, alias: string): Source[] {
 function matchesIn(source: Source, name: string): Match[] {
   return fieldsNamed(source.relation, name).map((field) => ({
     field,
-    identity: `${source.position}.${name.toLowerCase()}`,
+    identity: { item: source.item, name },
   }));
 }
 
-function wholeRow(source: Source, identity: string): Match {
+function wholeRow(source: Source, name: string): Match {
   return {
     field: { ...mergeFields(source.alias, allFields(source.relation)), copy: false },
-    identity: `${source.position}.${identity}`,
+    identity: { item: source.item, name },
   };
 }
 
@@ -162,7 +161,7 @@ function lookUpName(scope: Scope, name: string, precedence: Precedence): Match[]
 }
 
 /** A chain of CTEs can double its columns at each step. No warehouse returns this many. */
-const MAX_FIELDS = 10_000;
+export const MAX_FIELDS = 10_000;
 
 /** Beyond the limit, forgets the columns' names and takes each column to depend on what any of them does. */
 export function withBoundedWidth(relation: Relation): Relation {

@@ -113,6 +113,10 @@ export function writtenName(item: Node): string {
   return item.type === "alias" ? textOf(item, "alias") : (pathOf(unbracketed(item))?.at(-1) ?? "");
 }
 
+export function outputName(item: Node): string {
+  return writtenName(item) || defaultName(item);
+}
+
 /** Warehouses differ here, so this follows Postgres. */
 function defaultName(item: Node): string {
   const node = unbracketed(item);
@@ -134,7 +138,7 @@ function selectList(items: Node[], context: Context): Relation {
       const field = fieldOf(expression, "*", context);
       stars.push({ ...scope.input, open: true, unlisted: (name) => ({ ...field, name }) });
     } else {
-      scope.outputs.push(fieldOf(expression, writtenName(item) || defaultName(item), context));
+      scope.outputs.push(fieldOf(expression, outputName(item), context));
     }
   }
   const open = stars.filter((star) => star.open);

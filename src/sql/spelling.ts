@@ -1,36 +1,26 @@
 import type { Analysis } from "./analysis.ts";
 import { leadingDate } from "./durations.ts";
-import { isHarmlessBuiltIn } from "./functions.ts";
 import type { Query } from "./query.ts";
 import { children, descendants, type Node, pathOf, textOf } from "./syntax-tree.ts";
-import { keywordAt, print } from "./tokens.ts";
-
-/** Types that the library merges with others, although some warehouse tells them apart. */
-const DISTINCT_TYPES = /^(?:string|text|real|datetime|signed|unsigned|clob|\w*_[ln]?tz)$/;
+import { keywordAt, type Token } from "./tokens.ts";
 
 /**
- * What a fingerprint needs from the text, because the tree may have lost it. The library merges functions and types
- * that are only nearly synonyms, and a name that was not resolved for certain leaves nothing but the text to go by.
+ * The text of a query, where its tree does not tell all that it means: a name that was not resolved for certain leaves
+ * nothing else to go by. For most queries it is empty.
  */
-export function significantSpelling(query: Query, analysis: Analysis, ignoresDates: string[]): string[] {
+export function significantText(query: Query, analysis: Analysis, ignoresDates: string[]): string[] {
   const { dialect, syntax } = query;
-  const tokens = syntax.tokens.map((token) => {
-    const date = token.kind === "string" ? leadingDate(token.value) : undefined;
-    return date && ignoresDates.includes(date) ? { ...token, text: token.text.replace(date, "") } : token;
-  });
   const nodes = descendants(syntax.tree);
-  if (hasUncertainQualifier(nodes, analysis) || caseMatters(nodes, analysis)) {
-    return [print(tokens.map((token) => ({ ...token, text: keywordAt([token], 0) || token.text, spaced: true })))];
-  }
-  const identifiers = new Set(nodes.map((node) => node.token));
-  const words = tokens.flatMap((token, index) => {
+  if (!hasUncertainQualifier(nodes, analysis) && !caseMatters(nodes, analysis)) {
     // Snowflake's `v:"a.b"` and `v:a.b` have the same tree.
-    if (token.kind === "quoted" && dialect === "snowflake" && /[.[]/.test(token.value)) return [token.value];
-    const word = identifiers.has(index) ? "" : keywordAt(tokens, index);
-    const isCall = keywordAt(tokens, index + 1) === "(" && word !== "cast" && isHarmlessBuiltIn(word, dialect);
-    return isCall || DISTINCT_TYPES.test(word) ? [word] : [];
-  });
-  return words.sort();
+    const isPath = ({ kind, value }: Token): boolean => kind === "quoted" && /[.[]/.test(value);
+    return dialect === "snowflake" ? syntax.tokens.filter(isPath).map(({ value }) => value) : [];
+  }
+  const spelled = (token: Token): string => {
+    const date = token.kind === "string" ? leadingDate(token.value) : undefined;
+    return date && ignoresDates.includes(date) ? token.text.replace(date, "") : keywordAt([token], 0) || token.text;
+  };
+  return [syntax.tokens.map(spelled).join(" ")];
 }
 
 function hasUncertainQualifier(nodes: Node[], { bindings, uses }: Analysis): boolean {
