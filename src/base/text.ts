@@ -17,3 +17,13 @@ export function listOf(names: string[], most = 3): string {
   const rest = names.length - most;
   return rest > 0 ? `${names.slice(0, most).join(", ")} and ${rest} more` : names.join(", ");
 }
+
+/** Two long texts, cut down to where they part. */
+export function excerpts(before: string, after: string, length: number): [string, string] {
+  let same = 0;
+  while (same < before.length && before[same] === after[same]) same++;
+  const start = Math.max(before.length, after.length) > length ? Math.max(0, same - Math.floor(length / 3)) : 0;
+  const cut = (text: string): string =>
+    `${start > 0 ? "…" : ""}${text.slice(start, start + length).replace(/\p{Cs}/gu, "")}${text.length > start + length ? "…" : ""}`;
+  return [cut(before), cut(after)];
+}

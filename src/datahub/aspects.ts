@@ -46,6 +46,14 @@ export interface DocumentInfo {
   parentDocument?: { document: string };
 }
 
+export interface AssertionTest {
+  fields?: string[];
+  aggregation?: string;
+  operator?: string;
+  parameters?: { value?: { value: string } };
+  nativeParameters?: Record<string, string>;
+}
+
 export type PropertyValue = { string: string } | { double: number };
 
 export interface PropertyAssignment {
@@ -75,6 +83,12 @@ export interface Aspects {
   queryProperties: { statement: { value: string; language?: string } };
   upstreamLineage: { upstreams: { dataset: string; query?: string }[]; fineGrainedLineages?: FineGrainedLineage[] };
   glossaryTermInfo: { name?: string; definition: string };
+  glossaryRelatedTerms: { hasRelatedTerms?: string[] };
+  assertionInfo: {
+    customProperties?: Record<string, string>;
+    datasetAssertion?: AssertionTest & { dataset: string };
+    customAssertion?: AssertionTest & { entity: string; field?: string };
+  };
   dataJobInputOutput: {
     inputDatasets?: string[];
     inputDatasetEdges?: Edge[];

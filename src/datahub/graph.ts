@@ -23,19 +23,28 @@ export const QUERIES = {
     entities(urns: $urns) {
       urn
       ... on EntityWithRelationships {
-        lineage(input: { direction: $direction, start: $start, count: $count, separateSiblings: true }) {
+        edges: lineage(input: { direction: $direction, start: $start, count: $count, separateSiblings: true }) {
           total
           relationships { entity { urn } }
         }
       }
     }
   }`,
+  assertions: `query Assertions($urns: [String!]!, $start: Int!, $count: Int!) {
+    entities(urns: $urns) {
+      urn
+      edges: relationships(input: { types: ["Asserts"], direction: INCOMING, start: $start, count: $count }) {
+        total
+        relationships { entity { urn } }
+      }
+    }
+  }`,
 };
 
-interface LineageAnswer {
+interface EdgesAnswer {
   entities: ({
     urn: string;
-    lineage?: { total: number; relationships: { entity: { urn: string } | null }[] } | null;
+    edges?: { total: number; relationships: { entity: { urn: string } | null }[] } | null;
   } | null)[];
 }
 
@@ -65,20 +74,30 @@ export class Graph {
     }
   }
 
-  /** Each URN's neighbours one hop away, sorted. All URNs share a request, and so does each further page. */
-  async neighbours(urns: string[], direction: Direction): Promise<Map<string, string[]>> {
+  /** All URNs share a request, and so does each further page. */
+  async #edges(name: "lineage" | "assertions", urns: string[], variables: object): Promise<Map<string, string[]>> {
     const found = new Map(urns.map((urn) => [urn, new Set<string>()]));
     const readPages = async (open: string[], start = 0): Promise<void> => {
-      const { entities } = await this.query<LineageAnswer>("lineage", { urns: open, direction, start, count: PAGE });
+      const { entities } = await this.query<EdgesAnswer>(name, { ...variables, urns: open, start, count: PAGE });
       const unfinished = entities.flatMap((entity) => {
-        if (!entity?.lineage) return [];
-        for (const edge of entity.lineage.relationships) if (edge.entity) found.get(entity.urn)?.add(edge.entity.urn);
-        return entity.lineage.total > start + PAGE ? [entity.urn] : [];
+        if (!entity?.edges) return [];
+        for (const edge of entity.edges.relationships) if (edge.entity) found.get(entity.urn)?.add(edge.entity.urn);
+        return entity.edges.total > start + PAGE ? [entity.urn] : [];
       });
       if (unfinished.length > 0) await readPages(unfinished, start + PAGE);
     };
     const traceable = [...found.keys()].filter((urn) => LINEAGE_TYPES.has(entityTypeOf(urn)));
     await pMap(chunk(traceable, URNS_PER_QUERY), (some) => readPages(some), { concurrency: 4 });
     return new Map([...found].map(([urn, neighbours]) => [urn, [...neighbours].sort()]));
+  }
+
+  /** Each URN's neighbours one hop away, sorted. */
+  neighbours(urns: string[], direction: Direction): Promise<Map<string, string[]>> {
+    return this.#edges("lineage", urns, { direction });
+  }
+
+  /** The assertions on each dataset, sorted. */
+  assertions(datasets: string[]): Promise<Map<string, string[]>> {
+    return this.#edges("assertions", datasets, {});
   }
 }

@@ -76,6 +76,18 @@ export function parseDatasetUrn(urn: string): { platform: string; name: string; 
   return { platform: platform.replace("urn:li:dataPlatform:", ""), name: unescapePart(name), env };
 }
 
+export function isDbt(urn: string): boolean {
+  return urn.startsWith("urn:li:dataset:(urn:li:dataPlatform:dbt,");
+}
+
+/** Of some datasets, those that a dotted name in SQL may mean. Either may have leading parts that the other lacks. */
+export function datasetsNamed({ parts }: { parts: string[] }, urns: string[]): string[] {
+  return urns.filter((urn) => {
+    const own = (parseDatasetUrn(urn)?.name ?? "").toLowerCase().split(".");
+    return parts.slice(-own.length).every((part, n, all) => part.toLowerCase() === own.at(n - all.length));
+  });
+}
+
 export function datasetUrn(platform: string, name: string, env = "PROD"): string {
   return `urn:li:dataset:(urn:li:dataPlatform:${platform},${name},${env})`;
 }
@@ -86,4 +98,16 @@ export function nameOf(urn: string): string {
   if (column) return `${nameOf(column.entity)}.${plainPath(column.path)}`;
   const parts = parseUrn(urn)?.parts ?? [urn];
   return unescapePart(parts[1] ?? parts[0] ?? urn);
+}
+
+/** The name with its platform, for a table that has a twin of the same name. */
+export function nameWithPlatform(urn: string): string {
+  const platform = parseDatasetUrn(entityOf(urn))?.platform;
+  return platform ? `${nameOf(urn)} (${platform})` : nameOf(urn);
+}
+
+/** A dbt model reads like the table that it builds, so it always has its platform. Others have it where names collide. */
+export function nameAmong(urn: string, others: string[] = []): string {
+  const collides = others.some((other) => other !== urn && nameOf(other).toLowerCase() === nameOf(urn).toLowerCase());
+  return collides || isDbt(entityOf(urn)) ? nameWithPlatform(urn) : nameOf(urn);
 }

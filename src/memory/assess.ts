@@ -1,14 +1,15 @@
 import { isEqual, omit, uniq } from "es-toolkit";
 import { entityOf } from "../datahub/urn.ts";
-import { type BaselineEntry, type Memory, memoryStatus } from "./memory.ts";
+import { type Baseline, type Catalog, deprecatedEntries, entryFor, snapshotIn } from "./baseline.ts";
+import { type Memory, memoryStatus } from "./memory.ts";
 import { remarks } from "./rules/differences.ts";
 import { type Finding, identityOf, worstFirst } from "./rules/finding.ts";
+import { informed } from "./rules/missing-information.ts";
 import { dependencyOf, surroundingsOf } from "./rules/reach.ts";
-import type { Snapshot } from "./rules/snapshot.ts";
 import { findingsFor } from "./rules/verdict.ts";
 import { World } from "./rules/world.ts";
 import type { SchemaHistory } from "./schema-history.ts";
-import type { Survey } from "./survey.ts";
+import type { SqlEdits } from "./sql-edits.ts";
 
 /** An open incident, as it bears on one entity at or below its culprit. */
 export interface Doubt {
@@ -19,11 +20,9 @@ export interface Doubt {
 }
 
 /** Everything that was read for a validation. Nothing in this file reads more. */
-export interface Facts {
-  survey: Pick<Survey, "world" | "sightings" | "ownersOf">;
+export interface Facts extends Catalog {
   history: Pick<SchemaHistory, "since" | "failures">;
-  /** Baseline snapshots by fingerprint, where they differ from the survey's. */
-  snapshots: ReadonlyMap<string, Snapshot>;
+  sql: SqlEdits;
   doubts: ReadonlyMap<string, Doubt[]>;
   now: number;
 }
@@ -33,30 +32,44 @@ export type Assessment = Pick<Memory, "baseline" | "alsoWatched" | "findings" | 
 
 const MAX_NOTES = 10;
 
-export function assess({ dependsOn, baseline }: Pick<Memory, "dependsOn" | "baseline">, facts: Facts): Assessment {
+type Footing = Pick<Memory, "dependsOn" | "baseline">;
+
+function worldOf(baseline: Baseline, catalog: Catalog): World {
+  return new World(Object.keys(baseline).flatMap((urn) => snapshotIn(baseline, urn, catalog) ?? []));
+}
+
+export function findingsAgainst(
+  { dependsOn, baseline }: Footing,
+  facts: Facts,
+  before = worldOf(baseline, facts),
+): Finding[] {
   const { survey, history } = facts;
   const dependencies = dependsOn.map(dependencyOf);
-  const direct = uniq(dependencies.map(({ entity }) => entity));
-  const baselineOf = (urn: string): Snapshot | undefined => {
-    const [fingerprint, sighting] = [baseline[urn]?.fingerprint, survey.sightings.get(urn)];
-    return fingerprint === sighting?.fingerprint ? sighting?.snapshot : facts.snapshots.get(fingerprint ?? "");
-  };
-  const before = new World(Object.keys(baseline).flatMap((urn) => baselineOf(urn) ?? []));
-  // Most validations find every entity as it was, and then only Timeline could have anything to add.
+  // Most validations find every entity as it was, and then only Timeline and the columns could have anything to add.
   const changed = (urn: string): boolean =>
     !before.get(urn) ||
     before.get(urn) !== survey.world.get(urn) ||
     history.since(urn, baseline[urn]?.watermark).length > 0;
-  const inQuestion = [...direct, ...Object.keys(baseline)].some(changed) ? dependencies : [];
-  const findings = inQuestion.flatMap((dependency) =>
-    findingsFor(dependency, {
-      before,
-      now: survey.world,
-      stampsOf: (urn) => survey.sightings.get(urn)?.stamps ?? {},
-      pastOf: (dataset) => history.since(dataset, baseline[dataset]?.watermark),
-      noticedAt: facts.now,
-    }),
-  );
+  const deprecated = Object.keys(deprecatedEntries(dependsOn, survey));
+  if (![...dependencies.map(({ entity }) => entity), ...deprecated, ...Object.keys(baseline)].some(changed)) return [];
+  const now = informed(survey.world, before);
+  const evidence = {
+    before,
+    now,
+    sql: facts.sql.evidenceFor(baseline, now.world),
+    pastOf: (dataset: string) => history.since(dataset, baseline[dataset]?.watermark),
+    noticedAt: facts.now,
+  };
+  return dependencies.flatMap((dependency) => findingsFor(dependency, evidence));
+}
+
+export function assess({ dependsOn, baseline: saved }: Footing, facts: Facts): Assessment {
+  const { survey, history } = facts;
+  const dependencies = dependsOn.map(dependencyOf);
+  const direct = uniq(dependencies.map(({ entity }) => entity));
+  const baseline = Object.keys(saved).length > 0 ? saved : deprecatedEntries(dependsOn, survey);
+  const before = worldOf(baseline, facts);
+  const findings = findingsAgainst({ dependsOn, baseline }, facts, before);
   const notes = dependencies.flatMap(({ entity, column }) => {
     const [was, is] = [before.get(entity), survey.world.get(entity)];
     return column === null && was && is && was !== is ? remarks(was, is) : [];
@@ -64,25 +77,25 @@ export function assess({ dependsOn, baseline }: Pick<Memory, "dependsOn" | "base
 
   // The watched set follows lineage as it is now, and keeps what the baseline drew on, so that its return is seen.
   const owners = survey.ownersOf(direct);
-  const watched = [survey.world, before].flatMap((world) => [...surroundingsOf(dependencies, world).entities]);
-  const next: Record<string, BaselineEntry> = {};
-  for (const urn of uniq(watched).sort()) {
-    const [was, sighting, entry] = [before.get(urn), survey.sightings.get(urn), baseline[urn]];
-    const is = sighting?.snapshot.state === "live" && urn === entityOf(urn) ? sighting.snapshot : undefined;
-    // An entity that was only a name in someone's lineage gets its baseline when its schema or definition first arrives.
-    const arrives = is && (!was || (!was.columns && is.columns) || (!was.definition && is.definition));
-    const fingerprint = arrives ? sighting?.fingerprint : was && entry?.fingerprint;
-    const stamp = direct.includes(urn) && !history.failures.has(urn) ? sighting?.stamps.schemaMetadata : undefined;
-    const watermark = stamp ? { time: stamp.time, version: stamp.version } : entry?.watermark;
-    if (fingerprint) next[urn] = watermark ? { fingerprint, watermark } : { fingerprint };
+  const watched = uniq([survey.world, before].flatMap((world) => [...surroundingsOf(dependencies, world).entities]));
+  const next: Baseline = {};
+  for (const urn of watched.toSorted()) {
+    const entry = entryFor(urn, baseline, dependencies, facts);
+    const stamp =
+      direct.includes(urn) && !history.failures.has(urn) && survey.sightings.get(urn)?.stamps.schemaMetadata;
+    if (entry) next[urn] = stamp ? { ...entry, watermark: { time: stamp.time, version: stamp.version } } : entry;
   }
+  // A test of uniqueness may be all that shows an edit to be harmless.
+  const tests = facts.sql.anyIn(baseline)
+    ? watched.flatMap((urn) => survey.world.testsOf(urn)).map(({ urn }) => urn)
+    : [];
   const reachable = (owner: string): boolean => {
     const sighting = survey.sightings.get(owner);
     return !sighting?.suspended && sighting?.snapshot.state !== "soft-deleted";
   };
   return {
     baseline: next,
-    alsoWatched: uniq([...watched, ...owners].filter((urn) => !next[urn])).sort(),
+    alsoWatched: uniq([...watched, ...owners, ...tests].filter((urn) => !next[urn])).sort(),
     findings: worstFirst(findings),
     notes: uniq(notes).slice(0, MAX_NOTES),
     escalateTo: owners.filter(reachable),

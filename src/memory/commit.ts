@@ -1,6 +1,6 @@
 import { isEqual } from "es-toolkit";
 import { digest } from "../base/digest.ts";
-import { nameOf } from "../datahub/urn.ts";
+import { entityOf, nameOf } from "../datahub/urn.ts";
 import { currentOrigin } from "../jobs/origin.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
@@ -83,7 +83,7 @@ function noticesOf(change: Change): Notice[] {
       cause,
       event,
       subject: memory.urn,
-      entity: finding.urn,
+      entity: entityOf(finding.urn),
       owners: memory.escalateTo,
       reason: describe({ ...finding, relation: "self" }),
     },

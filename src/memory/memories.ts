@@ -1,5 +1,6 @@
 import type { Aspects } from "../datahub/aspects.ts";
 import { outputsOf } from "../datahub/lineage.ts";
+import { uniqueKeyTestedBy } from "../datahub/unique-tests.ts";
 import type { Change } from "../events/event.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
@@ -37,8 +38,11 @@ export interface Memories extends Calls {
   pruneHistory(before: Date): Promise<void>;
 }
 
-function tablesWrittenBy(change: Change): string[] {
+/** The tables that a job writes, or that an assertion tests for a unique key. */
+function tablesNamedBy(change: Change): string[] {
   try {
+    if (change.aspectName === "assertionInfo")
+      return [uniqueKeyTestedBy(change.aspect() as Aspects["assertionInfo"])?.dataset ?? []].flat();
     return outputsOf({ dataJobInputOutput: change.aspect() as Aspects["dataJobInputOutput"] });
   } catch {
     // The job itself is still looked up, and the sweep finds its tables.
@@ -51,7 +55,8 @@ async function concernedBy({ ledger }: Services, changes: Change[]): Promise<str
   const jobs: [job: string, outputs: string[]][] = [];
   for (const change of changes) {
     urns.add(change.urn);
-    if (change.aspectName === "dataJobInputOutput") jobs.push([change.urn, tablesWrittenBy(change)]);
+    if (change.aspectName === "dataJobInputOutput" || change.aspectName === "assertionInfo")
+      jobs.push([change.urn, tablesNamedBy(change)]);
   }
   const watched = new Set(await watchedAmong(ledger, [...urns, ...jobs.flatMap(([, outputs]) => outputs)]));
   const writers = jobs.filter(([, outputs]) => outputs.some((output) => watched.has(output))).map(([job]) => job);

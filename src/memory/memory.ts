@@ -7,6 +7,8 @@ export interface BaselineEntry {
   fingerprint: string;
   /** For a dataset depended on directly: the latest version of its schema whose history has been judged. */
   watermark?: { time: number; version: string };
+  /** When DataHub stored its compiled SQL, which tells how far a run's own date has moved since. */
+  compiledAt?: number;
 }
 
 /** A memory as stored, in the ledger and in its platformResource alike. Times are milliseconds since 1970. */

@@ -11,6 +11,7 @@ export interface Sighting {
   snapshot: Snapshot;
   fingerprint: string;
   stamps: Entity["stamps"];
+  aspects: Entity["aspects"];
   owners: string[];
   suspended: boolean;
 }
@@ -21,6 +22,7 @@ export class Survey {
   readonly sightings = new Map<string, Sighting>();
   readonly #datahub: DataHub;
   readonly #traced = new Set<string>();
+  readonly #tested = new Set<string>();
 
   constructor(datahub: DataHub) {
     this.#datahub = datahub;
@@ -37,6 +39,7 @@ export class Survey {
         snapshot,
         fingerprint: digest(snapshot),
         stamps: entity?.stamps ?? {},
+        aspects: entity?.aspects ?? {},
         owners: entity?.aspects.ownership?.owners.map(({ owner }) => owner) ?? [],
         suspended: entity?.aspects.corpUserStatus?.status === "SUSPENDED",
       });
@@ -46,6 +49,16 @@ export class Survey {
   async read(urns: Iterable<string>): Promise<void> {
     const unread = [...new Set(urns)].filter((urn) => !this.sightings.has(urn));
     if (unread.length > 0) this.see(unread, await this.#datahub.read(unread, meaningfulAspectsOf));
+  }
+
+  /** Reads the assertions on some tables, and says whether any is new to this survey. */
+  async readTests(tables: string[]): Promise<boolean> {
+    const unasked = tables.filter((urn) => !this.#tested.has(urn));
+    for (const urn of unasked) this.#tested.add(urn);
+    const assertions = [...(await this.#datahub.graph.assertions(unasked)).values()].flat();
+    const unread = assertions.filter((urn) => !this.sightings.has(urn));
+    await this.read(unread);
+    return unread.some((urn) => this.world.get(urn)?.key.length);
   }
 
   /** The owners of some entities, or for one that has none, of its siblings. */

@@ -1,14 +1,20 @@
 import { chunk, memoize, uniq } from "es-toolkit";
+import pMap from "p-map";
 import { entityOf, entityTypeOf } from "../datahub/urn.ts";
 import type { Services } from "../jobs/services.ts";
+import { loadParser } from "../sql/parse.ts";
 import { assess, type Facts, judged } from "./assess.ts";
+import { Authors } from "./authors.ts";
 import { type CommitOptions, commit } from "./commit.ts";
 import { triageLost } from "./lost.ts";
 import { type Memory, QUEUES, type Stored, watchedBy } from "./memory.ts";
 import { dependencyOf } from "./rules/reach.ts";
+import type { Snapshot } from "./rules/snapshot.ts";
 import { SchemaHistory } from "./schema-history.ts";
+import { SqlEdits } from "./sql-edits.ts";
 import { loadDoubts, loadMemories, loadSnapshots, type Revisions, watchersOf } from "./store.ts";
 import { Survey } from "./survey.ts";
+import { upgraded } from "./upgrade.ts";
 
 const MEMORIES_PER_TRANSACTION = 200;
 
@@ -29,6 +35,7 @@ export class Validation implements CommitOptions {
   readonly #history: SchemaHistory;
   readonly #services: Services;
   readonly #depth: Depth;
+  readonly #snapshots = new Map<string, Snapshot>();
 
   constructor(services: Services, depth: Depth) {
     this.survey = new Survey(services.datahub);
@@ -37,7 +44,8 @@ export class Validation implements CommitOptions {
     this.#depth = depth;
   }
 
-  readonly snapshotOf: CommitOptions["snapshotOf"] = (urn) => this.survey.world.get(urn);
+  readonly snapshotOf: CommitOptions["snapshotOf"] = (urn, fingerprint) =>
+    this.#snapshots.get(fingerprint) ?? this.survey.world.get(urn);
 
   /** The memories as they should be now, in the order given. One without a baseline takes it here. */
   async judge(memories: Memory[]): Promise<Memory[]> {
@@ -59,11 +67,27 @@ export class Validation implements CommitOptions {
       loadDoubts(ledger, uniq(dependencies.map(entityOf))),
       this.#history.load(memories, survey),
     ]);
-    const facts: Facts = { survey, history: this.#history, snapshots, doubts, now: Date.now() };
-    const assessOnce = memoize((memory: Memory) => assess(memory, facts), {
-      getCacheKey: ({ dependsOn, baseline }) => JSON.stringify([dependsOn, baseline]),
-    });
-    return memories.map((memory) => judged(memory, assessOnce(memory), doubts));
+    const catalog = { survey, snapshots: this.#snapshots };
+    for (const [fingerprint, snapshot] of snapshots) catalog.snapshots.set(fingerprint, snapshot);
+    const current = await upgraded(ledger, memories, catalog);
+
+    const verdicts = async (): Promise<{ facts: Facts; after: Memory[] }> => {
+      const sql = new SqlEdits(catalog);
+      if (current.some(({ baseline }) => sql.anyIn(baseline))) sql.parser = await loadParser();
+      const facts: Facts = { ...catalog, history: this.#history, sql, doubts, now: Date.now() };
+      const assessOnce = memoize((memory: Memory) => assess(memory, facts), {
+        getCacheKey: ({ dependsOn, baseline }) => JSON.stringify([dependsOn, baseline]),
+      });
+      return { facts, after: current.map((memory) => judged(memory, assessOnce(memory), doubts)) };
+    };
+    const first = await verdicts();
+    if (this.#depth === "known") return first.after;
+    // Tests are read only where one could clear an edit, because a table can have hundreds.
+    const doubtsSql = first.after.some(({ findings }) => findings.some(({ kind }) => kind === "sql-changed"));
+    const { facts, after } =
+      doubtsSql && (await survey.readTests([...first.facts.sql.keyless])) ? await verdicts() : first;
+    const authors = new Authors(this.#services.datahub, facts);
+    return pMap(after, (memory, at) => authors.credited(memories[at] as Memory, memory), { concurrency: 8 });
   }
 
   /** Why a Timeline could not be read. Verdicts stand without it, but one may be missing. */
@@ -107,9 +131,9 @@ export class Validation implements CommitOptions {
   }
 }
 
-/** Judges every memory that watches any of some entities. A job's lineage concerns the tables that it writes, too. */
+/** Judges every memory that watches any of some entities. A job or a test concerns the tables that it names, too. */
 export async function revalidateWatchers(services: Services, entities: string[]): Promise<void> {
-  const jobs = entities.filter((urn) => entityTypeOf(urn) === "dataJob");
+  const jobs = entities.filter((urn) => /^(?:dataJob|assertion)$/.test(entityTypeOf(urn)));
   const scout = new Survey(services.datahub);
   await scout.read(jobs);
   const outputs = jobs.flatMap((job) => scout.world.get(job)?.outputs ?? []);

@@ -4,7 +4,7 @@ import { documentAspects, escapeMarkdown } from "../datahub/documents.ts";
 import type { Intent, Wording } from "../datahub/intent.ts";
 import { pageOf } from "../datahub/pages.ts";
 import { resourceIntent } from "../datahub/resources.ts";
-import { entityOf, nameOf } from "../datahub/urn.ts";
+import { entityOf, nameAmong, nameOf } from "../datahub/urn.ts";
 import { PROPERTIES, TAGS } from "../datahub/vocabulary.ts";
 import type { OutboxEntry } from "../outbox/outbox.ts";
 import { isWithdrawn, type Memory, memoryStatus } from "./memory.ts";
@@ -29,7 +29,7 @@ const bullets = (lines: string[]): string => lines.map((line) => `- ${escapeMark
 
 export function noticeOf(memory: Memory): Wording {
   const causes = bullets(memory.findings.slice(0, 5).map(describe));
-  const sources = bullets(memory.dependsOn.slice(0, 20).map(nameOf));
+  const sources = bullets(memory.dependsOn.slice(0, 20).map((urn) => nameAmong(urn, memory.dependsOn)));
   return {
     title: `Withdrawn by Vigil on ${dated(memory.statusAt).slice(0, 10)}`,
     text: clipped(
@@ -136,7 +136,9 @@ export function auditUrnOf({ urn, recordedAt, transitions }: Memory): string {
 /** Links to assets in Markdown. The paths have no host, so they hold wherever DataHub's UI is served. */
 export function assetLinks(urns: string[]): string {
   const pathOf = (urn: string): string => pageOf("", urn).replaceAll("(", "%28").replaceAll(")", "%29");
-  const links = uniq(urns.map(entityOf)).map((urn) => `[${escapeMarkdown(nameOf(urn))}](${pathOf(urn)})`);
+  const links = uniq(urns.map(entityOf)).map(
+    (urn, _, all) => `[${escapeMarkdown(nameAmong(urn, all))}](${pathOf(urn)})`,
+  );
   return `Assets: ${links.join(", ")}.`;
 }
 

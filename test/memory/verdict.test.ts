@@ -2,11 +2,9 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { digest } from "../../src/base/digest.ts";
 import { columnUrn } from "../../src/datahub/urn.ts";
-import { assess, judged } from "../../src/memory/assess.ts";
-import { memoryStatus, newMemory } from "../../src/memory/memory.ts";
+import { memoryStatus } from "../../src/memory/memory.ts";
 import { reasonOf } from "../../src/memory/rules/reasons.ts";
 import { snapshotOf } from "../../src/memory/rules/snapshot.ts";
-import { Survey } from "../../src/memory/survey.ts";
 import {
   column,
   definition,
@@ -20,6 +18,7 @@ import {
   user,
   view,
 } from "../support/catalog.ts";
+import { add, drop, edit, erase, fields, judge, set } from "./judge.ts";
 
 const [FAR, THIRD, SECOND, SOURCE, LOOKUP, OTHER, ORDERS, MART] = [
   "far",
@@ -38,11 +37,12 @@ const [TERM, FEATURE, FEATURES] = [
   "urn:li:mlFeature:(shop,basket)",
   "urn:li:mlFeatureTable:(urn:li:dataPlatform:feast,shop)",
 ];
+const DISCOUNT = "urn:li:glossaryTerm:discount";
 const [MODEL, RUN] = ["urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)", "urn:li:dataProcessInstance:run"];
 const [CHART, DASHBOARD] = ["urn:li:chart:(looker,sales)", "urn:li:dashboard:(looker,shop)"];
 const COLUMNS = {
   id: { nativeDataType: "INT", isPartOfKey: true },
-  total: "FLOAT",
+  total: { nativeDataType: "FLOAT", description: "Order value, in dollars." },
   status: "VARCHAR(50)",
   region: "TEXT",
 };
@@ -82,7 +82,11 @@ const catalog = () =>
       },
     },
     [MART]: { schemaMetadata: schema(COLUMNS) },
-    [TERM]: { glossaryTermInfo: definition("Order value, with discounts.") },
+    [TERM]: {
+      glossaryTermInfo: definition("Order value, with discounts."),
+      glossaryRelatedTerms: { hasRelatedTerms: [DISCOUNT] },
+    },
+    [DISCOUNT]: { glossaryTermInfo: definition("Any reduction."), glossaryRelatedTerms: { hasRelatedTerms: [TERM] } },
     [FEATURE]: { mlFeatureProperties: { sources: [ORDERS], dataType: "CONTINUOUS" } },
     [FEATURES]: {
       mlFeatureTableProperties: { mlFeatures: [FEATURE], mlPrimaryKeys: ["urn:li:mlPrimaryKey:(shop,id)"] },
@@ -93,46 +97,14 @@ const catalog = () =>
     [DASHBOARD]: { dashboardInfo: { chartEdges: [{ destinationUrn: CHART }] } },
   });
 
-function surveyOf(entities, known = entities) {
-  const survey = new Survey(undefined);
-  const stamps = (aspects) =>
-    Object.fromEntries(
-      Object.keys(aspects).map((name) => [name, { version: "1", time: 86_400_000, actor: user("etl") }]),
-    );
-  const read = new Map(
-    Object.entries(entities).map(([urn, aspects]) => [urn, { urn, aspects, stamps: stamps(aspects) }]),
-  );
-  survey.see([...Object.keys(known), ...read.keys()], read);
-  return survey;
-}
-
-/** Records a memory on the catalog, then judges it after each change in turn. */
-function judgedAfter(dependency, changes, start = catalog()) {
-  const [entities, snapshots] = [structuredClone(start), new Map()];
-  let memory = newMemory({ urn: "urn:li:document:m", dependsOn: [dependency], recordedBy: user("recorder") }, 0);
-  for (const change of [() => {}, ...changes]) {
-    change(entities);
-    const survey = surveyOf(entities, start);
-    for (const { fingerprint, snapshot } of survey.sightings.values()) snapshots.set(fingerprint, snapshot);
-    const facts = { survey, snapshots, history: { since: () => [], failures: new Map() }, doubts: new Map(), now: 0 };
-    memory = judged(memory, assess(memory, facts), facts.doubts);
-  }
-  return memory;
-}
-
-const set = (urn, aspect, value) => (c) => Object.assign(c[urn], { [aspect]: { ...c[urn][aspect], ...value } });
-const fields = (urn, edit) => (c) => set(urn, "schemaMetadata", { fields: edit(c[urn].schemaMetadata.fields) })(c);
-const drop = (urn, name) => fields(urn, (all) => all.filter((field) => field.fieldPath !== name));
-const add = (urn, added) => fields(urn, (all) => [...all, ...schema(added).fields]);
-const edit = (urn, name, change) =>
-  fields(urn, (all) => all.map((field) => (field.fieldPath === name ? { ...field, ...change } : field)));
-const erase = (urn) => (c) => delete c[urn];
+const judgedAfter = (dependency, changes, start = catalog()) => judge(start, dependency, changes);
 const sql = (text) => set(TWIN, "viewProperties", { viewLogic: text });
 const both =
   (...changes) =>
   (c) =>
     changes.map((change) => change(c));
-const undo = (c) => Object.assign(c, catalog());
+const deprecate = (urn) => (c) => Object.assign(c, { [urn]: { ...c[urn], deprecation: { deprecated: true } } });
+const undo = (c) => Object.assign(c, Object.fromEntries(Object.keys(c).map((urn) => [urn, {}])), catalog());
 const [V, S, E] = ["VALID", "SUSPECT", "EXPIRED"];
 
 // biome-ignore format: a table
@@ -146,7 +118,21 @@ const RULES = [
   ["key changed, in primaryKeys",   set(ORDERS, "schemaMetadata", { primaryKeys: ["id", "total"] }),               E, E, V, V],
   ["soft-deleted",                  set(ORDERS, "status", { removed: true }),                                      E, E, E, V],
   ["hard-deleted",                  erase(ORDERS),                                                                 E, E, E, V],
-  ["back, but without its schema",  (c) => Object.assign(c, { [ORDERS]: {} }),                                     E, E, E, V],
+  ["back, but without its schema",  (c) => Object.assign(c, { [ORDERS]: {}, [TWIN]: {} }),                         E, E, E, V],
+  ["no schema, but its twin has",   (c) => delete c[ORDERS].schemaMetadata,                                        V, V, V, V],
+  ["no columns",                    fields(ORDERS, () => []),                                                      V, V, V, V],
+  ["one column, and no types",      fields(ORDERS, ([id]) => [{ ...id, nativeDataType: "" }]),                     V, V, V, V],
+  ["one type not read",             edit(ORDERS, "total", { nativeDataType: "NullType()" }),                       V, V, V, V],
+  ["no columns; twin loses one",    both(fields(ORDERS, () => []), drop(TWIN, "TOTAL")),                           E, E, V, E],
+  ["twin soft-deleted",             set(TWIN, "status", { removed: true }),                                        V, V, V, V],
+  ["twin hard-deleted",             both(erase(TWIN), set(ORDERS, "siblings", { siblings: [] })),                  V, V, V, V],
+  ["columns recased",               fields(ORDERS, (all) => all.map((one) => ({ ...one, fieldPath: one.fieldPath.toUpperCase() }))), V, V, V, V],
+  ["type not classified",           edit(ORDERS, "status", { nativeDataType: "order_state" }),                     S, V, S, V],
+  ["description changes a unit",    edit(ORDERS, "total", { description: "Order value, in cents." }),              V, S, V, V],
+  ["column deprecated",             deprecate(column(ORDERS, "total")),                                            V, S, V, V],
+  ["twin's column deprecated",      deprecate(column(TWIN, "TOTAL")),                                              V, S, V, V],
+  ["attached term deprecated",      deprecate(TERM),                                                               S, S, V, V],
+  ["contained term redefined",      set(DISCOUNT, "glossaryTermInfo", { definition: "Vouchers only." }),           S, S, V, V],
   ["type widened",                  edit(ORDERS, "status", { nativeDataType: "VARCHAR(200)" }),                    S, V, S, V],
   ["nullability changed",           edit(ORDERS, "total", { nullable: true }),                                     S, S, V, V],
   ["attached term redefined",       set(TERM, "glossaryTermInfo", { definition: "Before discounts." }),            S, S, V, V],
@@ -169,11 +155,13 @@ const RULES = [
   ["column added, with its SQL",    both(add(ORDERS, { tax: "FLOAT" }), sql(SQL.replace("s.total", "s.total, s.total * 0.2 as tax"))), V, V, V, V],
   ["input added",                   set(ORDERS, "upstreamLineage", upstreams(SOURCE, LOOKUP, OTHER)),              V, V, V, V],
   ["column lineage not parsed",     set(ORDERS, "upstreamLineage", derivations()),                                 V, V, V, V],
-  ["description edited",            edit(ORDERS, "total", { description: "In cents." }),                           V, V, V, V],
+  ["description edited",            edit(ORDERS, "total", { description: "The total value, in dollars." }),        V, V, V, V],
   ["tag added",                     set(ORDERS, "globalTags", tags("urn:li:tag:gold")),                            V, V, V, V],
   ["type respelled",                edit(ORDERS, "status", { nativeDataType: "character varying(50)" }),           V, V, V, V],
   ["SQL reformatted",               sql(`-- orders\n${SQL.toUpperCase().replaceAll(" ", "\n  ")};`),               V, V, V, V],
-  ["compiled SQL changed",          set(TWIN, "viewProperties", { formattedViewLogic: "select 1" }),               V, V, V, V],
+  ["SQL compiled at last",          set(TWIN, "viewProperties", { formattedViewLogic: SQL }),                      V, V, V, V],
+  ["SQL no longer ingested",        (c) => delete c[TWIN].viewProperties,                                          V, V, V, V],
+  ["SQL unparseable",               sql("select from where"),                                                      S, S, S, V],
 ];
 
 test.each(RULES)("%s", (_, change, whole, total, status, undone) => {
@@ -244,6 +232,49 @@ test("a column that lineage leaves out may derive only from what lineage does no
   expect(verdicts).toEqual([V, S, S]);
 });
 
+describe("a memory on a dbt model", () => {
+  const statusAfter = (changes, start) => memoryStatus(judgedAfter(column(TWIN, "TOTAL"), changes, start));
+  const gone = set(TWIN, "status", { removed: true });
+
+  test("follows its table once the model has gone", () => {
+    expect(statusAfter([gone])).toBe(V);
+    expect(statusAfter([gone, drop(ORDERS, "total")])).toBe(E);
+    expect(statusAfter([gone, erase(ORDERS)])).toBe(E);
+  });
+
+  test("outlives an ingestion without dbt's catalog file, which lists only the documented columns", () => {
+    const ingested = (more) =>
+      set(TWIN, "datasetProperties", { customProperties: { dbt_unique_id: "model.shop.orders", ...more } });
+    const start = catalog();
+    ingested({ catalog_type: "BASE TABLE" })(start);
+    expect(statusAfter([both(ingested(), drop(TWIN, "TOTAL"))], start)).toBe(V);
+    expect(statusAfter([drop(TWIN, "TOTAL")], start)).toBe(E);
+  });
+
+  test("names the platform of each twin", () => {
+    const reasonAfter = (change) => reasonOf(judgedAfter(column(TWIN, "TOTAL"), [change]));
+    expect(reasonAfter(drop(TWIN, "TOTAL"))).toContain("dropped from orders (dbt)");
+    expect(reasonAfter(drop(ORDERS, "total"))).toContain("dropped from sibling orders (postgres)");
+  });
+});
+
+test.each([
+  ["SQL", (c) => delete c[TWIN].viewProperties, sql(SQL.replace("s.total", "s.total * 100 as total")), S],
+  ["description", edit(ORDERS, "total", { description: "" }), edit(ORDERS, "total", { description: "In cents." }), S],
+  ["type", edit(ORDERS, "total", { nativeDataType: "" }), edit(ORDERS, "total", { nativeDataType: "DATE" }), E],
+])("a %s that arrives after recording is watched from then on", (_, hide, change, status) => {
+  const start = catalog();
+  hide(start);
+  expect(memoryStatus(judgedAfter(column(ORDERS, "total"), [undo], start))).toBe(V);
+  expect(memoryStatus(judgedAfter(column(ORDERS, "total"), [undo, change], start))).toBe(status);
+});
+
+test("a column that was deprecated before a memory was recorded casts no doubt on it", () => {
+  const start = catalog();
+  deprecate(column(ORDERS, "total"))(start);
+  expect(memoryStatus(judgedAfter(column(ORDERS, "total"), [add(ORDERS, { tax: "INT" })], start))).toBe(V);
+});
+
 test("the watched set follows lineage", () => {
   const joined = set(MART, "upstreamLineage", upstreams(OTHER));
   expect(judgedAfter(MART, []).baseline).not.toHaveProperty([OTHER]);
@@ -252,9 +283,9 @@ test("the watched set follows lineage", () => {
   expect(memoryStatus(judgedAfter(ORDERS, [detached, erase(SECOND)]))).toBe(V);
 });
 
-test("a reason gives the change, before and after, who and when; harmless changes are noted", () => {
+test("a reason gives the change, with before and after; harmless changes are noted", () => {
   expect(reasonOf(judgedAfter(ORDERS, [edit(ORDERS, "total", { nativeDataType: "TEXT" })]))).toBe(
-    "Column total of orders changed type from FLOAT to TEXT (by etl, 1970-01-02 00:00:00 UTC).",
+    "Column total of orders changed type from FLOAT to TEXT (noticed 1970-01-01 00:00:00 UTC).",
   );
   expect(judgedAfter(ORDERS, [add(ORDERS, { tax: "FLOAT" })]).notes).toEqual(["orders: columns added: tax"]);
   expect(judgedAfter(ORDERS, [set(ORDERS, "globalTags", tags("urn:li:tag:vigil.rootCause"))]).notes).toEqual([]);
@@ -298,6 +329,10 @@ describe("properties", () => {
   test("a memory on a column is never worse off than one on its table", () => {
     const rank = (urn, one) => [V, S, E].indexOf(memoryStatus(judgedAfter(urn, [one])));
     const name = fc.constantFrom(...Object.keys(COLUMNS));
+    // These two concern one column alone.
+    const change = fc.constantFrom(
+      ...RULES.filter(([title]) => !/changes a unit|column deprecated/.test(title)).map((rule) => rule[1]),
+    );
     fc.assert(
       fc.property(
         fc.constantFrom(ORDERS, MART),

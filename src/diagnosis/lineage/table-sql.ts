@@ -1,6 +1,6 @@
 import type { Entity } from "../../datahub/aspects.ts";
 import { outputsOf } from "../../datahub/lineage.ts";
-import { parseDatasetUrn } from "../../datahub/urn.ts";
+import { datasetsNamed } from "../../datahub/urn.ts";
 import { fingerprintOf } from "../../sql/equivalence.ts";
 import { lineageOf, type QueryLineage } from "../../sql/lineage.ts";
 import { isRefusal, loadParser, type Parser } from "../../sql/parse.ts";
@@ -8,6 +8,7 @@ import type { Query, SqlDialect, TableRef } from "../../sql/query.ts";
 import { datesOf, fullRefreshOf } from "../../sql/rewrite.ts";
 import { refusalToRun } from "../../sql/safety.ts";
 import { tablesOf } from "../../sql/tables.ts";
+import { filtersByDate } from "../../sql/templates.ts";
 import { queriesOf, type SqlSource, type SqlText, sqlSourcesOf, sqlTextOf } from "./sql-sources.ts";
 import { schemaOf, type Table } from "./tables.ts";
 import type { Hop, Sources } from "./upstream.ts";
@@ -39,20 +40,6 @@ export interface TableSql {
   compile(version: SqlText): CompiledSql | Unusable;
   /** The input that a name in the SQL stands for. */
   inputOf(name: TableRef): string | undefined;
-}
-
-/** Of some datasets, those that a name in SQL may mean. Either may have leading parts that the other lacks. */
-function datasetsNamed({ parts }: TableRef, urns: string[]): string[] {
-  return urns.filter((urn) => {
-    const own = (parseDatasetUrn(urn)?.name ?? "").toLowerCase().split(".");
-    return parts.slice(-own.length).every((part, n, all) => part.toLowerCase() === own.at(n - all.length));
-  });
-}
-
-/** Whether the incremental filter is a bound on dates. Otherwise it reads the table itself, or there is none. */
-function filtersByDate(authored: string): boolean {
-  const block = /is_incremental\s*\(\s*\)[^%]*%\}(.*?)\{%/s.exec(authored)?.[1];
-  return block === undefined ? /microbatch/.test(authored) : !/\bthis\b/.test(block);
 }
 
 function tableSqlOf(

@@ -1,4 +1,4 @@
-export type TypeChange = "same" | "widened" | "retyped";
+export type TypeChange = "same" | "widened" | "retyped" | "unclassified";
 
 const ANY = Number.POSITIVE_INFINITY;
 
@@ -36,12 +36,33 @@ const FAMILIES: [family: string, names: RegExp, capacity: Capacity][] = [
   ],
   ["bytes", /^(varbinary|bytes|bytea|blob)$/, (length = ANY) => [length]],
   ["boolean", /^bool(ean)?$/, () => []],
+  ["date", /^date$/, () => []],
+  ["time", /^(time|time_without_time_zone)$/, (digits = 6) => [digits]],
   ["wall time", /^(timestamp|timestamp_ntz|timestamp_without_time_zone|datetime2?)$/, (digits = 6) => [digits]],
   ["instant", /^(timestamptz|timestamp_tz|timestamp_with_time_zone)$/, (digits = 6) => [digits]],
 ];
 
-function measure(nativeType: string): { family: string; capacities: number[] } {
-  const text = nativeType.toLowerCase().trim();
+/** Connectors write these where they could not read a column's type. */
+export function isUnknownType(nativeType: string): boolean {
+  return /^(?:null(?:type)?(?:\(\))?|unknown|none)?$/i.test(nativeType.trim());
+}
+
+const COLLATION = /\s+(?:collate|character set)\s+(\S+)|,?\s*(?:collation|charset)=('[^']*')/g;
+
+interface Measure {
+  /** Undefined for a type that is in no family. */
+  family: string | undefined;
+  capacities: number[];
+  spelling: string;
+  collation: string;
+}
+
+function measure(nativeType: string): Measure {
+  const written = nativeType.toLowerCase().trim();
+  const text = written.replace(COLLATION, "");
+  const collation =
+    [...written.matchAll(COLLATION)].map(([, clause, argument]) => (clause ?? argument)?.replace(/['"]/g, "")).at(-1) ??
+    "";
   // SQLAlchemy sources name their arguments, as in VARCHAR(length=50) and TIMESTAMP(timezone=True).
   const [, head = "", inside = "", tail = ""] = /^([\w ]+)(?:\(([^()]*)\))?([\w ]*)$/.exec(text) ?? [];
   const words = `${head} ${inside.includes("timezone=true") ? "with time zone" : ""} ${tail}`
@@ -50,16 +71,26 @@ function measure(nativeType: string): { family: string; capacities: number[] } {
   const sign = words.includes("unsigned") || inside.includes("unsigned=true") ? " unsigned" : "";
   const name = words.filter((word) => word !== "unsigned").join("_");
   const known = FAMILIES.find(([, names]) => names.test(name));
-  if (!known) return { family: text.replace(/\s+|\(\)$/g, ""), capacities: [] };
-  return { family: known[0] + sign, capacities: known[2](...(inside.match(/\b\d+\b/g) ?? []).map(Number)) };
+  const capacities = known?.[2](...(inside.match(/\b\d+\b/g) ?? []).map(Number)) ?? [];
+  return { family: known && known[0] + sign, capacities, spelling: text.replace(/\s+|\(\)$/g, ""), collation };
 }
 
-/** How a column's type changed, given the names that its source reported. */
+function elementOf(nativeType: string): string | undefined {
+  const [, angled, bracketed] = /^array\s*[<(](.+)[>)]$|^(.+)\[\]$/is.exec(nativeType.trim()) ?? [];
+  return angled ?? bracketed;
+}
+
+/** How a column's type changed, given the names that its source reported. A type that it left out is no change. */
 export function compareTypes(before: string, after: string): TypeChange {
-  if (before === after) return "same";
+  if (before === after || isUnknownType(before) || isUnknownType(after)) return "same";
+  const [oldElement, element] = [elementOf(before), elementOf(after)];
+  if (oldElement && element) return compareTypes(oldElement, element);
   const [was, is] = [measure(before), measure(after)];
+  const [from, to] = [oldElement ? "array" : was.family, element ? "array" : is.family];
+  if (!from || !to) return was.spelling === is.spelling ? "same" : "unclassified";
   const versus = (holds: (now: number, then: number) => boolean): boolean =>
     was.capacities.every((capacity, index) => holds(is.capacities[index] ?? 0, capacity));
-  if (was.family !== is.family || !versus((now, then) => now >= then)) return "retyped";
-  return versus((now, then) => now === then) ? "same" : "widened";
+  if (from !== to || !versus((now, then) => now >= then)) return "retyped";
+  if (!versus((now, then) => now === then)) return "widened";
+  return was.collation && is.collation && was.collation !== is.collation ? "unclassified" : "same";
 }

@@ -1,24 +1,11 @@
-import { difference, xor } from "es-toolkit";
-import { nameOf } from "../../datahub/urn.ts";
+import { difference, differenceBy, xorBy } from "es-toolkit";
+import { excerpts } from "../../base/text.ts";
+import { entityTypeOf, nameOf } from "../../datahub/urn.ts";
 import { compareTypes, type TypeChange } from "./column-types.ts";
-import type { Column, Snapshot } from "./snapshot.ts";
-import { columnsChangedBy } from "./sql-changes.ts";
-
-export const DIFFERENCE_KINDS = [
-  "column-dropped",
-  "column-retyped",
-  "deleted",
-  "schema-missing",
-  "key-changed",
-  "type-widened",
-  "nullability-changed",
-  "redefined",
-  "deprecated",
-  "sql-changed",
-  "input-removed",
-  "output-removed",
-  "derivation-changed",
-] as const;
+import { type Column, counterparts } from "./columns.ts";
+import { changesMeaning } from "./descriptions.ts";
+import type { DIFFERENCE_KINDS } from "./finding.ts";
+import type { Snapshot } from "./snapshot.ts";
 
 /** One way in which an entity now differs from its baseline. */
 export interface Difference {
@@ -31,17 +18,7 @@ export interface Difference {
   touches?: string[];
 }
 
-const EXCERPT_LENGTH = 1500;
-
-/** Two long texts, cut down to where they part. */
-export function excerpts(before: string, after: string, length: number): [string, string] {
-  let same = 0;
-  while (same < before.length && before[same] === after[same]) same++;
-  const start = Math.max(before.length, after.length) > length ? Math.max(0, same - Math.floor(length / 3)) : 0;
-  const cut = (text: string): string =>
-    `${start > 0 ? "…" : ""}${text.slice(start, start + length).replace(/\p{Cs}/gu, "")}${text.length > start + length ? "…" : ""}`;
-  return [cut(before), cut(after)];
-}
+export const EXCERPT_LENGTH = 1500;
 
 function typeChange(was: Column, is: Column): { change: TypeChange; before: string; after: string } {
   // A struct's type lists its members, which are compared as columns of their own.
@@ -51,33 +28,37 @@ function typeChange(was: Column, is: Column): { change: TypeChange; before: stri
   return { change: compareTypes(was.shape, is.shape), before: was.shape, after: is.shape };
 }
 
+const KINDS_OF_TYPE_CHANGE = {
+  widened: "type-widened",
+  retyped: "column-retyped",
+  unclassified: "type-changed",
+} as const;
+
 function columnDifferences(urn: string, before: Column[], after: Column[]): Difference[] {
-  const [had, has] = [new Set(before.map(({ name }) => name)), new Map(after.map((column) => [column.name, column]))];
-  const added = after.filter(({ name }) => !had.has(name));
-  return before.flatMap((was): Difference[] => {
-    const about = { urn, column: was.name, touches: [was.name] };
-    const is = has.get(was.name);
-    // Nothing in the catalog tells a rename from a drop and an add, so a newcomer of the same type is only a hint.
-    if (!is)
-      return [
-        {
-          ...about,
-          kind: "column-dropped",
-          before: was.type,
-          after: added.find(({ type }) => type === was.type)?.name ?? null,
-        },
-      ];
-    const { change, ...types } = typeChange(was, is);
+  const pairs = counterparts(before, after);
+  const added = difference(after, [...pairs.values()]);
+  return [...pairs].flatMap(([was, is]): Difference[] => {
+    const found: Difference[] = [];
+    const add = (kind: Difference["kind"], before: string, after: string | null): void =>
+      void found.push({ kind, urn, column: was.name, touches: [was.name], before, after });
+    if (!is) {
+      // Nothing in the catalog tells a rename from a drop and an add, so a newcomer of the same type is only a hint.
+      add("column-dropped", was.type, added.find((column) => column?.type === was.type)?.name ?? null);
+      return found;
+    }
+    const type = typeChange(was, is);
+    // A feature's types are DataHub's own list, in which no two are alike.
+    const change = type.change === "unclassified" && entityTypeOf(urn) !== "dataset" ? "retyped" : type.change;
+    if (change !== "same") add(KINDS_OF_TYPE_CHANGE[change], type.before, type.after);
     const nulls = (column: Column): string => (column.nullable ? "nullable" : "not null");
-    const found: Difference[] =
-      change === "same" ? [] : [{ ...about, ...types, kind: change === "widened" ? "type-widened" : "column-retyped" }];
-    return was.nullable === is.nullable
-      ? found
-      : [...found, { ...about, kind: "nullability-changed", before: nulls(was), after: nulls(is) }];
+    if (was.nullable !== is.nullable) add("nullability-changed", nulls(was), nulls(is));
+    if (was.description && is.description && changesMeaning(was.description, is.description))
+      add("description-changed", ...excerpts(was.description, is.description, EXCERPT_LENGTH));
+    return found;
   });
 }
 
-/** What differs within one entity. Changes to its inputs involve others, and are found by `driftOf`. */
+/** What differs within one entity. Changes to its inputs and its SQL involve others: see `drift.ts` and `sql-changes.ts`. */
 export function differences(was: Snapshot, is: Snapshot): Difference[] {
   const whole = { urn: is.urn, column: null };
   if (is.state !== "live") return [{ ...whole, kind: "deleted", before: "live", after: is.state }];
@@ -90,16 +71,11 @@ export function differences(was: Snapshot, is: Snapshot): Difference[] {
     const [before, after] = excerpts(then, now, EXCERPT_LENGTH);
     found.push({ ...whole, kind, before, after, touches });
   };
-  const keyed = xor(was.key, is.key);
+  const keyed = xorBy(was.key, is.key, (name) => name.toLowerCase());
   const keyOf = ({ key }: Snapshot): string => key.map(nameOf).join(", ") || "none";
   if (keyed.length > 0 && (was.columns || was.key.length > 0)) addText("key-changed", keyOf(was), keyOf(is), keyed);
   if (was.definition && was.definition !== is.definition) addText("redefined", was.definition, is.definition ?? "");
   if (is.deprecated && !was.deprecated) found.push({ ...whole, kind: "deprecated", before: null, after: null });
-  if (was.sql && is.sql && was.sql !== is.sql) {
-    const changed = columnsChangedBy(was.sql, is.sql);
-    if (changed === "all" || changed.length > 0)
-      addText("sql-changed", was.sql, is.sql, changed === "all" ? undefined : changed);
-  }
   for (const field of difference(was.fields, is.fields))
     found.push({ ...whole, kind: "input-removed", before: nameOf(field), after: null });
   for (const output of difference(was.outputs, is.outputs))
@@ -117,7 +93,10 @@ export function remarks(was: Snapshot, is: Snapshot): string[] {
     (name) => was.trimmings[name] !== is.trimmings[name],
   );
   return [
-    ...listed("columns", difference(names(is), names(was))),
+    ...listed(
+      "columns",
+      differenceBy(names(is), names(was), (name) => name.toLowerCase()),
+    ),
     ...listed("inputs", difference(is.inputs, was.inputs).map(nameOf)),
     ...edited.map((name) => `${name} edited`),
   ].map((remark) => `${nameOf(is.urn)}: ${remark}`);

@@ -1,6 +1,23 @@
 import { sortBy, uniqBy } from "es-toolkit";
 import { z } from "zod";
-import { DIFFERENCE_KINDS } from "./differences.ts";
+
+export const DIFFERENCE_KINDS = [
+  "column-dropped",
+  "column-retyped",
+  "deleted",
+  "schema-missing",
+  "key-changed",
+  "type-widened",
+  "type-changed",
+  "description-changed",
+  "nullability-changed",
+  "redefined",
+  "deprecated",
+  "sql-changed",
+  "input-removed",
+  "output-removed",
+  "derivation-changed",
+] as const;
 
 export const statusSchema = z.enum(["VALID", "SUSPECT", "EXPIRED"]);
 export type Status = z.infer<typeof statusSchema>;
@@ -29,7 +46,15 @@ const MAX_FINDINGS = 25;
 
 /** Findings with the same identity are the same cause seen again, whatever has touched the aspect since. */
 export function identityOf({ kind, status, urn, column, before, after, lasting }: Finding): string {
-  return JSON.stringify([kind, status, urn, column, before, lasting || kind === "column-dropped" ? null : after]);
+  return JSON.stringify([
+    kind,
+    status,
+    urn,
+    column,
+    before,
+    lasting,
+    lasting || kind === "column-dropped" ? null : after,
+  ]);
 }
 
 /** The distinct findings that matter most, worst first. Of two for one cause, the first given stays. */

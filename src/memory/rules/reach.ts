@@ -1,9 +1,13 @@
 import { memoize, uniq } from "es-toolkit";
-import { entityTypeOf, parseColumnUrn } from "../../datahub/urn.ts";
-import { columnName } from "./snapshot.ts";
+import { columnUrn, entityTypeOf, parseColumnUrn } from "../../datahub/urn.ts";
+import { columnName } from "./columns.ts";
 import type { World } from "./world.ts";
 
-const MAX_HOPS = 3;
+/** How far upstream a breaking change is looked for. */
+export const MAX_HOPS = 3;
+
+/** How far upstream a change of SQL is looked for. Beyond `MAX_HOPS`, every table on the way must have SQL. */
+const MAX_SQL_HOPS = 10;
 
 /** Most upstream entities watched for one dependency, nearest first. */
 export const MAX_REACH = 2000;
@@ -38,16 +42,16 @@ export interface Reach {
 }
 
 /** An entity and the column drawn from it: null for any. */
-type Step = [entity: string, column: string | null];
+export type Step = [entity: string, column: string | null];
 
 /** Draws on an entity's being there, and on none of its columns. */
-const NO_COLUMN = "";
+export const NO_COLUMN = "";
 
 /**
  * One hop upstream. Column lineage counts from before as well as now, because the ingestion that drops a column also
  * drops the lineage from it.
  */
-function stepper(now: World, before: World): (entity: string, column: string | null) => Step[] {
+export function stepper(now: World, before: World): (entity: string, column: string | null) => Step[] {
   const inputsOf = memoize((urn: string) => uniq(now.inputsOf(urn).map((input) => input.urn)));
   const feedsOf = memoize((urn: string) => {
     const lineage = [...now.sourcesOf(urn), ...before.sourcesOf(urn)];
@@ -86,7 +90,7 @@ export function reachOf(
   const reached = new Map<string, Reach>();
   const stepsFrom = stepper(now, before);
   const levels: Step[][] = [[[entity, column]]];
-  for (let hops = 0; hops <= MAX_HOPS; hops++) {
+  for (let hops = 0; hops <= (column === null ? MAX_SQL_HOPS : MAX_HOPS); hops++) {
     for (const [urn, drawn] of levels[hops] ?? []) {
       if (reached.get(urn)?.columns.has(drawn) || (reached.size >= MAX_REACH && !reached.has(urn))) continue;
       for (const twin of now.twinsOf(urn)) {
@@ -94,6 +98,7 @@ export function reachOf(
       }
       for (const step of drawn === NO_COLUMN ? [] : stepsFrom(urn, drawn)) {
         const level = hops + hopsBetween(urn, step[0]);
+        if (level > MAX_HOPS && now.sqlHoldersOf(urn).length === 0) continue;
         if (!levels[level]?.push(step)) levels[level] = [step];
       }
     }
@@ -101,7 +106,7 @@ export function reachOf(
   return reached;
 }
 
-/** The glossary terms now attached to a dependency. Those of a whole table include its columns'. */
+/** The glossary terms now attached to a dependency, and those that they contain. A table's include its columns'. */
 export function termsOn({ urn, entity, column }: Dependency, world: World): string[] {
   const attached = world.twinsOf(entity).flatMap((twin) => {
     const { terms = [], columns } = world.get(twin) ?? {};
@@ -110,7 +115,21 @@ export function termsOn({ urn, entity, column }: Dependency, world: World): stri
     );
     return column === null ? [...terms, ...onColumns] : onColumns;
   });
-  return uniq([...attached, ...(world.get(urn)?.terms ?? [])]);
+  const terms = new Set([...attached, ...(world.get(urn)?.terms ?? [])]);
+  for (const term of terms)
+    for (const contained of world.get(term)?.terms ?? []) if (terms.size < MAX_REACH) terms.add(contained);
+  return [...terms];
+}
+
+/** A column is an entity of its own, which can be deprecated. These are a dependency's, on its table and on each twin. */
+export function columnEntitiesOf({ urn, entity, column }: Dependency, world: World): string[] {
+  if (column === null) return [];
+  const onTwins = world.twinsOf(entity).flatMap((twin) => {
+    const same =
+      twin !== entity && world.get(twin)?.columns?.find(({ name }) => name.toLowerCase() === column.toLowerCase());
+    return same ? columnUrn(twin, same.name) : [];
+  });
+  return [urn, ...onTwins];
 }
 
 /** Every entity whose change could matter to some dependencies, and the tables among them whose jobs could. */
@@ -118,12 +137,18 @@ export function surroundingsOf(
   dependencies: Dependency[],
   world: World,
 ): { entities: Set<string>; tables: Set<string> } {
-  const entities = new Set(dependencies.flatMap((dependency) => [dependency.urn, ...termsOn(dependency, world)]));
+  const entities = new Set(
+    dependencies.flatMap((dependency) => [
+      dependency.urn,
+      ...columnEntitiesOf(dependency, world),
+      ...termsOn(dependency, world),
+    ]),
+  );
   const tables = new Set<string>();
   for (const entity of uniq(dependencies.map((dependency) => dependency.entity))) {
     for (const [urn, { hops }] of reachOf({ entity, column: null }, world)) {
       entities.add(urn);
-      if (hops === MAX_HOPS || entityTypeOf(urn) !== "dataset") continue;
+      if (hops >= MAX_HOPS || entityTypeOf(urn) !== "dataset") continue;
       tables.add(urn);
       for (const job of world.producersOf(urn)) entities.add(job.urn);
     }

@@ -1,5 +1,5 @@
-import { nameOf } from "../../datahub/urn.ts";
-import { excerpts } from "./differences.ts";
+import { excerpts } from "../../base/text.ts";
+import { entityOf, nameAmong, nameOf, nameWithPlatform } from "../../datahub/urn.ts";
 import type { Finding } from "./finding.ts";
 
 const QUOTE_LENGTH = 240;
@@ -10,21 +10,24 @@ export function dated(time: number): string {
   return `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
 
-function change({ kind, urn, column, relation, ...values }: Finding): string {
-  const name = `${relation === "self" ? "" : `${relation} `}${nameOf(urn)}`;
+function change({ kind, urn, column, relation, dependency, ...values }: Finding): string {
+  const entity = relation === "sibling" ? nameWithPlatform(urn) : nameAmong(urn, [entityOf(dependency)]);
+  const name = relation === "self" ? entity : `${relation} ${entity}`;
   const [before, after] = excerpts(values.before ?? "", values.after ?? "", QUOTE_LENGTH);
   const sentences: Record<Finding["kind"], string> = {
     "column-dropped": `Column ${column} (${before}) was dropped from ${name}${after && ` or renamed; ${after}, of the same type, is new since the memory was recorded`}`,
     "column-retyped": `Column ${column} of ${name} changed type from ${before} to ${after}`,
     "type-widened": `Column ${column} of ${name} was widened from ${before} to ${after}`,
+    "type-changed": `Column ${column} of ${name} changed type from ${before} to ${after}, which may hold other values`,
+    "description-changed": `The description of column ${column} of ${name} changed from "${before}" to "${after}"`,
     "nullability-changed": `Column ${column} of ${name} changed from ${before} to ${after}`,
     "derivation-changed": `Column ${column}, which derived from ${before}, now derives from ${after}`,
     "key-changed": `The key of ${name} changed from (${before}) to (${after})`,
     deleted: `The ${name} entity was ${after}`,
     "schema-missing": `The schema of ${name} (${before}) is gone from the catalog`,
     redefined: `The definition of ${name} changed from "${before}" to "${after}"`,
-    deprecated: `The ${name} entity was deprecated`,
-    "sql-changed": `The SQL of ${name} changed from "${before}" to "${after}"`,
+    deprecated: entityOf(urn) === urn ? `The ${name} entity was deprecated` : `The column ${name} was deprecated`,
+    "sql-changed": `The SQL of ${name} changed from "${before}" to "${after}"${column ? `, which changes the values of ${column}` : ""}`,
     "input-removed": `Input ${before} of ${name} was ${after ? `replaced by ${after}` : "removed"}`,
     "output-removed": `Output ${before} of ${name} was removed`,
     incident: `An incident is open on ${name}: ${after.replace(/\.$/, "")}`,

@@ -1,33 +1,39 @@
-import { uniq } from "es-toolkit";
+import { compact, uniq } from "es-toolkit";
 import { digest } from "../../base/digest.ts";
-import { type AspectName, type Aspects, type Entity, isLive, type SchemaField } from "../../datahub/aspects.ts";
+import { type AspectName, type Aspects, type Entity, isLive } from "../../datahub/aspects.ts";
 import { squeeze } from "../../datahub/intent.ts";
 import { columnEdgesOf, inputsOf, LINEAGE_ASPECTS, outputsOf } from "../../datahub/lineage.ts";
-import { entityTypeOf, plainPath } from "../../datahub/urn.ts";
-import { sqlText, sqlTokens } from "./sql-tokens.ts";
+import { uniqueKeyTestedBy } from "../../datahub/unique-tests.ts";
+import { entityTypeOf, isDbt } from "../../datahub/urn.ts";
+import { type Column, columnName, columnsOf, sorted } from "./columns.ts";
 
-export interface Column {
-  name: string;
-  type: string;
-  /** The type that a v2 path gives. Avro sources put it there, and only a name in `type`. */
-  shape: string | null;
-  /** It has columns of its own, which its `type` may spell out. */
-  nested: boolean;
-  nullable: boolean;
-  terms: string[];
+/** The SQL that defines a view, a dbt model, a chart or a job. */
+export interface SqlDefinition {
+  /** What people wrote, which for dbt is a template. The catalog does not hold it for a job. */
+  authored: string;
+  /** The statements that a run made of it. */
+  compiled: string[];
+  /** Version 0.1.0 stored it, and kept too little of it to parse. */
+  abridged?: true;
 }
 
-/** The meaning of an entity's metadata, without audit stamps, ordering or whitespace. It is stored as JSON. */
+/** The meaning of an entity's metadata, without audit stamps or ordering. It is stored as JSON. */
 export interface Snapshot {
+  /** Those that version 0.1.0 stored have none: see `upgrade.ts`. */
+  format: 2;
   urn: string;
   state: "live" | "soft-deleted" | "deleted";
   deprecated: boolean;
   /** Null if the catalog holds no schema for it. */
   columns: Column[] | null;
+  /** dbt was ingested without its catalog file, so the schema may list only the documented columns. */
+  fromManifest?: true;
+  /** For an assertion, the columns that it tests for uniqueness in its one output. */
   key: string[];
+  /** The glossary terms attached to it or, for a term, those that it contains. */
   terms: string[];
   definition: string | null;
-  sql: string | null;
+  sql: SqlDefinition | null;
   inputs: string[];
   outputs: string[];
   siblings: string[];
@@ -56,7 +62,8 @@ const PARTICULAR: Record<string, AspectName[]> = {
     "datasetProperties",
     "editableDatasetProperties",
   ],
-  glossaryTerm: ["glossaryTermInfo"],
+  glossaryTerm: ["glossaryTermInfo", "glossaryRelatedTerms"],
+  assertion: ["assertionInfo"],
   dataJob: ["dataTransformLogic"],
   chart: ["chartQuery", "inputFields"],
   dashboard: ["inputFields"],
@@ -70,63 +77,19 @@ export const MEANINGFUL_ASPECTS = uniq(
 
 export function meaningfulAspectsOf(urn: string): AspectName[] {
   const type = entityTypeOf(urn);
-  if (type === "schemaField") return ["glossaryTerms"];
+  if (type === "schemaField") return ["glossaryTerms", "deprecation"];
   return [...COMMON, ...(PARTICULAR[type] ?? []), ...(LINEAGE_ASPECTS[type] ?? [])];
 }
 
-const sorted = (items: string[] = []): string[] => uniq(items).sort();
-
-/** A column keeps its name through a change of type, though its v2 path does not. A topic's key has columns of its own. */
-export function columnName(path: string): string {
-  return /^\[version=[^\]]*\]\.\[key=true\]/i.test(path) ? `[key].${plainPath(path)}` : plainPath(path);
-}
-
-function shapeOf(path: string): string[] {
-  const own = /(?:\[type=[^\]]*\]\.)+(?=[^.]*$)/.exec(path)?.[0];
-  // A top-level field's path starts with the name of its record, which is no part of its type.
-  const types = [...(own ?? "").matchAll(/\[type=([^\]]*)\]/g)].map((match) => match[1] as string);
-  return own ? [(plainPath(path).includes(".") || types.length === 1 ? types : types.slice(1)).join(" of ")] : [];
-}
-
-function columnsOf({
-  schemaMetadata,
-  editableSchemaMetadata,
-  mlFeatureProperties,
-  mlPrimaryKeyProperties,
-}: Partial<Aspects>): Column[] | null {
-  const dataType = (mlFeatureProperties ?? mlPrimaryKeyProperties)?.dataType;
-  if (dataType && dataType !== "UNKNOWN")
-    return [{ name: "value", type: dataType, shape: null, nested: false, nullable: true, terms: [] }];
-  if (!schemaMetadata) return null;
-  // The members of a union have paths of their own, and one name.
-  const members = new Map<string, SchemaField[]>();
-  for (const field of schemaMetadata.fields)
-    members.set(columnName(field.fieldPath), [...(members.get(columnName(field.fieldPath)) ?? []), field]);
-  const edited = new Map(
-    editableSchemaMetadata?.editableSchemaFieldInfo.map((info) => [columnName(info.fieldPath), info]),
-  );
-  const parents = new Set([...members.keys()].map((name) => name.slice(0, Math.max(0, name.lastIndexOf(".")))));
-  return [...members.keys()].sort().map((name) => {
-    const fields = members.get(name) ?? [];
-    return {
-      name,
-      type: sorted(fields.map((field) => squeeze(field.nativeDataType))).join(" | "),
-      shape: sorted(fields.flatMap((field) => shapeOf(field.fieldPath))).join(" | ") || null,
-      nested: parents.has(name),
-      nullable: fields.some((field) => field.nullable === true),
-      terms: sorted(
-        [...fields, edited.get(name)].flatMap((field) => field?.glossaryTerms?.terms.map((term) => term.urn) ?? []),
-      ),
-    };
-  });
-}
-
-/** Authored SQL only: dbt's compiled SQL, in `formattedViewLogic`, changes with every date and target. */
-function sqlOf({ viewProperties, chartQuery, dataTransformLogic }: Partial<Aspects>): string | null {
-  const statements = dataTransformLogic?.transforms.flatMap((transform) => transform.queryStatement?.value ?? []);
-  return (
-    sqlText(sqlTokens(viewProperties?.viewLogic ?? chartQuery?.rawQuery ?? statements?.join("\n;\n") ?? "")) || null
-  );
+function sqlOf(
+  urn: string,
+  { viewProperties: view, chartQuery, dataTransformLogic }: Partial<Aspects>,
+): SqlDefinition | null {
+  const authored = view?.viewLogic ?? chartQuery?.rawQuery ?? "";
+  const statements = dataTransformLogic?.transforms.map((transform) => transform.queryStatement?.value) ?? [];
+  // Other connectors only indent what they put in this field.
+  const compiled = compact(isDbt(urn) ? [view?.formattedViewLogic] : statements);
+  return authored.trim() || compiled.length > 0 ? { authored, compiled } : null;
 }
 
 function trimmingsOf(aspects: Partial<Aspects>): Snapshot["trimmings"] {
@@ -153,17 +116,23 @@ export function snapshotOf(urn: string, entity: Entity | undefined): Snapshot {
   const derivations = columnEdgesOf(aspects).map(({ to, from }) =>
     JSON.stringify([to.entity, columnName(to.path).toLowerCase(), from.entity, columnName(from.path).toLowerCase()]),
   );
+  const test = uniqueKeyTestedBy(aspects.assertionInfo);
+  const properties = aspects.datasetProperties?.customProperties;
   return {
+    format: 2,
+    ...(properties?.dbt_unique_id && !properties.catalog_type && { fromManifest: true }),
     urn,
     state: isLive(entity) ? "live" : entity === undefined ? "deleted" : "soft-deleted",
     deprecated: aspects.deprecation?.deprecated === true,
     columns: columnsOf(aspects),
-    key: sorted(features?.mlPrimaryKeys ?? keyPaths.map(columnName)),
-    terms: sorted(aspects.glossaryTerms?.terms.map((term) => term.urn)),
+    key: sorted(features?.mlPrimaryKeys ?? (test?.columns ?? keyPaths).map(columnName)),
+    terms: sorted(
+      aspects.glossaryRelatedTerms?.hasRelatedTerms ?? aspects.glossaryTerms?.terms.map((term) => term.urn),
+    ),
     definition: squeeze(aspects.glossaryTermInfo?.definition ?? "") || null,
-    sql: sqlOf(aspects),
+    sql: sqlOf(urn, aspects),
     inputs: inputsOf(aspects),
-    outputs: outputsOf(aspects),
+    outputs: test ? [test.dataset] : outputsOf(aspects),
     siblings: sorted(aspects.siblings?.siblings),
     fields: sorted(aspects.inputFields?.fields.map((field) => field.schemaFieldUrn)),
     derivations: sorted(derivations).map((derivation) => JSON.parse(derivation)),

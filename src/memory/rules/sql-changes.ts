@@ -1,149 +1,109 @@
-import { isEqual } from "es-toolkit";
-import { sqlTokens } from "./sql-tokens.ts";
+import { diffArrays } from "diff";
+import { isEqual, uniq } from "es-toolkit";
+import { excerpts } from "../../base/text.ts";
+import { compareMeanings } from "../../sql/equivalence.ts";
+import { withRunValuesOf } from "../../sql/run-values.ts";
+import { filtersByDate, isTemplate, withoutLayout, withReferences } from "../../sql/templates.ts";
+import { type Difference, EXCERPT_LENGTH } from "./differences.ts";
+import type { Snapshot, SqlDefinition } from "./snapshot.ts";
+import { type SqlReader, type SqlVersion, statementsOf } from "./sql-reader.ts";
 
-interface Projection {
-  name: string;
-  expression: string[];
-  position: number;
-}
+const CONTEXT_WORDS = 3;
+/** Comparing words takes time in proportion to the square of this. */
+const MAX_WORDS_CHANGED = 200;
 
-/** A query as its SELECT lists, and everything else: the part that decides which rows there are. */
-interface Outline {
-  lists: Projection[][];
-  frame: string[];
-}
+/** Two versions of an entity's SQL whose texts differ by more than a run's own values. */
+export type SqlEdit = [before: SqlVersion, after: SqlVersion];
 
-const SET_OPERATORS = ["union", "intersect", "except"];
-const AFTER_JOIN = new Set([
-  "join",
-  "left",
-  "right",
-  "inner",
-  "full",
-  "cross",
-  "where",
-  "group",
-  "having",
-  "qualify",
-  "order",
-  "limit",
-  ...SET_OPERATORS,
-]);
-
-const unquoted = (token: string): string => token.replace(/^["`]|["`]$/g, "").toLowerCase();
-const isName = (token = ""): boolean => /^["`\p{L}_]/u.test(token);
-
-/** The index at which a clause ends: at a token that `ends` it outside any brackets, or at its enclosing bracket. */
-function endOf(tokens: string[], start: number, ends: (token: string, at: number) => boolean): number {
-  let depth = 0;
-  for (let at = start; at < tokens.length; at++) {
-    const token = tokens[at] as string;
-    if ("([{".includes(token)) depth++;
-    else if (")]}".includes(token) ? --depth < 0 : depth === 0 && ends(token, at)) return at;
-  }
-  return tokens.length;
-}
-
-function projection(tokens: string[], position: number): Projection {
-  const [before = ".", last = ""] = [tokens.at(-2), tokens.at(-1)];
-  const named = isName(last) && last !== "end" && (/^[.)\d']/.test(before) || isName(before));
-  const expression = !named || before === "." ? tokens : tokens.slice(0, before === "as" ? -2 : -1);
-  return { name: named ? unquoted(last) : ` ${tokens.join(" ")}`, expression, position };
-}
-
-function outline(tokens: string[]): Outline {
-  const found: Outline = { lists: [], frame: [] };
-  for (let at = 0; at < tokens.length; ) {
-    found.frame.push(tokens[at] as string);
-    if (tokens[at++] !== "select") continue;
-    if (tokens[at] === "distinct") found.frame.push(tokens[at++] as string);
-    const list: Projection[] = [];
-    do {
-      const end = endOf(
-        tokens,
-        at,
-        (token, index) => token === "," || token === "union" || (token === "from" && tokens[index - 1] !== "distinct"),
-      );
-      if (end > at) list.push(projection(tokens.slice(at, end), list.length + 1));
-      at = end;
-    } while (tokens[at] === "," && at++);
-    found.lists.push(list);
-  }
-  return found;
-}
-
-/** The later query without the left joins that it has gained, and the table aliases and prefixes that came with them. */
-function withoutNewLookups(before: string[], after: string[]): string[] {
-  const [old, oldTokens] = [before.join(" "), new Set(before)];
-  const kept: string[] = [];
-  for (let at = 0; at < after.length; at++) {
-    const join = after[at] === "left" ? after.slice(at + 1, at + 3).indexOf("join") : -1;
-    const end = join < 0 ? at : endOf(after, at + join + 2, (token) => AFTER_JOIN.has(token));
-    if (end > at && !old.includes(after.slice(at, end).join(" "))) at = end - 1;
-    else kept.push(after[at] as string);
-  }
-  // A prefix that names one of the new joins stays: the column now comes from somewhere else.
-  const declared = new Set(kept.filter((_, at) => kept[at + 1] !== "."));
-  const prefix = (at: number): boolean => kept[at + 1] === "." && declared.has(kept[at] as string);
-  const newPrefix = (at: number): boolean => prefix(at) && !old.includes(`${kept[at]} .`);
-  const aliases = new Set(kept.filter((token, at) => prefix(at) && !oldTokens.has(token)));
-  const isAlias = (at: number): boolean => aliases.has(kept[at] as string);
-  return kept.filter(
-    (token, at) => !(newPrefix(at) || newPrefix(at - 1) || isAlias(at) || (token === "as" && isAlias(at + 1))),
+/** `times` are when DataHub stored each version. Nothing is parsed. */
+export function sqlEditOf(was: Snapshot, is: Snapshot, times: [number, number]): SqlEdit | undefined {
+  if (!was.sql || !is.sql || is.state !== "live") return undefined;
+  const [old, sql] = [was.sql, is.sql];
+  // Templates are compared where a version was not compiled, and where only they show which filter is the incremental one.
+  const templates = [old.authored, sql.authored];
+  const sufficeAlone = templates.some(filtersByDate) && !templates.map(withReferences).some(isTemplate);
+  const areCompiled = old.compiled.length > 0 && sql.compiled.length > 0 && !sufficeAlone;
+  if (old.abridged ? isSameText(old, sql) : !areCompiled && old.authored === sql.authored) return undefined;
+  const [before, after] = [old, sql].map((one) => statementsOf(areCompiled ? one : { ...one, compiled: [] })) as [
+    string[],
+    string[],
+  ];
+  const aligned = after.map((text, at) =>
+    withRunValuesOf(
+      { text: before[at] ?? "", authored: old.authored, time: times[0] },
+      { text, authored: sql.authored, time: times[1] },
+    ),
   );
+  return isEqual(before, aligned)
+    ? undefined
+    : [
+        { holder: was, statements: before },
+        { holder: is, statements: aligned },
+      ];
 }
 
-function compare(before: Outline, after: Outline): string[] | "all" {
-  if (!isEqual(before.frame, after.frame)) return "all";
-  const { frame } = after;
-  const distinct =
-    frame.includes("distinct") || frame.some((token, at) => SET_OPERATORS.includes(token) && frame[at + 1] !== "all");
-  const groupsAll = frame.join(" ").includes("group by all");
-  const numbered = frame
-    .filter((token, at) => /^\d+$/.test(token) && ["by", ","].includes(frame[at - 1] ?? ""))
-    .map(Number);
-  const changed = new Set<string>();
-  const shifts: number[] = [];
-  for (const [index, list] of before.lists.entries()) {
-    const later = after.lists[index] ?? [];
-    const byName = new Map(later.map((item) => [item.name, item]));
-    const gained = later.filter(({ name }) => !list.some((item) => item.name === name));
-    if (gained.some(({ expression }) => distinct || (groupsAll && !expression.includes("(")))) return "all";
-    for (const { name, expression, position } of list) {
-      // The branches of a union meet by position, whatever they call their columns.
-      const moved = (byName.get(name)?.position ?? position) - position;
-      if (
-        frame.includes("union") &&
-        (moved !== (shifts[position] ?? moved) || (index > 0 && !isEqual(expression, byName.get(name)?.expression)))
-      )
-        return "all";
-      shifts[position] = moved;
-      const grouped = numbered.includes(position);
-      if (grouped && !numbered.includes(byName.get(name)?.position ?? 0)) return "all";
-      if (isEqual(expression, byName.get(name)?.expression)) continue;
-      // An unnamed expression, a star, or a column that rows are grouped on, may affect any column.
-      if (name.startsWith(" ") || distinct || groupsAll || grouped) return "all";
-      changed.add(name);
-    }
-  }
-  const mentions = (tokens: string[]): boolean => tokens.some((token) => changed.has(unquoted(token)));
-  for (let size = 0; size < changed.size; ) {
-    size = changed.size;
-    for (const { name, expression } of after.lists.flat()) if (mentions(expression)) changed.add(name);
-  }
-  // In a single SELECT, a name in WHERE or ON is the input's column, whatever the list now makes of it.
-  const downstream =
-    after.lists.length > 1 ? 0 : frame.findIndex((token) => ["group", "having", "qualify", "order"].includes(token));
-  return downstream >= 0 && mentions(frame.slice(downstream)) ? "all" : [...changed].sort();
+export function isSameText(one: SqlDefinition, other: SqlDefinition): boolean {
+  const plain = ({ authored, compiled }: SqlDefinition): string =>
+    withoutLayout(authored || compiled.join("\n;\n")).replace(/\s/g, "");
+  return plain(one) === plain(other);
 }
 
-/** The output columns, in lower case, that an edit to a query may have changed. Columns that it only adds are not. */
-export function columnsChangedBy(beforeSql: string, afterSql: string): string[] | "all" {
-  const [beforeTokens, afterTokens] = [sqlTokens(beforeSql), sqlTokens(afterSql)];
-  const [before, after] = [outline(beforeTokens), outline(afterTokens)];
-  const changed = compare(before, after);
-  const gainsColumns = after.lists.flat().length > before.lists.flat().length;
-  return changed === "all" && gainsColumns
-    ? compare(before, outline(withoutNewLookups(beforeTokens, afterTokens)))
-    : changed;
+/** The parts of two texts that differ, with a few words round each. */
+function changedParts(before: string, after: string): [string, string] {
+  const [old, words] = [before, after].map((text) => text.trim().split(/\s+/)) as [string[], string[]];
+  const runs = diffArrays(old, words, {
+    maxEditLength: MAX_WORDS_CHANGED,
+    comparator: (a, b) => a === b || (!a.includes("'") && a.toLowerCase() === b.toLowerCase()),
+  });
+  if (!runs || runs.length === 1) return excerpts(old.join(" "), words.join(" "), EXCERPT_LENGTH);
+  const shown = runs.map(({ added, removed, value }, at) => {
+    const [head, tail] = [
+      at === 0 ? [] : value.slice(0, CONTEXT_WORDS),
+      at === runs.length - 1 ? [] : value.slice(-CONTEXT_WORDS),
+    ];
+    const isWhole = added || removed || value.length <= head.length + tail.length;
+    return { added, removed, text: (isWhole ? value : [...head, "…", ...tail]).join(" ") };
+  });
+  const without = (side: "added" | "removed"): string => shown.flatMap((run) => (run[side] ? [] : run.text)).join(" ");
+  return excerpts(without("added"), without("removed"), EXCERPT_LENGTH);
+}
+
+/** The columns of a table to which an edit gives other values, or "rows" if it can change which rows there are. */
+function effectOf(edit: SqlEdit, table: string, reader: SqlReader): "rows" | string[] {
+  const [before, after] = edit[0].holder.sql?.abridged ? [] : (reader.meanings(table, edit) ?? []);
+  if (!before || !after) {
+    const [old, text] = edit.map(({ statements }) => statements.map(withoutLayout));
+    return isEqual(old, text) ? [] : "rows";
+  }
+  if (before.length !== after.length) return "rows";
+  const effects = before.map((meaning, at) => compareMeanings(meaning, after[at] ?? meaning));
+  // With several statements, one can fill a temporary table that the next one filters.
+  if (effects.includes("rows") || (effects.length > 1 && effects.flat().length > 0)) return "rows";
+  const columns = edit[0].holder.columns;
+  // Where a star could not be expanded, only the schema tells a new column from one that replaces an old one.
+  const isNew = (name: string): boolean =>
+    name !== "*" &&
+    Boolean(columns?.length) &&
+    !columns?.some((column) => column.name.toLowerCase() === name) &&
+    !before[0]?.outputs.some((output) => output.name.toLowerCase() === name);
+  return uniq(effects.flat()).filter((name) => !isNew(name));
+}
+
+/** What an edit does to the table that the SQL builds, if anything. It touches `*` if it changes unknown columns. */
+export function sqlDifferenceOf(edit: SqlEdit, table: string, reader: SqlReader): Difference | undefined {
+  const effect = effectOf(edit, table, reader);
+  if (effect.length === 0) return undefined;
+  // A changed macro or variable shows only in the compiled text.
+  const [old, text] = edit.map(({ holder }) => holder.sql?.authored ?? "") as [string, string];
+  const [before, after] =
+    withoutLayout(old) === withoutLayout(text)
+      ? changedParts(edit[0].statements.join("; "), edit[1].statements.join("; "))
+      : changedParts(old, text);
+  const touches = effect === "rows" ? undefined : effect;
+  const column =
+    touches
+      ?.filter((name) => name !== "*")
+      .slice(0, 5)
+      .join(", ") || null;
+  return { kind: "sql-changed", urn: edit[1].holder.urn, column, before, after, touches };
 }

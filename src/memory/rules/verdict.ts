@@ -1,31 +1,39 @@
-import type { AuditStamp, Entity } from "../../datahub/aspects.ts";
+import { once } from "es-toolkit";
+import type { AuditStamp } from "../../datahub/aspects.ts";
 import { LINEAGE_ASPECTS } from "../../datahub/lineage.ts";
-import { entityTypeOf } from "../../datahub/urn.ts";
+import { entityOf, entityTypeOf } from "../../datahub/urn.ts";
 import { type Difference, differences } from "./differences.ts";
 import { driftOf } from "./drift.ts";
 import type { Finding } from "./finding.ts";
-import { type Dependency, overlaps, reachOf, termsOn } from "./reach.ts";
+import { type Informed, withKnownColumns } from "./missing-information.ts";
+import { columnEntitiesOf, type Dependency, MAX_HOPS, NO_COLUMN, overlaps, reachOf, termsOn } from "./reach.ts";
 import type { Snapshot } from "./snapshot.ts";
+import { valuesReaching } from "./sql-reach.ts";
+import type { SqlReader } from "./sql-reader.ts";
 import type { World } from "./world.ts";
 
 type Effect = "expires" | "expires while it lasts" | "doubts" | null;
+type Relation = Finding["relation"];
 
 const SCHEMA = ["schemaMetadata", "mlFeatureProperties", "mlPrimaryKeyProperties", "mlFeatureTableProperties"];
-const LINEAGE = [...Object.values(LINEAGE_ASPECTS).flat(), "inputFields"];
+const LINEAGE = [...Object.values(LINEAGE_ASPECTS).flat(), "inputFields"].filter((name) => name !== "siblings");
+export const SQL_ASPECTS = ["viewProperties", "chartQuery", "dataTransformLogic"];
 
-/** What each difference does to a memory, by where it is found, and the aspects that say who made it. */
+/** What each difference does to a memory, by where it is found, and the aspects that can hold it. */
 // biome-ignore format: a table
-const RULES: Record<Difference["kind"], Record<Finding["relation"], Effect> & { aspects: string[] }> = {
+export const RULES: Record<Difference["kind"], Record<Relation, Effect> & { aspects: string[] }> = {
   "column-dropped":      { self: "expires",                sibling: "doubts", upstream: "doubts", term: null,     aspects: SCHEMA },
   "column-retyped":      { self: "expires",                sibling: "doubts", upstream: "doubts", term: null,     aspects: SCHEMA },
   "key-changed":         { self: "expires while it lasts", sibling: "doubts", upstream: "doubts", term: null,     aspects: SCHEMA },
   deleted:               { self: "expires while it lasts", sibling: "doubts", upstream: "doubts", term: null,     aspects: ["status"] },
   "schema-missing":      { self: "expires while it lasts", sibling: "doubts", upstream: "doubts", term: null,     aspects: [] },
   "type-widened":        { self: "doubts",                 sibling: null,     upstream: null,     term: null,     aspects: SCHEMA },
+  "type-changed":        { self: "doubts",                 sibling: null,     upstream: null,     term: null,     aspects: SCHEMA },
   "nullability-changed": { self: "doubts",                 sibling: null,     upstream: null,     term: null,     aspects: SCHEMA },
+  "description-changed": { self: "doubts",                 sibling: "doubts", upstream: null,     term: null,     aspects: ["schemaMetadata", "editableSchemaMetadata"] },
   redefined:             { self: "doubts",                 sibling: null,     upstream: null,     term: "doubts", aspects: ["glossaryTermInfo"] },
-  deprecated:            { self: "doubts",                 sibling: "doubts", upstream: null,     term: null,     aspects: ["deprecation"] },
-  "sql-changed":         { self: "doubts",                 sibling: "doubts", upstream: null,     term: null,     aspects: ["viewProperties", "chartQuery", "dataTransformLogic"] },
+  deprecated:            { self: "doubts",                 sibling: "doubts", upstream: null,     term: "doubts", aspects: ["deprecation"] },
+  "sql-changed":         { self: "doubts",                 sibling: "doubts", upstream: "doubts", term: null,     aspects: SQL_ASPECTS },
   "input-removed":       { self: "doubts",                 sibling: null,     upstream: null,     term: null,     aspects: LINEAGE },
   "output-removed":      { self: "doubts",                 sibling: null,     upstream: null,     term: null,     aspects: LINEAGE },
   "derivation-changed":  { self: "doubts",                 sibling: null,     upstream: null,     term: null,     aspects: LINEAGE },
@@ -39,62 +47,120 @@ export interface PastSchema extends AuditStamp {
 
 export interface Evidence {
   before: World;
-  now: World;
-  stampsOf(urn: string): Entity["stamps"];
+  now: Informed;
+  /** Undefined if no SQL has been edited since the baseline. */
+  sql: { reader: SqlReader; differenceIn(holder: string, table: string): Difference | undefined } | undefined;
   /** Versions of a dataset's schema that have not been judged yet, oldest first. */
   pastOf(dataset: string): PastSchema[];
-  /** Dates the changes that DataHub keeps no stamp for, such as a hard delete. */
   noticedAt: number;
+}
+
+/** A difference that bears on a dependency. */
+interface Cause {
+  difference: Difference;
+  relation: Relation;
+  past?: PastSchema;
+}
+
+function touchesAny({ touches }: Difference, drawn: Iterable<string | null>): boolean {
+  const touched = (column: string): boolean =>
+    touches?.some((name) => (name === "*" ? column !== NO_COLUMN : overlaps(name, column))) ?? true;
+  return [...drawn].some((column) => column === null || touched(column));
+}
+
+function changesTo(urn: string, { before, now }: Evidence): Difference[] {
+  const [was, is] = [before.get(urn), now.world.get(urn)];
+  return was && is && was !== is ? differences(was, is) : [];
+}
+
+/** Changes to the dependency's own entity. */
+function ownCauses(dependency: Dependency, evidence: Evidence): Cause[] {
+  const { entity, column } = dependency;
+  const { before, now } = evidence;
+  const is = now.world.get(entity);
+  const was = before.get(entity) ?? is;
+  if (!was || !is) return [];
+  const undone = evidence.pastOf(entity).flatMap((past) =>
+    differences(was, withKnownColumns(past.snapshot, was))
+      .filter(({ kind }) => RULES[kind].self === "expires")
+      .map((difference) => ({ difference, past })),
+  );
+  const standing = [
+    ...(was !== is || is.state !== "live" ? differences(was, is) : []),
+    ...driftOf(dependency, before, now.world),
+  ];
+  // A table can have two columns whose names differ only in letter case.
+  const isNamesake = ({ column: other }: Difference): boolean =>
+    other !== column &&
+    other?.toLowerCase() === column?.toLowerCase() &&
+    [column, other].every((name) => was.columns?.some((listed) => listed.name === name));
+  return [...undone, ...standing.map((difference) => ({ difference }))]
+    .filter(({ difference }) => touchesAny(difference, [column]) && !isNamesake(difference))
+    .map((cause) => ({ ...cause, relation: "self" }));
+}
+
+function deprecatedColumns(dependency: Dependency, { before, now }: Evidence): Cause[] {
+  return columnEntitiesOf(dependency, now.world)
+    .filter((urn) => now.world.get(urn)?.deprecated && !before.get(urn)?.deprecated)
+    .map((urn) => ({
+      difference: { kind: "deprecated", urn, column: null, before: null, after: null },
+      relation: entityOf(urn) === dependency.entity ? "self" : "sibling",
+    }));
+}
+
+/** Changes to the metadata of its siblings, and of what it derives from. */
+function surroundingCauses(dependency: Dependency, evidence: Evidence): Cause[] {
+  const twins = evidence.now.world.twinsOf(dependency.entity);
+  return [...reachOf(dependency, evidence.now.world, evidence.before)].flatMap(([urn, { hops, columns }]) => {
+    // DataHub's clean-up deletes old runs as a matter of course.
+    if (urn === dependency.entity || hops > MAX_HOPS || entityTypeOf(urn) === "dataProcessInstance") return [];
+    const relation = twins.includes(urn) ? "sibling" : "upstream";
+    return changesTo(urn, evidence)
+      .filter((found) => touchesAny(found, columns))
+      .map((difference): Cause => ({ difference, relation }));
+  });
+}
+
+/** Changed rows are followed by table, and changed values by column. */
+function sqlCauses(dependency: Dependency, { before, now: { world: now }, sql }: Evidence): Cause[] {
+  if (!sql) return [];
+  const { entity } = dependency;
+  const tables = reachOf({ entity, column: null }, now);
+  const drawn = once(() => valuesReaching(dependency, tables, { now, before, reader: sql.reader }));
+  return [...new Set([...tables.keys()].map((urn) => sql.reader.idOf(urn)))].flatMap((table): Cause[] => {
+    // A view's SQL arrives through two connectors, and one report of a change is enough.
+    const difference = now
+      .sqlHoldersOf(table)
+      .flatMap(({ urn }) => sql.differenceIn(urn, table) ?? [])
+      .find((found) => !found.touches || touchesAny(found, drawn().get(table) ?? []));
+    if (!difference) return [];
+    return [
+      {
+        difference,
+        relation:
+          difference.urn === entity ? "self" : now.twinsOf(entity).includes(difference.urn) ? "sibling" : "upstream",
+      },
+    ];
+  });
 }
 
 /** Everything that speaks against one dependency. The same evidence always gives the same findings. */
 export function findingsFor(dependency: Dependency, evidence: Evidence): Finding[] {
-  const { before, now } = evidence;
-  const findings: Finding[] = [];
-
-  const judge = (
-    { touches, ...found }: Difference,
-    relation: Finding["relation"],
-    drawn: (string | null)[],
-    past?: PastSchema,
-  ): void => {
-    const rule = RULES[found.kind];
-    const effect = rule[relation];
-    const concerned = drawn.some(
-      (column) => column === null || !touches || touches.some((name) => overlaps(name, column)),
-    );
-    if (!effect || !concerned || (past && effect !== "expires")) return;
-    const stamps = evidence.stampsOf(found.urn);
-    const [stamp] = past
-      ? [past]
-      : rule.aspects.flatMap((aspect) => stamps[aspect] ?? []).sort((a, b) => b.time - a.time);
-    findings.push({
-      ...found,
-      status: effect === "doubts" ? "SUSPECT" : "EXPIRED",
-      lasting: effect === "expires",
-      relation,
-      dependency: dependency.urn,
-      actor: stamp?.actor || null,
-      time: stamp?.time || evidence.noticedAt,
-      grade: past?.grade ?? null,
-    });
-  };
-  const changesTo = (urn: string, is = now.get(urn)): Difference[] => {
-    const was = before.get(urn) ?? (urn === dependency.entity ? is : undefined);
-    return was && is && (was !== is || is.state !== "live") ? differences(was, is) : [];
-  };
-
-  const own = [dependency.column];
-  for (const past of evidence.pastOf(dependency.entity)) {
-    for (const found of changesTo(dependency.entity, past.snapshot)) judge(found, "self", own, past);
-  }
-  for (const found of [...changesTo(dependency.entity), ...driftOf(dependency, before, now)]) judge(found, "self", own);
-  for (const term of termsOn(dependency, now)) for (const found of changesTo(term)) judge(found, "term", [null]);
-  const twins = now.twinsOf(dependency.entity);
-  for (const [urn, { columns }] of reachOf(dependency, now, before)) {
-    // DataHub's clean-up deletes old runs as a matter of course.
-    if (urn === dependency.entity || entityTypeOf(urn) === "dataProcessInstance") continue;
-    for (const found of changesTo(urn)) judge(found, twins.includes(urn) ? "sibling" : "upstream", [...columns]);
-  }
-  return findings;
+  const onTerms = termsOn(dependency, evidence.now.world).flatMap((term) => changesTo(term, evidence));
+  const causes: Cause[] = [
+    ...ownCauses(dependency, evidence),
+    ...deprecatedColumns(dependency, evidence),
+    ...onTerms.map((difference): Cause => ({ difference, relation: "term" })),
+    ...surroundingCauses(dependency, evidence),
+    ...sqlCauses(dependency, evidence),
+  ];
+  const defers = evidence.now.deferring.has(dependency.entity);
+  return causes.flatMap(({ difference: { touches: _, ...found }, relation, past }): Finding[] => {
+    const effect = RULES[found.kind][defers && relation === "sibling" ? "self" : relation];
+    // A memory on a whole table is seldom about what one column's description says.
+    if (!effect || (found.kind === "description-changed" && dependency.column === null)) return [];
+    const status = effect === "doubts" ? "SUSPECT" : "EXPIRED";
+    const author = { actor: past?.actor || null, time: past?.time || evidence.noticedAt, grade: past?.grade ?? null };
+    return [{ ...found, ...author, status, lasting: effect === "expires", relation, dependency: dependency.urn }];
+  });
 }

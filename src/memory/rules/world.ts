@@ -1,5 +1,5 @@
-import { uniq } from "es-toolkit";
-import { entityTypeOf } from "../../datahub/urn.ts";
+import { sortBy, uniq } from "es-toolkit";
+import { entityTypeOf, isDbt } from "../../datahub/urn.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** An upstream, and the entity whose aspect says so: the table itself, a sibling, or a job. */
@@ -14,6 +14,7 @@ export type Source = Input & { column: string };
 export class World {
   readonly #snapshots = new Map<string, Snapshot>();
   readonly #producers = new Map<string, Snapshot[]>();
+  readonly #tests = new Map<string, Snapshot[]>();
   readonly #sources = new Map<string, Map<string, Source[]>>();
 
   constructor(snapshots: Iterable<Snapshot> = []) {
@@ -23,9 +24,20 @@ export class World {
   add(snapshot: Snapshot): void {
     this.#snapshots.set(snapshot.urn, snapshot);
     this.#sources.clear();
-    if (snapshot.state !== "live" || entityTypeOf(snapshot.urn) !== "dataJob") return;
-    for (const output of snapshot.outputs)
-      this.#producers.set(output, [...(this.#producers.get(output) ?? []), snapshot]);
+    const type = entityTypeOf(snapshot.urn);
+    if (snapshot.state !== "live" || (type !== "dataJob" && type !== "assertion")) return;
+    const index = type === "dataJob" ? this.#producers : this.#tests;
+    for (const output of snapshot.outputs) index.set(output, [...(index.get(output) ?? []), snapshot]);
+  }
+
+  get snapshots(): Iterable<Snapshot> {
+    return this.#snapshots.values();
+  }
+
+  /** This world, with some entities in another state. */
+  with(changed: Snapshot[]): World {
+    if (changed.length === 0) return this;
+    return new World(new Map([...this.#snapshots, ...changed.map((one) => [one.urn, one] as const)]).values());
   }
 
   get(urn: string): Snapshot | undefined {
@@ -41,7 +53,18 @@ export class World {
     return this.twinsOf(urn).flatMap((twin) => this.#producers.get(twin) ?? []);
   }
 
-  #liveTwins(urn: string): Snapshot[] {
+  /** The assertions that test a table for a unique key, among those that have been read. */
+  testsOf(urn: string): Snapshot[] {
+    return this.twinsOf(urn).flatMap((twin) => this.#tests.get(twin) ?? []);
+  }
+
+  /** The entities that hold SQL that builds this one. dbt's is first, since it is what people wrote. */
+  sqlHoldersOf(urn: string): Snapshot[] {
+    const twins = sortBy(this.liveTwinsOf(urn), [(twin) => Number(!isDbt(twin.urn)), "urn"]);
+    return [...twins, ...this.producersOf(urn)].filter(({ sql }) => sql);
+  }
+
+  liveTwinsOf(urn: string): Snapshot[] {
     return this.twinsOf(urn)
       .flatMap((twin) => this.get(twin) ?? [])
       .filter(({ state }) => state === "live");
@@ -55,7 +78,7 @@ export class World {
     const throughJobs = this.producersOf(urn)
       .flatMap(declared)
       .filter((input) => entityTypeOf(input.urn) === "dataset");
-    return [...this.#liveTwins(urn).flatMap(declared), ...throughJobs].filter((input) => !twins.includes(input.urn));
+    return [...this.liveTwinsOf(urn).flatMap(declared), ...throughJobs].filter((input) => !twins.includes(input.urn));
   }
 
   /** Column lineage into an entity from other tables, by the lower-case name of the column derived. */
@@ -64,7 +87,7 @@ export class World {
     if (known) return known;
     const twins = this.twinsOf(urn);
     const sources = new Map<string, Source[]>();
-    for (const holder of [...this.#liveTwins(urn), ...this.producersOf(urn)]) {
+    for (const holder of [...this.liveTwinsOf(urn), ...this.producersOf(urn)]) {
       for (const [entity, derived, from, column] of holder.derivations) {
         if (!twins.includes(entity) || twins.includes(from)) continue;
         sources.set(derived, [...(sources.get(derived) ?? []), { urn: from, column, declaredBy: holder.urn }]);

@@ -1,0 +1,114 @@
+import { memoize, sortBy } from "es-toolkit";
+import { digest } from "../base/digest.ts";
+import type { AuditStamp, Stamp } from "../datahub/aspects.ts";
+import type { DataHub } from "../datahub/client.ts";
+import { loadParser } from "../sql/parse.ts";
+import { type Facts, findingsAgainst } from "./assess.ts";
+import type { Memory } from "./memory.ts";
+import { type Finding, identityOf } from "./rules/finding.ts";
+import { snapshotOf } from "./rules/snapshot.ts";
+import { RULES } from "./rules/verdict.ts";
+import { World } from "./rules/world.ts";
+import { SqlEdits } from "./sql-edits.ts";
+import type { Sighting } from "./survey.ts";
+
+// An aspect's stamp names whoever wrote it last, who after any delay need not be the one who made a given change. The
+// author is the one who wrote the first version in which the finding holds.
+
+/** DataHub keeps this many versions of an aspect by default. */
+const MAX_VERSIONS = 20;
+
+/** One version of an aspect. Before the first, there is neither value nor stamp. */
+interface Version {
+  value?: unknown;
+  stamp?: Stamp;
+}
+
+function isSameCause(one: Finding, other: Finding): boolean {
+  const subjectOf = ({ kind, column, before }: Finding): string | null =>
+    kind === "sql-changed" ? null : kind === "input-removed" || kind === "output-removed" ? before : column;
+  return one.kind === other.kind && one.urn === other.urn && subjectOf(one) === subjectOf(other);
+}
+
+/** Finds who caused the findings of one validation. Each stored version is read once. */
+export class Authors {
+  readonly #datahub: DataHub;
+  readonly #facts: Facts;
+  readonly #found = new Map<string, Promise<AuditStamp | undefined>>();
+
+  constructor(datahub: DataHub, facts: Facts) {
+    this.#datahub = datahub;
+    this.#facts = facts;
+  }
+
+  /** Undefined if retention has removed it, or it cannot be read: no author is better than a verdict that waits. */
+  readonly #read = memoize(
+    async ([urn, aspect, row]: [string, string, number]): Promise<Version | undefined> => {
+      if (row === 0) return aspect === "schemaMetadata" ? undefined : {};
+      const entity = await this.#datahub.readVersion(urn, aspect, row).catch(() => undefined);
+      const stamp = entity?.stamps[aspect];
+      return stamp && { value: entity.aspects[aspect], stamp };
+    },
+    { getCacheKey: String },
+  );
+
+  /** Whether a finding would hold if one aspect were still at an earlier version. */
+  async #holdsAt(finding: Finding, memory: Memory, aspect: string, { value, stamp }: Version): Promise<boolean> {
+    const { survey } = this.#facts;
+    const { urn, dependency } = finding;
+    const now = survey.sightings.get(urn) as Sighting;
+    const entity = { urn, aspects: { ...now.aspects, [aspect]: value }, stamps: { ...now.stamps, [aspect]: stamp } };
+    const snapshot = snapshotOf(urn, entity);
+    const watched = [...Object.keys(memory.baseline), ...memory.alsoWatched].flatMap(
+      (one) => survey.sightings.get(one) ?? [],
+    );
+    const sightings = new Map(watched.map((sighting) => [sighting.snapshot.urn, sighting]));
+    sightings.set(urn, { ...now, ...entity, snapshot, fingerprint: digest(snapshot) });
+    // The baseline of an entity that has not changed is the survey's own snapshot, which is being replaced here.
+    const snapshots = new Map(this.#facts.snapshots).set(now.fingerprint, now.snapshot);
+    const catalog = {
+      snapshots,
+      survey: { ownersOf: () => [], sightings, world: new World([...sightings.values()].map((one) => one.snapshot)) },
+    };
+    const sql = new SqlEdits(catalog);
+    if (sql.anyIn(memory.baseline)) sql.parser = await loadParser();
+    const facts = { ...this.#facts, ...catalog, sql, history: { since: () => [], failures: new Map() } };
+    return findingsAgainst({ dependsOn: [dependency], baseline: memory.baseline }, facts).some((other) =>
+      isSameCause(finding, other),
+    );
+  }
+
+  async #authorOf(finding: Finding, memory: Memory): Promise<AuditStamp | undefined> {
+    const { stamps = {} } = this.#facts.survey.sightings.get(finding.urn) ?? {};
+    const aspects = Object.hasOwn(RULES, finding.kind) ? RULES[finding.kind as keyof typeof RULES].aspects : [];
+    for (const aspect of sortBy(
+      aspects.map((name) => ({ name, age: -(stamps[name]?.time ?? 0) })),
+      ["age"],
+    ).map(({ name }) => name)) {
+      let stamp = stamps[aspect];
+      const latest = Number(stamp?.version);
+      for (let row = latest - 1; stamp && row >= Math.max(0, latest - MAX_VERSIONS); row--) {
+        const earlier = await this.#read([finding.urn, aspect, row]);
+        if (earlier && !(await this.#holdsAt(finding, memory, aspect, earlier))) return stamp.actor ? stamp : undefined;
+        stamp = earlier?.stamp;
+      }
+    }
+    return undefined;
+  }
+
+  /** A judged memory, with an author for each finding that it did not have when it was saved. */
+  async credited(saved: Memory, judged: Memory): Promise<Memory> {
+    const known = new Set(saved.findings.map(identityOf));
+    const isNew = (finding: Finding): boolean => !finding.actor && !known.has(identityOf(finding));
+    if (!judged.findings.some(isNew)) return judged;
+    const findings = judged.findings.map(async (finding) => {
+      if (!isNew(finding)) return finding;
+      const key = JSON.stringify([identityOf(finding), finding.dependency, judged.baseline[finding.urn]]);
+      const search = this.#found.get(key) ?? this.#authorOf(finding, judged);
+      this.#found.set(key, search);
+      const author = await search;
+      return author ? { ...finding, actor: author.actor, time: author.time } : finding;
+    });
+    return { ...judged, findings: await Promise.all(findings) };
+  }
+}
