@@ -4,7 +4,7 @@ import { Cluster } from "ioredis";
 import { createLogger } from "../base/log.ts";
 import { listOf, plural } from "../base/text.ts";
 import type { Config } from "../config/schema.ts";
-import { addressOf, connectRedis, infoOf } from "../jobs/redis.ts";
+import { addressOf, connectRedis, infoOf, shardInfosOf } from "../jobs/redis.ts";
 import { connectPostgres } from "../ledger/postgres.ts";
 import { loadHandlers } from "../sdk/load.ts";
 import { checkBinding } from "../server/access.ts";
@@ -30,11 +30,11 @@ async function kafka(config: Config): Promise<Outcome> {
 
 async function redis(settings: NonNullable<Config["redis"]>): Promise<Outcome> {
   const client = await connectRedis(settings);
-  const servers = client instanceof Cluster ? client.nodes("master") : [client];
-  const infos = await Promise.all(servers.map(infoOf)).finally(() => client.disconnect());
+  const asked = client instanceof Cluster ? shardInfosOf(client) : Promise.all([infoOf(client)]);
+  const infos = await asked.finally(() => client.disconnect());
   const info = infos.find(({ maxmemory_policy }) => maxmemory_policy !== "noeviction") ?? infos[0] ?? {};
   const { redis_version: version = "", maxmemory_policy: policy = "an unknown eviction policy" } = info;
-  const cluster = client instanceof Cluster ? `, a cluster of ${plural(servers.length, "shard")}` : "";
+  const cluster = client instanceof Cluster ? `, a cluster of ${plural(infos.length, "shard")}` : "";
   const detail = `${addressOf(settings)}${cluster}, version ${version}, ${policy}`;
   if (Number.parseInt(version, 10) < OLDEST_REDIS)
     return { status: "fail", detail, fix: `use Redis ${OLDEST_REDIS} or newer` };

@@ -1,18 +1,38 @@
 import { unescape as decode } from "node:querystring";
 import { Cluster, Redis, type RedisOptions } from "ioredis";
+import pTimeout from "p-timeout";
 import { InputError, messageOf, UnavailableError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 
 type Settings = NonNullable<Config["redis"]>;
 
 const SENTINEL_PORT = 26_379;
+/** The clients wait out an outage for ever, as the queues need. A start and a diagnosis must end instead. */
+const ANSWER_MS = 10_000;
+
+const inTime = <Answer>(asked: Promise<Answer>, fault: string, milliseconds = ANSWER_MS): Promise<Answer> =>
+  pTimeout(asked, { milliseconds, message: `${fault} in ${milliseconds / 1000} s` });
 
 const backoff = (times: number): number => Math.min(times * 100, 2000);
 
 /** The fields of a server's answer to INFO. Hosted services disable CONFIG, but not this. */
 export async function infoOf(server: Redis): Promise<Record<string, string | undefined>> {
-  const lines = (await server.info()).matchAll(/^(\w+):(\S+)/gm);
+  const lines = (await inTime(server.info(), "no answer")).matchAll(/^(\w+):(\S+)/gm);
   return Object.fromEntries([...lines].map(([, name, value]) => [name, value]));
+}
+
+/** Each shard's INFO. They are listed by slot, because the client forgets a node whose connection has failed. */
+export function shardInfosOf(cluster: Cluster): Promise<Record<string, string | undefined>[]> {
+  const nodes = new Map(cluster.nodes().map((node) => [`${node.options.host}:${node.options.port}`, node]));
+  const primaries = new Set(cluster.slots.flatMap(([primary]) => primary ?? []));
+  return Promise.all(
+    [...primaries].map((address) => {
+      const node = nodes.get(address);
+      return (node ? infoOf(node) : Promise.reject(new Error("not connected"))).catch((error: unknown) => {
+        throw new UnavailableError(`cannot ask the cluster's shard at ${address}: ${messageOf(error)}`);
+      });
+    }),
+  );
 }
 
 export function addressOf({ url, sentinels }: Settings): string {
@@ -24,7 +44,13 @@ async function connected<Client extends Redis | Cluster>(client: Client, setting
   client.on("error", (error: unknown) => {
     cause = error;
   });
-  await client.connect().catch((error: unknown) => {
+  // A cluster's client asks a random node whether the cluster is up. If that one is down or says no, the client connects
+  // again by itself, and the promise of its first attempt never settles.
+  const ready = new Promise((resolve) => client.once("ready", resolve));
+  const fault = client instanceof Cluster ? "the cluster was not up" : "not ready";
+  // Sentinels are tried in turn, and any of them may be silent.
+  const limitMs = ANSWER_MS * (1 + (settings.sentinels?.length ?? 0));
+  await inTime(Promise.race([client.connect(), ready]), fault, limitMs).catch((error: unknown) => {
     client.disconnect();
     throw new UnavailableError(`cannot reach Redis at ${addressOf(settings)}: ${messageOf(cause ?? error)}`);
   });

@@ -49,7 +49,9 @@ export async function startRedisCluster() {
   const nodes = [await start(), await start(), await start()];
   const urls = nodes.map(({ url }) => url.replace("//", "//:s3cret@"));
   const hosts = nodes.map(({ url }) => new URL(url).host);
-  await promisify(execFile)("redis-cli", ["-a", "s3cret", "--cluster", "create", ...hosts, "--cluster-yes"]);
+  const create = ["-a", "s3cret", "--cluster", "create", ...hosts, "--cluster-yes"];
+  // It waits for ever for nodes that cannot meet.
+  await promisify(execFile)("redis-cli", create, { timeout: 30_000 });
   for (const url of urls)
     await eventually(async () => /state:ok/.test(String(await redisCall(url, "cluster", "info"))));
   return { nodes, urls, settings: { url: urls[0] }, stop: stopAll(nodes) };
