@@ -1,25 +1,30 @@
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { difference } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError } from "../base/errors.ts";
 import type { Services } from "../jobs/services.ts";
 import { describeOwner, ledgerOf, type Owner, type OwnerRead, readOwner, writeOwner } from "./owner.ts";
-import { issueToken, markCaughtUp, noteTakeover, ownTokens, pendingTakeover } from "./store.ts";
+import { issueToken, markCaughtUp, noteTakeover, ownTokens, possibleLag } from "./store.ts";
 
 // One installation writes to a DataHub: the one whose ledger has the token in the owner record. Replicas share a ledger,
 // and so share ownership. A new ledger, an old backup and a second installation all lack the token, and differ only in
 // whether an owner is still running. So each challenges the owner, and takes over only if no answer comes. That costs the
 // owner a read every few seconds, where a lease short enough for a quick recovery would cost it as many writes.
+//
+// A recent backup still has the token. So the ledger also notes which instance of the database it last caught up in, and
+// catches up again in any other. That costs an idle replica one query for each check, and no write.
 
 const CHECK_MS = 5000;
 /** A challenger looks five times for each check of the owner's, and gives up on an answer after four such checks. */
 const LOOKS_PER_CHECK = 5;
 const LOOKS_BEFORE_TAKEOVER = 4 * LOOKS_PER_CHECK;
-/** A backup older than the last renewal is known for one at start. A newer one is found out record by record. */
+/** How often an owner that nobody challenges shows that it is still running. */
 export const RENEWAL_MS = 600_000;
 /** An installation that was taken over from while it was down takes DataHub back if it returns within this time. */
 const RECLAIM_MS = 3_600_000;
 const RELEASE_TIMEOUT_MS = 2000;
+const CATCHING_UP = "publishing waits while the ledger catches up with DataHub";
 
 export interface InstallationHooks {
   /** Takes into the ledger what DataHub has newer. Nothing is published until it has finished. */
@@ -65,10 +70,29 @@ export class Installation {
 
   /** Resolves once this installation owns DataHub, and its ledger has caught up with it. */
   async start(): Promise<void> {
-    await this.#claim(true);
+    this.#services.outbox.beforePublishing = () => this.#suspendIfLagging();
+    await this.#claim(true, await this.#inheritedTokens());
     // Challenges must be answered during a long catch-up too.
     this.#checking = this.#keepChecking();
+    // A catch-up that began during the challenge may have ended its last round before the takeover.
+    await Promise.allSettled([this.#catchingUp]);
     await this.#catchUp();
+  }
+
+  /** The tokens that this ledger may have only because it is a copy of the owner's, which is kept somewhere else. */
+  async #inheritedTokens(): Promise<string[]> {
+    const { datahub, ledger, config } = this.#services;
+    const newInstance = (await possibleLag(ledger))?.newInstance;
+    if (!newInstance) return [];
+    const { owner } = await readOwner(datahub);
+    if (!owner) return [];
+    if (owner.embedded && owner.stopped) {
+      // Every start of an embedded ledger is a new instance. One that has the token of its stop has lost nothing.
+      if ((await ownTokens(ledger, [owner.token])).size > 0)
+        await markCaughtUp(ledger, { takeover: null, newInstance });
+      return [];
+    }
+    return owner.ledger === ledgerOf(config) ? [] : [owner, ...owner.displaced].map(({ token }) => token);
   }
 
   /** Renews the record a last time, so that every earlier backup is known for one. Nothing depends on its success. */
@@ -103,14 +127,19 @@ export class Installation {
   }
 
   async #takeOver(read: OwnerRead, owner: Owner, displaced: Owner["displaced"]): Promise<boolean> {
-    await noteTakeover(this.#services.ledger);
+    const { ledger, config, log } = this.#services;
+    await noteTakeover(ledger);
     if (!(await this.#renew(read, { displaced }))) return false;
-    this.#services.log.warn({ from: describeOwner(owner) }, "took over DataHub; the ledger will catch up with it");
+    if (owner.ledger === ledgerOf(config))
+      log.warn(
+        "the ledger is older than DataHub's records, so it was restored or replaced; it will catch up with them",
+      );
+    else log.warn({ from: describeOwner(owner) }, "took over DataHub; the ledger will catch up with it");
     return true;
   }
 
   /** Returns once the record names this installation. The ledger is read after DataHub, so it has any sibling's token. */
-  async #claim(atStart: boolean): Promise<void> {
+  async #claim(atStart: boolean, inherited: string[] = []): Promise<void> {
     const { datahub, ledger, outbox, config, log } = this.#services;
     const { signal } = this.#stopping;
     let challenged: string | undefined;
@@ -129,7 +158,8 @@ export class Installation {
         continue;
       }
       const displaced = owner.displaced.filter(({ at }) => Date.now() - at < RECLAIM_MS);
-      const own = await ownTokens(ledger, [owner.token, ...displaced.map(({ token }) => token)]);
+      const tokens = [owner, ...displaced].map(({ token }) => token);
+      const own = await ownTokens(ledger, difference(tokens, inherited));
       if (own.has(owner.token)) {
         const isDue =
           atStart || owner.stopped || owner.challenged || Math.abs(Date.now() - owner.renewedAt) > RENEWAL_MS;
@@ -138,7 +168,8 @@ export class Installation {
       }
 
       this.#challenging = true;
-      outbox.suspension = `publishing waits while Vigil finds out whether ${describeOwner(owner)} is running`;
+      const rival = owner.ledger === ledgerOf(config) ? "another Vigil" : describeOwner(owner);
+      outbox.suspension = `publishing waits while Vigil finds out whether ${rival} is running`;
       const seniority = displaced.findIndex(({ token }) => own.has(token));
       // A replica that stops cannot know whether others run on. An embedded ledger has no others.
       const isGone =
@@ -151,30 +182,44 @@ export class Installation {
         if (await this.#takeOver(read, owner, [...displaced, ...entitled])) break;
       } else if (challenged === undefined || (owner.stopped && owner.token !== challenged)) {
         looks = 0;
-        log.info(
-          { owner: describeOwner(owner) },
-          "this ledger does not own DataHub; asking whether the owner is running",
-        );
+        log.info(`this ledger did not make the last write to DataHub; asking whether ${rival} is running`);
         if (owner.challenged || (await writeOwner(datahub, read, { ...owner, challenged: true })))
           challenged = owner.token;
       } else if (owner.token === challenged) {
         // Looks are counted, not seconds, so that time in which GMS was away is not held against the owner.
         looks++;
+        // Catching up only reads DataHub, so a restored ledger need not wait for the challenge to end.
+        this.#catchUpInBackground();
         await sleep(this.#checkMs / LOOKS_PER_CHECK, undefined, { signal });
       } else throw new SecondInstallationError(config.datahub.server, owner);
     }
     this.#challenging = false;
   }
 
-  /** Every replica that finds a takeover unfinished catches up, since the one that began it may have died. */
-  #catchUp(): Promise<void> {
+  async #suspendIfLagging(): Promise<void> {
     const { ledger, outbox } = this.#services;
+    if (!(await possibleLag(ledger))) return;
+    outbox.suspension ??= CATCHING_UP;
+    this.#catchUpInBackground();
+  }
+
+  #catchUpInBackground(): void {
+    const { log } = this.#services;
+    this.#catchUp().catch(
+      (err: unknown) => this.#stopping.signal.aborted || log.warn({ err }, "cannot catch up with DataHub yet"),
+    );
+  }
+
+  /** Every replica that finds a catch-up unfinished does it, since the one that began it may have died. */
+  #catchUp(): Promise<void> {
+    const { ledger, outbox, log } = this.#services;
     const run = async (): Promise<void> => {
-      for (let takeover = await pendingTakeover(ledger); takeover; takeover = await pendingTakeover(ledger)) {
-        outbox.suspension = "publishing waits while the ledger catches up with DataHub";
+      for (let lag = await possibleLag(ledger); lag; lag = await possibleLag(ledger)) {
+        if (!this.#challenging) outbox.suspension = CATCHING_UP;
+        if (lag.newInstance) log.info("the ledger's database was restarted or restored; comparing it with DataHub");
         await this.#hooks.catchUp(this.#stopping.signal);
         await this.#hooks.sweep();
-        await markCaughtUp(ledger, takeover);
+        await markCaughtUp(ledger, lag);
       }
       if (!this.#challenging) outbox.suspension = undefined;
     };
@@ -191,9 +236,7 @@ export class Installation {
       try {
         await sleep(this.#checkMs, undefined, { signal });
         await this.#claim(false);
-        this.#catchUp().catch(
-          (err: unknown) => signal.aborted || log.warn({ err }, "cannot catch up with DataHub yet"),
-        );
+        this.#catchUpInBackground();
       } catch (err) {
         if (err instanceof SecondInstallationError) return this.#evict(err);
         // The jobs and the event source report an outage already.

@@ -29,12 +29,27 @@ export async function noteTakeover(sql: Sql): Promise<void> {
   await sql.query("with pruned as (delete from takeovers where caught_up) insert into takeovers (at) values (default)");
 }
 
-/** The latest takeover that no replica has finished catching up with. */
-export async function pendingTakeover(sql: Sql): Promise<string | undefined> {
-  const [row] = await sql.query<{ id: string | null }>("select max(id) as id from takeovers where not caught_up");
-  return row?.id ?? undefined;
+/** Why the ledger may lack something that DataHub has. */
+export interface Lag {
+  /** The latest takeover that no replica has finished catching up with. */
+  takeover: string | null;
+  /** The database as it runs now, if it has been restored, copied or restarted since the ledger last caught up. */
+  newInstance: string | null;
 }
 
-export async function markCaughtUp(sql: Sql, takeover: string): Promise<void> {
-  await sql.query("update takeovers set caught_up = true where id <= $1", [takeover]);
+export async function possibleLag(sql: Sql): Promise<Lag | undefined> {
+  const [lag] = await sql.query<Lag>(
+    `select (select max(id) from takeovers where not caught_up) as takeover,
+       nullif(database_instance(), (select instance from caught_up_instance)) as "newInstance"`,
+  );
+  return lag?.takeover || lag?.newInstance ? lag : undefined;
+}
+
+/** Takes the lag as it was read before the catch-up, so that a restore during the catch-up is still noticed. */
+export async function markCaughtUp(sql: Sql, { takeover, newInstance }: Lag): Promise<void> {
+  await sql.query(
+    `with marked as (update takeovers set caught_up = true where id <= $1)
+     update caught_up_instance set instance = $2 where $2::text is not null`,
+    [takeover, newInstance],
+  );
 }

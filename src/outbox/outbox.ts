@@ -48,6 +48,8 @@ export class Outbox {
   readonly records: Records;
   /** Why nothing may be published for now, if that is so. Entries wait, as they do in an outage. */
   suspension: string | undefined;
+  /** Runs once entries are loaded and before they are published. It may set `suspension`. */
+  beforePublishing: (() => Promise<void>) | undefined;
   readonly #ledger: Sql;
   readonly #work: DueWork;
   readonly #datahub: DataHub;
@@ -181,8 +183,9 @@ export class Outbox {
    * still as it was read.
    */
   async publish(keys: string[]): Promise<void> {
-    if (this.suspension) throw new UnavailableError(this.suspension);
     const entries = await this.#load(keys);
+    if (entries.length > 0) await this.beforePublishing?.();
+    if (this.suspension) throw new UnavailableError(this.suspension);
     if (entries.length === 0) return;
     if (this.#dryRun) return this.#rehearse(entries);
     const [superseded, lost] = [new Set<Staged>(), new Set<Staged>()];

@@ -1,14 +1,17 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { parseMetricPoint } from "../../src/events/metrics.ts";
+import { Installation } from "../../src/installation/installation.ts";
 import { steppedVigil, usePostgres } from "../incidents/stepped.ts";
 import { BLAMED, marksOn, pointOn, RECOVERED, stalled, taxiFleet } from "../incidents/taxi.ts";
 import { followHistory } from "../stories/history.ts";
 import { backUp } from "../support/backup.ts";
 import { documentInfo, entry, schema, shown } from "../support/catalog.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
-import { catchUp, drain, ORDERS, REFUNDS, shop, sweep } from "./rig.ts";
+import { eventually } from "../support/vigil.ts";
+import { wipe } from "../support/wipe.ts";
+import { catchUp, drain, ORDERS, REFUNDS, SHOP, shop, sweep } from "./rig.ts";
 
-// A restore is found out at start, or record by record if it happens under a running daemon.
+// A catch-up follows every restore. A job that is running meanwhile must find out record by record.
 const WAYS = [
   ["at start", catchUp],
   ["unnoticed", async () => {}],
@@ -47,6 +50,44 @@ describe.skipIf(!hasPostgres())("a ledger restored from an old backup", () => {
     expect((await history()).slice(written).map(({ urn, aspect }) => [urn, aspect])).toEqual([]);
     await change(ORDERS, "status", { removed: false });
     expect(await served("amounts zebra okapis")).toEqual(["Amounts are cents.", "Okapis, by a person."]);
+    expect(await vigil.everything()).not.toContain("zebra");
+  });
+
+  async function started(vigil, checkMs) {
+    const hooks = { catchUp: () => catchUp(vigil), sweep: async () => {} };
+    const installation = new Installation(vigil.context, hooks, checkMs);
+    onTestFinished(() => installation.stop());
+    await installation.start();
+  }
+
+  const NEVER_MS = 3_600_000;
+  const isEmpty = async ({ memories }) => (await memories.list({ limit: 0, offset: 0 })).total === 0;
+
+  test.each([
+    ["under an idle daemon", 50, (vigil) => eventually(() => isEmpty(vigil))],
+    ["before a start", NEVER_MS, (vigil) => started(vigil, NEVER_MS)],
+    [
+      "just before a write",
+      NEVER_MS,
+      async (vigil, urn) => {
+        await expect(vigil.outbox.publish([urn])).rejects.toThrow("catches up");
+        await eventually(() => !vigil.outbox.suspension);
+      },
+    ],
+  ])("%s, with the owner's token, it catches up, so that a wipe undoes no forget", async (_, checkMs, notice) => {
+    const vigil = await shop(postgres);
+    await started(vigil, checkMs);
+    const urn = await vigil.record("A zebra secret.");
+    const restore = await backUp(vigil.config.postgres.url);
+    await vigil.memories.forget({ urn });
+    // A check that reads the ledger meanwhile can deadlock with the restore.
+    await eventually(() => restore().then(() => true));
+    await notice(vigil, urn);
+    await eventually(() => !vigil.outbox.suspension);
+    wipe(vigil.gms);
+    vigil.gms.ingest(SHOP);
+    await vigil.sweep();
+    expect(await vigil.served("zebra")).toEqual([]);
     expect(await vigil.everything()).not.toContain("zebra");
   });
 

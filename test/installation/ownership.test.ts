@@ -3,11 +3,12 @@ import { UnavailableError } from "../../src/base/errors.ts";
 import { checkOwner } from "../../src/doctor/ownership-checks.ts";
 import { Installation } from "../../src/installation/installation.ts";
 import { OWNER_URN, readOwner } from "../../src/installation/owner.ts";
+import { openLedger } from "../../src/ledger/ledger.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { usePostgres } from "../incidents/stepped.ts";
 import { backUp } from "../support/backup.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
-import { eventually, spawnDaemon } from "../support/vigil.ts";
+import { eventually, scratchFolder, spawnDaemon } from "../support/vigil.ts";
 import { shop } from "./rig.ts";
 
 const CHECK_MS = 150;
@@ -117,7 +118,41 @@ describe.skipIf(!hasPostgres())("ownership", () => {
     await restore();
     await eventually(() => vigil.outbox.suspension);
     await eventually(() => !vigil.outbox.suspension);
-    expect(owner.catchUp).toHaveBeenCalledTimes(2);
+    // The first fails, the second runs during the challenge, and the third follows the takeover.
+    expect(owner.catchUp).toHaveBeenCalledTimes(3);
+  });
+
+  test("a restored ledger does not say that it took over from itself", async () => {
+    const vigil = await shop(postgres);
+    const restore = await backUp(vigil.config.postgres.url);
+    await (await started(vigil)).installation.stop();
+    await restore();
+    const warn = vi.spyOn(vigil.log, "warn");
+    await started(vigil);
+    expect(warn.mock.calls).toEqual([[expect.stringContaining("restored or replaced")]]);
+  });
+
+  test("a copy of the ledger that has the owner's token is refused while the original runs", async () => {
+    const production = await shop(postgres);
+    const owner = await started(production);
+    const copy = await shop(postgres, { gms: production.gms });
+    await (await backUp(production.config.postgres.url))(copy.config.postgres.url);
+    await expect(started(copy)).rejects.toThrow(new URL(production.config.postgres.url).pathname);
+    await owner.checks(2);
+    expect([production.outbox.suspension, owner.catchUp.mock.calls]).toEqual([undefined, []]);
+  });
+
+  test("an embedded ledger catches up after a crash, but not after a stop", async () => {
+    const { context } = await shop(postgres);
+    const config = { ...context.config, postgres: undefined, data_dir: scratchFolder() };
+    const catchUpsOfRun = async (crashes) => {
+      const ledger = await openLedger(config);
+      const one = await started({ ...context, context: { ...context, config, ledger } });
+      one.away = crashes;
+      await one.installation.stop().then(() => ledger.close());
+      return one.catchUp.mock.calls.length;
+    };
+    expect([await catchUpsOfRun(false), await catchUpsOfRun(true), await catchUpsOfRun(false)]).toEqual([0, 0, 1]);
   });
 
   test("a catch-up that a crash cut short is done again", async () => {

@@ -6,7 +6,10 @@ async function connected(url, use) {
   return use(client).finally(() => client.end());
 }
 
-/** Copies a Postgres ledger as it is now. The function returned puts that copy back, whether or not Vigil is running. */
+/**
+ * Copies a Postgres ledger as it is now. The function returned puts that copy back, or into another ledger, whether or
+ * not Vigil is running.
+ */
 export async function backUp(url) {
   const tables = await connected(url, async (client) => {
     await client.query("begin isolation level repeatable read");
@@ -18,8 +21,8 @@ export async function backUp(url) {
     }
     return copies;
   });
-  return () =>
-    connected(url, async (client) => {
+  return (target = url) =>
+    connected(target, async (client) => {
       // A real restore ends every session. The replica role lets the tables be filled in any order.
       await client.query(`select pg_terminate_backend(pid) from pg_stat_activity
         where datname = current_database() and pid <> pg_backend_pid() and state <> 'idle'`);
