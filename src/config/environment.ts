@@ -25,34 +25,58 @@ function refuseMisspelt(env: Environment, known: string[]): void {
   }
 }
 
-/** Settings that the environment gives. `VIGIL_*` names win over DataHub's. */
-export function settingsFrom(env: Environment, fileUsesKafka: boolean): Record<string, unknown> {
-  const settings = {};
+/** A variable that is set, and the setting that it gives. */
+export interface Variable {
+  name: string;
+  path: string[];
+  value: unknown;
+}
+
+/** The variables that give settings. A later one wins, so `VIGIL_*` names win over DataHub's. */
+export function variablesIn(env: Environment, fileUsesKafka: boolean): Variable[] {
+  const variables: Variable[] = [];
   if (env.DATAHUB_GMS_HOST) {
     const server = `${env.DATAHUB_GMS_PROTOCOL || "http"}://${env.DATAHUB_GMS_HOST}:${env.DATAHUB_GMS_PORT || 8080}`;
     const basePath = env.DATAHUB_GMS_BASE_PATH?.split("/").filter(Boolean) ?? [];
-    set(settings, "datahub.server", [server, ...basePath].join("/"));
+    const parts = ["PROTOCOL", "HOST", "PORT", "BASE_PATH"].map((part) => `DATAHUB_GMS_${part}`);
+    const name = parts.filter((part) => env[part]).join(" and ");
+    variables.push({ name, path: ["datahub", "server"], value: [server, ...basePath].join("/") });
   }
   // A shell that only names a registry or topic, for some other tool, has not asked for Kafka.
   const usesKafka = fileUsesKafka || env.KAFKA_BOOTSTRAP_SERVER || env.VIGIL_KAFKA_BROKERS;
   for (const [name, path] of Object.entries(DATAHUB_VARIABLES)) {
-    if (env[name] && (usesKafka || !path.startsWith("kafka."))) set(settings, path, env[name]);
+    if (env[name] && (usesKafka || !path.startsWith("kafka.")))
+      variables.push({ name, path: path.split("."), value: env[name] });
   }
-  if (!Object.keys(env).some((name) => name.startsWith("VIGIL_"))) return settings;
+  if (!Object.keys(env).some((name) => name.startsWith("VIGIL_"))) return variables;
   const keys = configKeys();
   refuseMisspelt(env, ["VIGIL_CONFIG", ...keys.flatMap((key) => variableOf(key) ?? [])]);
   for (const key of keys) {
     const name = variableOf(key);
     const text = name && env[name];
-    if (name && text) set(settings, key.path, key.schema.type === "array" ? parseYaml(text, name) : text);
+    if (name && text)
+      variables.push({ name, path: key.path, value: key.schema.type === "array" ? parseYaml(text, name) : text });
   }
+  return variables;
+}
+
+export function settingsFrom(variables: Variable[]): Record<string, unknown> {
+  const settings = {};
+  for (const { path, value } of variables) set(settings, path, value);
   return settings;
+}
+
+const REFERENCE = /\$\{(\w+)(?::-([^}]*))?\}/g;
+
+/** The variables that one value in a file refers to. */
+export function referencesIn(value: unknown): string[] {
+  return typeof value === "string" ? [...value.matchAll(REFERENCE)].map(([, name]) => name as string) : [];
 }
 
 /** Expands `${VAR}` and `${VAR:-default}` inside parsed values, where no secret can break the YAML. Empty means unset. */
 export function expand(value: unknown, env: Environment): unknown {
   if (typeof value === "string") {
-    const expanded = value.replace(/\$\{(\w+)(?::-([^}]*))?\}/g, (_, name: string, fallback?: string) => {
+    const expanded = value.replace(REFERENCE, (_, name: string, fallback?: string) => {
       const found = env[name] || (fallback ?? env[name]);
       if (found === undefined) throw new InputError(`${name} is not set: set it, or write \${${name}:-default}`);
       return found;

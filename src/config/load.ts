@@ -1,18 +1,23 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { isPlainObject, mergeWith } from "es-toolkit";
+import { groupBy, isPlainObject, mergeWith } from "es-toolkit";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { InputError, messageOf } from "../base/errors.ts";
 import { pathOf, tokenFor } from "./credentials.ts";
 import { isDatabaseUrl, parseDatabaseUrl, withAbsolutePaths } from "./database-url.ts";
-import { type Environment, expand, settingsFrom } from "./environment.ts";
+import { type Environment, expand, settingsFrom, variablesIn } from "./environment.ts";
 import { withKafkaProperties } from "./kafka-properties.ts";
 import { configKeys } from "./keys.ts";
 import { type Config, configSchema } from "./schema.ts";
+import { type SourceOf, sourcesOf } from "./sources.ts";
 import { parseYaml, readText } from "./yaml.ts";
 
 export const DEFAULT_CONFIG_FILE = "vigil.yml";
+
+function placeOf(issue: z.core.$ZodIssue): PropertyKey[] {
+  return issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
+}
 
 function explain(issue: z.core.$ZodIssue): string {
   if (issue.code !== "unrecognized_keys") {
@@ -32,24 +37,34 @@ function explain(issue: z.core.$ZodIssue): string {
 function prepareDatabaseUrls(
   { postgres, warehouses }: z.output<typeof configSchema>,
   baseDir: string,
-  source: string,
+  sourceOf: SourceOf,
 ): void {
-  const holders = { postgres, ...Object.fromEntries(warehouses.map((one, at) => [`warehouses[${at}]`, one])) };
-  for (const [key, holder] of Object.entries(holders)) {
+  const holders = [
+    { path: ["postgres", "url"], holder: postgres },
+    ...warehouses.map((holder, at) => ({ path: ["warehouses", at, "url"], holder })),
+  ];
+  for (const { path, holder } of holders) {
     if (!holder || !isDatabaseUrl(holder.url)) continue;
     try {
       parseDatabaseUrl(holder.url);
       holder.url = withAbsolutePaths(holder.url, baseDir);
     } catch (error) {
-      throw new InputError(`${source}: ${key}.url: ${messageOf(error)}`);
+      throw new InputError(`${sourceOf(path)}: ${z.core.toDotPath(path)}: ${messageOf(error)}`);
     }
   }
 }
 
-export function parseConfig(settings: unknown, baseDir = process.cwd(), source = "configuration"): Config {
+export function parseConfig(
+  settings: unknown,
+  baseDir = process.cwd(),
+  sourceOf: SourceOf = () => "configuration",
+): Config {
   const parsed = configSchema.safeParse(settings, { reportInput: true });
-  if (!parsed.success) throw new InputError(`${source}: ${parsed.error.issues.map(explain).join("; ")}`);
-  prepareDatabaseUrls(parsed.data, baseDir, source);
+  if (!parsed.success) {
+    const bySource = Object.entries(groupBy(parsed.error.issues, (issue) => sourceOf(placeOf(issue))));
+    throw new InputError(bySource.map(([source, issues]) => `${source}: ${issues.map(explain).join("; ")}`).join("; "));
+  }
+  prepareDatabaseUrls(parsed.data, baseDir, sourceOf);
   const { datahub } = parsed.data;
   if (datahub.credentials_file && !datahub.token)
     datahub.token = tokenFor(datahub.server, pathOf(datahub.credentials_file, baseDir));
@@ -58,15 +73,15 @@ export function parseConfig(settings: unknown, baseDir = process.cwd(), source =
 
 /** Reads the named file, else `$VIGIL_CONFIG`, else `vigil.yml` if there is one. The environment fills in the rest. */
 export function loadConfig(named?: string, env: Environment = process.env): Config {
-  const file = named ?? (env.VIGIL_CONFIG || (existsSync(DEFAULT_CONFIG_FILE) ? DEFAULT_CONFIG_FILE : undefined));
-  const completed = (settings: Record<string, unknown>): unknown =>
-    isPlainObject(settings.kafka) ? { ...settings, kafka: withKafkaProperties(settings.kafka, env) } : settings;
-  if (file === undefined) return parseConfig(completed(settingsFrom(env, false)), process.cwd(), "environment");
-  const written = expand(parseYaml(readText(file), file), env) ?? {};
-  if (!isPlainObject(written)) throw new InputError(`${file}: expected keys and values, such as "datahub:"`);
+  const name = named ?? (env.VIGIL_CONFIG || (existsSync(DEFAULT_CONFIG_FILE) ? DEFAULT_CONFIG_FILE : undefined));
+  const raw = name === undefined ? undefined : parseYaml(readText(name), name);
+  const expanded = expand(raw, env) ?? {};
+  if (!isPlainObject(expanded)) throw new InputError(`${name}: expected keys and values, such as "datahub:"`);
+  const variables = variablesIn(env, "kafka" in expanded);
   // A list in the file replaces the environment's. Merged by position, one warehouse would take on another's settings.
-  const settings = mergeWith(settingsFrom(env, "kafka" in written), written, (_, own) =>
-    Array.isArray(own) ? own : undefined,
-  );
-  return parseConfig(completed(settings), dirname(resolve(file)), file);
+  const merged = mergeWith(settingsFrom(variables), expanded, (_, own) => (Array.isArray(own) ? own : undefined));
+  const settings = isPlainObject(merged.kafka) ? { ...merged, kafka: withKafkaProperties(merged.kafka, env) } : merged;
+  const file = name === undefined ? undefined : { name, raw, expanded };
+  const baseDir = file ? dirname(resolve(file.name)) : process.cwd();
+  return parseConfig(settings, baseDir, sourcesOf({ file, variables, env, settings }));
 }

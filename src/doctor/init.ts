@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import get from "es-toolkit/compat/get";
 import { InputError, messageOf } from "../base/errors.ts";
 import { DATAHUB_ENV_FILE, pathOf, readCredentials } from "../config/credentials.ts";
-import { type Environment, settingsFrom } from "../config/environment.ts";
+import { type Environment, settingsFrom, variablesIn } from "../config/environment.ts";
 import { parseConfig } from "../config/load.ts";
 
 /** Where the frontend passes requests on to GMS. */
@@ -65,9 +65,9 @@ http:
 /** Writes a new config file, and says what is in it. The token stays where it is. */
 export function writeConfig(file: string, named: string | undefined, env: Environment = process.env): string[] {
   const path = pathOf(DATAHUB_ENV_FILE, ".");
-  const given = named ?? get(settingsFrom(env, false), "datahub.server");
+  const given = named ?? get(settingsFrom(variablesIn(env, false)), "datahub.server");
   const saved = given === undefined && existsSync(path) ? readCredentials(path) : undefined;
-  const { datahub } = parseConfig({ datahub: { server: given ?? saved?.server } }, ".", "GMS's address");
+  const { datahub } = parseConfig({ datahub: { server: given ?? saved?.server } }, ".", () => "GMS's address");
   const { origin, pathname } = new URL(datahub.server);
   const server = (origin + pathname).replace(/\/+$/, "");
   try {

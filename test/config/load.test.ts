@@ -101,6 +101,24 @@ test.each(
   expect(() => load(content, env)).not.toThrow(/hunter2|\n/);
 });
 
+test.each([
+  ["", { VIGIL_POSTGRES_URL: "hunter2" }, /^VIGIL_POSTGRES_URL: postgres.url: use/],
+  ["", { VIGIL_POSTGRES_URL: "postgres://a:hunter2@b/c?sslmode=x" }, /^VIGIL_POSTGRES_URL: postgres.url: /],
+  ["", { DATAHUB_GMS_URL: "gms" }, /^DATAHUB_GMS_URL: datahub.server/],
+  ["", { DATAHUB_GMS_URL: "http://gms", VIGIL_DATAHUB_SERVER: "gms" }, /^VIGIL_DATAHUB_SERVER: /],
+  ["", { DATAHUB_GMS_HOST: "gms", DATAHUB_GMS_PORT: "x" }, /^DATAHUB_GMS_HOST and DATAHUB_GMS_PORT: /],
+  ["", { VIGIL_WAREHOUSES: "[{ platform: a }]" }, /^VIGIL_WAREHOUSES: warehouses\[0].url: this key is required/],
+  ["", { VIGIL_REDIS_SENTINELS: "a:1" }, /^VIGIL_REDIS_SENTINELS: redis.url: this key is required/],
+  ["kafka: { brokers: a:1 }", { KAFKA_PROPERTIES_SECURITY_PROTOCOL: "SASL_SSL" }, /^KAFKA_PROPERTIES_\*: kafka.sasl/],
+  [`redis:\n  url: ${reference("CACHE")}`, { CACHE: "hunter2" }, /vigil.yml, with CACHE: redis.url/],
+  [`redis:\n  url: ${reference("CACHE:-x")}`, {}, /vigil.yml: redis.url/],
+  ["postgres: { url: x }", { VIGIL_POSTGRES_URL: "postgres://b/c" }, /vigil.yml: postgres.url/],
+  ["retention: 9", { VIGIL_HTTP_PORT: "x" }, /^VIGIL_HTTP_PORT: http.port: .*vigil.yml: retention/],
+])("a mistake in %j and %j is blamed on its source", (content, env, message) => {
+  expect(() => load(content, env)).toThrow(message);
+  expect(() => load(content, env)).not.toThrow("hunter2");
+});
+
 test("a list in the file replaces the environment's", () => {
   writeFileSync(file, "metrics: { rules: [{ metric: mape, above: 1 }] }");
   const { metrics } = loadConfig(file, {
