@@ -1,12 +1,16 @@
 import { differenceBy } from "es-toolkit";
 import type { Services } from "../jobs/services.ts";
 import { REINGESTION_MS } from "../outbox/records.ts";
+import type { MemoryView } from "./api.ts";
 import { differsMaterially } from "./assess.ts";
 import type { Memory } from "./memory.ts";
 import { type Finding, identityOf } from "./rules/finding.ts";
 import type { World } from "./rules/world.ts";
 
 // Memories that DataHub has lost, because it was wiped or restored from its own backup.
+
+const WAITING =
+  "DataHub has lost this memory, as it does when it is rebuilt. It keeps its last status, and is published again once what it rests on has been ingested.";
 
 const ABSENCES = new Set<Finding["kind"]>([
   "deleted",
@@ -31,18 +35,23 @@ export function isAwaitingCatalog(saved: Memory, judged: Memory, world: World): 
 
 /**
  * Sorts the lost among some judged memories. One that is `waiting` keeps its saved verdict, so that a wipe does not
- * expire every memory and notify every owner. One that is `returning` is saved as judged, and published again.
+ * expire every memory and notify every owner. One that is `returning` is saved as judged, and published again. A dry run
+ * sorts them in the same way, and notes nothing.
  */
 export async function triageLost(
   { outbox, datahub }: Services,
   saved: Memory[],
   judged: Memory[],
   world: World,
+  dryRun: boolean,
 ): Promise<{ waiting: Set<string>; returning: string[] }> {
   const changed = judged.filter((memory, at) => differsMaterially(saved[at] as Memory, memory));
+  const urns = changed.map(({ urn }) => urn);
   // A memory that this replaces with a newer record has a new revision, so the verdict on its old state is not saved.
-  await outbox.records.verify(changed.map(({ urn }) => urn));
+  if (!dryRun) await outbox.records.verify(urns);
   const since = await outbox.records.lostSince(saved.map(({ urn }) => urn));
+  for (const [urn, state] of dryRun ? await outbox.records.compare(urns) : [])
+    if (state === "lost" && !since.has(urn)) since.set(urn, Date.now());
   if (since.size === 0) return { waiting: new Set(), returning: [] };
   const documents = await datahub.read(since.keys(), []);
   const waits = (memory: Memory, at: number): boolean => {
@@ -55,6 +64,12 @@ export async function triageLost(
   const waiting = new Set(saved.filter(waits).map(({ urn }) => urn));
   const returning = [...since.keys()].filter((urn) => !waiting.has(urn));
   // GMS refuses a document whose properties it has no definition of.
-  if (returning.length > 0) await outbox.defineVocabulary();
+  if (returning.length > 0 && !dryRun) await outbox.defineVocabulary();
   return { waiting, returning };
+}
+
+/** Marks the views of memories that DataHub has lost and that are not published again yet. */
+export async function markWaiting<View extends MemoryView>({ outbox }: Services, views: View[]): Promise<View[]> {
+  const since = await outbox.records.lostSince(views.map(({ urn }) => urn));
+  return views.map((view) => (since.has(view.urn) ? { ...view, waiting: WAITING } : view));
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { digest } from "../../src/base/digest.ts";
+import { explained, listed } from "../../src/cli/memory-text.ts";
 import { resourceUrn } from "../../src/datahub/resources.ts";
 import { DAY, setClock, steppedVigil, usePostgres } from "../incidents/stepped.ts";
 import { BLAMED, marksOn, pointOn, RECOVERED, stalled, taxiFleet } from "../incidents/taxi.ts";
@@ -41,6 +42,24 @@ describe.skipIf(!hasPostgres())("a DataHub that has lost what Vigil wrote", () =
     expect(await vigil.notices()).toEqual(notices);
     expect([gms.entity(deleted), gms.entity(forgotten)]).toEqual([undefined, undefined]);
     expect(JSON.stringify(gms.entity(resourceUrn("memory", digest(forgotten))))).toContain("forgotten");
+  });
+
+  test("marks a memory that waits, and a dry run says what an applied one does", async () => {
+    const { gms, record, memories, outbox, change } = await shop(postgres);
+    const urn = await record("Tax is in cents.");
+    const texts = async () => [
+      listed(await memories.list({ limit: 9, offset: 0 })),
+      explained(await memories.explain({ urn })),
+    ];
+    wipe(gms);
+    expect(await memories.validate({ apply: false })).toMatchObject({ checked: 1, changes: [] });
+    expect(await outbox.records.describeLost()).toBeUndefined();
+    expect(await memories.validate({ apply: true })).toMatchObject({ checked: 1, changes: [] });
+    expect(await texts()).toEqual([expect.stringContaining("VALID (waiting)"), expect.stringContaining("rebuilt")]);
+    gms.ingest([entry(ORDERS, "schemaMetadata", schema({ id: "INT" }))]);
+    expect((await memories.validate({ apply: false })).changes).toMatchObject([{ urn, to: "EXPIRED" }]);
+    await change(ORDERS, "schemaMetadata", schema({ id: "INT" }));
+    expect((await texts()).join()).not.toMatch(/waiting/i);
   });
 
   test("a memory waits for its lineage too, and expires if its column does not return", async () => {
