@@ -38,7 +38,7 @@ export function recalled({ warning, memories, withheld }: Answer<"recall">): str
 
 export function listed({ total, counts, memories }: Answer<"list">): string {
   const rows = memories.map((memory) => [
-    memory.status,
+    memory.waiting ? `${memory.status} (waiting)` : memory.status,
     shorten(memory.title ?? `(${memory.status === "EXPIRED" ? "withdrawn" : memory.document})`, 40),
     shorten(names(memory.dependsOn), 40),
     memory.urn,
@@ -51,6 +51,7 @@ export function explained(memory: Answer<"explain">): string {
   const facts: [string, string | null][] = [
     ["Memory", memory.urn],
     ["Status", `${memory.status} since ${minute(memory.statusAt)} UTC, score ${memory.score}`],
+    ["Waiting", memory.waiting ?? null],
     ["Title", memory.title],
     ["Text", memory.text ?? "(withheld: --reveal shows it)"],
     ["Document", memory.document === "published" ? null : memory.document],

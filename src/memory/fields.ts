@@ -31,6 +31,7 @@ export const memoryView = z.object({
   status: statusSchema,
   score: z.number(),
   reason: z.string(),
+  waiting: z.string().optional().describe("Present while a rebuilt DataHub lacks the memory. It says why"),
   dependsOn: z.array(z.string()),
   escalateTo: z.array(z.string()),
   origin: z.enum(["recorded", "adopted", "report"]),

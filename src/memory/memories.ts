@@ -9,6 +9,7 @@ import { confirm, restore, restoreReturned, validate } from "./decisions.ts";
 import { adopt, followDocuments } from "./documents.ts";
 import { forget } from "./forget.ts";
 import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
+import { markWaiting } from "./lost.ts";
 import { QUEUES } from "./memory.ts";
 import { MEMORY_RECORD, type MemoryRecord, restoreMemories } from "./rebuild.ts";
 import { recall } from "./recall/recall.ts";
@@ -68,8 +69,12 @@ export function createMemories(services: Services): Memories {
   return {
     record: (input) => record(services, input),
     recall: (input) => recall(services, input),
-    list: (input) => listMemories(ledger, input),
-    explain: (input) => explainMemory(ledger, input),
+    list: async (input) => {
+      const page = await listMemories(ledger, input);
+      return { ...page, memories: await markWaiting(services, page.memories) };
+    },
+    explain: async (input) =>
+      (await markWaiting(services, [await explainMemory(ledger, input)]))[0] as Output<"explain">,
     validate: (input) => validate(services, input),
     confirm: (input) => confirm(services, input),
     restore: (input) => restore(services, input),

@@ -78,9 +78,7 @@ export class Validation implements CommitOptions {
       const loaded = await loadMemories(ledger, urns);
       const before = loaded.map(({ memory }) => memory);
       const after = await this.judge(before);
-      const { waiting, returning } = dryRun
-        ? { waiting: new Set<string>(), returning: [] }
-        : await triageLost(this.#services, before, after, this.survey.world);
+      const { waiting, returning } = await triageLost(this.#services, before, after, this.survey.world, dryRun);
       for (const [at, saved] of before.entries())
         onVerdict?.(saved, waiting.has(saved.urn) ? saved : (after[at] as Memory));
       if (dryRun) continue;
