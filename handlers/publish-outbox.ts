@@ -1,11 +1,12 @@
 import { defineHandler } from "../src/jobs/handler.ts";
 import { PUBLISH } from "../src/outbox/outbox.ts";
+import { publishDue } from "../src/outbox/slow-writes.ts";
 
 /** Writes saved verdicts to DataHub. */
 export default defineHandler({
   name: PUBLISH,
   on: { request: true },
-  run: (keys, { outbox }) => outbox.publish(keys),
+  run: (keys, context) => publishDue(context, keys),
   batch: 100,
   attempts: 10,
   timeoutMs: 300_000,

@@ -12,8 +12,8 @@ export class BatchSize {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** Sends a request of `size` items, and learns from how it went. */
-  async send<Answer>(size: number, request: () => Promise<Answer>): Promise<Answer> {
+  /** Sends a request of `size` items, and learns from how it went. One that cannot be split says nothing by timing out. */
+  async send<Answer>(size: number, request: () => Promise<Answer>, divisible = size > 1): Promise<Answer> {
     const started = performance.now();
     try {
       const answer = await request();
@@ -21,7 +21,7 @@ export class BatchSize {
         this.current = Math.min(this.#largest, this.current * 2);
       return answer;
     } catch (error) {
-      if (error instanceof TimedOutError && size > 1) this.current = Math.min(this.current, Math.floor(size / 2));
+      if (error instanceof TimedOutError && divisible) this.current = Math.min(this.current, Math.floor(size / 2));
       throw error;
     }
   }

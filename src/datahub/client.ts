@@ -151,18 +151,18 @@ export class DataHub {
    * Writes synchronously, in one transaction. This is Rest.li because it alone takes patches and upserts in one batch,
    * and authorises each URN rather than demanding the right to create any entity of the type.
    */
-  async propose(proposals: Proposal[]): Promise<void> {
+  async propose(proposals: Proposal[], divisible?: boolean): Promise<void> {
     if (this.#readOnly) return;
     const body = JSON.stringify({ async: "false", proposals: proposals.map(encodeProposal) });
-    await this.writeSize.send(proposals.length, () =>
+    const request = (): Promise<string> =>
       this.transport.text({
         method: "POST",
         path: "/aspects?action=ingestProposalBatch",
         body,
         urns: proposals.map(({ urn }) => urn),
         privilege: privilegeToWrite(proposals.map(({ urn }) => entityTypeOf(urn))),
-      }),
-    );
+      });
+    await this.writeSize.send(proposals.length, request, divisible);
   }
 
   async hardDelete(urn: string): Promise<void> {

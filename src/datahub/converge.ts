@@ -108,7 +108,7 @@ export async function converge<Each extends Goal>(
     for (const batch of inBatches(open, (goal) => shortfallFor(goal).proposals, datahub.writeSize.current)) {
       const proposals = batch.flatMap((goal) => shortfallFor(goal).proposals);
       try {
-        if (proposals.length > 0) await datahub.propose(proposals);
+        if (proposals.length > 0) await datahub.propose(proposals, batch.length > 1);
       } catch (error) {
         if (error instanceof ConflictError) continue;
         throw error;

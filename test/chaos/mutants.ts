@@ -14,7 +14,7 @@ export const MUTANTS = {
   "no-outbox": {
     file: "handlers/publish-outbox.js",
     edit: [
-      /\(keys, \{ outbox \}\) => outbox\.publish\(keys\)/,
+      /\(keys, context\) => publishDue\(context, keys\)/,
       "(keys, c) => c.outbox.publish(keys).catch(() => c.outbox.discard(c.ledger, keys))",
     ],
     faults: ["gms-401", "gms-401", "gms-500", "gms-500", "gms-401", "gms-500"],
