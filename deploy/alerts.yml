@@ -38,3 +38,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: 'There are {{ $value }} dead letters. See "vigil dead-letters list".'
+      - alert: VigilSlowWrites
+        expr: max(vigil_slow_writes) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: 'GMS times out on {{ $value }} writes, so DataHub may show old verdicts. "vigil status" names one.'

@@ -7,6 +7,7 @@ import publishOutbox from "./publish-outbox.ts";
 import readOnlineMetrics from "./read-online-metrics.ts";
 import recheckMemories from "./recheck-memories.ts";
 import retraceLineage from "./retrace-lineage.ts";
+import retrySlowWrites from "./retry-slow-writes.ts";
 import revalidateMemories from "./revalidate-memories.ts";
 import runGuards from "./run-guards.ts";
 import scheduleGuards from "./schedule-guards.ts";
@@ -27,6 +28,7 @@ export const BUILT_IN_HANDLERS: Handler[] = [
   runGuards,
   sweepCases,
   publishOutbox,
+  retrySlowWrites,
   sendNotifications,
   sweep,
   sweepMemories,

@@ -35,6 +35,7 @@ export const DAEMON_OPERATIONS = {
         z.object({ handler: z.string(), waiting: z.number(), active: z.number(), oldestSeconds: z.number() }),
       ),
       deadLetters: z.number().nullable().describe("Null while the ledger cannot be read"),
+      slowWrites: z.number().nullable().describe("Writes that GMS times out on, which are still being tried"),
       memories: z.record(statusSchema, z.number()).nullable(),
     }),
   },

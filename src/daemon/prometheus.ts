@@ -31,6 +31,7 @@ export function createPrometheus(): Prometheus {
   const due = gauge("due_keys", "Keys that are due or in a job", ["handler"]);
   const oldest = gauge("oldest_due_seconds", "How long the oldest due key has waited", ["handler"]);
   const dead = gauge("dead_letters", "Dead letters in the ledger");
+  const slow = gauge("slow_writes", "Writes that GMS times out on");
   const memories = gauge("memories", "Memories, by status", ["status"]);
 
   return {
@@ -45,6 +46,7 @@ export function createPrometheus(): Prometheus {
       consumed.inc(status.source?.consumed ?? 0);
       lag.set(status.source?.lag ?? 0);
       dead.set(status.deadLetters ?? Number.NaN);
+      slow.set(status.slowWrites ?? Number.NaN);
       for (const { handler, waiting, active, oldestSeconds } of status.queues) {
         due.set({ handler }, waiting + active);
         oldest.set({ handler }, oldestSeconds);

@@ -1,6 +1,7 @@
 import pTimeout from "p-timeout";
 import type { z } from "zod";
 import { VERSION } from "../base/version.ts";
+import { slowWrites } from "../outbox/slow-writes.ts";
 import type { DAEMON_OPERATIONS } from "./api.ts";
 import type { Context } from "./context.ts";
 import { type Parts, readinessProblems } from "./health.ts";
@@ -15,12 +16,13 @@ export async function statusOf(context: Context, parts: Parts, handlers: string[
     deadLetters.count(),
     memories.list({ limit: 0, offset: 0, reveal: false }),
     outbox.records.describeLost(),
+    slowWrites(context.ledger),
   ]);
   const [problems, counted] = await Promise.all([
     readinessProblems(context, parts),
     pTimeout(counting, { milliseconds: 5000 }).catch(() => undefined),
   ]);
-  const [stored, dead, listed, lost] = counted ?? [];
+  const [stored, dead, listed, lost, slow] = counted ?? [];
   // Work for a handler that was removed waits for its return, and must not look like a backlog meanwhile.
   const depths = stored?.filter(({ handler }) => handlers.includes(handler));
   const idle = handlers.filter((name) => depths && !depths.some(({ handler }) => handler === name));
@@ -29,13 +31,16 @@ export async function statusOf(context: Context, parts: Parts, handlers: string[
     dryRun,
     ready: problems.length === 0,
     problems,
-    warnings: [outbox.suspension, lost, ...context.warehouses.problems()].filter((warning) => warning !== undefined),
+    warnings: [outbox.suspension, lost, slow?.warning, ...context.warehouses.problems()].filter(
+      (warning) => warning !== undefined,
+    ),
     frontendUrl: config.datahub.frontend_url,
     source: parts.source?.health() ?? null,
     queues: [...(depths ?? []), ...idle.map((handler) => ({ handler, waiting: 0, active: 0, oldestSeconds: 0 }))].sort(
       (a, b) => a.handler.localeCompare(b.handler),
     ),
     deadLetters: dead ?? null,
+    slowWrites: slow?.count ?? null,
     memories: listed?.counts ?? null,
   };
 }

@@ -21,9 +21,10 @@ tests:
       - { series: 'vigil_consumer_lag{instance="a"}', values: 50000x60 }
       - { series: 'vigil_dead_letters{instance="a"}', values: 2x60 }
       - { series: 'vigil_dead_letters{instance="b"}', values: 2x60 }
+      - { series: 'vigil_slow_writes{instance="a"}', values: 1x60 }
       - { series: 'vigil_oldest_due_seconds{handler="sweep"}', values: 30000+60x60 }
       - { series: 'vigil_oldest_due_seconds{handler="publish-outbox"}', values: 0+60x60 }
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 1h
-        exp_samples: [{ labels: "{}", value: 6 }]
+        exp_samples: [{ labels: "{}", value: 7 }]
