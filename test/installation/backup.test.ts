@@ -1,12 +1,13 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parseMetricPoint } from "../../src/events/metrics.ts";
 import { Installation } from "../../src/installation/installation.ts";
+import { possibleLag } from "../../src/installation/store.ts";
 import { steppedVigil, usePostgres } from "../incidents/stepped.ts";
 import { BLAMED, marksOn, pointOn, RECOVERED, stalled, taxiFleet } from "../incidents/taxi.ts";
 import { followHistory } from "../stories/history.ts";
 import { backUp } from "../support/backup.ts";
 import { documentInfo, entry, schema, shown } from "../support/catalog.ts";
-import { hasPostgres } from "../support/services/postgres.ts";
+import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
 import { eventually } from "../support/vigil.ts";
 import { wipe } from "../support/wipe.ts";
 import { catchUp, drain, ORDERS, REFUNDS, SHOP, shop, sweep } from "./rig.ts";
@@ -89,6 +90,16 @@ describe.skipIf(!hasPostgres())("a ledger restored from an old backup", () => {
     await vigil.sweep();
     expect(await vigil.served("zebra")).toEqual([]);
     expect(await vigil.everything()).not.toContain("zebra");
+  });
+
+  test("a restart of its server is noticed, since a restore of files or a failover looks the same", async () => {
+    const server = await startPostgres();
+    onTestFinished(server.stop);
+    const { ledger } = await shop(server);
+    await ledger.query("vacuum (full, freeze) migrations");
+    expect(await possibleLag(ledger)).toBeUndefined();
+    await server.restart();
+    expect(await eventually(() => possibleLag(ledger))).toMatchObject({ newInstance: expect.any(String) });
   });
 
   test("a verdict that it reaches on its old state does not outrank DataHub's earlier one", async () => {
