@@ -10,6 +10,27 @@ export class NotFoundError extends InputError {
   override name = "NotFoundError";
 }
 
+/** A name fits several things, and the caller must choose. The message lists them too. */
+export class AmbiguousError extends InputError {
+  override name = "AmbiguousError";
+  readonly candidates: string[];
+
+  constructor(message: string, candidates: string[]) {
+    super(message);
+    this.candidates = candidates;
+  }
+}
+
+/** The caller's token does not allow what it asked for. */
+export class ForbiddenError extends InputError {
+  override name = "ForbiddenError";
+}
+
+/** The caller decided on something that has changed since they saw it, so they must look again. */
+export class OutdatedError extends InputError {
+  override name = "OutdatedError";
+}
+
 /** A service is down, slow or refusing us for now. Work that meets this waits and never becomes a dead letter. */
 export class UnavailableError extends Error {
   override name = "UnavailableError";

@@ -62,6 +62,8 @@ export interface Aspects {
   glossaryTerms: GlossaryTerms;
   structuredProperties: { properties: PropertyAssignment[] };
   institutionalMemory: { elements: { url: string }[] };
+  domains: { domains: string[] };
+  domainProperties: { name: string; parentDomain?: string };
   subTypes: { typeNames: string[] };
   siblings: { siblings: string[]; primary: boolean };
   dataPlatformInstance: { platform: string; instance?: string };

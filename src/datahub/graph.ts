@@ -30,6 +30,14 @@ export const QUERIES = {
       }
     }
   }`,
+  search: `query Search($types: [EntityType!], $orFilters: [AndFilterInput!], $count: Int!) {
+    searchAcrossEntities(
+      input: { types: $types, query: "*", orFilters: $orFilters, count: $count, searchFlags: { skipCache: true, skipAggregates: true } }
+    ) {
+      total
+      searchResults { entity { urn } }
+    }
+  }`,
 };
 
 interface LineageAnswer {
