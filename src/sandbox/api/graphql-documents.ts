@@ -1,7 +1,7 @@
 import type { Gms } from "../gms/gms.ts";
 import { valuesAt } from "../model/registry.ts";
 
-/** As much of the schema as DataHub's MCP server asks for before it offers its document tools. */
+/** As much of the schema as DataHub's MCP server asks for before it offers its document tools, and Vigil to find a name. */
 export const DOCUMENT_SEARCH_SDL = `
   scalar Long
   extend type Query { searchAcrossEntities(input: SearchAcrossEntitiesInput!): SearchResults }
@@ -9,9 +9,10 @@ export const DOCUMENT_SEARCH_SDL = `
     types: [EntityType!] query: String! start: Int count: Int orFilters: [AndFilterInput!] viewUrn: String
     searchFlags: SearchFlags
   }
-  input SearchFlags { skipHighlighting: Boolean maxAggValues: Int }
+  input SearchFlags { skipHighlighting: Boolean maxAggValues: Int skipCache: Boolean skipAggregates: Boolean }
   input AndFilterInput { and: [FacetFilterInput!] }
-  input FacetFilterInput { field: String! values: [String!] negated: Boolean }
+  input FacetFilterInput { field: String! values: [String!] negated: Boolean condition: FilterOperator }
+  enum FilterOperator { EQUAL CONTAIN }
   type SearchResults { start: Int! count: Int! total: Int! searchResults: [SearchResult!]! facets: [FacetMetadata!] }
   type SearchResult { entity: Entity! }
   type FacetMetadata { field: String! displayName: String aggregations: [AggregationMetadata!]! }

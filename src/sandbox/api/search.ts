@@ -6,6 +6,7 @@ interface Filter {
   field: string;
   values?: string[];
   negated?: boolean;
+  condition?: "EQUAL" | "CONTAIN";
 }
 
 export interface SearchInput {
@@ -21,8 +22,16 @@ const DEFAULT_TYPES =
   `dataset dashboard chart mlModel mlModelGroup mlFeatureTable mlFeature mlPrimaryKey dataFlow dataJob
   glossaryTerm glossaryNode tag corpuser corpGroup container domain dataProduct document`.split(/\s+/);
 
-/** The URNs that pass a filter on a structured property. */
-function filterBy(gms: Gms, { field, values = [], negated = false }: Filter): (urn: string) => boolean {
+/** GMS makes CONTAIN a case-insensitive wildcard query, in which the search index folds only ASCII letters. */
+const foldAscii = (text: string): string => text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+
+/** The URNs that pass a filter on a part of the URN, or on a structured property. */
+function filterBy(gms: Gms, { field, values = [], negated = false, condition }: Filter): (urn: string) => boolean {
+  if (condition === "CONTAIN") {
+    if (field !== "urn") throw new Error(`The sandbox serves CONTAIN for urn, but not for ${field}`);
+    const parts = values.map((value) => foldAscii(value.trim()));
+    return (urn) => parts.some((part) => foldAscii(urn).includes(part)) !== negated;
+  }
   const name = /^structuredProperties\.(.+)$/.exec(field)?.[1];
   if (!name) throw new Error(`The sandbox filters a search by structured properties, but not by ${field}`);
   const found = new Set(gms.indexes.withProperty(`urn:li:structuredProperty:${name}`, values));
@@ -38,7 +47,7 @@ function searchableText(gms: Gms, type: string, urn: string): string | undefined
   return `${info?.title ?? ""} ${valuesAt(info, "contents.text")}`;
 }
 
-/** The URNs of the entities that hold every word. Vigil never calls this, so it scans. */
+/** The URNs of the entities that hold every word. It scans. */
 export function searchEntities(gms: Gms, { types, query, orFilters }: SearchInput): string[] {
   const text = query.toLowerCase().replace(/^\/q /, "");
   const words: string[] = text.match(/[\p{L}\p{N}_]+/gu) ?? [];
