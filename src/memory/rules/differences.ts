@@ -27,6 +27,8 @@ export interface Difference {
   column: string | null;
   before: string | null;
   after: string | null;
+  /** The whole new text, where `after` is only a part of it. */
+  uncut?: string;
   /** The columns that it can affect. Absent if it can affect any. */
   touches?: string[];
 }
@@ -88,7 +90,7 @@ export function differences(was: Snapshot, is: Snapshot): Difference[] {
   const found = was.columns && is.columns ? columnDifferences(is.urn, was.columns, is.columns) : [];
   const addText = (kind: Difference["kind"], then: string, now: string, touches?: string[]): void => {
     const [before, after] = excerpts(then, now, EXCERPT_LENGTH);
-    found.push({ ...whole, kind, before, after, touches });
+    found.push({ ...whole, kind, before, after, touches, uncut: after === now ? undefined : now });
   };
   const keyed = xor(was.key, is.key);
   const keyOf = ({ key }: Snapshot): string => key.map(nameOf).join(", ") || "none";

@@ -17,6 +17,7 @@ export const findingSchema = z.object({
   column: z.string().nullable(),
   before: z.string().nullable(),
   after: z.string().nullable(),
+  digest: z.string().optional().describe("Of the whole new text, where `after` is only a part of it"),
   actor: z.string().nullable().describe("Who changed it, where DataHub knows"),
   time: z.number().describe("When, in milliseconds since 1970; with no actor, when Vigil noticed"),
   grade: z.string().nullable().describe("Timeline's grade for the change"),
@@ -36,7 +37,9 @@ export function identityOf({ kind, status, urn, column, before, after, lasting }
 export function worstFirst(findings: Finding[]): Finding[] {
   const rank = (finding: Finding): number =>
     finding.lasting ? 0 : finding.status === "EXPIRED" ? 1 : finding.relation === "self" ? 2 : 3;
-  return sortBy(uniqBy(findings, identityOf), [rank, "time", identityOf]).slice(0, MAX_FINDINGS);
+  const sorted = sortBy(uniqBy(findings, identityOf), [rank, "time", identityOf]);
+  // No number of other findings may push these off the list, since the catalog would not give them again.
+  return sorted.filter(({ kind }, at) => at < MAX_FINDINGS || kind === "superseded" || kind === "withdrawn");
 }
 
 export function statusOf(findings: Finding[]): Status {

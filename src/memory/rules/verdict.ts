@@ -1,3 +1,4 @@
+import { digest } from "../../base/digest.ts";
 import type { AuditStamp, Entity } from "../../datahub/aspects.ts";
 import { LINEAGE_ASPECTS } from "../../datahub/lineage.ts";
 import { entityTypeOf } from "../../datahub/urn.ts";
@@ -53,7 +54,7 @@ export function findingsFor(dependency: Dependency, evidence: Evidence): Finding
   const findings: Finding[] = [];
 
   const judge = (
-    { touches, ...found }: Difference,
+    { touches, uncut, ...found }: Difference,
     relation: Finding["relation"],
     drawn: (string | null)[],
     past?: PastSchema,
@@ -70,6 +71,8 @@ export function findingsFor(dependency: Dependency, evidence: Evidence): Finding
       : rule.aspects.flatMap((aspect) => stamps[aspect] ?? []).sort((a, b) => b.time - a.time);
     findings.push({
       ...found,
+      // A later edit outside the excerpt must still move the revision that people vouch for.
+      ...(uncut && { digest: digest(uncut) }),
       status: effect === "doubts" ? "SUSPECT" : "EXPIRED",
       lasting: effect === "expires",
       relation,
