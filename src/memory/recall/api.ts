@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { limit, memoryView, question, urn } from "../fields.ts";
+import { asset, limit, memoryView, question } from "../fields.ts";
 
 export const RECALL = {
   input: z.strictObject({
     q: question.optional().describe("A question or some words. Not every word need match"),
-    asset: urn.optional().describe("Only memories that depend on this entity or column"),
+    asset: asset.optional(),
     limit: limit(10, 100),
   }),
   output: z.object({
@@ -19,9 +19,7 @@ export const RECALL = {
       }),
     ),
     withheld: z.array(
-      memoryView
-        .pick({ urn: true, reason: true, escalateTo: true, supersededBy: true })
-        .extend({ rederiveFrom: z.array(z.string()) }),
+      memoryView.pick({ urn: true, reason: true, escalateTo: true }).extend({ rederiveFrom: z.array(z.string()) }),
     ),
   }),
 };

@@ -5,9 +5,10 @@ import { wordingOf } from "../../datahub/intent.ts";
 import type { Services } from "../../jobs/services.ts";
 import type { Input, Output } from "../api.ts";
 import { differsMaterially } from "../assess.ts";
+import { resolveAsset } from "../assets.ts";
 import { withDocument } from "../documents.ts";
 import { isAwaitingCatalog } from "../lost.ts";
-import { isServable, isWithdrawn, type Memory, QUEUES, watchedBy } from "../memory.ts";
+import { isServable, isWithdrawn, type Memory, QUEUES, successorOf, watchedBy } from "../memory.ts";
 import { meaningfulAspectsOf } from "../rules/snapshot.ts";
 import { Validation } from "../validation.ts";
 import { viewOf } from "../views.ts";
@@ -90,13 +91,12 @@ async function markBehind({ work, ledger, log }: Services, urns: string[]): Prom
 }
 
 function withholding({ memory, obstacle }: Hit): Output<"recall">["withheld"][number] {
-  const { urn, status, reason, escalateTo, supersededBy, dependsOn } = viewOf(memory);
+  const { urn, status, reason, escalateTo, dependsOn } = viewOf(memory);
   const own = status === "EXPIRED" ? reason : "It is unpublished in DataHub.";
   return {
     urn,
     reason: obstacle ? OBSTACLES[obstacle] : own,
     escalateTo,
-    supersededBy,
     rederiveFrom: dependsOn,
   };
 }
@@ -113,21 +113,22 @@ function serving({ memory }: Hit): Output<"recall">["memories"][number] {
 export async function recall(services: Services, { q, asset, limit }: Input<"recall">): Promise<Output<"recall">> {
   const question = q?.trim() || undefined;
   if (!question && !asset) throw new InputError("give a question (q), an asset, or both");
-  const found = (await search(services.ledger, question, asset, limit)).map(({ memory }) => memory);
+  const target = asset ? await resolveAsset(services, asset) : undefined;
+  const found = (await search(services.ledger, question, target, limit)).map(({ memory }) => memory);
   const unchecked = (problem?: unknown): Checked => ({
     behind: [],
     hits: found.map((memory) => ({ memory })),
     problem,
   });
   const { hits, behind, problem } =
-    found.length === 0
-      ? unchecked()
+    found.length === 0 || target?.problem
+      ? unchecked(target?.problem)
       : await pTimeout(check(services, found), {
           milliseconds: CHECK_TIMEOUT_MS + 500,
           message: "GMS did not answer in time",
         }).catch(unchecked);
   await markBehind(services, behind);
-  const present = hits.filter(({ memory }) => memory.document !== "deleted");
+  const present = hits.filter(({ memory }) => memory.document !== "deleted" && !successorOf(memory));
   const served = (hit: Hit): boolean => isServable(hit.memory) && !hit.obstacle;
   return {
     verified: problem === undefined,

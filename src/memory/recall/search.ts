@@ -1,5 +1,7 @@
-import { entityOf, nameOf } from "../../datahub/urn.ts";
+import { nameOf } from "../../datahub/urn.ts";
+import { binder } from "../../ledger/binder.ts";
 import type { Sql } from "../../ledger/ledger.ts";
+import { type Asset, onAsset } from "../assets.ts";
 import { isServable, type Memory, type Stored } from "../memory.ts";
 
 /** Each way of matching a question contributes at most this many candidates to the ranking. */
@@ -79,21 +81,9 @@ async function termsOf(sql: Sql, question: string): Promise<Term[]> {
   return rows.map((row) => ({ ...row, query: `'${row.word.replace(/['\\]/g, "$&$&")}'` }));
 }
 
-/** SQL that keeps the memories on an asset, given as parameters: for a column, those on it or on its whole table. */
-export function onAsset(asset: string, bind: (value: unknown) => string): string {
-  const entity = entityOf(asset);
-  const direct = `urn in (select memory from watches where direct and entity = ${bind(entity)})`;
-  return entity === asset ? direct : `${direct} and depends_on && ${bind([asset, entity])}::text[]`;
-}
-
 /** SQL that keeps the memories that hold every word of some text. */
 export function matchingAll(text: string, bind: (value: unknown) => string): string {
   return `words @@ plainto_tsquery('english', ${bind(words(text))})`;
-}
-
-export function binder(): { values: unknown[]; bind(value: unknown): string } {
-  const values: unknown[] = [];
-  return { values, bind: (value) => `$${values.push(value)}` };
 }
 
 /** A word that half the memories hold cannot be ranked in full, so common words only choose candidates together. */
@@ -111,7 +101,7 @@ function candidateQueries(terms: Term[]): string[] {
 export async function search(
   sql: Sql,
   question: string | undefined,
-  asset: string | undefined,
+  asset: Asset | undefined,
   limit: number,
 ): Promise<Stored[]> {
   const terms = question ? await termsOf(sql, question) : [];
@@ -136,6 +126,7 @@ export async function search(
        select distinct on (urn) urn, withheld, recorded_at, ${score} as score from ((${candidates.join(") union all (")})) candidate
      ), placed as (
        select urn, score, row_number() over (partition by withheld order by score desc, recorded_at desc, urn) as place from scored
+       where not withheld or not exists (select from memories where memories.urn = scored.urn and superseded)
      ) select body as memory, revision from placed join memories using (urn) where place <= ${bind(limit)} order by score desc, place`,
     values,
   );
