@@ -39,6 +39,7 @@ type Change = Revision & { before: Memory | undefined };
 const HOW: Partial<Record<Action, (by: string) => string>> = {
   confirmed: (by) => `${by} confirmed that it still holds.`,
   restored: (by) => `${by} restored it.`,
+  rederived: (by) => `${by} derived it again from the catalog as it is now.`,
   edited: () => "Its text was edited, which makes it a new claim.",
 };
 
@@ -70,7 +71,7 @@ function noticesOf(change: Change): Notice[] {
     before.findings[0] && !standing.has(identityOf(before.findings[0])) && memoryStatus(memory) !== "EXPIRED";
   const [finding] = (lifted ? before : memory).findings;
   // An incident announces itself, and nobody needs telling what they have just done to one memory.
-  if (!finding || finding.kind === "incident" || (action !== "validated" && action !== "restored")) return [];
+  if (!finding || finding.kind === "incident" || !["validated", "restored", "rederived"].includes(action)) return [];
   // A change that DataHub did not stamp is dated by each job that notices it, so only its day can name it.
   const cause = digest([
     finding.urn,

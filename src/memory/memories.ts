@@ -3,12 +3,17 @@ import { outputsOf } from "../datahub/lineage.ts";
 import type { Change } from "../events/event.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import type { Input, MEMORY_OPERATIONS, Output } from "./api.ts";
+import type { ExportFilters, Imported, Input, MEMORY_OPERATIONS, Output } from "./api.ts";
 import type { Doubt } from "./assess.ts";
+import { vouchByCause } from "./bulk.ts";
+import { listCauses } from "./causes.ts";
 import { confirm, restore, restoreReturned, validate } from "./decisions.ts";
 import { adopt, followDocuments } from "./documents.ts";
+import { exportMemories } from "./export.ts";
 import { forget } from "./forget.ts";
+import { importMemories } from "./import.ts";
 import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
+import { listMemories } from "./list.ts";
 import { QUEUES } from "./memory.ts";
 import { MEMORY_RECORD, type MemoryRecord, restoreMemories } from "./rebuild.ts";
 import { recall } from "./recall/recall.ts";
@@ -16,12 +21,14 @@ import { prepareReport, type Report, record } from "./record.ts";
 import { revisionsOf, standingReports, watchedAmong } from "./store.ts";
 import { startSweep, sweepDependents } from "./sweep.ts";
 import { type Depth, revalidateWatchers, Validation } from "./validation.ts";
-import { explainMemory, listMemories } from "./views.ts";
+import { explainMemory } from "./views.ts";
 
 type Calls = { [Name in keyof typeof MEMORY_OPERATIONS]: (input: Input<Name>) => Promise<Output<Name>> };
 
 /** Everything that handlers and the server can do with memories. */
 export interface Memories extends Calls {
+  exportMemories(filters: ExportFilters): Promise<AsyncIterable<string>>;
+  importMemories(text: string): Promise<Imported>;
   /** The entities among some changes that matter to any memory. */
   concernedBy(changes: Change[]): Promise<string[]>;
   revalidateWatchers(entities: string[]): Promise<void>;
@@ -68,11 +75,16 @@ export function createMemories(services: Services): Memories {
   return {
     record: (input) => record(services, input),
     recall: (input) => recall(services, input),
-    list: (input) => listMemories(ledger, input),
+    list: (input) => listMemories(services, input),
+    causes: (input) => listCauses(services, input),
     explain: (input) => explainMemory(ledger, input),
     validate: (input) => validate(services, input),
     confirm: (input) => confirm(services, input),
     restore: (input) => restore(services, input),
+    confirmCause: (input) => vouchByCause(services, input, "confirmed"),
+    restoreCause: (input) => vouchByCause(services, input, "restored"),
+    exportMemories: (filters) => exportMemories(services, filters),
+    importMemories: (text) => importMemories(services, text),
     restoreReturned: (input) => restoreReturned(services, input),
     adopt: (input) => adopt(services, input),
     forget: (input) => forget(services, input),

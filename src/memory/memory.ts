@@ -13,6 +13,8 @@ export interface BaselineEntry {
 export interface Memory extends Wording {
   urn: string;
   dependsOn: string[];
+  /** Those of its dependencies that a query in its text added. */
+  inferred?: string[];
   origin: "recorded" | "adopted" | "report";
   /** Whether expiry unpublishes the document and replaces its text. */
   withdraw: boolean;
@@ -54,9 +56,19 @@ export function memoryStatus(memory: Memory): Status {
   return statusOf(memory.findings);
 }
 
-/** Two memories with the same claim are one. */
-export function claimOf({ title, text, dependsOn }: Pick<Memory, "title" | "text" | "dependsOn">): string {
-  return digest([squeeze(title), squeeze(text), dependsOn.toSorted()]);
+/** Two memories with the same claim are one. What a query in the text adds varies with the catalog, so it is left out. */
+export function claimOf({
+  title,
+  text,
+  dependsOn,
+  inferred,
+}: Pick<Memory, "title" | "text" | "dependsOn" | "inferred">): string {
+  return digest([squeeze(title), squeeze(text), dependsOn.filter((urn) => !inferred?.includes(urn)).sort()]);
+}
+
+/** The URN of the memory that superseded this one, if any did. */
+export function successorOf({ findings }: Memory): string | null {
+  return findings.find(({ kind }) => kind === "superseded")?.after ?? null;
 }
 
 export function watchedBy(memory: Memory): string[] {
