@@ -1,49 +1,53 @@
 import { chunk } from "es-toolkit";
-import { InputError, NotFoundError } from "../base/errors.ts";
-import { entityOf } from "../datahub/urn.ts";
+import { InputError, NotFoundError, OutdatedError } from "../base/errors.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
+import { resolveAsset } from "./assets.ts";
 import type { Revision } from "./commit.ts";
 import { requireDependencies } from "./dependencies.ts";
-import { type Memory, memoryStatus, type Stored } from "./memory.ts";
+import { type Memory, memoryStatus, type Stored, successorOf } from "./memory.ts";
 import { retryRaces, saveAndPublish } from "./record.ts";
+import { reasonOf } from "./rules/reasons.ts";
 import { allDependencies, loadMemories, type Revisions, revisionsOf, watchersOf } from "./store.ts";
 import { Validation } from "./validation.ts";
 import { requireMemory, summaryOf } from "./views.ts";
+import { hasUnshownChange, type Review, review, revisionOf, saveReviews, vouchedFor } from "./vouching.ts";
 
 // What people can decide about a memory.
 
 const PAGE = 500;
 const CHANGES_LISTED = 1000;
 
-/** Someone vouches for a memory as things stand now, so now becomes its baseline. */
+/** Someone vouches for a memory as they were shown it, so the catalog as it is now becomes its baseline. */
 function vouch(
   services: Services,
-  { urn, by }: Input<"confirm">,
+  { urn, revision, by }: Input<"confirm">,
   action: "confirmed" | "restored",
 ): Promise<Output<"confirm">> {
   return retryRaces(async () => {
     const stored = await requireMemory(services.ledger, urn);
-    const validation = new Validation(services, "retrace");
-    // They vouch for what they were shown, not for a drop that has landed since.
-    const [current = stored.memory] = await validation.judge([stored.memory]);
+    const successor = successorOf(stored.memory);
+    if (successor) throw new InputError(`${urn} was superseded by ${successor}, so it cannot be ${action}`);
+    const { reviews, validation } = await review(services, [stored]);
+    const { current } = reviews[0] as Review;
     const status = memoryStatus(current);
+    const isOutdated = revision ? revision !== revisionOf(current) : reviews.some(hasUnshownChange);
+    if (status === "VALID" || isOutdated) await saveReviews(services, reviews, validation);
+    if (status === "VALID") return summaryOf(current);
     if (action === "confirmed" && status === "EXPIRED")
-      throw new InputError(`${urn} has expired, so it can only be restored. ${summaryOf(current).reason}`);
-    if (action === "restored" && memoryStatus(stored.memory) === "SUSPECT")
+      throw new InputError(`${urn} has expired, so it can only be restored. ${reasonOf(current)}`);
+    if (isOutdated)
+      throw new OutdatedError(
+        `${urn} has changed since it was shown, so it was not ${action}: look at it again. It is now ${status}, at revision ${revisionOf(current)}. ${reasonOf(current)}`,
+      );
+    if (action === "restored" && status === "SUSPECT")
       throw new InputError(`${urn} is suspect, not expired: confirm it instead`);
-    if (memoryStatus(stored.memory) === "VALID") return summaryOf(current);
     await requireDependencies(validation.survey, current.dependsOn).catch((error: unknown) => {
       throw error instanceof InputError
         ? new InputError(`it cannot be restored, so record a corrected memory: ${error.message}`)
         : error;
     });
-    const incidents = current.findings.flatMap(({ kind, before }) =>
-      kind === "incident" && before && action === "confirmed" ? before : [],
-    );
-    const fresh = await validation.judge([
-      { ...current, baseline: {}, findings: [], dismissed: [...current.dismissed, ...incidents] },
-    ]);
+    const fresh = await validation.judge([vouchedFor(current, action)]);
     const [saved] = await saveAndPublish(
       services,
       fresh.map((memory) => ({ stored, memory, action, by })),
@@ -65,7 +69,7 @@ export async function restoreReturned(
   { by }: Input<"restoreReturned">,
 ): Promise<Output<"restoreReturned">> {
   const expired = await services.ledger.query<{ urn: string }>(
-    "select urn from memories where status = 'EXPIRED' order by urn",
+    "select urn from memories where status = 'EXPIRED' and not superseded order by urn",
   );
   const onlyDrops = ({ memory: { findings } }: Stored): boolean =>
     findings[0]?.lasting === true && findings.every(({ lasting, kind }) => !lasting || kind === "column-dropped");
@@ -100,14 +104,17 @@ export async function restoreReturned(
   return { restored: restored.map(summaryOf) };
 }
 
-async function* selection({ ledger }: Services, { urns, asset }: Input<"validate">): AsyncGenerator<Revisions> {
+async function* selection(services: Services, { urns, asset }: Input<"validate">): AsyncGenerator<Revisions> {
+  const { ledger } = services;
+  const target = asset ? await resolveAsset(services, asset) : undefined;
+  if (target?.problem) throw target.problem;
   if (urns) {
     const named = await revisionsOf(ledger, urns);
     const unknown = urns.find((urn) => !named.has(urn));
     if (unknown) throw new NotFoundError(`${unknown} is not one of Vigil's memories`);
     yield named;
   }
-  if (asset) yield await watchersOf(ledger, [entityOf(asset)], true);
+  if (target) yield await watchersOf(ledger, target.entities, true);
   if (urns || asset) return;
   for await (const page of allDependencies(ledger, PAGE)) {
     yield await watchersOf(ledger, page, true);

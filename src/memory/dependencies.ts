@@ -1,8 +1,8 @@
 import { escapeRegExp } from "es-toolkit";
-import { closest, distance } from "fastest-levenshtein";
 import { InputError } from "../base/errors.ts";
+import { missingColumn } from "../datahub/names.ts";
 import { GmsError } from "../datahub/transport.ts";
-import { columnUrn, entityTypeOf, nameOf } from "../datahub/urn.ts";
+import { columnUrn, entityTypeOf } from "../datahub/urn.ts";
 import { dependencyOf } from "./rules/reach.ts";
 import type { World } from "./rules/world.ts";
 import type { Survey } from "./survey.ts";
@@ -14,12 +14,7 @@ export function problemWith(urn: string, world: World): string | undefined {
   if (snapshot?.state === "soft-deleted") return `${entity} is soft-deleted in DataHub`;
   if (snapshot?.state !== "live") return `DataHub has no entity ${entity} (URNs are case-sensitive)`;
   const names = snapshot.columns?.map(({ name }) => name) ?? [];
-  if (column === null || names.includes(column)) return undefined;
-  if (names.length === 0) return `DataHub lists no columns for ${nameOf(entity)}: depend on the whole entity`;
-  const lowered = names.map((name) => name.toLowerCase());
-  const nearest = names[lowered.indexOf(closest(column.toLowerCase(), lowered))] as string;
-  const alike = distance(column.toLowerCase(), nearest.toLowerCase()) <= Math.max(column.length, nearest.length) / 2;
-  return `${nameOf(entity)} has no column ${column}${alike ? `: did you mean ${nearest}?` : ` (the nearest is ${nearest})`}`;
+  return column === null || names.includes(column) ? undefined : missingColumn(entity, column, names);
 }
 
 /** Reads dependencies and all around them, and refuses any that DataHub does not have. */

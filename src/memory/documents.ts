@@ -1,4 +1,4 @@
-import { chunk } from "es-toolkit";
+import { chunk, omit } from "es-toolkit";
 import { InputError, NotFoundError } from "../base/errors.ts";
 import type { AdoptionRule } from "../config/memories.ts";
 import { type DocumentInfo, type Entity, isLive } from "../datahub/aspects.ts";
@@ -47,7 +47,11 @@ function edited(memory: Memory, info: DocumentInfo, { survey }: Validation): Mem
   const dependsOn = [...kept, ...dependenciesNamed(others, `${wording.title} ${wording.text}`, survey.world)].sort();
   // With nothing left to rest on it is expired again, but by tag alone: the text is someone's fresh work.
   const resting = dependsOn.length > 0 ? { dependsOn } : { withdraw: false };
-  return { ...memory, ...wording, ...resting, document: stateOf(info), baseline: {}, findings: [], dismissed: [] };
+  // Mending a typo must not bring a superseded memory back beside its correction. It too is marked by tag alone.
+  const findings = memory.findings.filter(({ kind }) => kind === "superseded");
+  const marked = findings.length > 0 ? { withdraw: false } : {};
+  const claim = { ...omit(memory, ["inferred"]), ...wording, ...resting, ...marked };
+  return { ...claim, document: stateOf(info), baseline: {}, findings, dismissed: [] };
 }
 
 /** A document as a new memory, or why it cannot be one. */

@@ -4,10 +4,14 @@ import { statusSchema } from "./rules/finding.ts";
 
 // The fields that several operations on memories share.
 
-export const urn = z
-  .string()
-  .trim()
-  .refine(isUrn, "expected a DataHub URN, such as urn:li:dataset:(urn:li:dataPlatform:postgres,db.public.orders,PROD)");
+export const MAX_DEPENDENCIES = 200;
+const MAX_NAME_LENGTH = 500;
+const MAX_QUERY_LENGTH = 32_000;
+
+const URN_EXPECTED =
+  "expected a DataHub URN, such as urn:li:dataset:(urn:li:dataPlatform:postgres,db.public.orders,PROD)";
+
+export const urn = z.string().trim().refine(isUrn, URN_EXPECTED);
 export const person = urn.refine(
   (text) => /^urn:li:corp(user|Group):/.test(text),
   "expected a URN such as urn:li:corpuser:name",
@@ -20,6 +24,37 @@ export const prose = z
   .string()
   .refine((text) => text.trim() !== "", "must not be empty")
   .refine((text) => !/[\0\p{Cs}]/u.test(text), "must be valid Unicode text, without NUL");
+
+/** Whether a dependency is given as SQL, and not as a name. */
+export function isQuery(text: string): boolean {
+  return /^(?:```|--|\/\*|[(\s]*(?:select[\s*("`]|(?:with|insert|create|update|delete|merge)\s.*\b(?:select|set|from)\b))/is.test(
+    text,
+  );
+}
+
+const isName = (text: string): boolean => text.length <= MAX_NAME_LENGTH && !/\p{Cc}/u.test(text);
+/** Text that starts like a URN and is not one is a mistake, not a name. */
+const reference = prose
+  .trim()
+  .refine((text) => !/^urn:/i.test(text) || isUrn(text), { error: URN_EXPECTED, abort: true });
+export const urnOrName = reference.refine(
+  (text) => isUrn(text) || isName(text),
+  `expected a URN, or a name of at most ${MAX_NAME_LENGTH} characters on one line`,
+);
+export const dependency = reference
+  .max(MAX_QUERY_LENGTH)
+  .refine(
+    (text) => isUrn(text) || isQuery(text) || isName(text),
+    "expected a URN, a name such as orders.total, or a SQL query",
+  );
+export const asset = urnOrName.describe(
+  "A table, column or other entity, by URN or by a name such as orders or orders.total",
+);
+/** A revision, or a cause's id. */
+export const shortDigest = z
+  .string()
+  .trim()
+  .regex(/^[\da-f]{12}$/, "expected 12 hexadecimal digits, as Vigil listed them");
 export const question = z.string().max(2000);
 export const limit = (fallback: number, most: number) => z.coerce.number().int().min(1).max(most).default(fallback);
 export const switched = z.union([z.boolean(), z.stringbool()]).default(false);
@@ -31,6 +66,7 @@ export const memoryView = z.object({
   status: statusSchema,
   score: z.number(),
   reason: z.string(),
+  revision: z.string().describe("Names its claim and what stands against it, for confirming or restoring it"),
   dependsOn: z.array(z.string()),
   escalateTo: z.array(z.string()),
   origin: z.enum(["recorded", "adopted", "report"]),

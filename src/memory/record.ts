@@ -1,17 +1,24 @@
 import { digest } from "../base/digest.ts";
 import { InputError, UnavailableError } from "../base/errors.ts";
+import { NameResolver } from "../datahub/names.ts";
 import { resourceUrn } from "../datahub/resources.ts";
+import { entityOf } from "../datahub/urn.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, Output } from "./api.ts";
+import { differsMaterially } from "./assess.ts";
 import { commit, type Revision } from "./commit.ts";
-import { requireDependencies } from "./dependencies.ts";
-import { claimOf, type Memory, memoryStatus, newMemory, type Stored, withdrawal } from "./memory.ts";
+import { problemWith, requireDependencies } from "./dependencies.ts";
+import { claimOf, type Memory, newMemory, type Stored, successorOf } from "./memory.ts";
 import { rebuild } from "./rebuild.ts";
-import { worstFirst } from "./rules/finding.ts";
-import { forgottenAmong, revisionsOf } from "./store.ts";
+import { relatedTo } from "./related.ts";
+import { inferDependencies, resolveDependencies } from "./resolve.ts";
+import { reasonOf } from "./rules/reasons.ts";
+import { forgottenAmong, loadClaim, revisionsOf } from "./store.ts";
+import { latestOf, requireSupersedable, superseding } from "./supersession.ts";
 import { Validation } from "./validation.ts";
-import { requireMemory, summaryOf, viewOf } from "./views.ts";
+import { requireMemory, summaryOf } from "./views.ts";
+import { withoutBaseline } from "./vouching.ts";
 
 /** Someone else saved the memory between our reading it and our saving it. */
 export class RaceError extends UnavailableError {
@@ -52,17 +59,12 @@ export async function saveAndPublish(
   return [...saved.values()];
 }
 
-async function findClaim(sql: Sql, claim: string): Promise<Memory | undefined> {
-  const rows = await sql.query<Stored>("select body as memory from memories where claim = $1 order by recorded_at", [
-    claim,
-  ]);
-  return rows.map(({ memory }) => memory).find(({ document }) => document !== "deleted");
-}
+const memoryUrn = (id: string): string => `urn:li:document:vigil-memory-${id}`;
 
-/** The id comes from the claim. It moves on only past a document that has since been edited, deleted or forgotten. */
+/** The id comes from the claim. It moves on only past a document that has since been edited, deleted, superseded or forgotten. */
 async function freeUrn(services: Services, claim: string): Promise<string> {
   for (let attempt = 0; ; attempt++) {
-    const urn = `urn:li:document:vigil-memory-${attempt === 0 ? claim : digest([claim, attempt])}`;
+    const urn = memoryUrn(attempt === 0 ? claim : digest([claim, attempt]));
     const taken = await services.ledger.query(
       "select from memories where urn = $1 union all select from forgotten where urn = $1",
       [urn],
@@ -75,46 +77,125 @@ async function freeUrn(services: Services, claim: string): Promise<string> {
   }
 }
 
-async function superseding(stored: Stored, successor: Memory, validation: Validation): Promise<Revision[]> {
-  // Recall may have withheld it before any job has saved that verdict.
-  const [memory = stored.memory] = await validation.judge([stored.memory]);
-  const { urn, supersededBy } = viewOf(memory);
-  if (supersededBy === successor.urn) return [];
-  if (urn === successor.urn) throw new InputError("a memory cannot supersede itself: correct its text, or restore it");
-  if (supersededBy) throw new InputError(`${urn} is already superseded by ${supersededBy}`);
-  if (memoryStatus(memory) !== "EXPIRED")
-    throw new InputError(`${urn} is ${memoryStatus(memory)}: only an expired memory can be superseded`);
-  const finding = withdrawal(memory, "superseded", successor.urn, successor.recordedBy, Date.now());
-  return [
-    {
-      stored,
-      memory: { ...memory, findings: [...worstFirst(memory.findings).slice(0, 20), finding] },
-      action: "superseded",
-      by: successor.recordedBy,
-    },
-  ];
+type Claim = Pick<Memory, "title" | "text" | "dependsOn" | "recordedBy" | "supersedes">;
+
+/** What recording makes of a claim, before it is saved. */
+interface Outcome {
+  revision: Revision;
+  warnings: string[];
 }
 
-export function record(services: Services, input: Input<"record">): Promise<Output<"record">> {
+/** A claim that no standing memory makes. `others` counts those that made it before. */
+async function asNew(
+  services: Services,
+  claim: Claim,
+  others: number,
+  resolver: NameResolver,
+  validation: Validation,
+): Promise<Outcome> {
+  const id = claimOf(claim);
+  const [urn, inference] = await Promise.all([
+    freeUrn(services, id),
+    inferDependencies(resolver, claim.text, claim.dependsOn),
+    requireDependencies(validation.survey, claim.dependsOn),
+  ]);
+  // The first id may be taken because someone has just recorded the same claim.
+  if (urn !== memoryUrn(id) && (await loadClaim(services.ledger, claim)).length !== others) throw new RaceError();
+  await validation.survey.read(inference.inferred.map(entityOf));
+  const inferred = inference.inferred.filter((each) => !problemWith(each, validation.survey.world));
+  const added = inferred.length > 0 && { inferred, dependsOn: [...claim.dependsOn, ...inferred].sort() };
+  const draft = newMemory({ ...claim, ...added, urn, origin: "recorded", withdraw: true }, Date.now());
+  const [memory = draft] = await validation.judge([draft]);
+  return { revision: { memory, action: "recorded", by: claim.recordedBy }, warnings: inference.warnings };
+}
+
+/** The same answer, derived again, holds for the catalog as it is now. An open incident still casts its doubt. */
+async function asRederived(services: Services, stored: Stored, by: string, validation: Validation): Promise<Outcome> {
+  const [[current = stored.memory]] = await Promise.all([
+    validation.judge([stored.memory]),
+    requireDependencies(validation.survey, stored.memory.dependsOn),
+  ]);
+  const warnings = current.document === "unpublished" ? ["It is unpublished in DataHub, so recall withholds it."] : [];
+  if (current.findings.every(({ kind }) => kind === "incident"))
+    return { revision: { stored, memory: current, action: "validated" }, warnings };
+  // A ledger that was set back may not know that it has been superseded. Taking a newer record makes the save a race.
+  await services.outbox.records.verify([current.urn]);
+  const [memory = current] = await validation.judge([withoutBaseline(current)]);
+  return { revision: { stored, memory, action: "rederived", by }, warnings };
+}
+
+const isRetired = ({ findings }: Memory): boolean =>
+  findings.some(({ kind }) => kind === "superseded" || kind === "withdrawn");
+
+/** The answer to a claim whose memory stays as it is. */
+async function unchanged(sql: Sql, memory: Memory): Promise<Output<"record">> {
+  const latest = successorOf(memory) ? await latestOf(sql, memory) : undefined;
+  const way = latest ? ` If it is right after all, record it with supersedes ${latest.urn}.` : "";
+  const warnings = isRetired(memory)
+    ? [`This claim was recorded before and taken back, so it stays withdrawn.${way}`]
+    : [];
+  return { ...summaryOf(memory), created: false, rederived: false, warnings, related: [] };
+}
+
+async function recordClaim(
+  services: Services,
+  claim: Claim,
+  resolver: NameResolver,
+  rederives: boolean,
+): Promise<Output<"record">> {
+  const { ledger } = services;
+  const [same, named] = await Promise.all([
+    loadClaim(ledger, claim),
+    claim.supersedes ? requireMemory(ledger, claim.supersedes) : undefined,
+  ]);
+  // Naming itself means "I derived it again", and naming what it has superseded already is a retry.
+  const isSettled =
+    named && same.some(({ memory }) => [named.memory.urn, successorOf(named.memory)].includes(memory.urn));
+  const predecessor = isSettled ? undefined : named;
+  if (predecessor) await requireSupersedable(ledger, predecessor.memory);
+
+  const standing = same.find(({ memory }) => !isRetired(memory) && memory.document !== "deleted");
+  const retired = standing ? undefined : same.findLast(({ memory }) => isRetired(memory))?.memory;
+  if (retired && !predecessor) return unchanged(ledger, retired);
+  if (standing && !rederives) return unchanged(ledger, standing.memory);
+  // Only superseding its correction brings a claim back, as a new memory. No retry can do that by accident.
+  if (retired && (await latestOf(ledger, retired))?.urn !== predecessor?.memory.urn)
+    throw new InputError(
+      `this claim is ${retired.urn}, which was taken back, so it cannot supersede another. ${reasonOf(retired)}`,
+    );
+  if (predecessor && standing?.memory.document === "unpublished")
+    throw new InputError(
+      `this claim is ${standing.memory.urn}, which is unpublished in DataHub, so it cannot supersede another`,
+    );
+
+  const validation = new Validation(services, "retrace");
+  const supersedes = predecessor?.memory.urn ?? null;
+  const { revision, warnings } = standing
+    ? await asRederived(services, standing, claim.recordedBy, validation)
+    : await asNew(services, { ...claim, supersedes }, same.length, resolver, validation);
+  const { memory, action } = revision;
+  // Both are saved together even if the successor has not changed, so that two memories cannot supersede each other.
+  if (predecessor) {
+    const linked = { ...revision, memory: { ...memory, supersedes: memory.supersedes ?? supersedes } };
+    await saveAndPublish(services, [linked, superseding(predecessor, memory.urn, claim.recordedBy)], validation);
+  } else if (!standing || differsMaterially(standing.memory, memory))
+    await saveAndPublish(services, [revision], validation);
+  const related = await relatedTo(ledger, memory, validation.survey.world);
+  return { ...summaryOf(memory), created: !standing, rederived: action === "rederived", warnings, related };
+}
+
+/** Without `rederives`, a claim that is a memory already is left as it is, whatever its status. */
+export async function record(
+  services: Services,
+  input: Input<"record">,
+  { rederives = true } = {},
+): Promise<Output<"record">> {
   const { title, text, supersedes = null, recordedBy = services.config.datahub.actor } = input;
-  const claim = { title, text, dependsOn: [...new Set(input.dependsOn)].sort() };
-  return retryRaces(async () => {
-    const predecessor = supersedes ? await requireMemory(services.ledger, supersedes) : undefined;
-    const validation = new Validation(services, "retrace");
-    const [urn] = await Promise.all([
-      freeUrn(services, claimOf(claim)),
-      requireDependencies(validation.survey, claim.dependsOn),
-    ]);
-    const existing = await findClaim(services.ledger, claimOf(claim));
-    const draft = newMemory({ ...claim, urn, origin: "recorded", withdraw: true, recordedBy, supersedes }, Date.now());
-    const [memory = draft] = existing ? [existing] : await validation.judge([draft]);
-    const superseded = predecessor ? await superseding(predecessor, memory, validation) : [];
-    const revisions: Revision[] = existing
-      ? superseded
-      : [{ memory, action: "recorded", by: recordedBy }, ...superseded];
-    if (revisions.length > 0) await saveAndPublish(services, revisions, validation);
-    return { ...summaryOf(memory), created: !existing };
-  });
+  const resolver = new NameResolver(services.datahub);
+  const dependsOn = await resolveDependencies(resolver, input.dependsOn);
+  return retryRaces(() =>
+    recordClaim(services, { title, text, dependsOn, recordedBy, supersedes }, resolver, rederives),
+  );
 }
 
 export interface Report extends Pick<Memory, "urn" | "title" | "text" | "dependsOn"> {

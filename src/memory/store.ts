@@ -1,7 +1,9 @@
+import { difference } from "es-toolkit";
+import type { Wording } from "../datahub/intent.ts";
 import { entityOf } from "../datahub/urn.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Doubt } from "./assess.ts";
-import { claimOf, type Memory, memoryStatus, type Stored, watchedBy } from "./memory.ts";
+import { claimOf, type Memory, memoryStatus, type Stored, successorOf, watchedBy } from "./memory.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
 
 export type Revisions = Map<string, number>;
@@ -11,6 +13,25 @@ const toRevisions = (rows: { urn: string; revision: number }[]): Revisions =>
 
 export function loadMemories(sql: Sql, urns: string[]): Promise<Stored[]> {
   return sql.query("select body as memory, revision from memories where urn = any ($1) order by urn", [urns]);
+}
+
+const wordingDigest = ({ title, text }: Wording): string => claimOf({ title, text, dependsOn: [] });
+
+/**
+ * The memories that make a claim, oldest first. An agent that repeats one may give the dependencies that were declared,
+ * or those that recall showed it, which include what a query in the text added.
+ */
+export async function loadClaim(sql: Sql, claim: Wording & Pick<Memory, "dependsOn">): Promise<Stored[]> {
+  const rows = await sql.query<Stored>(
+    "select body as memory, revision from memories where claim = $1 or wording = $2 order by recorded_at",
+    [claimOf(claim), wordingDigest(claim)],
+  );
+  return rows.filter(
+    ({ memory: { dependsOn, inferred = [] } }) =>
+      difference(claim.dependsOn, dependsOn).length +
+        difference(dependsOn, [...claim.dependsOn, ...inferred]).length ===
+      0,
+  );
 }
 
 export async function revisionsOf(sql: Sql, urns: string[]): Promise<Revisions> {
@@ -63,18 +84,22 @@ function columnsOf(memories: Memory[]): unknown[] {
     memories.map(claimOf),
     memories.map(({ recordedAt }) => new Date(recordedAt).toISOString()),
     memories.map((memory) => JSON.stringify(memory)),
+    memories.map(({ escalateTo }) => escalateTo.join("\n")),
+    memories.map((memory) => successorOf(memory) !== null),
+    memories.map((memory) => (memory.inferred ? wordingDigest(memory) : null)),
   ];
 }
 
-const GIVEN =
-  "unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::text[]) given (urn, status, claim, recorded_at, body)";
+const GIVEN = `unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::text[], $6::text[], $7::bool[], $8::text[])
+  given (urn, status, claim, recorded_at, body, owners, superseded, wording)`;
 
 /** Returns the URNs that were not already there. */
 export async function insertMemories(sql: Sql, memories: Memory[]): Promise<string[]> {
   if (memories.length === 0) return [];
   const rows = await sql.query<{ urn: string }>(
-    `insert into memories (urn, status, claim, recorded_at, body)
-     select urn, status, claim, recorded_at, body::json from ${GIVEN} order by urn collate "C" on conflict do nothing returning urn`,
+    `insert into memories (urn, status, claim, recorded_at, body, escalate_to, superseded, wording)
+     select urn, status, claim, recorded_at, body::json, string_to_array(owners, E'\\n'), superseded, wording
+     from ${GIVEN} order by urn collate "C" on conflict do nothing returning urn`,
     columnsOf(memories),
   );
   return rows.map(({ urn }) => urn);
@@ -99,7 +124,8 @@ export async function advanceRevisions(sql: Sql, read: Stored[]): Promise<string
 export async function updateMemories(sql: Sql, memories: Memory[]): Promise<void> {
   if (memories.length === 0) return;
   await sql.query(
-    `update memories set status = given.status, claim = given.claim, recorded_at = given.recorded_at, body = given.body::json
+    `update memories set status = given.status, claim = given.claim, recorded_at = given.recorded_at, body = given.body::json,
+       escalate_to = string_to_array(given.owners, E'\\n'), superseded = given.superseded, wording = given.wording
      from ${GIVEN} where memories.urn = given.urn and memories.urn = any ($1)`,
     columnsOf(memories),
   );

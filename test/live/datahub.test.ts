@@ -86,7 +86,11 @@ describe(`Vigil with ${process.env.VIGIL_TEST_GMS ?? "a sandbox"}`, { timeout: 4
       const successor = await record("Parcels are counted in units.", column(orders, "units"), doomed);
       const { memories, withheld } = await daemon.call("recall", { asset: orders });
       expect(memories.map(({ urn }) => urn).sort()).toEqual([spared, successor].sort());
-      expect(withheld).toMatchObject([{ urn: doomed, supersededBy: successor }]);
+      expect(withheld).toEqual([]);
+      const asset = `${RUN.toUpperCase()}.ORDERS.Units`;
+      await soon(async () =>
+        expect((await daemon.call("list", { asset })).memories).toMatchObject([{ urn: successor }]),
+      );
     });
 
     test("a redefined term casts doubt until someone confirms, and a person's tag stays throughout", async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { column, documentInfo, entry, owners, schema, tags, user } from "../support/catalog.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
-import { SHOP, useStack } from "../support/stack.ts";
+import { useStack } from "../support/stack.ts";
 import { eventually } from "../support/vigil.ts";
 
 const WITHOUT_QUANTITY = schema({ id: "INT", status: "VARCHAR(50)" });
@@ -80,14 +80,6 @@ describe.skipIf(!hasPostgres())("documents", () => {
     save("Still  wrong.\n", [orders], { urn });
     await eventually(() => stack.shown(urn).state === "UNPUBLISHED");
     expect(stack.shown(urn).text).not.toContain("wrong");
-    stack.write(orders, "schemaMetadata", schema(SHOP));
-    expect(
-      await stack.call("record", { title: "A lesson", text: "Still wrong.", dependsOn: [column(orders, "quantity")] }),
-    ).toMatchObject({
-      urn,
-      status: "EXPIRED",
-      created: false,
-    });
   });
 
   test("an edited text is a new claim, which no old verdict overwrites", async () => {

@@ -64,7 +64,7 @@ describe.skipIf(!hasPostgres())("memories", () => {
     stack.write(gone, "status", { removed: true });
     const before = stack.gms.urns().length;
     await expect(stack.record("x")).rejects.toThrow("name at least one entity");
-    await expect(stack.record("x", "orders")).rejects.toThrow("expected a DataHub URN");
+    await expect(stack.record("x", "urn:li:orders")).rejects.toThrow("expected a DataHub URN");
     await expect(stack.record("x", orders, table("nowhere"))).rejects.toThrow("DataHub has no entity");
     await expect(stack.record("x", "urn:li:nonsense:x")).rejects.toThrow(/DataHub (does not accept|has no)/);
     await expect(stack.record("x", gone)).rejects.toThrow("soft-deleted");
@@ -151,7 +151,6 @@ describe.skipIf(!hasPostgres())("memories", () => {
     const orders = stack.table();
     const old = await stack.record("Old.", orders);
     const successor = { title: "New", text: "New.", dependsOn: [stack.table()], supersedes: old };
-    await expect(stack.call("record", successor)).rejects.toThrow("only an expired memory");
     stack.write(orders, "status", { removed: true });
     await stack.becomes(old, "EXPIRED");
     const { urn } = await stack.call("record", successor);

@@ -33,12 +33,18 @@ describe.skipIf(!hasPostgres())("the memories that version 0.1.0 stored", () => 
 
   test("open whole, with their history, before any sweep", async () => {
     const vigil = await start(oldLedger);
-    expect(await list(vigil)).toEqual(listed);
+    expect(await list(vigil)).toMatchObject(listed);
     for (const { urn } of listed) {
       const explained = MEMORY_OPERATIONS.explain.output.parse(await vigil.memories.explain({ urn, reveal: true }));
       const history = rows.filter(({ table, row }) => table === "memory_history" && row.memory === urn);
       expect(explained.history).toEqual(history.map(({ row }) => row.body).reverse());
     }
+    const [owner] = listed[0].escalateTo;
+    const owned = await vigil.memories.list({ owner, limit: 100, offset: 0, reveal: false });
+    expect(owned.total).toBe(listed.filter(({ escalateTo }) => escalateTo.includes(owner)).length);
+    const { causes } = await vigil.memories.causes({ limit: 100, offset: 0 });
+    const undecided = causes.flatMap(({ examples }) => examples);
+    expect([urns.expired, urns.superseded].map((urn) => undecided.includes(urn))).toEqual([true, false]);
     expect(await vigil.served("pendingNew")).toEqual(["The pendingNew claim: café ✓."]);
   });
 
@@ -47,7 +53,7 @@ describe.skipIf(!hasPostgres())("the memories that version 0.1.0 stored", () => 
     await vigil.drain();
     await vigil.sweep();
     await vigil.sweep();
-    expect(await list(vigil)).toEqual(listed);
+    expect(await list(vigil)).toMatchObject(listed);
     expect(vigil.shown(urns.pendingNew)).toMatchObject({ status: "VALID", state: "PUBLISHED" });
     expect(await vigil.everything()).not.toMatch(/The (pendingF|f)orgotten claim/);
     expect([urns.forgotten, urns.pendingForgotten].map(vigil.gms.entity)).toEqual([undefined, undefined]);
