@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { DAEMON_OPERATIONS as daemon } from "../daemon/api.ts";
 import { DIAGNOSIS_OPERATIONS as diagnosis } from "../incidents/api.ts";
 import { MEMORY_OPERATIONS as memory } from "../memory/api.ts";
+import type { Transfers } from "./transfers.ts";
 
 export interface Endpoint {
   method: "GET" | "POST";
@@ -34,6 +35,13 @@ export const ENDPOINTS = {
   validate: post("/api/memories/validate", memory.validate, "Check memories against DataHub now"),
   confirm: post("/api/memories/confirm", memory.confirm, "Vouch for a suspect memory"),
   restore: post("/api/memories/restore", memory.restore, "Bring an expired memory back"),
+  causes: get("/api/memories/causes", memory.causes, "Group suspect and expired memories by what changed"),
+  confirmCause: post("/api/memories/confirm-cause", memory.confirmCause, "Vouch for the suspect memories of one cause"),
+  restoreCause: post(
+    "/api/memories/restore-cause",
+    memory.restoreCause,
+    "Bring back the expired memories of one cause",
+  ),
   restoreReturned: post(
     "/api/memories/restore-returned",
     memory.restoreReturned,
@@ -61,7 +69,7 @@ export type Question<Name extends Operation> = z.input<(typeof ENDPOINTS)[Name][
 export type Answer<Name extends Operation> = z.output<(typeof ENDPOINTS)[Name]["output"]>;
 
 /** The operations, taking input that has been validated. */
-export type Api = {
+export type Api = Transfers & {
   [Name in Operation]: (input: z.output<(typeof ENDPOINTS)[Name]["input"]>) => Promise<Answer<Name>>;
 };
 

@@ -1,5 +1,6 @@
 import type { Answer } from "../api/endpoints.ts";
 import { nameOf } from "../datahub/urn.ts";
+import type { Imported } from "../memory/api.ts";
 import { shorten, table } from "./print.ts";
 
 const names = (urns: string[]): string => urns.map(nameOf).join(", ");
@@ -14,6 +15,22 @@ export function saved({ urn, status, reason, dependsOn }: Answer<"confirm">): st
   return indented([`${status}  ${urn}`, `Depends on: ${names(dependsOn)}`, status === "VALID" ? null : reason]);
 }
 
+const counted = (count: number): string => `${count} ${count === 1 ? "memory" : "memories"}`;
+
+export function recorded(answer: Answer<"record">): string {
+  const related = answer.related.map(({ status, title, text, urn }) =>
+    indented([`${status}  ${title}`, shorten(text, 200), urn]),
+  );
+  return [
+    indented([
+      saved(answer).replaceAll("\n  ", "\n"),
+      answer.rederived ? "It now rests on the catalog as it is." : null,
+      ...answer.warnings,
+    ]),
+    ...(related.length > 0 ? ["It may repeat or contradict these. Correct one with --supersedes.", ...related] : []),
+  ].join("\n\n");
+}
+
 export function recalled({ warning, memories, withheld }: Answer<"recall">): string {
   const blocks = [
     ...memories.map((memory) =>
@@ -25,25 +42,21 @@ export function recalled({ warning, memories, withheld }: Answer<"recall">): str
         memory.urn,
       ]),
     ),
-    ...withheld.map(({ urn, reason, rederiveFrom, supersededBy }) =>
-      indented([
-        `WITHHELD  ${urn}`,
-        reason,
-        supersededBy ? `Superseded by: ${supersededBy}` : `Derive it again from: ${names(rederiveFrom)}`,
-      ]),
+    ...withheld.map(({ urn, reason, rederiveFrom }) =>
+      indented([`WITHHELD  ${urn}`, reason, `Derive it again from: ${names(rederiveFrom)}`]),
     ),
   ];
   return [...(warning ? [warning] : []), ...(blocks.length > 0 ? blocks : ["No memory matches."])].join("\n\n");
 }
 
-export function listed({ total, counts, memories }: Answer<"list">): string {
+export function listed({ total, counts, warning, memories }: Answer<"list">): string {
   const rows = memories.map((memory) => [
     memory.status,
     shorten(memory.title ?? `(${memory.status === "EXPIRED" ? "withdrawn" : memory.document})`, 40),
     shorten(names(memory.dependsOn), 40),
     memory.urn,
   ]);
-  const summary = `${memories.length} of ${total} shown. ${counts.VALID} valid, ${counts.SUSPECT} suspect, ${counts.EXPIRED} expired.`;
+  const summary = `${memories.length} of ${total} shown. ${counts.VALID} valid, ${counts.SUSPECT} suspect, ${counts.EXPIRED} expired.${warning ? `\n${warning}` : ""}`;
   return rows.length > 0 ? `${table(["STATUS", "TITLE", "DEPENDS ON", "URN"], rows)}\n\n${summary}` : summary;
 }
 
@@ -51,6 +64,7 @@ export function explained(memory: Answer<"explain">): string {
   const facts: [string, string | null][] = [
     ["Memory", memory.urn],
     ["Status", `${memory.status} since ${minute(memory.statusAt)} UTC, score ${memory.score}`],
+    ["Revision", memory.revision],
     ["Title", memory.title],
     ["Text", memory.text ?? "(withheld: --reveal shows it)"],
     ["Document", memory.document === "published" ? null : memory.document],
@@ -89,6 +103,36 @@ export function validated({ applied, checked, changed, changes }: Answer<"valida
 
 export function restored({ restored }: Answer<"restoreReturned">): string {
   return [...restored.map(saved), `Restored ${restored.length}.`].join("\n");
+}
+
+export function causes({ total, causes }: Answer<"causes">): string {
+  const blocks = causes.map(({ id, revision, status, changes, memories }) =>
+    indented([
+      `${status}  ${counted(memories)}`,
+      ...changes,
+      `See them:  vigil memory list --cause ${id}`,
+      `Vouch:     vigil memory ${status === "SUSPECT" ? "confirm" : "restore"} --cause ${id} --revision ${revision}`,
+    ]),
+  );
+  if (total === 0) return "No memory is waiting for a decision.";
+  return [...blocks, `${causes.length} of ${total} shown. Give those commands the same filters as this one.`].join(
+    "\n\n",
+  );
+}
+
+export function decided({ decided, skipped }: Answer<"confirmCause">): string {
+  return [
+    ...decided.map(saved),
+    ...skipped.map(({ urn, reason }) => indented([`SKIPPED  ${urn}`, reason])),
+    `Vouched for ${counted(decided.length)}; skipped ${skipped.length}.`,
+  ].join("\n");
+}
+
+export function imported({ imported, existing, skipped }: Imported): string {
+  return [
+    ...skipped.map(({ line, urn, reason }) => `Skipped line ${line}, ${urn}: ${reason}.`),
+    `Imported ${counted(imported)}; ${existing} here already; skipped ${skipped.length}.`,
+  ].join("\n");
 }
 
 export function forgotten({ urn }: Answer<"forget">): string {

@@ -2,7 +2,8 @@ import { Command, Option } from "commander";
 import type { Answer, Operation, Question } from "../api/endpoints.ts";
 import { InputError } from "../base/errors.ts";
 import type * as Text from "./memory-text.ts";
-import { connect, type DaemonFlags, daemonSubcommand } from "./options.ts";
+import type { ExportFlags } from "./memory-transfer.ts";
+import { connect, type DaemonFlags, daemonSubcommand, withDaemon } from "./options.ts";
 
 type Flags<Name extends Operation> = DaemonFlags & Question<Name>;
 
@@ -27,20 +28,52 @@ export const memoryCommand = new Command("memory").description(
 
 const subcommand = (usage: string, description: string): Command => daemonSubcommand(memoryCommand, usage, description);
 const by = (): Option => new Option("--by <user urn>", "who decided, for the audit trail");
-const asset = (): Option => new Option("--asset <urn>", "only memories that depend on this entity or column");
+const asset = (): Option =>
+  new Option("--asset <name or urn>", "only memories on this table, column or other entity, or on its siblings");
 const reveal = (): Option => new Option("--reveal", "show what expired memories said");
+const status = (choices: string): Option =>
+  new Option("--status <status>", choices).argParser((given) => given.toUpperCase());
+const filtered = (command: Command): Command =>
+  command
+    .addOption(asset())
+    .option("--owner <name or urn>", "only memories that escalate to this user or group")
+    .option("--domain <name or urn>", "only memories with a dependency in this domain, or in one below it");
+const deciding = (command: Command): Command =>
+  filtered(
+    command
+      .option("--revision <revision>", "the revision that explain or causes showed; it is refused if that has moved")
+      .option("--cause <id>", "instead, all the memories of this cause, under the filters that it was listed with"),
+  ).addOption(by());
+
+type DecisionFlags = Partial<Flags<"confirmCause">>;
+
+/** Confirms or restores one memory, or the memories of a cause. */
+function decide(verb: "confirm" | "restore", urn: string | undefined, flags: DecisionFlags): Promise<void> {
+  const { cause, revision, asset, owner, domain } = flags;
+  if (urn && !cause) {
+    if (asset || owner || domain) throw new InputError("--asset, --owner and --domain go with --cause");
+    return ask(verb, { ...flags, urn }, ({ saved }) => saved);
+  }
+  if (urn || !cause)
+    throw new InputError(`give either a memory's URN or --cause${verb === "restore" ? " or --returned" : ""}`);
+  if (!revision) throw new InputError('--cause needs the --revision that "vigil memory causes" shows beside it');
+  return ask(`${verb}Cause`, { ...flags, cause, revision }, ({ decided }) => decided);
+}
 
 subcommand("record", "Record a memory")
   .requiredOption("--title <text>", "a short name for it")
   .addOption(new Option("--text <text>", "the conclusion").conflicts("file"))
   .option("--file <path>", "read the conclusion from a file")
-  .requiredOption("--depends-on <urns...>", "the entities or columns that make it true")
-  .option("--supersedes <urn>", "an expired memory that this one replaces")
+  .requiredOption(
+    "--depends-on <dependencies...>",
+    "what makes it true: names such as orders.total, SQL queries or URNs",
+  )
+  .option("--supersedes <urn>", "a memory that this one corrects, which is never served again")
   .option("--recorded-by <user urn>", "who to escalate to when the dependencies have no owner")
   .action(async ({ file, ...flags }: Flags<"record"> & { file?: string }) => {
     const text = file ? (await import("../config/yaml.ts")).readText(file) : flags.text;
     if (text === undefined) throw new InputError("give the conclusion with --text or --file");
-    await ask("record", { ...flags, text }, ({ saved }) => saved);
+    await ask("record", { ...flags, text }, ({ recorded }) => recorded);
   });
 
 subcommand("recall [question...]", "Find the memories that answer a question and still hold")
@@ -50,9 +83,9 @@ subcommand("recall [question...]", "Find the memories that answer a question and
     ask("recall", { ...flags, q: words.join(" ") }, ({ recalled }) => recalled),
   );
 
-subcommand("list [words...]", "List memories, newest first")
-  .option("--status <status>", "valid, suspect or expired", (status) => status.toUpperCase())
-  .addOption(asset())
+filtered(subcommand("list [words...]", "List memories, newest first"))
+  .addOption(status("valid, suspect or expired"))
+  .option("--cause <id>", "only the memories of this cause")
   .option("--limit <number>", "memories on a page (default: 50)")
   .option("--offset <number>", "memories to skip")
   .addOption(reveal())
@@ -71,19 +104,40 @@ subcommand("validate [urns...]", "Check memories against DataHub now: those name
     ask("validate", { ...flags, urns: urns.length > 0 ? urns : undefined }, ({ validated }) => validated),
   );
 
-subcommand("confirm <urn>", "Vouch for a suspect memory, making the catalog as it is now its baseline")
-  .addOption(by())
-  .action((urn: string, flags: Flags<"confirm">) => ask("confirm", { ...flags, urn }, ({ saved }) => saved));
+filtered(subcommand("causes", "Group suspect and expired memories by what changed, largest group first"))
+  .addOption(status("suspect or expired"))
+  .option("--limit <number>", "causes on a page (default: 50)")
+  .option("--offset <number>", "causes to skip")
+  .action((flags: Flags<"causes">) => ask("causes", flags, ({ causes }) => causes));
 
-subcommand("restore [urn]", "Bring an expired memory back, with the catalog as it is now as its baseline")
-  .option("--returned", "instead, restore every memory whose dropped columns have all come back")
-  .addOption(by())
-  .action((urn: string | undefined, { returned, ...flags }: Flags<"restoreReturned"> & { returned?: boolean }) => {
-    if (Boolean(urn) === Boolean(returned)) throw new InputError("give either a memory's URN or --returned");
-    return urn
-      ? ask("restore", { ...flags, urn }, ({ saved }) => saved)
-      : ask("restoreReturned", flags, ({ restored }) => restored);
+deciding(
+  subcommand("confirm [urn]", "Vouch for a suspect memory, making the catalog as it is now its baseline"),
+).action((urn: string | undefined, flags: DecisionFlags) => decide("confirm", urn, flags));
+
+deciding(subcommand("restore [urn]", "Bring an expired memory back, with the catalog as it is now as its baseline"))
+  .addOption(
+    new Option("--returned", "instead, restore every memory whose dropped columns have all come back").conflicts([
+      "cause",
+      "revision",
+      "asset",
+      "owner",
+      "domain",
+    ]),
+  )
+  .action((urn: string | undefined, { returned, ...flags }: DecisionFlags & { returned?: boolean }) => {
+    if (returned && urn) throw new InputError("give either a memory's URN or --returned");
+    return returned ? ask("restoreReturned", flags, ({ restored }) => restored) : decide("restore", urn, flags);
   });
+
+filtered(
+  withDaemon(memoryCommand.command("export").description("Print memories as JSON Lines, withdrawn texts included")),
+)
+  .addOption(status("valid, suspect or expired"))
+  .action(async (flags: ExportFlags) => (await import("./memory-transfer.ts")).exportMemories(flags));
+
+subcommand("import <file>", "Add the memories in a JSON Lines file, or - for standard input").action(
+  async (file: string, flags: DaemonFlags) => (await import("./memory-transfer.ts")).importMemories(file, flags),
+);
 
 subcommand("adopt <urn>", "Make an existing DataHub document a memory that depends on its related assets")
   .option("--withdraw", "on expiry, also unpublish it and replace its text; otherwise it is only tagged and withheld")

@@ -20,7 +20,7 @@ export function withDaemon(command: Command): Command {
     .addOption(configOption())
     .option(
       "--url <address>",
-      "the daemon's address, with its token in $VIGIL_HTTP_TOKEN (default: from the settings)",
+      "the daemon's address, with its token in $VIGIL_HTTP_TOKEN or $VIGIL_HTTP_AGENT_TOKEN (default: from the settings)",
     );
 }
 
@@ -29,14 +29,26 @@ export function daemonSubcommand(parent: Command, usage: string, description: st
   return withDaemon(parent.command(usage).description(description)).option("--json", "print JSON");
 }
 
-/** `vigil mcp` connects as an agent, and uses the operator's token only where there is no other. */
-export async function connect(flags: DaemonFlags, { asAgent = false } = {}): Promise<Call> {
-  const { daemonClient, localUrl } = await import("../server/client.ts");
+/** Where the daemon is, and the token to send. Of two tokens, `vigil mcp` takes the agent's and the rest the operator's. */
+export async function locateDaemon(
+  flags: DaemonFlags,
+  { asAgent = false } = {},
+): Promise<[url: string, token: string | undefined]> {
+  const choose = (operator?: string, agent?: string): string | undefined =>
+    asAgent ? agent || operator : operator || agent;
   const { VIGIL_HTTP_TOKEN, VIGIL_HTTP_AGENT_TOKEN } = process.env;
-  if (flags.url && !flags.config)
-    return daemonClient(flags.url, (asAgent && VIGIL_HTTP_AGENT_TOKEN) || VIGIL_HTTP_TOKEN);
-  const { http } = (await import("../config/load.ts")).loadConfig(flags.config);
-  return daemonClient(flags.url ?? http.public_url ?? localUrl(http), (asAgent && http.agent_token) || http.token);
+  if (flags.url && !flags.config) return [flags.url, choose(VIGIL_HTTP_TOKEN, VIGIL_HTTP_AGENT_TOKEN)];
+  const [{ loadConfig }, { localUrl }] = await Promise.all([
+    import("../config/load.ts"),
+    import("../server/client.ts"),
+  ]);
+  const { http } = loadConfig(flags.config);
+  return [flags.url ?? http.public_url ?? localUrl(http), choose(http.token, http.agent_token)];
+}
+
+export async function connect(flags: DaemonFlags, options?: { asAgent: boolean }): Promise<Call> {
+  const { daemonClient } = await import("../server/client.ts");
+  return daemonClient(...(await locateDaemon(flags, options)));
 }
 
 /** For a command that ran other people's code or drivers, which may have left timers and sockets open. */

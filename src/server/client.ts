@@ -1,7 +1,11 @@
-import { request } from "undici";
+import { type Dispatcher, request } from "undici";
 import { type Call, ENDPOINTS } from "../api/endpoints.ts";
-import { InputError, messageOf, UnavailableError } from "../base/errors.ts";
+import { JSON_LINES, MAX_IMPORT_BYTES, TRANSFERS, type Transfers } from "../api/transfers.ts";
+import { AmbiguousError, InputError, messageOf, UnavailableError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
+
+type Body = Dispatcher.ResponseData["body"];
+type Sending = { method: "GET" | "POST"; query?: Record<string, unknown>; body?: string; type?: string };
 
 /** Where a daemon with these settings can be reached from its own machine. */
 export function localUrl({ host, port }: Config["http"]): string {
@@ -9,26 +13,50 @@ export function localUrl({ host, port }: Config["http"]): string {
   return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
 }
 
+/** The body of a successful answer. Any other is thrown as the error that the daemon gave. */
+async function send(url: string, token: string | undefined, path: string, sending: Sending): Promise<Body> {
+  const base = url.replace(/\/+$/, "");
+  const { type = "application/json", ...options } = sending;
+  const headers = { "content-type": type, ...(token && { authorization: `Bearer ${token}` }) };
+  // Checking every memory takes as long as it takes, so there is no timeout.
+  const answer = await request(base + path, { headers, headersTimeout: 0, ...options }).catch((error: unknown) => {
+    throw new UnavailableError(
+      `the daemon is not running at ${base} (${messageOf(error)}): start it with "vigil run", or give its address with --url`,
+    );
+  });
+  if (answer.statusCode < 300 && /json/.test(String(answer.headers["content-type"]))) return answer.body;
+  const failure = (await answer.body.json().catch(() => undefined)) as
+    | { error?: string; candidates?: string[] }
+    | undefined;
+  const cause = failure?.error ?? `${base} answered ${answer.statusCode}, and not as Vigil does`;
+  if (failure?.candidates) throw new AmbiguousError(cause, failure.candidates);
+  throw answer.statusCode < 500 ? new InputError(cause) : new UnavailableError(cause);
+}
+
+const asQuery = (input: unknown): Sending["query"] => JSON.parse(JSON.stringify(input));
+
 /** Calls a running daemon over HTTP. */
 export function daemonClient(url: string, token: string | undefined): Call {
-  const base = url.replace(/\/+$/, "");
-  const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
   return async (name, input) => {
     const { method, path } = ENDPOINTS[name];
-    const payload = JSON.stringify(input);
-    // Checking every memory takes as long as it takes, so there is no timeout.
-    const sending = method === "GET" ? { query: JSON.parse(payload) } : { body: payload };
-    const answer = await request(base + path, { method, headers, headersTimeout: 0, ...sending }).catch(
-      (error: unknown) => {
-        throw new UnavailableError(
-          `the daemon is not running at ${base} (${messageOf(error)}): start it with "vigil run", or give its address with --url`,
+    const sending = method === "GET" ? { query: asQuery(input) } : { body: JSON.stringify(input) };
+    return (await send(url, token, path, { method, ...sending })).json() as never;
+  };
+}
+
+/** Exports from and imports to a running daemon. */
+export function transferClient(url: string, token: string | undefined): Transfers {
+  return {
+    exportMemories: (filters) => send(url, token, TRANSFERS.export.path, { method: "GET", query: asQuery(filters) }),
+    async importMemories(body) {
+      // The daemon would close the connection part-way, which reads as its being down.
+      if (Buffer.byteLength(body) > MAX_IMPORT_BYTES)
+        throw new InputError(
+          `an import takes at most ${MAX_IMPORT_BYTES / 2 ** 20} MiB: export in parts, with filters`,
         );
-      },
-    );
-    const body = await answer.body.json().catch(() => undefined);
-    if (answer.statusCode < 300 && body) return body as never;
-    const cause =
-      (body as { error?: string } | undefined)?.error ?? `${base} answered ${answer.statusCode}, and not as Vigil does`;
-    throw answer.statusCode < 500 ? new InputError(cause) : new UnavailableError(cause);
+      return (
+        await send(url, token, TRANSFERS.import.path, { method: "POST", body, type: JSON_LINES })
+      ).json() as never;
+    },
   };
 }

@@ -6,7 +6,15 @@ import { jsonSchemaTransform } from "fastify-type-provider-zod";
 import { z } from "zod";
 import { callAsAgent, isAgentOperation } from "../api/agents.ts";
 import { type Api, type Call, ENDPOINTS, type Endpoint, type Operation } from "../api/endpoints.ts";
-import { InputError, messageOf, NotFoundError, UnavailableError } from "../base/errors.ts";
+import {
+  AmbiguousError,
+  ForbiddenError,
+  InputError,
+  messageOf,
+  NotFoundError,
+  OutdatedError,
+  UnavailableError,
+} from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
 import type { Config } from "../config/schema.ts";
@@ -17,6 +25,7 @@ import { checkBinding, guardAccess, roleOf } from "./access.ts";
 import { addEventRoutes } from "./event-routes.ts";
 import { addPageRoutes } from "./page.ts";
 import { refusePort } from "./port.ts";
+import { addTransferRoutes } from "./transfer-routes.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 
@@ -29,13 +38,18 @@ export interface Served {
 }
 
 function statusFor(error: unknown): number {
+  if (error instanceof ForbiddenError) return 403;
+  if (error instanceof OutdatedError) return 409;
   if (error instanceof InputError) return error instanceof NotFoundError ? 404 : 400;
   if (error instanceof UnavailableError) return 503;
   return error instanceof GmsError ? 502 : ((error as FastifyError).statusCode ?? 500);
 }
 
 function addApiRoutes(app: FastifyInstance, call: Call): void {
-  const failure = z.object({ error: z.string() });
+  const failure = z.object({
+    error: z.string(),
+    candidates: z.array(z.string()).optional().describe("The URNs that an ambiguous name fits"),
+  });
   for (const [name, endpoint] of Object.entries(ENDPOINTS) as [Operation, Endpoint][]) {
     const { method, path, summary, input, output, status = 200 } = endpoint;
     const response = { [status]: output, "4xx": failure, "5xx": failure };
@@ -112,9 +126,8 @@ export async function listen(config: Config, log: Logger, served: Served): Promi
     const status = statusFor(err);
     if (status >= 500)
       log[status === 500 ? "error" : "warn"]({ err, route: request.routeOptions.url }, "request failed");
-    return reply
-      .code(status)
-      .send({ error: status === 415 ? "send JSON, with Content-Type: application/json" : messageOf(err) });
+    const error = status === 415 ? "send JSON, with Content-Type: application/json" : messageOf(err);
+    return reply.code(status).send({ error, candidates: err instanceof AmbiguousError ? err.candidates : undefined });
   });
   app.setNotFoundHandler((_, reply) => reply.code(404).send({ error: "there is no such route: see /openapi.json" }));
   guardAccess(app, config.http);
@@ -130,6 +143,7 @@ export async function listen(config: Config, log: Logger, served: Served): Promi
 
   const call: Call = async (name, input) => served.api[name](validate(ENDPOINTS[name].input, input) as never) as never;
   addApiRoutes(app, call);
+  await addTransferRoutes(app, served.api);
   addEventRoutes(app, config, served.intake);
   addMcpRoute(app, call);
   addPageRoutes(app);

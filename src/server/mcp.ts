@@ -25,14 +25,14 @@ const TOOLS: Record<string, Tool> = {
     operation: "recall",
     title: "Recall memories",
     description:
-      "Finds what is already known about some data, checked against DataHub just now. Ask before working something out afresh. Check a SUSPECT memory's warning before using it. A withheld memory has stopped being true: derive it again from rederiveFrom, and record the result with supersedes.",
+      "Finds what is already known about some data, checked against DataHub just now. Ask before working something out afresh. Check a SUSPECT memory's warning before using it. A withheld memory has stopped being true: derive it again from rederiveFrom. If a memory is wrong, whatever its status, record the right answer with supersedes.",
     annotations: READS,
   },
   record_memory: {
     operation: "record",
     title: "Record a memory",
     description:
-      "Saves a conclusion as a DataHub document, with the columns, tables or terms that make it true. Vigil doubts or withdraws it when they change. Recording the same thing twice gives one memory.",
+      "Saves a conclusion as a DataHub document, with the columns, tables or terms that make it true, given as names (orders.total), a SQL query or URNs. Vigil doubts or withdraws it when they change. A query in the text adds the columns that it uses. To correct a memory, give its URN as supersedes. Recording the same title, text and dependencies again gives the same memory, and makes a suspect or expired one valid, so do that only after deriving it again. Read related in the answer, and supersede any that your memory contradicts.",
     annotations: ADDS,
   },
   validate_memories: {

@@ -49,13 +49,23 @@ describe.skipIf(!hasPostgres())("the agent token", () => {
     await stack.becomes(urn, "EXPIRED");
 
     expect(await agent("explain", { urn })).toMatchObject({ status: "EXPIRED", text: null });
-    await expect(agent("explain", { urn, reveal: true })).rejects.toThrow(/reveal/);
-    await expect(agent("list", { reveal: true })).rejects.toThrow(/reveal/);
+    await expect(agent("explain", { urn, reveal: true })).rejects.toThrow("may not reveal");
+    expect((await send("GET", "/api/memories?reveal=true")).status).toBe(403);
+    expect((await send("GET", "/api/memories?reveal=false")).status).toBe(200);
     for (const name of ["restore", "confirm", "forget"] as const) {
       await expect(agent(name, { urn })).rejects.toThrow("this needs http.token");
     }
     expect(await stack.call("explain", { urn, reveal: true })).toMatchObject({ text: "Tax is included." });
     expect(stack.daemon.output()).not.toContain(AGENT_TOKEN);
+  });
+
+  test("the CLI sends it when it has no other, with or without --url", async () => {
+    const env = { VIGIL_HTTP_AGENT_TOKEN: AGENT_TOKEN };
+    const local = { ...env, DATAHUB_GMS_URL: stack.gms.url, VIGIL_HTTP_PORT: new URL(stack.daemon.url).port };
+    expect(await vigil(["memory", "list"], { env: local })).toMatchObject({ code: 0 });
+    const reveal = ["memory", "list", "--reveal", "--url", stack.daemon.url];
+    expect(await vigil(reveal, { env })).toMatchObject({ code: 1, stderr: expect.stringContaining("may not reveal") });
+    expect(await vigil(reveal, { env: { ...env, VIGIL_HTTP_TOKEN: TOKEN } })).toMatchObject({ code: 0 });
   });
 
   test.each([{}, { VIGIL_HTTP_TOKEN: AGENT_TOKEN }])(

@@ -5,7 +5,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { isPlainObject } from "es-toolkit";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { column, schema } from "../support/catalog.ts";
+import { column, derivations, entry, schema, table, upstreams, view } from "../support/catalog.ts";
 import { hasMcpServer, MCP_SERVER, PYTHON_ENV } from "../support/python.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
 import { useStack } from "../support/stack.ts";
@@ -94,7 +94,7 @@ describe.skipIf(!hasPostgres())("MCP", () => {
       const successor = await use("record_memory", corrected);
       expect(await recall()).toMatchObject({
         memories: [{ urn: successor.urn, text: corrected.text }],
-        withheld: [{ supersededBy: successor.urn }],
+        withheld: [],
       });
       const seen = [
         await use("explain_memory", { urn }),
@@ -104,9 +104,10 @@ describe.skipIf(!hasPostgres())("MCP", () => {
       expect(seen).toMatchObject([{ status: "EXPIRED" }, { total: 2 }, { checked: 2, changed: 0 }]);
       const prying = await client.callTool({ name: "explain_memory", arguments: { urn, reveal: true } });
       expect(JSON.stringify([seen, prying])).not.toContain("counted in quantity");
+      expect(prying.content[0].text).toContain("may not reveal");
       const refused = await client.callTool({
         name: "record_memory",
-        arguments: { ...corrected, dependsOn: [column(orders, "unit")] },
+        arguments: { ...corrected, dependsOn: [column(orders, "unit")], supersedes: successor.urn },
       });
       expect(refused).toMatchObject({
         isError: true,
@@ -114,6 +115,75 @@ describe.skipIf(!hasPostgres())("MCP", () => {
       });
     },
   );
+
+  test("an agent records by name and SQL, is warned when staging changes a unit, and corrects itself", async () => {
+    const client = await clients["HTTP with the current revision"]();
+    const use = async (name, input) => (await client.callTool({ name, arguments: input })).structuredContent;
+    const [raw, staging, mart] = ["raw.payments", "staging.stg_payments", "marts.revenue"].map((name) =>
+      table(`pay.${name}`),
+    );
+    const model = (urn) => urn.replace("postgres", "dbt");
+    const columns = schema({ id: "INT", amount: "NUMERIC" });
+    const sql = (amount, from) =>
+      view(`select id, ${amount} from {{ ref('input') }}`, { formattedViewLogic: `select id, ${amount} from ${from}` });
+    const built = (urn, input, logic) => [
+      ...[urn, model(urn)].map((twin) => entry(twin, "schemaMetadata", columns)),
+      entry(urn, "siblings", { siblings: [model(urn)], primary: false }),
+      entry(model(urn), "siblings", { siblings: [urn], primary: true }),
+      entry(model(urn), "viewProperties", logic),
+      entry(model(urn), "upstreamLineage", {
+        ...upstreams(input),
+        ...derivations(...["id", "amount"].map((name) => [column(input, name), column(model(urn), name)])),
+      }),
+    ];
+    stack.gms.ingest([
+      entry(raw, "schemaMetadata", columns),
+      ...built(staging, raw, sql("amount", "pay.raw.payments")),
+      ...built(mart, staging, sql("amount", "pay.staging.stg_payments")),
+    ]);
+    await stack.gms.settle();
+    const recall = () => use("recall", { q: "What unit is the revenue amount in?", asset: "Revenue" });
+
+    const cents = await use("record_memory", {
+      title: "Revenue is in cents",
+      text: "For dollars, run `SELECT sum(amount) / 100 FROM marts.revenue`.",
+      dependsOn: ["revenue"],
+    });
+    expect(cents).toMatchObject({ status: "VALID", dependsOn: [mart, column(mart, "amount")] });
+
+    stack.write(model(staging), "viewProperties", sql("amount / 100.0 as amount", "pay.raw.payments"));
+    expect((await recall()).memories).toMatchObject([
+      { urn: cents.urn, status: "SUSPECT", warning: expect.stringContaining("stg_payments") },
+    ]);
+
+    const dollars = await use("record_memory", {
+      title: "Revenue is in dollars",
+      text: "The amount needs no conversion.",
+      dependsOn: ["SELECT sum(amount) FROM marts.revenue"],
+      supersedes: cents.urn,
+    });
+    await stack.quiet();
+    expect(await recall()).toMatchObject({
+      memories: [{ urn: dollars.urn, status: "VALID", dependsOn: [column(mart, "amount")] }],
+      withheld: [],
+    });
+  });
+
+  test("a name that fits several tables is answered with their URNs", async () => {
+    const client = await clients["stdio with the current revision"]();
+    const candidates = [table("eu.parcels"), table("us.parcels")];
+    for (const urn of candidates) stack.write(urn, "schemaMetadata", schema({ id: "INT" }));
+    await stack.gms.settle();
+    const input = { title: "Parcels", text: "One row each.", dependsOn: ["parcels"] };
+    const { isError, content } = await client.callTool({ name: "record_memory", arguments: input });
+    expect([isError, content[0].text.split("\n  ").slice(1)]).toEqual([true, candidates]);
+    const answer = await fetch(`${stack.daemon.url}/api/memories`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${AGENT_TOKEN}`, "content-type": "application/json" },
+      body: JSON.stringify(input),
+    });
+    expect([answer.status, await answer.json()]).toEqual([400, { error: content[0].text, candidates }]);
+  });
 
   test.skipIf(!hasMcpServer())(
     "DataHub's own MCP server reads a valid memory, and cannot once it has expired",

@@ -1,5 +1,6 @@
 import { range } from "es-toolkit";
 import { describe, expect, test } from "vitest";
+import { nameOf } from "../../src/datahub/urn.ts";
 import { column, entry, owners, schema, user, view } from "../support/catalog.ts";
 import { SHOP, useStack } from "../support/stack.ts";
 import { eventually } from "../support/vigil.ts";
@@ -57,8 +58,13 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     await page.getByRole("link", { name: "Expired" }).click();
     await page.getByRole("link", { name: "Clear the filters" }).click();
     await shows(() => page.getByRole("searchbox", { name: "Search" }).inputValue(), "");
-    await page.getByRole("searchbox", { name: "asset" }).fill("shop");
+    await page.getByRole("searchbox", { name: "asset" }).fill("urn:li:dataset:(");
     await page.getByText("Paste a whole URN").waitFor();
+    await stack.gms.settle();
+    await page.getByRole("searchbox", { name: "asset" }).fill(nameOf(many));
+    await shows(() => counts(page), ["All 27", "Valid 27", "Suspect 0", "Expired 0"]);
+    await page.getByRole("searchbox", { name: "owner" }).fill("nobody");
+    await page.getByRole("link", { name: "Clear the filters" }).click();
     await page.getByRole("searchbox", { name: "asset" }).fill(few);
     await shows(() => counts(page), ["All 2", "Valid 0", "Suspect 1", "Expired 1"]);
     await page.getByRole("link", { name: /^Memories on .*status$/ }).click();
@@ -133,6 +139,23 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
       by: user("reviewer"),
     });
     expect(await focused(page)).toBe("Only paid orders count");
+  });
+
+  test("a change that lands behind the dialog is not confirmed, and a superseded memory cannot be restored", async () => {
+    const table = stack.table();
+    const urn = await record("Ibis title", "Ibis text", table);
+    stack.write(table, "deprecation", { deprecated: true, note: "", actor: user("owner") });
+    const page = await open(at(urn));
+    await page.getByRole("button", { name: "Confirm" }).click();
+    stack.write(table, "schemaMetadata", schema({ ...SHOP, status: "VARCHAR(200)" }));
+    await page.getByText("VARCHAR(200)").first().waitFor({ state: "attached" });
+    await page.getByRole("dialog").getByRole("button", { name: "Confirm" }).click();
+    expect(await page.getByRole("alert").textContent()).toContain("has changed since it was shown");
+    expect((await stack.call("explain", { urn })).status).toBe("SUSPECT");
+
+    await stack.call("record", { title: "Stork", text: "Stork text", dependsOn: [table], supersedes: urn });
+    await page.getByRole("heading", { name: "Withdrawn memory" }).waitFor();
+    expect(await page.getByRole("button", { name: "Restore" }).count()).toBe(0);
   });
 
   test("a claim goes when it expires, comes only when asked for, and is restored only when it can be", async () => {

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import type { Answer } from "../../src/api/endpoints.ts";
 import { hashOf } from "../address.ts";
 import { call, useAnswer } from "../api.ts";
@@ -24,19 +24,24 @@ const ORIGINS: Record<Memory["origin"], string> = {
 
 const userName = remembered("user", "");
 
-function Vouch({ urn, operation }: { urn: string; operation: "confirm" | "restore" }): VNode {
+function Vouch({ memory, operation }: { memory: Memory; operation: "confirm" | "restore" }): VNode {
+  // The page goes on updating behind the dialog, so what was read is what it showed when the dialog opened.
+  const seen = useRef(memory.revision);
+  const opened = (): void => {
+    seen.current = memory.revision;
+  };
   const label = sentence(operation);
   const run = async (): Promise<string> => {
     const name = userName.value.trim();
     const by = name.startsWith("urn:") ? name : `urn:li:corpuser:${name}`;
-    const { status } = await call(operation, { urn, by: name ? by : undefined });
+    const { status } = await call(operation, { urn: memory.urn, revision: seen.current, by: name ? by : undefined });
     return `The memory is now ${wordFor(status).toLowerCase()}.`;
   };
   const type = (name: string): void => {
     userName.value = name;
   };
   return (
-    <Decision label={label} question={`${label} this memory?`} primary run={run}>
+    <Decision label={label} question={`${label} this memory?`} primary run={run} opened={opened}>
       <p>
         You vouch that it is true of the catalog as it is now, which becomes its baseline.{" "}
         {operation === "confirm" ? "Agents will recall it without a warning." : "Agents will recall it again."}
@@ -158,7 +163,9 @@ export function MemoryPage({ urn }: { urn: string }): VNode {
     <>
       <Heading back="memories" title={memory ? titleOf(memory) : "Memory"} lead={lead}>
         {/* The key closes an open question if the memory expires under it, so that a confirmation never becomes a restore. */}
-        {memory && memory.status !== "VALID" && <Vouch key={operation} urn={urn} operation={operation} />}
+        {memory && memory.status !== "VALID" && !memory.supersededBy && (
+          <Vouch key={operation} memory={memory} operation={operation} />
+        )}
       </Heading>
       <Loaded query={query}>{(loaded) => <Account memory={loaded} />}</Loaded>
     </>

@@ -19,6 +19,8 @@ const ACTIONS: Record<Action, string> = {
   restored: "Restored",
   withdrawn: "Withdrawn",
   superseded: "Superseded",
+  rederived: "Derived again",
+  imported: "Imported",
 };
 
 function Entry({ entry }: { entry: HistoryEntry }): VNode {

@@ -36,9 +36,10 @@ function Row({ memory }: { memory: MemoryView }): VNode {
 }
 
 export function MemoryList(): VNode {
-  const { q, asset } = route.value.params;
+  const { q, asset, owner, domain } = route.value.params;
   const status = choiceOf("status", STATUSES);
-  const query = useAnswer("list", { q, asset: asset || undefined, status, ...paging() });
+  const filters = { q, asset: asset || undefined, owner: owner || undefined, domain: domain || undefined, status };
+  const query = useAnswer("list", { ...filters, ...paging() });
   const empty = (
     <Empty title="No memories yet">
       An agent records one through MCP or <code>POST /api/memories</code>, naming the tables and columns that make it
@@ -52,11 +53,13 @@ export function MemoryList(): VNode {
         <div class="filters">
           <Choices name="status" choices={STATUSES} counts={query.data?.counts} />
           <TextFilter name="q" label="Search memories" />
-          <TextFilter name="asset" label="Filter by asset URN" urn />
+          <TextFilter name="asset" label="Filter by asset" urn="or name" />
+          <TextFilter name="owner" label="Filter by owner" urn="or name" />
+          <TextFilter name="domain" label="Filter by domain" urn="or name" />
         </div>
         <Loaded query={query}>
           {({ total, memories }) => (
-            <Paged label="Memories" total={total} filtered={!!(q || asset || status)} empty={empty}>
+            <Paged label="Memories" total={total} filtered={Object.values(filters).some(Boolean)} empty={empty}>
               {memories.map((memory) => (
                 <Row key={memory.urn} memory={memory} />
               ))}

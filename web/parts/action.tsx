@@ -82,7 +82,7 @@ export function Action(props: ActionProps): VNode {
   );
 }
 
-type DecisionProps = ActionProps & { question: string; children: ComponentChildren };
+type DecisionProps = ActionProps & { question: string; children: ComponentChildren; opened?(): void };
 
 function Question({ label, question, run, children, closed }: DecisionProps & { closed(): void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
@@ -117,9 +117,13 @@ function Question({ label, question, run, children, closed }: DecisionProps & { 
 /** A button that first says what will happen, and asks. */
 export function Decision(props: DecisionProps): VNode {
   const [asking, setAsking] = useState(false);
+  const ask = (): void => {
+    props.opened?.();
+    setAsking(true);
+  };
   return (
     <>
-      <Trigger {...props} press={() => setAsking(true)} />
+      <Trigger {...props} press={ask} />
       {asking && <Question {...props} closed={() => setAsking(false)} />}
     </>
   );

@@ -32,13 +32,20 @@ export function Choices<Choice extends State>({ name, choices, counts }: Choices
   );
 }
 
-/** A text box for one parameter. With `urn`, half a URN is left alone until it is whole. */
-export function TextFilter({ name, label, urn }: { name: string; label: string; urn?: boolean }): VNode {
+interface TextFilterProps {
+  name: string;
+  label: string;
+  /** It takes a URN, or also a name. Half a URN is left alone until it is whole. */
+  urn?: true | "or name";
+}
+
+/** A text box for one parameter. */
+export function TextFilter({ name, label, urn }: TextFilterProps): VNode {
   const applied = route.value.params[name] ?? "";
   const [typed, setTyped] = useState(applied);
   const hint = useId();
   const wanted = typed.trim();
-  const invalid = !!urn && wanted !== "" && !isUrn(wanted);
+  const invalid = (urn === true || (urn === "or name" && wanted.startsWith("urn:"))) && wanted !== "" && !isUrn(wanted);
   useEffect(() => setTyped((now) => (now.trim() === applied ? now : applied)), [applied]);
   useEffect(() => {
     if (invalid || wanted === (route.peek().params[name] ?? "")) return;
