@@ -8,9 +8,10 @@ import schedules from "./migrations/005-schedules.ts";
 import profiles from "./migrations/006-profiles.ts";
 import records from "./migrations/007-records.ts";
 import databaseInstance from "./migrations/008-database-instance.ts";
+import memoryFilters from "./migrations/009-memory-filters.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
-const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules, profiles, records, databaseInstance];
+const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules, profiles, records, databaseInstance, memoryFilters];
 
 /** Brings the schema up to date. Call it in a transaction: replicas that start together then take turns. */
 export async function migrate(sql: Sql): Promise<void> {

@@ -4,12 +4,17 @@ import { uniqueKeyTestedBy } from "../datahub/unique-tests.ts";
 import type { Change } from "../events/event.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import type { Input, MEMORY_OPERATIONS, Output } from "./api.ts";
+import type { ExportFilters, Imported, Input, MEMORY_OPERATIONS, Output } from "./api.ts";
 import type { Doubt } from "./assess.ts";
+import { vouchByCause } from "./bulk.ts";
+import { listCauses } from "./causes.ts";
 import { confirm, restore, restoreReturned, validate } from "./decisions.ts";
 import { adopt, followDocuments } from "./documents.ts";
+import { exportMemories } from "./export.ts";
 import { forget } from "./forget.ts";
+import { importMemories } from "./import.ts";
 import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
+import { listMemories } from "./list.ts";
 import { markWaiting } from "./lost.ts";
 import { QUEUES } from "./memory.ts";
 import { MEMORY_RECORD, type MemoryRecord, restoreMemories } from "./rebuild.ts";
@@ -18,12 +23,14 @@ import { prepareReport, type Report, record } from "./record.ts";
 import { revisionsOf, standingReports, watchedAmong } from "./store.ts";
 import { startSweep, sweepDependents } from "./sweep.ts";
 import { type Depth, revalidateWatchers, Validation } from "./validation.ts";
-import { explainMemory, listMemories } from "./views.ts";
+import { explainMemory } from "./views.ts";
 
 type Calls = { [Name in keyof typeof MEMORY_OPERATIONS]: (input: Input<Name>) => Promise<Output<Name>> };
 
 /** Everything that handlers and the server can do with memories. */
 export interface Memories extends Calls {
+  exportMemories(filters: ExportFilters): Promise<AsyncIterable<string>>;
+  importMemories(text: string): Promise<Imported>;
   /** The entities among some changes that matter to any memory. */
   concernedBy(changes: Change[]): Promise<string[]>;
   revalidateWatchers(entities: string[]): Promise<void>;
@@ -75,14 +82,19 @@ export function createMemories(services: Services): Memories {
     record: (input) => record(services, input),
     recall: (input) => recall(services, input),
     list: async (input) => {
-      const page = await listMemories(ledger, input);
+      const page = await listMemories(services, input);
       return { ...page, memories: await markWaiting(services, page.memories) };
     },
     explain: async (input) =>
       (await markWaiting(services, [await explainMemory(ledger, input)]))[0] as Output<"explain">,
+    causes: (input) => listCauses(services, input),
     validate: (input) => validate(services, input),
     confirm: (input) => confirm(services, input),
     restore: (input) => restore(services, input),
+    confirmCause: (input) => vouchByCause(services, input, "confirmed"),
+    restoreCause: (input) => vouchByCause(services, input, "restored"),
+    exportMemories: (filters) => exportMemories(services, filters),
+    importMemories: (text) => importMemories(services, text),
     restoreReturned: (input) => restoreReturned(services, input),
     adopt: (input) => adopt(services, input),
     forget: (input) => forget(services, input),

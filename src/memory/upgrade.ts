@@ -56,8 +56,9 @@ export async function upgraded(ledger: Sql, memories: Memory[], { survey, snapsh
     { getCacheKey: String },
   );
   return memories.map((memory) => {
-    const checked = checkedAt.get(memory.urn);
-    if (checked === undefined) return memory;
+    if (!old.includes(memory)) return memory;
+    // One that is being imported has no row yet.
+    const checked = checkedAt.get(memory.urn) ?? memory.validatedAt;
     const baseline = { ...memory.baseline, ...deprecatedEntries(memory.dependsOn, survey) };
     for (const [urn, entry] of Object.entries(memory.baseline)) {
       if (!oldSnapshot(entry.fingerprint)) continue;

@@ -1,4 +1,5 @@
 import { difference, differenceBy, xorBy } from "es-toolkit";
+import { digest } from "../../base/digest.ts";
 import { excerpts } from "../../base/text.ts";
 import { entityTypeOf, nameOf } from "../../datahub/urn.ts";
 import { compareTypes, type TypeChange } from "./column-types.ts";
@@ -14,6 +15,8 @@ export interface Difference {
   column: string | null;
   before: string | null;
   after: string | null;
+  /** Of the whole new text, where `after` is only a part of it. A later edit outside that part is a new revision. */
+  digest?: string;
   /** The columns that it can affect. Absent if it can affect any. */
   touches?: string[];
 }
@@ -69,7 +72,7 @@ export function differences(was: Snapshot, is: Snapshot): Difference[] {
   const found = was.columns && is.columns ? columnDifferences(is.urn, was.columns, is.columns) : [];
   const addText = (kind: Difference["kind"], then: string, now: string, touches?: string[]): void => {
     const [before, after] = excerpts(then, now, EXCERPT_LENGTH);
-    found.push({ ...whole, kind, before, after, touches });
+    found.push({ ...whole, kind, before, after, touches, ...(after !== now && { digest: digest(now) }) });
   };
   const keyed = xorBy(was.key, is.key, (name) => name.toLowerCase());
   const keyOf = ({ key }: Snapshot): string => key.map(nameOf).join(", ") || "none";

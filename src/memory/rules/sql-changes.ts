@@ -1,5 +1,6 @@
 import { diffArrays } from "diff";
 import { isEqual, uniq } from "es-toolkit";
+import { digest } from "../../base/digest.ts";
 import { excerpts } from "../../base/text.ts";
 import { compareMeanings } from "../../sql/equivalence.ts";
 import { withRunValuesOf } from "../../sql/run-values.ts";
@@ -105,5 +106,13 @@ export function sqlDifferenceOf(edit: SqlEdit, table: string, reader: SqlReader)
       ?.filter((name) => name !== "*")
       .slice(0, 5)
       .join(", ") || null;
-  return { kind: "sql-changed", urn: edit[1].holder.urn, column, before, after, touches };
+  return {
+    kind: "sql-changed",
+    urn: edit[1].holder.urn,
+    column,
+    before,
+    after,
+    touches,
+    digest: digest(edit[1].statements),
+  };
 }
