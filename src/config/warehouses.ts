@@ -1,6 +1,6 @@
 import { IANAZone } from "luxon";
 import { z } from "zod";
-import { count, interval } from "./values.ts";
+import { count, flag, interval } from "./values.ts";
 
 /** The engine that each URL scheme selects. */
 export const ENGINE_OF_SCHEME = {
@@ -38,6 +38,7 @@ export const warehouse = z.strictObject({
   time_zone: timeZone.optional().describe("Where days begin, and the zone of times stored without one. UTC if unset."),
   concurrency: count.max(64).default(4).describe("Most queries that run at once."),
   timeout: interval.prefault("60s").describe("A query that takes longer is stopped, and its table is unprobed."),
+  allow_checks: flag.default(false).describe("Run memories' checks here. Whoever records a memory writes their SQL."),
   key_file: z.string().optional().describe("Snowflake private key, or BigQuery service account file."),
   max_bytes_billed: count.default(10_000_000_000).describe("BigQuery refuses a query that would bill more bytes."),
 });

@@ -1,4 +1,5 @@
 import { unescape as unescapeQuery } from "node:querystring";
+import pLimit, { type LimitFunction } from "p-limit";
 import { InputError, messageOf } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
@@ -33,7 +34,7 @@ export type ReadResult<Value> = { value: Value } | { unprobed: Unprobed; failure
 export interface Warehouses {
   serves(urn: string): boolean;
   /** The connection that serves a dataset. It is the same object for all the datasets that it serves. */
-  connectionOf(urn: string): Pick<Warehouse, "kind" | "settings"> | undefined;
+  connectionOf(urn: string): Warehouse | undefined;
   /** Sends a table's queries, one after another, within its connection's limit. Never rejects: a failure is an answer too. */
   read<Value>(urn: string, queries: (engine: Engine, table: TableName) => Promise<Value>): Promise<ReadResult<Value>>;
   /** One line for each warehouse that has hung or refuses the login. */
@@ -41,9 +42,16 @@ export interface Warehouses {
   close(): Promise<void>;
 }
 
-interface Warehouse {
+export interface Warehouse {
+  /** Names it in the ledger, without anything from its URL. */
+  id: string;
   settings: WarehouseSettings;
   kind: EngineName;
+  /** Keeps memories' checks to half of its reads, so that slow ones leave room for probes. */
+  checks: LimitFunction;
+}
+
+interface OpenWarehouse extends Warehouse {
   connection: Connection;
 }
 
@@ -115,17 +123,19 @@ export function openWarehouses(
     2 * (platform_instance?.length ?? 0) + (env ? 1 : 0);
   const warehouses = config.warehouses
     .toSorted((a, b) => specificity(b) - specificity(a))
-    .map((settings): Warehouse => {
+    .map((settings): OpenWarehouse => {
       const kind = engineNameOf(settings);
       const open = async (): Promise<Engine> => {
         const { connect } = await (engines[kind] ?? ENGINES[kind])();
         // The engine gets one connection more than the reads can use, from which it watches their locks.
         return connect({ ...settings, concurrency: settings.concurrency + 1 }, config.base_dir);
       };
-      return { settings, kind, connection: new Connection(settings, open) };
+      const id = `${settings.platform} ${config.warehouses.indexOf(settings) + 1}`;
+      const checks = pLimit(Math.max(1, Math.floor(settings.concurrency / 2)));
+      return { id, settings, kind, checks, connection: new Connection(settings, open) };
     });
 
-  const connectionOf = (urn: string): Warehouse | undefined => warehouses.find((one) => tableOn(one, urn));
+  const connectionOf = (urn: string): OpenWarehouse | undefined => warehouses.find((one) => tableOn(one, urn));
 
   return {
     serves: (urn) => connectionOf(urn) !== undefined,
