@@ -1,0 +1,11 @@
+import { defineHandler } from "../src/jobs/handler.ts";
+import { CHECK_QUEUES } from "../src/memory/checks/model.ts";
+
+/** Runs one warehouse connection's due checks, one query at a time. */
+export default defineHandler({
+  name: CHECK_QUEUES.run,
+  on: { request: true },
+  run: ([connection], { memories }) => memories.checks.run(connection as string),
+  concurrency: 16,
+  timeoutMs: 1_800_000,
+});
