@@ -1,5 +1,6 @@
 import type { Handler } from "../src/jobs/handler.ts";
 import diagnose from "./diagnose.ts";
+import expireMemories from "./expire-memories.ts";
 import followDocuments from "./follow-documents.ts";
 import judgeMetrics from "./judge-metrics.ts";
 import pruneHistory from "./prune-history.ts";
@@ -8,7 +9,9 @@ import readOnlineMetrics from "./read-online-metrics.ts";
 import recheckMemories from "./recheck-memories.ts";
 import retraceLineage from "./retrace-lineage.ts";
 import revalidateMemories from "./revalidate-memories.ts";
+import runChecks from "./run-checks.ts";
 import runGuards from "./run-guards.ts";
+import scheduleChecks from "./schedule-checks.ts";
 import scheduleGuards from "./schedule-guards.ts";
 import sendNotifications from "./send-notifications.ts";
 import sweep from "./sweep.ts";
@@ -20,6 +23,9 @@ export const BUILT_IN_HANDLERS: Handler[] = [
   recheckMemories,
   retraceLineage,
   followDocuments,
+  scheduleChecks,
+  runChecks,
+  expireMemories,
   judgeMetrics,
   readOnlineMetrics,
   diagnose,

@@ -7,7 +7,10 @@ export default defineHandler({
   name: QUEUES.revalidate,
   on: { change: { aspects: MEANINGFUL_ASPECTS } },
   keys: (changes, { memories }) => memories.concernedBy(changes),
-  run: (entities, { memories }) => memories.revalidateWatchers(entities),
+  async run(entities, { memories }) {
+    await memories.revalidateWatchers(entities);
+    await memories.checks.noteChanges(entities);
+  },
   batch: 100,
   timeoutMs: 600_000,
 });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, interval } from "./values.ts";
+import { count, flag, interval } from "./values.ts";
 
 const adoptionRule = z
   .strictObject({
@@ -10,9 +10,19 @@ const adoptionRule = z
   })
   .refine((rule) => rule.tag ?? rule.subtype ?? rule.parent, "give a tag, a subtype or a parent");
 
+const checks = z.strictObject({
+  every: interval.prefault("6h").describe("How often a memory's check runs when nothing changes."),
+  retry_after: interval
+    .prefault("5m")
+    .describe("How long a check must keep failing to expire its memory, and the least time between its runs."),
+  per_hour: count.default(120).describe("Most checks that recording may run on one warehouse connection in an hour."),
+});
+
 export const memories = z.strictObject({
   sweep_every: interval.prefault("1h").describe("How often every memory is checked, for events that never came."),
   adopt: z.array(adoptionRule).default([]).describe("Documents that match all of a rule's keys become memories."),
+  checks: checks.prefault({}),
 });
 
+export type CheckSettings = z.output<typeof checks>;
 export type AdoptionRule = z.output<typeof adoptionRule>;

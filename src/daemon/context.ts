@@ -40,11 +40,13 @@ export function createContext(given: Pick<Context, "config" | "log" | "dryRun" |
   const datahub = new DataHub(config, { readOnly: dryRun });
   const work = new DueWork(ledger);
   const outbox = new Outbox({ ...given, work, datahub });
+  const warehouses = openWarehouses(config);
   const services = {
     ...given,
     datahub,
     work,
     outbox,
+    warehouses,
     notices: new Notices(
       work,
       channelsOf(config.notifications).map(({ name }) => name),
@@ -52,9 +54,8 @@ export function createContext(given: Pick<Context, "config" | "log" | "dryRun" |
     deadLetters: new DeadLetters(ledger, work),
   };
   const memories = createMemories(services);
-  const warehouses = openWarehouses(config);
   const profiles = new ProfileCache(profileStoreOn(ledger));
-  const incidents = createIncidents({ ...services, warehouses, profiles, reports: memories });
+  const incidents = createIncidents({ ...services, profiles, reports: memories });
   const close = async (): Promise<void> => void (await Promise.all([datahub.close(), warehouses.close()]));
-  return { context: { ...services, memories, warehouses, incidents }, close };
+  return { context: { ...services, memories, incidents }, close };
 }

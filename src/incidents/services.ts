@@ -1,7 +1,6 @@
 import type { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import type { Warehouses } from "../warehouse/warehouses.ts";
 
 /** What a diagnosis does to memories. The daemon passes these in. */
 export interface Reports {
@@ -27,7 +26,6 @@ export interface Reports {
 
 /** What investigations and guards are built on. */
 export interface IncidentServices extends Services {
-  warehouses: Warehouses;
   profiles: ProfileCache;
   reports: Reports;
 }

@@ -4,6 +4,7 @@ import type { DataHub } from "../datahub/client.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Notices } from "../notify/notices.ts";
 import type { Outbox } from "../outbox/outbox.ts";
+import type { Warehouses } from "../warehouse/warehouses.ts";
 import type { DueWork } from "./due-work.ts";
 
 /** What both memories and diagnoses are built on. */
@@ -15,4 +16,5 @@ export interface Services {
   outbox: Outbox;
   datahub: DataHub;
   notices: Notices;
+  warehouses: Warehouses;
 }

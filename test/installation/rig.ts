@@ -19,7 +19,7 @@ export async function drain(context) {
     let idle = true;
     for (const handler of HANDLERS) {
       const due = await context.ledger.query(
-        "delete from due_work where handler = $1 and (due_at <= now() or handler not in ('run-guards', 'diagnose')) returning key",
+        "delete from due_work where handler = $1 and (due_at <= now() or handler not in ('run-guards', 'diagnose', 'expire-memories')) returning key",
         [handler.name],
       );
       const keys = due.map(({ key }) => key);

@@ -42,7 +42,7 @@ export interface TableSql {
 }
 
 /** Of some datasets, those that a name in SQL may mean. Either may have leading parts that the other lacks. */
-function datasetsNamed({ parts }: TableRef, urns: string[]): string[] {
+export function datasetsNamed({ parts }: TableRef, urns: string[]): string[] {
   return urns.filter((urn) => {
     const own = (parseDatasetUrn(urn)?.name ?? "").toLowerCase().split(".");
     return parts.slice(-own.length).every((part, n, all) => part.toLowerCase() === own.at(n - all.length));
