@@ -1,5 +1,6 @@
 import { isEqual, omit, uniq } from "es-toolkit";
 import { entityOf } from "../datahub/urn.ts";
+import { checkFindings } from "./checks/model.ts";
 import { type BaselineEntry, type Memory, memoryStatus } from "./memory.ts";
 import { remarks } from "./rules/differences.ts";
 import { type Finding, identityOf, worstFirst } from "./rules/finding.ts";
@@ -113,8 +114,8 @@ function incidentFindings({ dependsOn, dismissed }: Memory, doubts: Facts["doubt
 }
 
 /** A memory with an assessment applied. A cause that it already knew keeps its first author and date. */
-export function judged(memory: Memory, assessment: Assessment, doubts: Facts["doubts"]): Memory {
-  const found = [...assessment.findings, ...incidentFindings(memory, doubts)];
+export function judged(memory: Memory, assessment: Assessment, { doubts, now }: Pick<Facts, "doubts" | "now">): Memory {
+  const found = [...assessment.findings, ...incidentFindings(memory, doubts), ...checkFindings(memory, now)];
   const standing = new Set(found.map(identityOf));
   const kept = memory.findings.filter((finding) => finding.lasting || standing.has(identityOf(finding)));
   const escalateTo = assessment.escalateTo.length > 0 ? assessment.escalateTo : [memory.recordedBy];

@@ -7,6 +7,7 @@ import type { Sql } from "../ledger/ledger.ts";
 import type { Notice } from "../notify/notices.ts";
 import type { Action, HistoryEntry } from "./api.ts";
 import { differsMaterially, stamped } from "./assess.ts";
+import { trackChecks } from "./checks/track.ts";
 import { claimOf, isServable, type Memory, memoryStatus, QUEUES, type Stored, watchedBy } from "./memory.ts";
 import { index, unindex, updateWithheld } from "./recall/search.ts";
 import { identityOf } from "./rules/finding.ts";
@@ -39,6 +40,7 @@ type Change = Revision & { before: Memory | undefined };
 const HOW: Partial<Record<Action, (by: string) => string>> = {
   confirmed: (by) => `${by} confirmed that it still holds.`,
   restored: (by) => `${by} restored it.`,
+  amended: (by) => `${by} changed its expiry date or its check.`,
   edited: () => "Its text was edited, which makes it a new claim.",
 };
 
@@ -112,6 +114,7 @@ async function followThrough(services: Services, sql: Sql, changes: Change[], op
       !before || !isEqual([before.dependsOn, watchedBy(before)], [memory.dependsOn, watchedBy(memory)]),
   );
   await replaceWatches(sql, rewatched);
+  await trackChecks(services, sql, changes);
   const readopted = changes.flatMap(({ action, memory }) =>
     action === "adopted" || action === "rebuilt" ? memory.urn : [],
   );

@@ -5,6 +5,8 @@ import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, MEMORY_OPERATIONS, Output } from "./api.ts";
 import type { Doubt } from "./assess.ts";
+import { amend } from "./checks/amend.ts";
+import { type CheckJobs, createCheckJobs } from "./checks/jobs.ts";
 import { confirm, restore, restoreReturned, validate } from "./decisions.ts";
 import { adopt, followDocuments } from "./documents.ts";
 import { forget } from "./forget.ts";
@@ -22,6 +24,7 @@ type Calls = { [Name in keyof typeof MEMORY_OPERATIONS]: (input: Input<Name>) =>
 
 /** Everything that handlers and the server can do with memories. */
 export interface Memories extends Calls {
+  checks: CheckJobs;
   /** The entities among some changes that matter to any memory. */
   concernedBy(changes: Change[]): Promise<string[]>;
   revalidateWatchers(entities: string[]): Promise<void>;
@@ -74,6 +77,8 @@ export function createMemories(services: Services): Memories {
     confirm: (input) => confirm(services, input),
     restore: (input) => restore(services, input),
     restoreReturned: (input) => restoreReturned(services, input),
+    amend: (input) => amend(services, input),
+    checks: createCheckJobs(services),
     adopt: (input) => adopt(services, input),
     forget: (input) => forget(services, input),
     concernedBy: (changes) => concernedBy(services, changes),

@@ -1,5 +1,6 @@
 import { digest } from "../base/digest.ts";
 import { squeeze, type Wording } from "../datahub/intent.ts";
+import type { Check } from "./checks/model.ts";
 import { type Finding, type Status, statusOf } from "./rules/finding.ts";
 
 /** How one entity looked when a memory began to rest on it. */
@@ -19,6 +20,8 @@ export interface Memory extends Wording {
   recordedBy: string;
   recordedAt: number;
   supersedes: string | null;
+  expiresAt?: number;
+  check?: Check;
   /** What its users have done with the document. Vigil's own withdrawal does not count. */
   document: "published" | "unpublished" | "deleted";
   baseline: Record<string, BaselineEntry>;

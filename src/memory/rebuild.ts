@@ -3,6 +3,7 @@ import { digest } from "../base/digest.ts";
 import { RESOURCE_ASPECTS, type Resource, readResources, resourceUrn } from "../datahub/resources.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import { CHECK_RECORD } from "./checks/model.ts";
 import { commit } from "./commit.ts";
 import { type Memory, QUEUES } from "./memory.ts";
 import { deleteMemories } from "./recall/search.ts";
@@ -35,6 +36,7 @@ export const MEMORY_RECORD: z.ZodType = z.discriminatedUnion("forgotten", [
     findings: z.array(findingSchema),
     ...{ notes: texts, dismissed: texts, escalateTo: texts, transitions: z.int() },
     ...{ recordedAt: time, statusAt: time, validatedAt: time },
+    ...CHECK_RECORD,
   }),
 ]);
 

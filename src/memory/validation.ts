@@ -63,7 +63,7 @@ export class Validation implements CommitOptions {
     const assessOnce = memoize((memory: Memory) => assess(memory, facts), {
       getCacheKey: ({ dependsOn, baseline }) => JSON.stringify([dependsOn, baseline]),
     });
-    return memories.map((memory) => judged(memory, assessOnce(memory), doubts));
+    return memories.map((memory) => judged(memory, assessOnce(memory), facts));
   }
 
   /** Why a Timeline could not be read. Verdicts stand without it, but one may be missing. */

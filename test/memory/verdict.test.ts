@@ -115,7 +115,7 @@ function judgedAfter(dependency, changes, start = catalog()) {
     const survey = surveyOf(entities, start);
     for (const { fingerprint, snapshot } of survey.sightings.values()) snapshots.set(fingerprint, snapshot);
     const facts = { survey, snapshots, history: { since: () => [], failures: new Map() }, doubts: new Map(), now: 0 };
-    memory = judged(memory, assess(memory, facts), facts.doubts);
+    memory = judged(memory, assess(memory, facts), facts);
   }
   return memory;
 }

@@ -6,7 +6,7 @@ export const statusSchema = z.enum(["VALID", "SUSPECT", "EXPIRED"]);
 export type Status = z.infer<typeof statusSchema>;
 
 export const findingSchema = z.object({
-  kind: z.enum([...DIFFERENCE_KINDS, "incident", "withdrawn", "superseded"]),
+  kind: z.enum([...DIFFERENCE_KINDS, "incident", "withdrawn", "superseded", "check-failed", "date-passed"]),
   status: z.enum(["SUSPECT", "EXPIRED"]),
   lasting: z.boolean().describe("It stands even if the change is undone, until someone restores the memory"),
   relation: z

@@ -30,6 +30,8 @@ function change({ kind, urn, column, relation, ...values }: Finding): string {
     incident: `An incident is open on ${name}: ${after.replace(/\.$/, "")}`,
     withdrawn: after.replace(/\.$/, ""),
     superseded: `It was superseded by ${after}`,
+    "check-failed": `Its check query on ${name} no longer gives the expected answer`,
+    "date-passed": "Its expiry date has passed",
   };
   return sentences[kind];
 }
