@@ -5,6 +5,8 @@ import { wordingOf } from "../../datahub/intent.ts";
 import type { Services } from "../../jobs/services.ts";
 import type { Input, Output } from "../api.ts";
 import { differsMaterially } from "../assess.ts";
+import { withCheckFindings } from "../checks/model.ts";
+import { passNotes } from "../checks/views.ts";
 import { withDocument } from "../documents.ts";
 import { isAwaitingCatalog } from "../lost.ts";
 import { isServable, isWithdrawn, type Memory, QUEUES, watchedBy } from "../memory.ts";
@@ -101,12 +103,15 @@ function withholding({ memory, obstacle }: Hit): Output<"recall">["withheld"][nu
   };
 }
 
-function serving({ memory }: Hit): Output<"recall">["memories"][number] {
+function serving({ memory }: Hit, passNote?: string): Output<"recall">["memories"][number] {
   const { urn, status, score, reason, dependsOn, escalateTo, recordedAt } = viewOf(memory);
   const doubt =
     status === "VALID"
       ? { status, warning: null }
-      : { status: "SUSPECT" as const, warning: `Check this before relying on it. ${reason}` };
+      : {
+          status: "SUSPECT" as const,
+          warning: `Check this before relying on it. ${reason}${passNote ? ` ${passNote}` : ""}`,
+        };
   return { urn, title: memory.title, text: memory.text, ...doubt, score, dependsOn, escalateTo, recordedAt };
 }
 
@@ -127,7 +132,13 @@ export async function recall(services: Services, { q, asset, limit }: Input<"rec
           message: "GMS did not answer in time",
         }).catch(unchecked);
   await markBehind(services, behind);
-  const present = hits.filter(({ memory }) => memory.document !== "deleted");
+  const present = hits
+    .filter(({ memory }) => memory.document !== "deleted")
+    .map((hit) => ({ ...hit, memory: withCheckFindings(hit.memory, Date.now()) }));
+  const notes = await passNotes(
+    services.ledger,
+    present.map(({ memory }) => memory),
+  );
   const served = (hit: Hit): boolean => isServable(hit.memory) && !hit.obstacle;
   return {
     verified: problem === undefined,
@@ -135,7 +146,10 @@ export async function recall(services: Services, { q, asset, limit }: Input<"rec
       problem === undefined
         ? null
         : `This answer is unverified, and a memory in it may have expired: ${messageOf(problem)}`,
-    memories: present.filter(served).slice(0, limit).map(serving),
+    memories: present
+      .filter(served)
+      .slice(0, limit)
+      .map((hit) => serving(hit, notes.get(hit.memory.urn))),
     withheld: present.filter((hit) => !served(hit)).map(withholding),
   };
 }
