@@ -39,6 +39,7 @@ export const ENDPOINTS = {
     memory.restoreReturned,
     "Restore those whose dropped columns are back",
   ),
+  amend: post("/api/memories/amend", memory.amend, "Set or remove a memory's expiry date or check"),
   adopt: post("/api/memories/adopt", memory.adopt, "Make an existing document a memory"),
   forget: post("/api/memories/forget", memory.forget, "Stop watching a memory"),
   diagnoses: get("/api/diagnoses", diagnosis.diagnoses, "List diagnoses, newest first"),

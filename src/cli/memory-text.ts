@@ -1,5 +1,6 @@
 import type { Answer } from "../api/endpoints.ts";
 import { nameOf } from "../datahub/urn.ts";
+import { checkFacts } from "./memory-checks.ts";
 import { shorten, table } from "./print.ts";
 
 const names = (urns: string[]): string => urns.map(nameOf).join(", ");
@@ -10,8 +11,14 @@ const indented = (lines: (string | null)[]): string =>
     .join("\n")
     .replaceAll("\n", "\n  ");
 
-export function saved({ urn, status, reason, dependsOn }: Answer<"confirm">): string {
-  return indented([`${status}  ${urn}`, `Depends on: ${names(dependsOn)}`, status === "VALID" ? null : reason]);
+export function saved({ urn, status, reason, dependsOn, ...more }: Answer<"confirm">): string {
+  const checks = checkFacts(more).map(([name, value]) => value && `${name}: ${value}`);
+  return indented([
+    `${status}  ${urn}`,
+    `Depends on: ${names(dependsOn)}`,
+    ...checks,
+    status === "VALID" ? null : reason,
+  ]);
 }
 
 export function recalled({ warning, memories, withheld }: Answer<"recall">): string {
@@ -55,6 +62,7 @@ export function explained(memory: Answer<"explain">): string {
     ["Text", memory.text ?? "(withheld: --reveal shows it)"],
     ["Document", memory.document === "published" ? null : memory.document],
     ["Depends on", memory.dependsOn.join("\n")],
+    ...checkFacts(memory),
     ["Origin", `${memory.origin}, ${minute(memory.recordedAt)} UTC, ${nameOf(memory.recordedBy)}`],
     ["Escalates to", names(memory.escalateTo)],
     ["Supersedes", memory.supersedes],

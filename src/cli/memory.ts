@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import type { Answer, Operation, Question } from "../api/endpoints.ts";
 import { InputError } from "../base/errors.ts";
+import { addCheckOptions, addRemovalOptions, type CheckFlags, withCheckInput } from "./memory-checks.ts";
 import type * as Text from "./memory-text.ts";
 import { connect, type DaemonFlags, daemonSubcommand } from "./options.ts";
 
@@ -30,17 +31,17 @@ const by = (): Option => new Option("--by <user urn>", "who decided, for the aud
 const asset = (): Option => new Option("--asset <urn>", "only memories that depend on this entity or column");
 const reveal = (): Option => new Option("--reveal", "show what expired memories said");
 
-subcommand("record", "Record a memory")
+addCheckOptions(subcommand("record", "Record a memory"))
   .requiredOption("--title <text>", "a short name for it")
   .addOption(new Option("--text <text>", "the conclusion").conflicts("file"))
   .option("--file <path>", "read the conclusion from a file")
   .requiredOption("--depends-on <urns...>", "the entities or columns that make it true")
   .option("--supersedes <urn>", "an expired memory that this one replaces")
   .option("--recorded-by <user urn>", "who to escalate to when the dependencies have no owner")
-  .action(async ({ file, ...flags }: Flags<"record"> & { file?: string }) => {
+  .action(async ({ file, ...flags }: Omit<Flags<"record">, "check"> & CheckFlags & { file?: string }) => {
     const text = file ? (await import("../config/yaml.ts")).readText(file) : flags.text;
     if (text === undefined) throw new InputError("give the conclusion with --text or --file");
-    await ask("record", { ...flags, text }, ({ saved }) => saved);
+    await ask("record", { ...withCheckInput(flags), text } as Flags<"record">, ({ saved }) => saved);
   });
 
 subcommand("recall [question...]", "Find the memories that answer a question and still hold")
@@ -84,6 +85,12 @@ subcommand("restore [urn]", "Bring an expired memory back, with the catalog as i
       ? ask("restore", { ...flags, urn }, ({ saved }) => saved)
       : ask("restoreReturned", flags, ({ restored }) => restored);
   });
+
+addRemovalOptions(addCheckOptions(subcommand("amend <urn>", "Set or remove a memory's expiry date or check")))
+  .addOption(by())
+  .action((urn: string, flags: DaemonFlags & CheckFlags) =>
+    ask("amend", { ...withCheckInput(flags), urn }, ({ saved }) => saved),
+  );
 
 subcommand("adopt <urn>", "Make an existing DataHub document a memory that depends on its related assets")
   .option("--withdraw", "on expiry, also unpublish it and replace its text; otherwise it is only tagged and withheld")

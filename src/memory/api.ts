@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { MAX_TEXT_BYTES } from "../datahub/documents.ts";
+import { AMEND, CHECK_INPUT, CHECK_OUTPUT } from "./checks/api.ts";
 import { documentUrn, limit, memoryView, person, prose, question, switched, urn } from "./fields.ts";
 import { RECALL } from "./recall/api.ts";
 import { findingSchema, statusSchema } from "./rules/finding.ts";
@@ -19,6 +20,7 @@ const action = z.enum([
   "restored",
   "withdrawn",
   "superseded",
+  "amended",
 ]);
 
 const historyEntry = z.object({
@@ -54,8 +56,12 @@ export const MEMORY_OPERATIONS = {
         ),
       supersedes: documentUrn.optional().describe("An expired memory that this one replaces"),
       recordedBy: person.optional().describe("Who to escalate to when the dependencies have no owner"),
+      ...CHECK_INPUT,
     }),
-    output: saved.extend({ created: z.boolean().describe("False if the same memory was already recorded") }),
+    output: saved.extend({
+      created: z.boolean().describe("False if the same memory was already recorded"),
+      ...CHECK_OUTPUT,
+    }),
   },
   recall: RECALL,
   list: {
@@ -77,6 +83,7 @@ export const MEMORY_OPERATIONS = {
       notes: z.array(z.string()),
       watching: z.array(z.object({ urn: z.string(), fingerprint: z.string() })),
       history: z.array(historyEntry).describe("Newest first"),
+      ...CHECK_OUTPUT,
     }),
   },
   validate: {
@@ -100,6 +107,7 @@ export const MEMORY_OPERATIONS = {
   confirm: { input: decision, output: saved },
   restore: { input: decision, output: saved },
   restoreReturned: { input: decision.omit({ urn: true }), output: z.object({ restored: z.array(saved) }) },
+  amend: AMEND,
   adopt: {
     input: decision.extend({
       withdraw: z.boolean().default(false).describe("On expiry, also unpublish it and replace its text"),

@@ -3,6 +3,7 @@ import { InputError, NotFoundError } from "../base/errors.ts";
 import { entityOf } from "../datahub/urn.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
+import { proveVouching } from "./checks/prove.ts";
 import type { Revision } from "./commit.ts";
 import { requireDependencies } from "./dependencies.ts";
 import { type Memory, memoryStatus, type Stored } from "./memory.ts";
@@ -26,7 +27,8 @@ function vouch(
     const stored = await requireMemory(services.ledger, urn);
     const validation = new Validation(services, "retrace");
     // They vouch for what they were shown, not for a drop that has landed since.
-    const [current = stored.memory] = await validation.judge([stored.memory]);
+    const [judged = stored.memory] = await validation.judge([stored.memory]);
+    const { memory: current, settle } = await proveVouching(services, judged);
     const status = memoryStatus(current);
     if (action === "confirmed" && status === "EXPIRED")
       throw new InputError(`${urn} has expired, so it can only be restored. ${summaryOf(current).reason}`);
@@ -49,6 +51,7 @@ function vouch(
       fresh.map((memory) => ({ stored, memory, action, by })),
       validation,
     );
+    await settle();
     return summaryOf(saved as Memory);
   });
 }

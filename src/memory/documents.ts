@@ -7,6 +7,7 @@ import { entityOf } from "../datahub/urn.ts";
 import { TAGS } from "../datahub/vocabulary.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
+import { afterEdit } from "./checks/model.ts";
 import { commit, type Revision } from "./commit.ts";
 import { dependenciesNamed, problemWith } from "./dependencies.ts";
 import { isWithdrawn, type Memory, newMemory, QUEUES, type Stored } from "./memory.ts";
@@ -47,7 +48,15 @@ function edited(memory: Memory, info: DocumentInfo, { survey }: Validation): Mem
   const dependsOn = [...kept, ...dependenciesNamed(others, `${wording.title} ${wording.text}`, survey.world)].sort();
   // With nothing left to rest on it is expired again, but by tag alone: the text is someone's fresh work.
   const resting = dependsOn.length > 0 ? { dependsOn } : { withdraw: false };
-  return { ...memory, ...wording, ...resting, document: stateOf(info), baseline: {}, findings: [], dismissed: [] };
+  return {
+    ...afterEdit(memory, Date.now()),
+    ...wording,
+    ...resting,
+    document: stateOf(info),
+    baseline: {},
+    findings: [],
+    dismissed: [],
+  };
 }
 
 /** A document as a new memory, or why it cannot be one. */

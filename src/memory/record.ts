@@ -1,9 +1,11 @@
+import { isEqual } from "es-toolkit";
 import { digest } from "../base/digest.ts";
 import { InputError, UnavailableError } from "../base/errors.ts";
 import { resourceUrn } from "../datahub/resources.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, Output } from "./api.ts";
+import { proveRecording } from "./checks/prove.ts";
 import { commit, type Revision } from "./commit.ts";
 import { requireDependencies } from "./dependencies.ts";
 import { claimOf, type Memory, memoryStatus, newMemory, type Stored, withdrawal } from "./memory.ts";
@@ -52,11 +54,12 @@ export async function saveAndPublish(
   return [...saved.values()];
 }
 
-async function findClaim(sql: Sql, claim: string): Promise<Memory | undefined> {
-  const rows = await sql.query<Stored>("select body as memory from memories where claim = $1 order by recorded_at", [
-    claim,
-  ]);
-  return rows.map(({ memory }) => memory).find(({ document }) => document !== "deleted");
+async function findClaim(sql: Sql, claim: string): Promise<Stored | undefined> {
+  const rows = await sql.query<Stored>(
+    "select body as memory, revision from memories where claim = $1 order by recorded_at",
+    [claim],
+  );
+  return rows.find(({ memory }) => memory.document !== "deleted");
 }
 
 /** The id comes from the claim. It moves on only past a document that has since been edited, deleted or forgotten. */
@@ -107,13 +110,14 @@ export function record(services: Services, input: Input<"record">): Promise<Outp
     ]);
     const existing = await findClaim(services.ledger, claimOf(claim));
     const draft = newMemory({ ...claim, urn, origin: "recorded", withdraw: true, recordedBy, supersedes }, Date.now());
-    const [memory = draft] = existing ? [existing] : await validation.judge([draft]);
+    const [judged = draft] = existing ? [existing.memory] : await validation.judge([draft]);
+    const { memory, settle } = await proveRecording(services, judged, input, validation.survey.world);
     const superseded = predecessor ? await superseding(predecessor, memory, validation) : [];
-    const revisions: Revision[] = existing
+    const revisions: Revision[] = isEqual(existing?.memory, memory)
       ? superseded
-      : [{ memory, action: "recorded", by: recordedBy }, ...superseded];
+      : [{ stored: existing, memory, action: existing ? "amended" : "recorded", by: recordedBy }, ...superseded];
     if (revisions.length > 0) await saveAndPublish(services, revisions, validation);
-    return { ...summaryOf(memory), created: !existing };
+    return { ...summaryOf(memory), created: !existing, ...(await settle()) };
   });
 }
 

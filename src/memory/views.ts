@@ -1,6 +1,7 @@
 import { NotFoundError } from "../base/errors.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { HistoryEntry, Input, MemoryView, Output } from "./api.ts";
+import { checkOutputOf } from "./checks/views.ts";
 import { type Memory, memoryStatus, type Stored } from "./memory.ts";
 import { binder, matchingAll, onAsset } from "./recall/search.ts";
 import { type Status, scoreOf } from "./rules/finding.ts";
@@ -88,5 +89,6 @@ export async function explainMemory(sql: Sql, { urn, reveal }: Input<"explain">)
     notes: memory.notes,
     watching: Object.entries(memory.baseline).map(([entity, { fingerprint }]) => ({ urn: entity, fingerprint })),
     history: history.map(({ body }) => body),
+    ...(await checkOutputOf(sql, memory, reveal)),
   };
 }

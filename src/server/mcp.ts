@@ -32,7 +32,7 @@ const TOOLS: Record<string, Tool> = {
     operation: "record",
     title: "Record a memory",
     description:
-      "Saves a conclusion as a DataHub document, with the columns, tables or terms that make it true. Vigil doubts or withdraws it when they change. Recording the same thing twice gives one memory.",
+      "Saves a conclusion as a DataHub document, with the columns, tables or terms that make it true. Vigil doubts or withdraws it when they change. Recording the same thing twice gives one memory. Where a query can prove it, give a check; where it ages, give expiresAt.",
     annotations: ADDS,
   },
   validate_memories: {

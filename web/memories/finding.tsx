@@ -12,6 +12,7 @@ import { Facts } from "../parts/frame.tsx";
 /** The two states to compare. Null for a finding that is no change of metadata. */
 function sidesOf({ kind, column, before, after }: Finding): [string, string] | null {
   if (kind === "incident" || kind === "withdrawn" || kind === "superseded") return null;
+  if (kind === "check-failed" || kind === "date-passed") return null;
   if (kind === "deprecated") return ["in use", "deprecated"];
   // What follows a drop is only a guess at a new name, which the description offers as one.
   if (kind === "column-dropped") return [`${column} ${before}`, ""];

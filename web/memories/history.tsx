@@ -18,6 +18,7 @@ const ACTIONS: Record<Action, string> = {
   confirmed: "Confirmed",
   restored: "Restored",
   withdrawn: "Withdrawn",
+  amended: "Expiry date or check changed",
   superseded: "Superseded",
 };
 
