@@ -3,6 +3,7 @@ import { DateTime } from "luxon";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
 import { DAY, dateOf, HOUR } from "../../src/base/dates.ts";
 import { ENGINE_OF_SCHEME, schemeOf } from "../../src/config/warehouses.ts";
+import { checkTests } from "./checks.ts";
 import { recomputationTest } from "./recomputation.ts";
 import { connectTo, createTable, type Rig, SPAN, type Types } from "./rig.ts";
 
@@ -74,6 +75,7 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
     await rig?.stop();
   });
   recomputationTest(() => rig);
+  checkTests(() => rig);
   const lastDays = range(SPAN.through - 9, SPAN.through + 1).map(dateOf);
 
   it.each(ENCODINGS)(

@@ -2,6 +2,7 @@ import pg from "pg";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { hasPostgres, startPostgres } from "../../support/services/postgres.ts";
 import { eventually } from "../../support/vigil.ts";
+import { checkerOn } from "../checks.ts";
 import { connectTo, DUCKDB_TYPES } from "../rig.ts";
 import { queryAsVigil, warehouseSuite } from "../suite.ts";
 
@@ -30,6 +31,19 @@ describe.skipIf(!hasPostgres())("Postgres", () => {
 
   it("cannot write", async () => {
     await expect(queryAsVigil(rig(), "DELETE FROM digits")).rejects.toThrow(/read-only/);
+  });
+
+  it("keeps a value out of a check's error, and runs no check on rows that are hidden from it", async () => {
+    await rig().run(`CREATE TABLE tenants AS SELECT 'zebra' AS name; CREATE USER tenant; GRANT SELECT ON tenants TO tenant;
+      ALTER TABLE tenants ENABLE ROW LEVEL SECURITY`);
+    const sql = "SELECT CAST(name AS int) FROM tenants";
+    expect(await checkerOn(rig())("tenants", sql, { expect: 0 })).toMatchObject([
+      { outcome: "unknown", why: "a value could not be converted or computed (22P02)" },
+    ]);
+    const check = checkerOn(rig(), { url: rig().settings.url.replace("postgres@", "tenant@") });
+    expect(await check("tenants", "SELECT COUNT(*) FROM tenants", { expect: 0 })).toMatchObject([
+      { outcome: "unknown", why: expect.stringContaining("row-level security") },
+    ]);
   });
 
   it("takes NaN for missing, and copes with types that cannot be compared", async () => {
