@@ -1,6 +1,7 @@
 import { Command, Option } from "commander";
 import type { Answer, Operation, Question } from "../api/endpoints.ts";
 import { InputError } from "../base/errors.ts";
+import { addCheckOptions, addRemovalOptions, type CheckFlags, withCheckInput } from "./memory-checks.ts";
 import type * as Text from "./memory-text.ts";
 import type { ExportFlags } from "./memory-transfer.ts";
 import { connect, type DaemonFlags, daemonSubcommand, withDaemon } from "./options.ts";
@@ -60,7 +61,7 @@ function decide(verb: "confirm" | "restore", urn: string | undefined, flags: Dec
   return ask(`${verb}Cause`, { ...flags, cause, revision }, ({ decided }) => decided);
 }
 
-subcommand("record", "Record a memory")
+addCheckOptions(subcommand("record", "Record a memory"))
   .requiredOption("--title <text>", "a short name for it")
   .addOption(new Option("--text <text>", "the conclusion").conflicts("file"))
   .option("--file <path>", "read the conclusion from a file")
@@ -70,10 +71,10 @@ subcommand("record", "Record a memory")
   )
   .option("--supersedes <urn>", "a memory that this one corrects, which is never served again")
   .option("--recorded-by <user urn>", "who to escalate to when the dependencies have no owner")
-  .action(async ({ file, ...flags }: Flags<"record"> & { file?: string }) => {
+  .action(async ({ file, ...flags }: Omit<Flags<"record">, "check"> & CheckFlags & { file?: string }) => {
     const text = file ? (await import("../config/yaml.ts")).readText(file) : flags.text;
     if (text === undefined) throw new InputError("give the conclusion with --text or --file");
-    await ask("record", { ...flags, text }, ({ recorded }) => recorded);
+    await ask("record", { ...withCheckInput(flags), text } as Flags<"record">, ({ recorded }) => recorded);
   });
 
 subcommand("recall [question...]", "Find the memories that answer a question and still hold")
@@ -128,6 +129,12 @@ deciding(subcommand("restore [urn]", "Bring an expired memory back, with the cat
     if (returned && urn) throw new InputError("give either a memory's URN or --returned");
     return returned ? ask("restoreReturned", flags, ({ restored }) => restored) : decide("restore", urn, flags);
   });
+
+addRemovalOptions(addCheckOptions(subcommand("amend <urn>", "Set or remove a memory's expiry date or check")))
+  .addOption(by())
+  .action((urn: string, flags: DaemonFlags & CheckFlags) =>
+    ask("amend", { ...withCheckInput(flags), urn }, ({ saved }) => saved),
+  );
 
 filtered(
   withDaemon(memoryCommand.command("export").description("Print memories as JSON Lines, withdrawn texts included")),

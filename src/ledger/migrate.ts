@@ -9,9 +9,21 @@ import profiles from "./migrations/006-profiles.ts";
 import records from "./migrations/007-records.ts";
 import databaseInstance from "./migrations/008-database-instance.ts";
 import memoryFilters from "./migrations/009-memory-filters.ts";
+import checks from "./migrations/010-checks.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
-const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules, profiles, records, databaseInstance, memoryFilters];
+const MIGRATIONS = [
+  jobs,
+  memories,
+  notices,
+  diagnoses,
+  schedules,
+  profiles,
+  records,
+  databaseInstance,
+  memoryFilters,
+  checks,
+];
 
 /** Brings the schema up to date. Call it in a transaction: replicas that start together then take turns. */
 export async function migrate(sql: Sql): Promise<void> {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { MAX_TEXT_BYTES } from "../datahub/documents.ts";
+import { AMEND, CHECK_INPUT, CHECK_OUTPUT } from "./checks/api.ts";
 import {
   asset,
   dependency,
@@ -32,6 +33,7 @@ const action = z.enum([
   "superseded",
   "rederived",
   "imported",
+  "amended",
 ]);
 
 const historyEntry = z.object({
@@ -91,10 +93,12 @@ export const MEMORY_OPERATIONS = {
         .optional()
         .describe("A memory, of any status, that this one corrects. It is never served again"),
       recordedBy: person.optional().describe("Who to escalate to when the dependencies have no owner"),
+      ...CHECK_INPUT,
     }),
     output: saved.extend({
       created: z.boolean().describe("False if the same memory was already recorded"),
       rederived: z.boolean().describe("True if it was suspect or expired, and now rests on the catalog as it is"),
+      ...CHECK_OUTPUT,
       warnings: z.array(z.string()),
       related: z
         .array(saved.omit({ reason: true }).extend({ title: z.string(), text: z.string() }))
@@ -143,6 +147,7 @@ export const MEMORY_OPERATIONS = {
       notes: z.array(z.string()),
       watching: z.array(z.object({ urn: z.string(), fingerprint: z.string() })),
       history: z.array(historyEntry).describe("Newest first"),
+      ...CHECK_OUTPUT,
     }),
   },
   validate: {
@@ -168,6 +173,7 @@ export const MEMORY_OPERATIONS = {
   confirmCause: vouchingByCause,
   restoreCause: vouchingByCause,
   restoreReturned: { input: decision.omit({ urn: true }), output: z.object({ restored: z.array(saved) }) },
+  amend: AMEND,
   adopt: {
     input: decision.extend({
       withdraw: z.boolean().default(false).describe("On expiry, also unpublish it and replace its text"),

@@ -3,6 +3,7 @@ import { InputError, OutdatedError } from "../base/errors.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import { type Cause, causesAmong, revisionOfCause } from "./causes.ts";
+import { type Proof, proveVouching } from "./checks/prove.ts";
 import { problemWith } from "./dependencies.ts";
 import { retryRaces, saveAndPublish } from "./record.ts";
 import { reasonOf } from "./rules/reasons.ts";
@@ -43,18 +44,25 @@ async function vouchForPage(
   by?: string,
 ): Promise<Decided> {
   const { reviews, validation } = await review(services, await loadMemories(services.ledger, urns));
-  const obstacleTo = (each: Review): string | undefined =>
-    hasMoved(each, cause)
-      ? "it changed while the others were being saved"
-      : each.current.dependsOn.flatMap((urn) => problemWith(urn, validation.survey.world) ?? [])[0];
-  const sorted = reviews.map((each) => ({ ...each, obstacle: obstacleTo(each) }));
-  const ready = sorted.filter(({ obstacle }) => !obstacle);
-  const fresh = await validation.judge(ready.map(({ current }) => vouchedFor(current, action)));
+  const ready: (Proof & Pick<Review, "stored">)[] = [];
+  const skipped: Decided["skipped"] = [];
+  for (const each of reviews) {
+    const { stored, current } = each;
+    try {
+      if (hasMoved(each, cause)) throw new InputError("it changed while the others were being saved");
+      const [problem] = current.dependsOn.flatMap((urn) => problemWith(urn, validation.survey.world) ?? []);
+      if (problem) throw new InputError(problem);
+      ready.push({ stored, ...(await proveVouching(services, current)) });
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      skipped.push({ urn: current.urn, reason: error.message });
+    }
+  }
+  const fresh = await validation.judge(ready.map(({ memory }) => vouchedFor(memory, action)));
   const revisions = fresh.map((memory, at) => ({ stored: ready[at]?.stored, memory, action, by }));
-  return {
-    decided: (await saveAndPublish(services, revisions, validation)).map(summaryOf),
-    skipped: sorted.flatMap(({ current, obstacle }) => (obstacle ? { urn: current.urn, reason: obstacle } : [])),
-  };
+  const saved = await saveAndPublish(services, revisions, validation);
+  for (const { settle } of ready) await settle();
+  return { decided: saved.map(summaryOf), skipped };
 }
 
 export async function vouchByCause(

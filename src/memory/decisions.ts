@@ -3,6 +3,7 @@ import { InputError, NotFoundError, OutdatedError } from "../base/errors.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import { resolveAsset } from "./assets.ts";
+import { proveVouching } from "./checks/prove.ts";
 import type { Revision } from "./commit.ts";
 import { requireDependencies } from "./dependencies.ts";
 import { type Memory, memoryStatus, type Stored, successorOf } from "./memory.ts";
@@ -47,12 +48,14 @@ function vouch(
         ? new InputError(`it cannot be restored, so record a corrected memory: ${error.message}`)
         : error;
     });
-    const fresh = await validation.judge([vouchedFor(current, action)]);
+    const { memory: proven, settle } = await proveVouching(services, current);
+    const fresh = await validation.judge([vouchedFor(proven, action)]);
     const [saved] = await saveAndPublish(
       services,
       fresh.map((memory) => ({ stored, memory, action, by })),
       validation,
     );
+    await settle();
     return summaryOf(saved as Memory);
   });
 }

@@ -7,6 +7,7 @@ import { entityOf } from "../datahub/urn.ts";
 import { TAGS } from "../datahub/vocabulary.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
+import { afterEdit } from "./checks/model.ts";
 import { commit, type Revision } from "./commit.ts";
 import { dependenciesNamed, problemWith } from "./dependencies.ts";
 import { isWithdrawn, type Memory, newMemory, QUEUES, type Stored } from "./memory.ts";
@@ -50,7 +51,7 @@ function edited(memory: Memory, info: DocumentInfo, { survey }: Validation): Mem
   // Mending a typo must not bring a superseded memory back beside its correction. It too is marked by tag alone.
   const findings = memory.findings.filter(({ kind }) => kind === "superseded");
   const marked = findings.length > 0 ? { withdraw: false } : {};
-  const claim = { ...omit(memory, ["inferred"]), ...wording, ...resting, ...marked };
+  const claim = { ...omit(afterEdit(memory, Date.now()), ["inferred"]), ...wording, ...resting, ...marked };
   return { ...claim, document: stateOf(info), baseline: {}, findings, dismissed: [] };
 }
 

@@ -5,15 +5,16 @@ import { NameResolver } from "../datahub/names.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Imported, Input } from "./api.ts";
 import { stamped } from "./assess.ts";
+import { amended } from "./checks/prove.ts";
 import { requireDependencies } from "./dependencies.ts";
 import { withDocument } from "./documents.ts";
 import { atLine, type ImportFile, parseImport } from "./import-lines.ts";
-import { claimOf, type Memory, memoryStatus, successorOf, withdrawal } from "./memory.ts";
+import { claimOf, type Memory, memoryStatus, newMemory, successorOf, withdrawal } from "./memory.ts";
 import { rebuild } from "./rebuild.ts";
 import { record, retryRaces, saveAndPublish } from "./record.ts";
 import { resolveDependencies } from "./resolve.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
-import { forgottenAmong, insertSnapshots, loadMemories, loadSnapshots, revisionsOf } from "./store.ts";
+import { forgottenAmong, insertSnapshots, loadClaim, loadMemories, loadSnapshots, revisionsOf } from "./store.ts";
 import { latestOf, superseding } from "./supersession.ts";
 import { Survey } from "./survey.ts";
 import { Validation } from "./validation.ts";
@@ -49,13 +50,20 @@ async function completeSnapshots({ ledger, datahub }: Services, { exported, snap
   }
 }
 
-async function resolveClaims({ datahub }: Services, { claims }: ImportFile): Promise<Input<"record">[]> {
+async function resolveClaims(services: Services, { claims }: ImportFile): Promise<Input<"record">[]> {
+  const { datahub, ledger } = services;
   const [resolver, survey] = [new NameResolver(datahub), new Survey(datahub)];
   const resolved: Input<"record">[] = [];
   for (const { line, input } of claims) {
     try {
       const dependsOn = await resolveDependencies(resolver, input.dependsOn);
       await requireDependencies(survey, dependsOn);
+      // A check or a date that recording would refuse must be found before any line is saved.
+      const claim = { title: input.title, text: input.text, dependsOn };
+      if ((input.check || input.expiresAt) && (await loadClaim(ledger, claim)).length === 0) {
+        const draft = newMemory({ ...claim, urn: "", origin: "recorded", withdraw: true, recordedBy: "" }, Date.now());
+        await amended(services, draft, input, survey.world, { metered: false });
+      }
       resolved.push({ ...input, dependsOn });
     } catch (error) {
       throw atLine(line, error);
@@ -185,7 +193,6 @@ export async function importMemories(services: Services, text: string): Promise<
     });
   }
   await carrySupersessions(services, file.exported);
-  // A line in a file is no new derivation, so it never gives a doubted memory a new baseline.
-  for (const claim of claims) if ((await record(services, claim, { rederives: false })).created) imported++;
+  for (const claim of claims) if ((await record(services, claim, { imports: true })).created) imported++;
   return { imported, existing: file.exported.length + claims.length - imported - skipped.length, skipped };
 }

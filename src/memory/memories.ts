@@ -8,6 +8,8 @@ import type { ExportFilters, Imported, Input, MEMORY_OPERATIONS, Output } from "
 import type { Doubt } from "./assess.ts";
 import { vouchByCause } from "./bulk.ts";
 import { listCauses } from "./causes.ts";
+import { amend } from "./checks/amend.ts";
+import { type CheckJobs, createCheckJobs } from "./checks/jobs.ts";
 import { confirm, restore, restoreReturned, validate } from "./decisions.ts";
 import { adopt, followDocuments } from "./documents.ts";
 import { exportMemories } from "./export.ts";
@@ -31,6 +33,7 @@ type Calls = { [Name in keyof typeof MEMORY_OPERATIONS]: (input: Input<Name>) =>
 export interface Memories extends Calls {
   exportMemories(filters: ExportFilters): Promise<AsyncIterable<string>>;
   importMemories(text: string): Promise<Imported>;
+  checks: CheckJobs;
   /** The entities among some changes that matter to any memory. */
   concernedBy(changes: Change[]): Promise<string[]>;
   revalidateWatchers(entities: string[]): Promise<void>;
@@ -96,6 +99,8 @@ export function createMemories(services: Services): Memories {
     exportMemories: (filters) => exportMemories(services, filters),
     importMemories: (text) => importMemories(services, text),
     restoreReturned: (input) => restoreReturned(services, input),
+    amend: (input) => amend(services, input),
+    checks: createCheckJobs(services),
     adopt: (input) => adopt(services, input),
     forget: (input) => forget(services, input),
     concernedBy: (changes) => concernedBy(services, changes),

@@ -7,6 +7,9 @@ import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Input, Output } from "./api.ts";
 import { differsMaterially } from "./assess.ts";
+import type { Amendment } from "./checks/api.ts";
+import { proveRecording } from "./checks/prove.ts";
+import { checkOutputOf } from "./checks/views.ts";
 import { commit, type Revision } from "./commit.ts";
 import { problemWith, requireDependencies } from "./dependencies.ts";
 import { claimOf, type Memory, newMemory, type Stored, successorOf } from "./memory.ts";
@@ -134,14 +137,22 @@ async function unchanged(sql: Sql, memory: Memory): Promise<Output<"record">> {
   const warnings = isRetired(memory)
     ? [`This claim was recorded before and taken back, so it stays withdrawn.${way}`]
     : [];
-  return { ...summaryOf(memory), created: false, rederived: false, warnings, related: [] };
+  return {
+    ...summaryOf(memory),
+    created: false,
+    rederived: false,
+    warnings,
+    related: [],
+    ...(await checkOutputOf(sql, memory)),
+  };
 }
 
 async function recordClaim(
   services: Services,
   claim: Claim,
+  proof: Amendment,
   resolver: NameResolver,
-  rederives: boolean,
+  imports: boolean,
 ): Promise<Output<"record">> {
   const { ledger } = services;
   const [same, named] = await Promise.all([
@@ -157,7 +168,7 @@ async function recordClaim(
   const standing = same.find(({ memory }) => !isRetired(memory) && memory.document !== "deleted");
   const retired = standing ? undefined : same.findLast(({ memory }) => isRetired(memory))?.memory;
   if (retired && !predecessor) return unchanged(ledger, retired);
-  if (standing && !rederives) return unchanged(ledger, standing.memory);
+  if (standing && imports) return unchanged(ledger, standing.memory);
   // Only superseding its correction brings a claim back, as a new memory. No retry can do that by accident.
   if (retired && (await latestOf(ledger, retired))?.urn !== predecessor?.memory.urn)
     throw new InputError(
@@ -170,10 +181,12 @@ async function recordClaim(
 
   const validation = new Validation(services, "retrace");
   const supersedes = predecessor?.memory.urn ?? null;
-  const { revision, warnings } = standing
+  const { revision: unproven, warnings } = standing
     ? await asRederived(services, standing, claim.recordedBy, validation)
     : await asNew(services, { ...claim, supersedes }, same.length, resolver, validation);
-  const { memory, action } = revision;
+  const { memory, settle } = await proveRecording(services, unproven.memory, proof, validation.survey.world, !imports);
+  const isAmended = unproven.action === "validated" && differsMaterially(unproven.memory, memory);
+  const revision: Revision = { ...unproven, memory, ...(isAmended && { action: "amended", by: claim.recordedBy }) };
   // Both are saved together even if the successor has not changed, so that two memories cannot supersede each other.
   if (predecessor) {
     const linked = { ...revision, memory: { ...memory, supersedes: memory.supersedes ?? supersedes } };
@@ -181,20 +194,21 @@ async function recordClaim(
   } else if (!standing || differsMaterially(standing.memory, memory))
     await saveAndPublish(services, [revision], validation);
   const related = await relatedTo(ledger, memory, validation.survey.world);
-  return { ...summaryOf(memory), created: !standing, rederived: action === "rederived", warnings, related };
+  const rederived = revision.action === "rederived";
+  return { ...summaryOf(memory), created: !standing, rederived, warnings, related, ...(await settle()) };
 }
 
-/** Without `rederives`, a claim that is a memory already is left as it is, whatever its status. */
+/** An import is no new derivation, so there a claim that is a memory already is left as it is, whatever its status. */
 export async function record(
   services: Services,
   input: Input<"record">,
-  { rederives = true } = {},
+  { imports = false } = {},
 ): Promise<Output<"record">> {
   const { title, text, supersedes = null, recordedBy = services.config.datahub.actor } = input;
   const resolver = new NameResolver(services.datahub);
   const dependsOn = await resolveDependencies(resolver, input.dependsOn);
   return retryRaces(() =>
-    recordClaim(services, { title, text, dependsOn, recordedBy, supersedes }, resolver, rederives),
+    recordClaim(services, { title, text, dependsOn, recordedBy, supersedes }, input, resolver, imports),
   );
 }
 

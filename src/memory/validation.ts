@@ -78,7 +78,7 @@ export class Validation implements CommitOptions {
       const assessOnce = memoize((memory: Memory) => assess(memory, facts), {
         getCacheKey: ({ dependsOn, baseline }) => JSON.stringify([dependsOn, baseline]),
       });
-      return { facts, after: current.map((memory) => judged(memory, assessOnce(memory), doubts)) };
+      return { facts, after: current.map((memory) => judged(memory, assessOnce(memory), facts)) };
     };
     const first = await verdicts();
     if (this.#depth === "known") return first.after;

@@ -1,6 +1,7 @@
 import { NotFoundError } from "../base/errors.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { HistoryEntry, Input, MemoryView, Output } from "./api.ts";
+import { checkOutputOf } from "./checks/views.ts";
 import { type Memory, memoryStatus, type Stored, successorOf } from "./memory.ts";
 import { scoreOf } from "./rules/finding.ts";
 import { describe, reasonOf } from "./rules/reasons.ts";
@@ -59,5 +60,6 @@ export async function explainMemory(sql: Sql, { urn, reveal }: Input<"explain">)
     notes: memory.notes,
     watching: Object.entries(memory.baseline).map(([entity, { fingerprint }]) => ({ urn: entity, fingerprint })),
     history: history.map(({ body }) => body),
+    ...(await checkOutputOf(sql, memory, reveal)),
   };
 }

@@ -32,7 +32,7 @@ const TOOLS: Record<string, Tool> = {
     operation: "record",
     title: "Record a memory",
     description:
-      "Saves a conclusion as a DataHub document, with the columns, tables or terms that make it true, given as names (orders.total), a SQL query or URNs. Vigil doubts or withdraws it when they change. A query in the text adds the columns that it uses. To correct a memory, give its URN as supersedes. Recording the same title, text and dependencies again gives the same memory, and makes a suspect or expired one valid, so do that only after deriving it again. Read related in the answer, and supersede any that your memory contradicts.",
+      "Saves a conclusion as a DataHub document, with the columns, tables or terms that make it true, given as names (orders.total), a SQL query or URNs. Vigil doubts or withdraws it when they change. A query in the text adds the columns that it uses. To correct a memory, give its URN as supersedes. Recording the same title, text and dependencies again gives the same memory, and makes a suspect or expired one valid, so do that only after deriving it again. Read related in the answer, and supersede any that your memory contradicts. Where a query can prove it, give a check; where it ages, give expiresAt.",
     annotations: ADDS,
   },
   validate_memories: {

@@ -28,7 +28,7 @@ export function judge(start, dependency, changes) {
     for (const { fingerprint, snapshot } of survey.sightings.values()) snapshots.set(fingerprint, snapshot);
     const [history, sql] = [{ since: () => [], failures: new Map() }, new SqlEdits({ survey, snapshots }, parser)];
     const facts = { survey, snapshots, history, sql, doubts: new Map(), now: 0 };
-    memory = judged(memory, assess(memory, facts), facts.doubts);
+    memory = judged(memory, assess(memory, facts), facts);
   }
   return memory;
 }
