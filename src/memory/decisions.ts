@@ -35,6 +35,7 @@ function vouch(
     const isOutdated = revision ? revision !== revisionOf(current) : reviews.some(hasUnshownChange);
     if (status === "VALID" || isOutdated) await saveReviews(services, reviews, validation);
     if (status === "VALID") return summaryOf(current);
+    const { memory: proven, settle } = await proveVouching(services, current);
     if (action === "confirmed" && status === "EXPIRED")
       throw new InputError(`${urn} has expired, so it can only be restored. ${reasonOf(current)}`);
     if (isOutdated)
@@ -48,7 +49,6 @@ function vouch(
         ? new InputError(`it cannot be restored, so record a corrected memory: ${error.message}`)
         : error;
     });
-    const { memory: proven, settle } = await proveVouching(services, current);
     const fresh = await validation.judge([vouchedFor(proven, action)]);
     const [saved] = await saveAndPublish(
       services,

@@ -101,7 +101,7 @@ describe.skipIf(!hasPostgres())("the HTTP server", () => {
     const orders = stack.table();
     const urn = await stack.record("Confidential finding.", orders);
     await stack.quiet();
-    stack.write(orders, "schemaMetadata", schema({}));
+    stack.write(orders, "schemaMetadata", schema({ other: "INT" }));
     await stack.becomes(urn, "EXPIRED");
     await stack.quiet();
     const lines = stack.daemon
