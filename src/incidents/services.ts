@@ -1,6 +1,6 @@
 import type { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
-import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import type { Services } from "../services.ts";
 
 /** What a diagnosis does to memories. The daemon passes these in. */
 export interface Reports {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { difference } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError } from "../base/errors.ts";
-import type { Services } from "../jobs/services.ts";
+import type { Services } from "../services.ts";
 import { describeOwner, ledgerOf, type Owner, type OwnerRead, readOwner, writeOwner } from "./owner.ts";
 import { issueToken, markCaughtUp, noteTakeover, ownTokens, possibleLag } from "./store.ts";
 

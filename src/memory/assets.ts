@@ -12,9 +12,9 @@ import {
 } from "../datahub/names.ts";
 import { GmsError } from "../datahub/transport.ts";
 import { columnUrn, entityTypeOf, isUrn } from "../datahub/urn.ts";
-import type { Services } from "../jobs/services.ts";
 import { binder } from "../ledger/binder.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import type { Services } from "../services.ts";
 import { dependencyOf } from "./rules/reach.ts";
 
 // The asset that someone asks for memories about.

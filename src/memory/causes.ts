@@ -1,7 +1,7 @@
 import { orderBy, uniq, uniqBy } from "es-toolkit";
 import { digest } from "../base/digest.ts";
-import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import type { Services } from "../services.ts";
 import type { Input, Output } from "./api.ts";
 import { type Memory, memoryStatus } from "./memory.ts";
 import type { Finding, Status } from "./rules/finding.ts";

@@ -1,6 +1,6 @@
 import { chunk } from "es-toolkit";
 import { InputError, NotFoundError, OutdatedError } from "../base/errors.ts";
-import type { Services } from "../jobs/services.ts";
+import type { Services } from "../services.ts";
 import type { Input, Output } from "./api.ts";
 import { resolveAsset } from "./assets.ts";
 import { proveVouching } from "./checks/prove.ts";

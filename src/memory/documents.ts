@@ -5,7 +5,7 @@ import { type DocumentInfo, type Entity, isLive } from "../datahub/aspects.ts";
 import { wordingOf } from "../datahub/intent.ts";
 import { entityOf } from "../datahub/urn.ts";
 import { TAGS } from "../datahub/vocabulary.ts";
-import type { Services } from "../jobs/services.ts";
+import type { Services } from "../services.ts";
 import type { Input, Output } from "./api.ts";
 import { afterEdit } from "./checks/model.ts";
 import { commit, type Revision } from "./commit.ts";

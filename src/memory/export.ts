@@ -1,6 +1,6 @@
 import { pickBy, uniq } from "es-toolkit";
-import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import type { Services } from "../services.ts";
 import type { ExportFilters } from "./api.ts";
 import { memoryStatus } from "./memory.ts";
 import { narrowed, type Selection, selectExactly, selected } from "./selection.ts";

@@ -2,7 +2,7 @@ import pTimeout from "p-timeout";
 import { InputError } from "../base/errors.ts";
 import { isLive } from "../datahub/aspects.ts";
 import { GmsError } from "../datahub/refusals.ts";
-import type { Services } from "../jobs/services.ts";
+import type { Services } from "../services.ts";
 import type { Input, Output } from "./api.ts";
 import { readMemoryRecords, restoreMemories } from "./rebuild.ts";
 import { deleteMemories } from "./recall/search.ts";

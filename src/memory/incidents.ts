@@ -1,5 +1,5 @@
-import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import type { Services } from "../services.ts";
 import type { Doubt } from "./assess.ts";
 import { commit } from "./commit.ts";
 import { QUEUES, withdrawal } from "./memory.ts";

@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.ts";
-import type { Services } from "../jobs/services.ts";
 import { binder } from "../ledger/binder.ts";
+import type { Services } from "../services.ts";
 import type { Input, Output } from "./api.ts";
 import { causesAmong } from "./causes.ts";
 import type { Stored } from "./memory.ts";

@@ -1,6 +1,6 @@
 import { differenceBy } from "es-toolkit";
-import type { Services } from "../jobs/services.ts";
 import { REINGESTION_MS } from "../outbox/records.ts";
+import type { Services } from "../services.ts";
 import type { MemoryView } from "./api.ts";
 import { differsMaterially } from "./assess.ts";
 import type { Memory } from "./memory.ts";

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { RESOURCE_ASPECTS, type Resource, readResources, resourceUrn } from "../datahub/resources.ts";
-import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import type { Services } from "../services.ts";
 import { CHECK_RECORD } from "./checks/model.ts";
 import { commit } from "./commit.ts";
 import { type Memory, QUEUES } from "./memory.ts";

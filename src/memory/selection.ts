@@ -1,8 +1,8 @@
 import { inDomain, resolveDomain } from "../datahub/domains.ts";
 import { isUrn } from "../datahub/urn.ts";
-import type { Services } from "../jobs/services.ts";
 import { binder } from "../ledger/binder.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import type { Services } from "../services.ts";
 import type { Filters } from "./api.ts";
 import { onAsset, onEntities, resolveAsset } from "./assets.ts";
 import type { Stored } from "./memory.ts";

@@ -1,5 +1,5 @@
-import type { Services } from "../jobs/services.ts";
 import { upgradeOnce } from "../ledger/upgrades.ts";
+import type { Services } from "../services.ts";
 import { followDocuments } from "./documents.ts";
 import { repairTombstones } from "./forget.ts";
 import { QUEUES } from "./memory.ts";

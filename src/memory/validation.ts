@@ -1,7 +1,7 @@
 import { chunk, memoize, uniq } from "es-toolkit";
 import pMap from "p-map";
 import { entityOf, entityTypeOf } from "../datahub/urn.ts";
-import type { Services } from "../jobs/services.ts";
+import type { Services } from "../services.ts";
 import { loadParser } from "../sql/parse.ts";
 import { assess, type Facts, judged } from "./assess.ts";
 import { Authors } from "./authors.ts";

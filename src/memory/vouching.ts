@@ -1,6 +1,6 @@
 import { omit } from "es-toolkit";
 import { digest } from "../base/digest.ts";
-import type { Services } from "../jobs/services.ts";
+import type { Services } from "../services.ts";
 import { differsMaterially } from "./assess.ts";
 import { commit } from "./commit.ts";
 import { triageLost } from "./lost.ts";

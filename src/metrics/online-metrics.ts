@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isLive } from "../datahub/aspects.ts";
 import type { Change, MetricPoint } from "../events/event.ts";
 import { MAX_AHEAD_MS, modelUrn, plainText } from "../events/input.ts";
-import type { Services } from "../jobs/services.ts";
+import type { Services } from "../services.ts";
 import { JUDGE_METRICS } from "./judge.ts";
 import { insertPoints, pointsAround } from "./store.ts";
 

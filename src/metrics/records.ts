@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { digest } from "../base/digest.ts";
 import { type Resource, readResources } from "../datahub/resources.ts";
-import type { Services } from "../jobs/services.ts";
+import type { Services } from "../services.ts";
 import { deleteStates, type MetricState, modelsWithState } from "./store.ts";
 
 // DataHub's copy of each model's regressions.

@@ -1,4 +1,4 @@
-import type { Services } from "../../jobs/services.ts";
+import type { Services } from "../../services.ts";
 import type { Input, Output } from "../api.ts";
 import type { Memory } from "../memory.ts";
 import { retryRaces, saveAndPublish } from "../record.ts";

@@ -1,6 +1,6 @@
 import { isEqual } from "es-toolkit";
-import type { Services } from "../../jobs/services.ts";
 import type { Sql } from "../../ledger/ledger.ts";
+import type { Services } from "../../services.ts";
 import { commit, type Revision } from "../commit.ts";
 import type { Memory, Stored } from "../memory.ts";
 import { lockMemories } from "../store.ts";

@@ -1,6 +1,6 @@
 import pTimeout from "p-timeout";
 import { InputError, UnavailableError } from "../../base/errors.ts";
-import type { Services } from "../../jobs/services.ts";
+import type { Services } from "../../services.ts";
 import type { Memory } from "../memory.ts";
 import { dated } from "../rules/reasons.ts";
 import type { World } from "../rules/world.ts";

@@ -2,7 +2,7 @@ import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError, messageOf } from "../../base/errors.ts";
 import { wordingOf } from "../../datahub/intent.ts";
-import type { Services } from "../../jobs/services.ts";
+import type { Services } from "../../services.ts";
 import type { Input, Output } from "../api.ts";
 import { differsMaterially } from "../assess.ts";
 import { resolveAsset } from "../assets.ts";
