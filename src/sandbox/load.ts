@@ -1,46 +1,16 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { z } from "zod";
 import { InputError, messageOf } from "../base/errors.ts";
-import { headers, snapshot, snapshotProposals, systemMetadata } from "./api/envelope.ts";
+import { proposalsInEntry } from "../base/metadata/proposals.ts";
 import type { Gms } from "./gms/gms.ts";
 import { type Proposal, prepare } from "./gms/ingest.ts";
+import { aspectNameOf } from "./model/registry.ts";
 import { typeOf } from "./model/urn.ts";
 
 export const INGESTION_ACTOR = "urn:li:corpuser:__ingestion";
 
-const proposalEntry = z.object({
-  entityUrn: z.string(),
-  aspectName: z.string(),
-  changeType: z.string().default("UPSERT"),
-  aspect: z.union([z.object({ value: z.string() }), z.object({ json: z.unknown() })]),
-  headers,
-  systemMetadata,
-});
-const snapshotEntry = z.object({ proposedSnapshot: snapshot, systemMetadata });
-
-/** Avro writes a null for an absent field, and puts `pegasus2avro` in the names of union members. */
-function toPegasus(value: unknown): unknown {
-  if (Array.isArray(value)) return value.map(toPegasus);
-  if (typeof value !== "object" || value === null) return value;
-  const copy: Record<string, unknown> = {};
-  for (const [key, field] of Object.entries(value)) {
-    if (field !== null && field !== undefined) copy[key.replace(".pegasus2avro.", ".")] = toPegasus(field);
-  }
-  return copy;
-}
-
-/** The proposals in one entry of a file written by DataHub's file sink. */
 export function proposalsIn(entry: unknown): Proposal[] {
-  const isSnapshot = typeof entry === "object" && entry !== null && "proposedSnapshot" in entry;
-  const { data, error } = (isSnapshot ? snapshotEntry : proposalEntry).safeParse(toPegasus(entry));
-  if (error) throw new InputError(`not a proposal (${error.issues[0]?.path.join(".")}: ${error.issues[0]?.message})`);
-  if ("entityUrn" in data) {
-    const { entityUrn: urn, aspectName, changeType, aspect } = data;
-    const value: unknown = "value" in aspect ? JSON.parse(aspect.value) : aspect.json;
-    return [{ urn, aspectName, changeType, value, headers: data.headers, systemMetadata: data.systemMetadata }];
-  }
-  return snapshotProposals(data.proposedSnapshot, data.systemMetadata);
+  return proposalsInEntry(entry, aspectNameOf);
 }
 
 export interface Loaded {

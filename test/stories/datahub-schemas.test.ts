@@ -1,9 +1,9 @@
 import { pick, uniq } from "es-toolkit";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { SYSTEM_ACTOR } from "../../src/base/metadata/aspect.ts";
 import { startDemo } from "../../src/demo/demo.ts";
 import { pipelineOn } from "../../src/demo/pipeline.ts";
 import { shownTable } from "../../src/demo/shown.ts";
-import { SYSTEM_ACTOR } from "../../src/sandbox/gms/store.ts";
 import { TIMESERIES_TOPIC } from "../../src/sandbox/gms/topic.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { documentInfo, entry, table } from "../support/catalog.ts";

@@ -1,8 +1,8 @@
 import type { FastifyRequest } from "fastify";
+import { SYSTEM_ACTOR } from "../../base/metadata/aspect.ts";
 import type { Gms } from "../gms/gms.ts";
 import type { Item } from "../gms/ingest.ts";
 import { TOKEN_ACTOR } from "../gms/policies.ts";
-import { SYSTEM_ACTOR } from "../gms/store.ts";
 import { atLeast } from "../model/modes.ts";
 import { itemRefusal } from "../model/refusal.ts";
 import { typeOf } from "../model/urn.ts";

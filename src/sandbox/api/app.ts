@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Fastify, { type FastifyInstance } from "fastify";
 import { ZodError, z } from "zod";
 import { messageOf } from "../../base/errors.ts";
+import { PatchError } from "../../base/metadata/patch-lists.ts";
 import type { Gms } from "../gms/gms.ts";
 import { timeline } from "../gms/timeline.ts";
 import { Refusal, type RefusalKind } from "../model/refusal.ts";
@@ -31,6 +32,7 @@ const timelineQuery = z.object({
 
 function toRefusal(error: unknown): Refusal {
   if (error instanceof Refusal) return error;
+  if (error instanceof PatchError) return new Refusal("internal", error.message);
   if (error instanceof ZodError) return new Refusal("argument", z.prettifyError(error).replace(/\s+/g, " "));
   const malformed = error instanceof SyntaxError || ((error as { statusCode?: number }).statusCode ?? 500) < 500;
   return new Refusal(malformed ? "argument" : "internal", messageOf(error));

@@ -1,13 +1,13 @@
 import { groupBy, mapValues } from "es-toolkit";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { z } from "zod";
+import { headers, systemMetadata } from "../../base/metadata/proposals.ts";
 import type { Gms } from "../gms/gms.ts";
 import { type Item, prepare } from "../gms/ingest.ts";
 import { Refusal } from "../model/refusal.ts";
 import { isTimeseries } from "../model/registry.ts";
 import { keyOf, partsOf, typeOf } from "../model/urn.ts";
 import { authorizeWrites } from "./access.ts";
-import { headers, systemMetadata } from "./envelope.ts";
 
 const BASE = "/openapi/v3/entity";
 const MAX_PAGE = 10_000;

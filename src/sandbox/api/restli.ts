@@ -1,12 +1,12 @@
 import type { FastifyInstance } from "fastify";
 import { z } from "zod";
+import { headers, snapshot, snapshotProposals, systemMetadata } from "../../base/metadata/proposals.ts";
 import type { Gms } from "../gms/gms.ts";
 import { type Item, prepare } from "../gms/ingest.ts";
 import { Refusal } from "../model/refusal.ts";
-import { isTimeseries, recordName } from "../model/registry.ts";
+import { aspectNameOf, isTimeseries, recordName } from "../model/registry.ts";
 import { keyOf, typeOf } from "../model/urn.ts";
 import { authorizeWrites } from "./access.ts";
-import { headers, snapshot, snapshotProposals, systemMetadata } from "./envelope.ts";
 import { timeseriesValues } from "./timeseries.ts";
 
 const proposal = z.object({
@@ -79,7 +79,9 @@ export function serveRestli(app: FastifyInstance, gms: Gms): void {
   app.post("/entities", (request, reply) => {
     z.object({ action: z.literal("ingest") }).parse(request.query);
     const body = snapshotBody.parse(request.body);
-    const items = snapshotProposals(body.entity.value, body.systemMetadata).map((one) => prepare(gms.store, one));
+    const items = snapshotProposals(body.entity.value, aspectNameOf, body.systemMetadata).map((one) =>
+      prepare(gms.store, one),
+    );
     authorizeWrites(gms, items, request.actor);
     gms.write(items, request.actor);
     return reply.send();

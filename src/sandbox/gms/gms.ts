@@ -1,4 +1,5 @@
 import { messageOf } from "../../base/errors.ts";
+import { SYSTEM_ACTOR } from "../../base/metadata/aspect.ts";
 import { Refusal } from "../model/refusal.ts";
 import { isTimeseries, type Mode } from "../model/registry.ts";
 import { typeOf } from "../model/urn.ts";
@@ -8,7 +9,7 @@ import { commit, type Item, prepare } from "./ingest.ts";
 import type { Publisher } from "./kafka.ts";
 import { PLUGINS } from "./plugins.ts";
 import { isGranted } from "./policies.ts";
-import { type Change, type Row, rowNumberOf, Store, SYSTEM_ACTOR } from "./store.ts";
+import { type Change, type Row, rowNumberOf, Store } from "./store.ts";
 import { TIMESERIES_TOPIC, Topic, VERSIONED_TOPIC } from "./topic.ts";
 
 const ASYNC_DELAY_MS = 50;

@@ -1,20 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
+import { SYSTEM_ACTOR } from "../../base/metadata/aspect.ts";
+import { applyPatch, type Patch, parsePatch } from "../../base/metadata/patch.ts";
+import type { Proposal as Sent } from "../../base/metadata/proposals.ts";
+import { atLeast } from "../model/modes.ts";
 import { itemRefusal, Refusal } from "../model/refusal.ts";
 import { type Aspect, isTimeseries } from "../model/registry.ts";
 import { checkTargets } from "../model/relationships.ts";
 import { conform } from "../model/shapes.ts";
 import { checkUrn, defaultAspects, typeOf } from "../model/urn.ts";
-import { applyPatch, type Patch, parsePatch } from "./patch.ts";
 import { PLUGINS } from "./plugins.ts";
-import { type Change, type Row, type Stamp, type Store, SYSTEM_ACTOR, type SystemMetadata } from "./store.ts";
+import type { Change, Row, Stamp, Store, SystemMetadata } from "./store.ts";
 
-export interface Proposal {
-  urn: string;
-  aspectName: string;
-  changeType: string;
-  /** The aspect, or the patch. */
-  value: unknown;
-  headers?: Record<string, string>;
+export interface Proposal extends Sent {
   systemMetadata?: SystemMetadata;
 }
 
@@ -36,7 +33,11 @@ export function prepare(store: Store, proposal: Proposal, partial = false): Item
     throw new Refusal("internal", `ChangeType not supported: ${changeType} for aspect ${aspectName}`);
   }
   if (changeType === "PATCH") {
-    const patch = parsePatch(aspectName, value, store.mode);
+    const patch = parsePatch(aspectName, value, {
+      keysBySource: store.mode === "1.5",
+      keepsLeafArrays: store.mode === "1.5.0",
+      fewerTemplates: !atLeast(store.mode, "1.6"),
+    });
     return patch.generic ? { urn, aspectName, changeType, value, patch } : { ...proposal, patch };
   }
   // GMS does not check a timeseries value. One that is malformed fails later, in the indexer.

@@ -1,6 +1,7 @@
+import { SYSTEM_ACTOR } from "../../base/metadata/aspect.ts";
 import { type Aspect, valuesAt } from "../model/registry.ts";
 import { typeOf } from "../model/urn.ts";
-import { type Store, SYSTEM_ACTOR } from "./store.ts";
+import type { Store } from "./store.ts";
 
 /** The user that the sandbox's token belongs to, unless another is named. */
 export const TOKEN_ACTOR = "urn:li:corpuser:sandbox";

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
+import { SYSTEM_ACTOR } from "../../base/metadata/aspect.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Aspect, type EntitySpec, entitySpecs, type Mode } from "../model/registry.ts";
 import { bearsLineage } from "../model/relationships.ts";
 import { typeOf } from "../model/urn.ts";
 
-export const SYSTEM_ACTOR = "urn:li:corpuser:__datahub_system";
 /** The latest version, and twenty before it. */
 const VERSIONS_KEPT = 21;
 

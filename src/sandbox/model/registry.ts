@@ -1,9 +1,8 @@
 import generated from "./model.json" with { type: "json" };
 import { atLeast, type Mode } from "./modes.ts";
 
+export { type Aspect, valuesAt } from "../../base/metadata/aspect.ts";
 export type { Mode };
-
-export type Aspect = Record<string, unknown>;
 
 /** Where an edge's target lies from its source, if the edge is lineage. */
 export type Lineage = "UPSTREAM" | "DOWNSTREAM";
@@ -68,20 +67,4 @@ export function recordName(aspectName: string): string {
 
 export function aspectNameOf(record: string): string {
   return ASPECTS_BY_RECORD.get(record) ?? record;
-}
-
-/** The values at a dotted path, looking into every element of each array on the way. */
-export function valuesAt(value: unknown, path: string): unknown[] {
-  let found = [value];
-  for (const key of path.split(".")) {
-    const next: unknown[] = [];
-    for (const node of found) {
-      const field = (node as Aspect | undefined)?.[key];
-      if (Array.isArray(field)) for (const element of field) next.push(element);
-      else if (field !== undefined && field !== null) next.push(field);
-    }
-    if (next.length === 0) return next;
-    found = next;
-  }
-  return found;
 }

@@ -1,6 +1,19 @@
 import { isPlainObject, mapValues } from "es-toolkit";
-import { Refusal } from "../model/refusal.ts";
-import { type Aspect, type Mode, valuesAt } from "../model/registry.ts";
+import { InputError } from "../errors.ts";
+import { type Aspect, valuesAt } from "./aspect.ts";
+
+/** A patch that GMS would refuse. */
+export class PatchError extends InputError {}
+
+/** Where a release of DataHub patches otherwise than the latest does. */
+export interface Quirks {
+  /** Tags, terms and properties are told apart by the source that attributed them. */
+  keysBySource?: boolean;
+  /** An array at a leaf stays one element, and the aspect then fails validation. */
+  keepsLeafArrays?: boolean;
+  /** It has no templates for `status` and `documentation`. */
+  fewerTemplates?: boolean;
+}
 
 /** GMS turns a list into nested objects for the length of a patch, so that a path can name an element by its keys. */
 export interface ListCodec {
@@ -15,9 +28,9 @@ export type Lists = Record<string, ListCodec>;
 export function descend(root: Aspect, path: string[]): Aspect {
   let node = root;
   for (const key of path) {
-    if (key === "__proto__") throw new Refusal("internal", "Invalid JSON Patch path");
+    if (key === "__proto__") throw new PatchError("Invalid JSON Patch path");
     if (!Object.hasOwn(node, key)) node[key] = {};
-    if (!isPlainObject(node[key])) throw new Refusal("internal", `Cannot patch inside ${key}: it is not an object`);
+    if (!isPlainObject(node[key])) throw new PatchError(`Cannot patch inside ${key}: it is not an object`);
     node = node[key] as Aspect;
   }
   return node;
@@ -42,7 +55,7 @@ function entriesOf(node: unknown): [string, unknown][] {
  * A list whose elements are found by these fields, or by their own text if there are none. Elements that share all their
  * keys merge, which is how 1.6 loses one of two sources' entries for a tag. `nested` has the lists in their records.
  */
-export function keyedBy(keys: string[], mode: Mode, nested: Record<string, Lists> = {}): ListCodec {
+export function keyedBy(keys: string[], quirks: Quirks, nested: Record<string, Lists> = {}): ListCodec {
   const convertNested = (element: unknown, convert: typeof toTrees): unknown => {
     const present = Object.entries(nested).filter(([field]) => isPlainObject((element as Aspect)?.[field]));
     const fields = present.map(([field, lists]) => [field, convert((element as Aspect)[field] as Aspect, lists)]);
@@ -50,8 +63,7 @@ export function keyedBy(keys: string[], mode: Mode, nested: Record<string, Lists
   };
   const leaves = (node: unknown, depth: number): unknown[] => {
     if (depth > 0) return entriesOf(node).flatMap(([, child]) => leaves(child, depth - 1));
-    // v1.5.0 keeps an array at a leaf as one element, and the aspect then fails validation.
-    return Array.isArray(node) && mode !== "1.5.0" ? node : [node];
+    return Array.isArray(node) && !quirks.keepsLeafArrays ? node : [node];
   };
   return {
     toTree(elements) {
@@ -104,7 +116,7 @@ export const COLUMN_LINEAGE: ListCodec = {
     const tree: Aspect = {};
     for (const mapping of elements as ColumnMapping[]) {
       const { transformOperation = "NONE", downstreams = [], query = "NONE", upstreams = [] } = mapping;
-      if (downstreams.length !== 1) throw new Refusal("internal", "Only lineage with one downstream can be patched");
+      if (downstreams.length !== 1) throw new PatchError("Only lineage with one downstream can be patched");
       const inputs = descend(tree, [transformOperation, ...downstreams, query]);
       const { confidenceScore, upstreamType, downstreamType } = mapping;
       for (const upstream of upstreams) inputs[upstream] = { confidenceScore, upstreamType, downstreamType };

@@ -1,7 +1,5 @@
-import { atLeast } from "../model/modes.ts";
-import type { Aspect, Mode } from "../model/registry.ts";
-import { COLUMN_LINEAGE, keyedBy, type ListCodec, type Lists } from "./patch-lists.ts";
-import { SYSTEM_ACTOR } from "./store.ts";
+import { type Aspect, SYSTEM_ACTOR } from "./aspect.ts";
+import { COLUMN_LINEAGE, keyedBy, type ListCodec, type Lists, type Quirks } from "./patch-lists.ts";
 
 export interface Template {
   lists?: Lists;
@@ -10,9 +8,9 @@ export interface Template {
 }
 
 /** The aspects that GMS can patch without being told their keys. */
-export function templateFor(aspectName: string, mode: Mode): Template | undefined {
-  const by = (...keys: string[]): ListCodec => keyedBy(keys, mode);
-  const source = mode === "1.5" ? ["attribution␟source"] : [];
+export function templateFor(aspectName: string, quirks: Quirks): Template | undefined {
+  const by = (...keys: string[]): ListCodec => keyedBy(keys, quirks);
+  const source = quirks.keysBySource ? ["attribution␟source"] : [];
   const stamp = { time: Date.now(), actor: SYSTEM_ACTOR };
   const stamps = { created: stamp, lastModified: stamp };
   const [texts, edges] = [by(), by("destinationUrn")];
@@ -27,7 +25,7 @@ export function templateFor(aspectName: string, mode: Mode): Template | undefine
     siblings: { lists: { siblings: texts }, initial: { primary: false } },
     upstreamLineage: { lists: { upstreams: by("dataset"), fineGrainedLineages: COLUMN_LINEAGE } },
     editableSchemaMetadata: {
-      lists: { editableSchemaFieldInfo: keyedBy(["fieldPath"], mode, { globalTags, glossaryTerms }) },
+      lists: { editableSchemaFieldInfo: keyedBy(["fieldPath"], quirks, { globalTags, glossaryTerms }) },
       initial: stamps,
     },
     datasetProperties: { lists: { tags: texts }, initial: { customProperties: {} } },
@@ -49,8 +47,8 @@ export function templateFor(aspectName: string, mode: Mode): Template | undefine
     editableDatasetProperties: {},
     editableContainerProperties: {},
     editableMlModelGroupProperties: {},
-    status: atLeast(mode, "1.6") && {},
-    documentation: atLeast(mode, "1.6") && { lists: { documentations: by("attribution␟source") } },
+    status: !quirks.fewerTemplates && {},
+    documentation: !quirks.fewerTemplates && { lists: { documentations: by("attribution␟source") } },
   };
   return templates[aspectName] || undefined;
 }

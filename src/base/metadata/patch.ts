@@ -1,8 +1,7 @@
 import { mapValues } from "es-toolkit";
 import { z } from "zod";
-import { Refusal } from "../model/refusal.ts";
-import type { Aspect, Mode } from "../model/registry.ts";
-import { descend, keyedBy, type Lists, toLists, toTrees } from "./patch-lists.ts";
+import type { Aspect } from "./aspect.ts";
+import { descend, keyedBy, type Lists, PatchError, type Quirks, toLists, toTrees } from "./patch-lists.ts";
 import { templateFor } from "./patch-templates.ts";
 
 const operations = z.array(
@@ -29,14 +28,14 @@ export interface Patch {
   generic: boolean;
 }
 
-export function parsePatch(aspectName: string, body: unknown, mode: Mode): Patch {
+export function parsePatch(aspectName: string, body: unknown, quirks: Quirks = {}): Patch {
   const { data } = patchBody.safeParse(body);
-  if (!data) throw new Refusal("internal", "Invalid JSON Patch: the sandbox takes add, remove and replace operations");
+  if (!data) throw new PatchError("Invalid JSON Patch: only add, remove and replace operations are supported");
   const keys: Record<string, string[]> = data.arrayPrimaryKeys;
   const generic = data.forceGenericPatch || Object.keys(keys).length > 0;
-  const template = templateFor(aspectName, mode);
-  if (!generic && !template) throw new Refusal("internal", `Aspect ${aspectName} has no patch template`);
-  const lists = generic ? mapValues(keys, (fields) => keyedBy(fields, mode)) : (template?.lists ?? {});
+  const template = templateFor(aspectName, quirks);
+  if (!generic && !template) throw new PatchError(`Aspect ${aspectName} has no patch template`);
+  const lists = generic ? mapValues(keys, (fields) => keyedBy(fields, quirks)) : (template?.lists ?? {});
   const initial = { ...mapValues(template?.lists ?? {}, () => []), ...template?.initial };
   return { operations: data.patch, lists, initial, generic };
 }
@@ -48,7 +47,7 @@ export function applyPatch({ operations, lists, initial }: Patch, current: Aspec
     const last = steps.pop() ?? "";
     const parent = descend(aspect, steps.slice(1));
     if (last === "__proto__" || (op === "replace" && !Object.hasOwn(parent, last))) {
-      throw new Refusal("internal", `Invalid JSON Patch: there is nothing to ${op} at ${path}`);
+      throw new PatchError(`Invalid JSON Patch: there is nothing to ${op} at ${path}`);
     }
     if (op === "remove") delete parent[last];
     else parent[last] = structuredClone(value);
