@@ -132,6 +132,8 @@ export type AspectName = keyof Aspects;
 /** When GMS stored an aspect and for whom, and the version that a conditional write must name. */
 export interface Stamp extends AuditStamp {
   version: string;
+  /** The ingestion run that last sent it, changed or not. */
+  run?: { id?: string; time?: number };
 }
 
 /** An entity that exists, perhaps soft-deleted, with those of the requested aspects that it has. */

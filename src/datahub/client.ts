@@ -23,7 +23,11 @@ export interface PolledEvents {
   events: { value: string }[];
 }
 
-type WireAspect = { value: unknown; systemMetadata?: { version?: string }; auditStamp?: AuditStamp };
+type WireAspect = {
+  value: unknown;
+  systemMetadata?: { version?: string; runId?: string; lastObserved?: number };
+  auditStamp?: AuditStamp;
+};
 type WireEntity = { urn: string } & Record<string, WireAspect>;
 type WireTransaction = {
   timestamp: number;
@@ -46,6 +50,7 @@ function fromWire({ urn, ...wire }: WireEntity): Entity {
       version: systemMetadata?.version ?? "1",
       time: auditStamp?.time ?? 0,
       actor: auditStamp?.actor ?? "",
+      run: { id: systemMetadata?.runId, time: systemMetadata?.lastObserved },
     };
   }
   return entity;

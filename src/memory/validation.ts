@@ -6,6 +6,7 @@ import { type CommitOptions, commit } from "./commit.ts";
 import { triageLost } from "./lost.ts";
 import { type Memory, QUEUES, type Stored, watchedBy } from "./memory.ts";
 import { dependencyOf } from "./rules/reach.ts";
+import type { Snapshot } from "./rules/snapshot.ts";
 import { SchemaHistory } from "./schema-history.ts";
 import { loadDoubts, loadMemories, loadSnapshots, type Revisions, watchersOf } from "./store.ts";
 import { Survey } from "./survey.ts";
@@ -29,8 +30,11 @@ export class Validation implements CommitOptions {
   readonly #history: SchemaHistory;
   readonly #services: Services;
   readonly #depth: Depth;
+  readonly #unsaved: ReadonlyMap<string, Snapshot> | undefined;
 
-  constructor(services: Services, depth: Depth) {
+  /** `unsaved` has baseline snapshots, by fingerprint, that are not in the ledger. */
+  constructor(services: Services, depth: Depth, unsaved?: ReadonlyMap<string, Snapshot>) {
+    this.#unsaved = unsaved;
     this.survey = new Survey(services.datahub);
     this.#history = new SchemaHistory(services.datahub, depth !== "known");
     this.#services = services;
@@ -59,6 +63,10 @@ export class Validation implements CommitOptions {
       loadDoubts(ledger, uniq(dependencies.map(entityOf))),
       this.#history.load(memories, survey),
     ]);
+    for (const fingerprint of outdated) {
+      const snapshot = this.#unsaved?.get(fingerprint);
+      if (snapshot) snapshots.set(fingerprint, snapshot);
+    }
     const facts: Facts = { survey, history: this.#history, snapshots, doubts, now: Date.now() };
     const assessOnce = memoize((memory: Memory) => assess(memory, facts), {
       getCacheKey: ({ dependsOn, baseline }) => JSON.stringify([dependsOn, baseline]),

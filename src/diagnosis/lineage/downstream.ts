@@ -10,16 +10,17 @@ export interface Downstream {
   truncated: boolean;
 }
 
-/** Everything that a table feeds, through jobs, runs, siblings and features, with two GMS calls for each level. */
+/** Everything that some tables feed, through jobs, runs, siblings and features, with two GMS calls for each level. */
 export async function walkDownstream(
-  table: string,
+  start: string | string[],
   { datahub, config }: Pick<Sources, "datahub" | "config">,
 ): Promise<Downstream> {
   const { max_depth, max_entities } = config.diagnosis;
   const aspectsOf = (urn: string): string[] => ["status", ...(LINEAGE_ASPECTS[entityTypeOf(urn)] ?? [])];
+  const tables = new Set([start].flat());
   const found = new Set<string>();
   // With a `from`, an arrival came from the index, which lags: its own aspects must confirm it.
-  let arrivals: { urn: string; from?: string }[] = [{ urn: table }];
+  let arrivals: { urn: string; from?: string }[] = [...tables].map((urn) => ({ urn }));
   let truncated = false;
 
   for (let depth = 0; arrivals.length > 0; depth++) {
@@ -47,6 +48,6 @@ export async function walkDownstream(
       .filter(({ urn }) => !found.has(urn));
   }
 
-  const urns = [...found].filter((urn) => urn !== table).sort();
+  const urns = [...found].filter((urn) => !tables.has(urn)).sort();
   return { urns, models: urns.filter((urn) => entityTypeOf(urn) === "mlModel"), truncated };
 }

@@ -10,7 +10,7 @@ import { refusalToRun } from "../../sql/safety.ts";
 import { tablesOf } from "../../sql/tables.ts";
 import { queriesOf, type SqlSource, type SqlText, sqlSourcesOf, sqlTextOf } from "./sql-sources.ts";
 import { schemaOf, type Table } from "./tables.ts";
-import type { Hop, Sources } from "./upstream.ts";
+import type { Hop, WalkSources } from "./upstream.ts";
 
 /** One version of a table's SQL, as the query that would build all of the table. */
 export interface CompiledSql extends SqlText {
@@ -110,7 +110,7 @@ export async function withSql(
   tables: Table[],
   hops: Map<string, Hop>,
   walked: Map<string, Entity>,
-  { datahub, warehouses }: Pick<Sources, "datahub" | "warehouses">,
+  { datahub, warehouses }: Pick<WalkSources, "datahub" | "warehouses">,
 ): Promise<Table[]> {
   const derived = tables.filter(({ urn, inputs }) => inputs.length > 0 && warehouses.serves(urn));
   const sourcesOf = (urn: string, entities: Map<string, Entity>): SqlSource[] =>

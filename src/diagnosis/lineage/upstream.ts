@@ -4,6 +4,7 @@ import { type Entity, isLive } from "../../datahub/aspects.ts";
 import type { DataHub } from "../../datahub/client.ts";
 import { inputsOf, LINEAGE_ASPECTS, outputsOf } from "../../datahub/lineage.ts";
 import { entityTypeOf, isUrn } from "../../datahub/urn.ts";
+import type { SqlDialect } from "../../sql/query.ts";
 import type { Warehouses } from "../../warehouse/warehouses.ts";
 import type { ProfileCache } from "../observe/profile-cache.ts";
 import { type HopKind, kindOf } from "./hop-kind.ts";
@@ -19,6 +20,11 @@ export interface Sources {
   /** What earlier probes found. Only the daemon has it. */
   profiles?: ProfileCache;
 }
+
+/** All that a walk needs. It asks which tables are a warehouse's, and in what dialect, and connects to none. */
+export type WalkSources = Pick<Sources, "datahub" | "config"> & {
+  warehouses: Pick<Warehouses, "serves"> & { connectionOf(urn: string): { kind: SqlDialect } | undefined };
+};
 
 export interface Hop {
   urn: string;
@@ -86,7 +92,7 @@ const STANDS_FOR_DATA = ["dataset", "mlFeature"];
  */
 export async function walkUpstream(
   subject: string,
-  { datahub, warehouses, config }: Sources,
+  { datahub, warehouses, config }: WalkSources,
   { nearestTables = false } = {},
 ): Promise<Lineage> {
   if (!isUrn(subject)) throw new InputError(`"${subject.slice(0, 200)}" is not a URN`);

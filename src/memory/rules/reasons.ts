@@ -10,7 +10,7 @@ export function dated(time: number): string {
   return `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
 
-function change({ kind, urn, column, relation, ...values }: Finding): string {
+export function describeChange({ kind, urn, column, relation, ...values }: Finding): string {
   const name = `${relation === "self" ? "" : `${relation} `}${nameOf(urn)}`;
   const [before, after] = excerpts(values.before ?? "", values.after ?? "", QUOTE_LENGTH);
   const sentences: Record<Finding["kind"], string> = {
@@ -37,7 +37,7 @@ function change({ kind, urn, column, relation, ...values }: Finding): string {
 /** The change, its before and after, who made it and when. It never quotes the memory. */
 export function describe(finding: Finding): string {
   const { actor, time, grade } = finding;
-  return `${change(finding)} (${actor ? `by ${nameOf(actor)},` : "noticed"} ${dated(time)}${grade ? `; Timeline: ${grade}` : ""}).`;
+  return `${describeChange(finding)} (${actor ? `by ${nameOf(actor)},` : "noticed"} ${dated(time)}${grade ? `; Timeline: ${grade}` : ""}).`;
 }
 
 export function reasonOf({ findings, notes }: { findings: Finding[]; notes: string[] }): string {
