@@ -10,6 +10,7 @@ export const AGENT_INPUTS = {
   validate: ENDPOINTS.validate.input,
   explain: ENDPOINTS.explain.input.omit({ reveal: true }),
   list: ENDPOINTS.list.input.omit({ reveal: true }),
+  impact: ENDPOINTS.impact.input,
   diagnose: ENDPOINTS.diagnose.input,
   explainDiagnosis: ENDPOINTS.explainDiagnosis.input,
 } satisfies Partial<Record<Operation, z.ZodType>>;

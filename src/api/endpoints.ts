@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { DAEMON_OPERATIONS as daemon } from "../daemon/api.ts";
+import { IMPACT, MAX_REQUEST_BYTES } from "../impact/api.ts";
 import { DIAGNOSIS_OPERATIONS as diagnosis } from "../incidents/api.ts";
 import { MEMORY_OPERATIONS as memory } from "../memory/api.ts";
 
@@ -11,6 +12,8 @@ export interface Endpoint {
   input: z.ZodType;
   output: z.ZodType;
   status?: number;
+  /** In bytes, where the server's usual limit is too small. */
+  bodyLimit?: number;
 }
 
 const get = <Operation>(
@@ -41,6 +44,7 @@ export const ENDPOINTS = {
   ),
   adopt: post("/api/memories/adopt", memory.adopt, "Make an existing document a memory"),
   forget: post("/api/memories/forget", memory.forget, "Stop watching a memory"),
+  impact: post("/api/impact", { ...IMPACT, bodyLimit: MAX_REQUEST_BYTES }, "Show what a branch would affect"),
   diagnoses: get("/api/diagnoses", diagnosis.diagnoses, "List diagnoses, newest first"),
   explainDiagnosis: get("/api/diagnoses/explain", diagnosis.explainDiagnosis, "Show all of a diagnosis's evidence"),
   diagnose: post("/api/diagnoses", diagnosis.diagnose, "Diagnose a model or dataset now"),

@@ -1,12 +1,15 @@
 import type { Api } from "../api/endpoints.ts";
+import { createImpact } from "../impact/impact.ts";
 import type { Context } from "./context.ts";
 import type { Status } from "./status.ts";
 
 /** What each of the server's operations calls. */
-export function operationsOf({ memories, incidents, deadLetters }: Context, status: () => Promise<Status>): Api {
+export function operationsOf(context: Context, status: () => Promise<Status>): Api {
+  const { memories, incidents, deadLetters } = context;
   return {
     ...memories,
     ...incidents,
+    impact: createImpact(context),
     status,
     deadLetters: async ({ limit, offset }) => ({
       total: await deadLetters.count(),

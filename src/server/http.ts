@@ -37,12 +37,13 @@ function statusFor(error: unknown): number {
 function addApiRoutes(app: FastifyInstance, call: Call): void {
   const failure = z.object({ error: z.string() });
   for (const [name, endpoint] of Object.entries(ENDPOINTS) as [Operation, Endpoint][]) {
-    const { method, path, summary, input, output, status = 200 } = endpoint;
+    const { method, path, summary, input, output, status = 200, bodyLimit } = endpoint;
     const response = { [status]: output, "4xx": failure, "5xx": failure };
     const forAgents = isAgentOperation(name);
     app.route({
       method,
       url: path,
+      bodyLimit,
       schema: { operationId: name, summary, [method === "GET" ? "querystring" : "body"]: input, response },
       config: { forAgents },
       handler: async (request, reply) => {

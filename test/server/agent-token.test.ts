@@ -34,6 +34,7 @@ describe.skipIf(!hasPostgres())("the agent token", () => {
       "GET /healthz",
       "GET /readyz",
       "POST /api/diagnoses",
+      "POST /api/impact",
       "POST /api/memories",
       "POST /api/memories/validate",
       "POST /mcp",
