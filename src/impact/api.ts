@@ -36,7 +36,7 @@ const dbtNode = z.strictObject({
     ),
   header: z.array(name).optional().describe("A seed's columns"),
   descriptions: z.array(z.tuple([name, z.string()])).describe("Documented columns, each with its description"),
-  unique: z.array(name).describe("The columns that have a `unique` test"),
+  unique: z.array(z.array(name)).describe("The sets of columns that are tested for uniqueness"),
 });
 
 const dbtProject = z.strictObject({

@@ -1,10 +1,8 @@
-import { groupBy, isEqual } from "es-toolkit";
+import { isEqual } from "es-toolkit";
 import type { Config } from "../config/schema.ts";
 import type { Entity } from "../datahub/aspects.ts";
 import { DataHub } from "../datahub/client.ts";
 import { type Direction, Graph } from "../datahub/graph.ts";
-import { outputsOf } from "../datahub/lineage.ts";
-import { entityTypeOf } from "../datahub/urn.ts";
 import type { Overlay } from "./overlay.ts";
 
 type Wanted = Parameters<DataHub["read"]>[1];
@@ -65,51 +63,18 @@ export class CurrentCatalog extends DataHub {
   }
 }
 
-/** The graph index, which also knows the tables that the branch's jobs write. */
-class BranchGraph extends Graph {
-  readonly #current: Graph;
-  readonly #writers: () => Promise<Record<string, { job: string }[]>>;
-
-  constructor(current: DataHub, writers: () => Promise<Record<string, { job: string }[]>>) {
-    super(current.transport);
-    this.#current = current.graph;
-    this.#writers = writers;
-  }
-
-  override async neighbours(urns: string[], direction: Direction): Promise<Map<string, string[]>> {
-    const found = await this.#current.neighbours(urns, direction);
-    if (direction === "DOWNSTREAM") return found;
-    const writers = await this.#writers();
-    const jobsOf = (urn: string): string[] => (writers[urn] ?? []).map(({ job }) => job);
-    return new Map([...found].map(([urn, known]) => [urn, [...new Set([...known, ...jobsOf(urn)])].sort()]));
-  }
-}
-
-/** DataHub as it would be once the branch had been ingested. It cannot write. */
+/** DataHub as it would be once the branch had been ingested, but with today's graph index. It cannot write. */
 export class BranchCatalog extends DataHub {
   override readonly graph: Graph;
   readonly #current: DataHub;
   readonly #overlay: Overlay;
   readonly #now = Date.now();
-  #writers: Promise<Record<string, { job: string }[]>> | undefined;
 
   constructor(config: Config, current: DataHub, overlay: Overlay) {
     super(config, { readOnly: true });
     this.#current = current;
     this.#overlay = overlay;
-    this.graph = new BranchGraph(current, () => this.writers());
-  }
-
-  /** The jobs that the branch edits, by the tables that they write. */
-  writers(): Promise<Record<string, { job: string }[]>> {
-    const jobs = (): string[] => [...this.#overlay.edits.keys()].filter((urn) => entityTypeOf(urn) === "dataJob");
-    this.#writers ??= this.read(jobs(), ["dataJobInputOutput"]).then((read) =>
-      groupBy(
-        [...read].flatMap(([job, { aspects }]) => outputsOf(aspects).map((table) => ({ job, table }))),
-        ({ table }) => table,
-      ),
-    );
-    return this.#writers;
+    this.graph = current.graph;
   }
 
   override async read(urns: Iterable<string>, aspects: Wanted): Promise<Map<string, Entity>> {

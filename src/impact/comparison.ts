@@ -31,7 +31,10 @@ export class Comparison {
     this.after = new Validation({ ...services, datahub: branch }, "retrace", this.#baselines);
   }
 
-  /** Those of some entities that the branch alters in anything that the rules read. */
+  /**
+   * Those of some entities that the branch alters in anything that the rules read. This also shows the validation the
+   * branch's new jobs and tests, which the graph index does not have.
+   */
   async differing(urns: string[]): Promise<string[]> {
     const [before, after] = [this.before.survey, this.after.survey];
     await before.read(urns);

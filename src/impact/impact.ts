@@ -22,9 +22,7 @@ async function reportOn(
   const { ledger, config } = services;
   const comparison = new Comparison(services, current, branch);
   const differing = await comparison.differing([...overlay.edits.keys()]);
-  const written = Object.entries(await branch.writers()).flatMap(([table, jobs]) =>
-    jobs.some(({ job }) => differing.includes(job)) ? table : [],
-  );
+  const written = differing.flatMap((urn) => comparison.after.survey.world.get(urn)?.outputs ?? []);
   const memories = await affectedMemories(ledger, comparison, [...differing, ...written]);
 
   const existing = await current.read(differing, []);

@@ -17,12 +17,15 @@ export class Overlay {
   readonly unchecked: Unchecked[] = [];
 
   /** Adds an edit after those that the aspect already has. */
-  edit<Name extends AspectName>(urn: string, aspect: Name, edit: Edit<Aspects[Name]>): void {
+  editAny(urn: string, aspect: string, edit: Edit): void {
     const edits = this.edits.get(urn) ?? new Map<string, Edit>();
     const earlier = edits.get(aspect);
-    const next = edit as Edit;
-    edits.set(aspect, earlier ? (current, exists) => next(earlier(current, exists), exists) : next);
+    edits.set(aspect, earlier ? (current, exists) => edit(earlier(current, exists), exists) : edit);
     this.edits.set(urn, edits);
+  }
+
+  edit<Name extends AspectName>(urn: string, aspect: Name, edit: Edit<Aspects[Name]>): void {
+    this.editAny(urn, aspect, edit as Edit);
   }
 
   softDelete(urn: string): void {

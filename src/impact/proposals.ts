@@ -1,7 +1,6 @@
 import { InputError, messageOf } from "../base/errors.ts";
 import type { Aspect } from "../base/metadata/aspect.ts";
 import { applyPatch, parsePatch } from "../base/metadata/patch.ts";
-import type { AspectName, Aspects } from "../datahub/aspects.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
 import { Survey } from "../memory/survey.ts";
@@ -47,7 +46,7 @@ export async function overlayOfProposals(proposals: Proposal[], datahub: DataHub
         if (changeType === "PATCH") checkShape(datahub, proposal, next);
         return next;
       });
-    overlay.edit(urn, aspectName as AspectName, checked as Edit<Aspects[AspectName]>);
+    overlay.editAny(urn, aspectName, checked);
   }
   // Tags and terms are the same in every environment, so only the datasets show which one the file is about.
   const datasets = [...overlay.edits.keys()].filter((urn) => entityTypeOf(urn) === "dataset");

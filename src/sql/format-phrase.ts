@@ -16,8 +16,8 @@ const FRAMES: Record<string, string> = {
 
 const UNIT_ALIASES: Record<string, string> = { DOW: "DAYOFWEEK", DOY: "DAYOFYEAR" };
 
-/** What sqlglot respells and the library does not, in the dialects named or in all. */
-const RESPELLINGS: [RegExp, (...match: string[]) => string, SqlDialect[]?][] = [
+/** What sqlglot respells and the library does not, on the platforms named or in all. */
+const RESPELLINGS: [RegExp, (...match: string[]) => string, string[]?][] = [
   [/\b(?:INTERVAL |(?:DATE|TIME|TIMESTAMP)_?(?:TRUNC|DIFF|ADD)\()'[\w ]+'/gi, (text) => text.toUpperCase()],
   [
     /\bDATE_PART\('(\w+)'/gi,
@@ -25,6 +25,11 @@ const RESPELLINGS: [RegExp, (...match: string[]) => string, SqlDialect[]?][] = [
     ["snowflake"],
   ],
   [/\b(INTERVAL '\d+' \w+)S\b/g, (_, singular = "") => singular, ["duckdb"]],
+  [/\bINTERVAL '(\d+) (\w+)'/g, (_, amount, unit) => `INTERVAL '${amount}' ${unit}`, ["databricks"]],
+  [/\bCURRENT_TIMESTAMP\b(?!\()/gi, () => "CURRENT_TIMESTAMP()", ["databricks"]],
+  [/\bTIMESTAMPADD\((\w+)/gi, (_, unit = "") => `DATE_ADD(${unit.toUpperCase()}`, ["databricks"]],
+  [/\bCURRENT_TIMESTAMP\b(?!\()/gi, () => "GETDATE()", ["redshift"]],
+  [/\bAS FLOAT\)/gi, () => "AS DOUBLE PRECISION)", ["redshift"]],
   [/\bLOG10\(/gi, () => "LOG(10, "],
   [/\bTO_VARCHAR\(/gi, () => "TO_CHAR(", ["snowflake"]],
   [/%Y-%m-%d/g, () => "%F", ["bigquery"]],
@@ -39,16 +44,21 @@ const RESPELLINGS: [RegExp, (...match: string[]) => string, SqlDialect[]?][] = [
  * A phrase much as sqlglot would print it, by the parser's library, which is a port of sqlglot. A phrase that the
  * library cannot read stays as it is.
  */
-export function formatPhrase(library: Library, { clause, tokens, subqueries }: Phrase, dialect: SqlDialect): Token[] {
-  const [frame, name] = [
-    `${FRAMES[clause] ?? "SELECT"} `,
-    (dialect === "postgres" ? "postgresql" : dialect) as Dialect,
-  ];
+export function formatPhrase(
+  library: Library,
+  { clause, tokens, subqueries }: Phrase,
+  dialect: SqlDialect,
+  platform: string,
+): Token[] {
+  const frame = `${FRAMES[clause] ?? "SELECT"} `;
+  const named = (given: string): Dialect | undefined =>
+    Object.values(library.Dialect).find((one) => one === (given === "postgres" ? "postgresql" : given));
+  const name = named(platform) ?? (named(dialect) as Dialect);
   const [printed] = library.transpile(frame + print(tokens), name, name).sql ?? [];
   if (!printed?.startsWith(frame)) return tokens;
   const text = RESPELLINGS.reduce(
     (sql, [pattern, respell, dialects]) =>
-      dialects?.includes(dialect) === false ? sql : sql.replace(pattern, respell),
+      dialects?.includes(platform) === false ? sql : sql.replace(pattern, respell),
     printed.slice(frame.length),
   );
   const lexed = lex(text, dialect);

@@ -93,12 +93,12 @@ function withAliasesOf(phrase: Phrase, stored: Phrase): Token[] | undefined {
   return own || other ? undefined : stored.tokens;
 }
 
-function respell(library: Library, versions: Versions, dialect: SqlDialect): Respelled | undefined {
+function respell(library: Library, versions: Versions, dialect: SqlDialect, platform: string): Respelled | undefined {
   const [query, storedQuery] = [split(versions.compiled, dialect), split(versions.stored, dialect)];
   if (!query || !storedQuery) return undefined;
   const [phrases, stored] = [allPhrases(query), allPhrases(storedQuery)];
   const formatted = memoize((phrase: Phrase) =>
-    phrase.clause ? formatPhrase(library, phrase, dialect) : phrase.tokens,
+    phrase.clause ? formatPhrase(library, phrase, dialect, platform) : phrase.tokens,
   );
   const spellings = new Map<Phrase, Token[]>();
   let [left, storedLeft] = [phrases, stored];
@@ -152,10 +152,13 @@ function respell(library: Library, versions: Versions, dialect: SqlDialect): Res
   return { sql: isSame ? versions.stored : print(tokens), unsure };
 }
 
-/** It gives undefined for SQL that cannot be split into tokens, or is beyond `limits.ts`. */
-export type Respell = (versions: Versions, dialect: SqlDialect) => Respelled | undefined;
+/**
+ * It gives undefined for SQL that cannot be split into tokens, or is beyond `limits.ts`. `platform` is for a warehouse
+ * that is only read as `dialect`, such as Redshift.
+ */
+export type Respell = (versions: Versions, dialect: SqlDialect, platform?: string) => Respelled | undefined;
 
 export async function loadRespell(): Promise<Respell> {
   const library = await import("@polyglot-sql/sdk");
-  return (versions, dialect) => respell(library, versions, dialect);
+  return (versions, dialect, platform = dialect) => respell(library, versions, dialect, platform);
 }

@@ -53,6 +53,14 @@ const BRANCHES = {
     "dbt_project.yml": ["0.2", "0.23"],
     "models/schema.yml": ["latest_version: 1", "latest_version: 2"],
   },
+  joins: {
+    "models/features.sql": ["group by 1", "left join {{ ref('countries') }} c on c.code = state group by 1"],
+    "models/schema.yml": [
+      "models:",
+      "seeds: [{name: countries, columns: [{name: code, data_tests: [unique]}]}]\nmodels:",
+    ],
+    "models/daily.sql": ["group by 1", "left join {{ ref('countries') }} c on c.region = state group by 1"],
+  },
   description: { "models/schema.yml": ["In dollars", "In cents"] },
 };
 
@@ -183,6 +191,10 @@ describe.skipIf(!hasPostgres() || !hasConnectors() || !hasDbt())("a branch of a 
     const report = await impactOf("settings");
     expect(turning(report, "SUSPECT")).toEqual(["orders", "orders.tax", "quotes.price"]);
     expect(report.models).toEqual([]);
+  });
+
+  test("a new join doubts its model, unless a test on the branch shows that it cannot fan out", async () => {
+    expect(turning(await impactOf("joins"), "SUSPECT")).toEqual(["daily.day"]);
   });
 
   test("a description that changes a unit doubts its column", async () => {

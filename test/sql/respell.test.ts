@@ -22,7 +22,10 @@ const COMMON =
   nullif(a,0); case when a then 1 else 0 end; date '2020-01-01'; a ilike 'x'; round(a/100.0,2);
   left(a,2); .5*a; greatest(a,b); a is true; a is not true; lag(a,1) over (order by b);
   percentile_cont(0.5) within group (order by a); a || b`);
+const READ_AS = { redshift: "postgres", databricks: "bigquery" };
 const EXPRESSIONS = {
+  redshift: COMMON,
+  databricks: [...COMMON.filter((expression) => !expression.includes("YYYY")), "timestampadd(day,1,d)"],
   postgres: [
     ...COMMON,
     ...listed(`now(); string_agg(a,',' order by b); a->>'k'; a->'k'->>'j'; d at time zone 'utc'; x::timestamptz;
@@ -63,7 +66,8 @@ print(json.dumps([sqlglot.parse_one(sql, dialect=sys.argv[1]).sql(dialect=sys.ar
 const format = async (queries, dialect) =>
   JSON.parse(await runPython(["-c", FORMAT, dialect], JSON.stringify(queries)));
 
-const respell = await loadRespell();
+const loaded = await loadRespell();
+const respell = (versions, platform) => loaded(versions, READ_AS[platform] ?? platform, platform);
 const written = (compiled, old, stored) => ({ compiled, templates: [compiled], stored, storedTemplates: [old] });
 const generated = (compiled, stored) => ({
   compiled,
@@ -94,7 +98,7 @@ describe.skipIf(!hasPython("sqlglot"))("SQL that sqlglot has printed", () => {
         dialect,
       );
       const parser = await loadParser();
-      const meaningOf = (sql) => fingerprintOf(parser.parse(sql, dialect), () => undefined);
+      const meaningOf = (sql) => fingerprintOf(parser.parse(sql, READ_AS[dialect] ?? dialect), () => undefined);
       const differing = expressions.filter((expression, at) => {
         const { sql } = respell(written(queryOf(expression, "o"), queryOf(expression, "old"), stored[at]), dialect);
         return meaningOf(sql) !== meaningOf(stored[at]);

@@ -1,3 +1,4 @@
+import { digest } from "../../base/digest.ts";
 import type { Aspects, SchemaField } from "../../datahub/aspects.ts";
 import { type ColumnEdge, columnEdgesOf } from "../../datahub/lineage.ts";
 import { columnUrn, plainPath } from "../../datahub/urn.ts";
@@ -10,16 +11,30 @@ import { lineageUrnOf, type Placed } from "./placement.ts";
 const twinsOf = ({ urn, tables }: Placed): string[] => [urn, ...tables];
 const nameOf = ({ fieldPath }: SchemaField): string => plainPath(fieldPath).toLowerCase();
 
-/** A new node's entities, which the edits below then fill. Its tested key shows that a join to it cannot fan out. */
-export function create(overlay: Overlay, { node, urn, tables }: Placed): void {
+/** A new node's entities, which the edits below then fill. */
+export function create(overlay: Overlay, { urn, tables }: Placed): void {
   for (const twin of [urn, ...tables]) {
     overlay.edit(twin, "status", () => ({ removed: false }));
-    overlay.edit(twin, "schemaMetadata", () => ({
-      fields: [],
-      primaryKeys: node.unique.slice(0, 1).map((name) => name.toLowerCase()),
-    }));
+    overlay.edit(twin, "schemaMetadata", () => ({ fields: [] }));
     if (tables.length > 0)
       overlay.edit(twin, "siblings", () => ({ siblings: twin === urn ? tables : [urn], primary: twin === urn }));
+  }
+}
+
+/** A node's tests for uniqueness, which can show that a new join to it does not fan out. */
+export function addUniqueTests(overlay: Overlay, { node, urn }: Placed): void {
+  for (const columns of node.unique) {
+    const test =
+      columns.length === 1
+        ? {
+            fields: columns.map((name) => columnUrn(urn, name)),
+            aggregation: "UNIQUE_PROPOTION",
+            operator: "EQUAL_TO",
+            parameters: { value: { value: "1.0", type: "NUMBER" } },
+          }
+        : { nativeParameters: { combination_of_columns: JSON.stringify(columns) } };
+    const info = { type: "CUSTOM", customAssertion: { type: "dbt", entity: urn, ...test } };
+    overlay.editAny(`urn:li:assertion:${digest([urn, columns])}`, "assertionInfo", () => info);
   }
 }
 

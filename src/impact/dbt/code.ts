@@ -1,14 +1,14 @@
 import { fingerprintOf } from "../../sql/equivalence.ts";
 import { isRefusal, type Parser } from "../../sql/parse.ts";
 import type { SqlDialect } from "../../sql/query.ts";
-import type { Respell } from "../../sql/respell.ts";
+import type { Respelled, Versions } from "../../sql/respell.ts";
 import { fullRefreshOf } from "../../sql/rewrite.ts";
 import type { Placed } from "./placement.ts";
 import { nameAmong, namesIn, retarget } from "./retarget.ts";
 
 export interface SqlTools {
   parser: Parser;
-  respell: Respell;
+  respell(versions: Versions): Respelled | undefined;
   dialect: SqlDialect;
 }
 
@@ -80,7 +80,7 @@ export function compareCode(placed: Placed, inputs: Placed[], tools: SqlTools): 
     templates: inlined.map(({ node }) => node.template ?? ""),
     storedTemplates: inlined.map(({ entity }) => entity?.aspects.viewProperties?.viewLogic ?? ""),
   };
-  const respelled = tools.respell(versions, tools.dialect);
+  const respelled = tools.respell(versions);
   if (!respelled) return isEdited ? { sql } : { why: WHY.unreadable };
 
   const doubt = respelled.unsure ? { why: WHY.spelling } : {};

@@ -7,7 +7,7 @@ import { loadRespell } from "../../sql/respell.ts";
 import type { DbtProject } from "../api.ts";
 import { dialectOf } from "../dialects.ts";
 import { Overlay } from "../overlay.ts";
-import { create, editColumns, editDescriptions, editLineage, editSql } from "./aspects.ts";
+import { addUniqueTests, create, editColumns, editDescriptions, editLineage, editSql } from "./aspects.ts";
 import { compareCode, type SqlTools } from "./code.ts";
 import { type ColumnChanges, columnChanges, NO_CHANGES, seedChanges } from "./columns.ts";
 import { findDeployment } from "./deployment.ts";
@@ -102,13 +102,15 @@ export async function overlayOfProject(project: DbtProject, datahub: DataHub): P
   const nodes = await placeNodes(enabled, matching.matches, datahub);
   const gone = await removeGone(overlay, matching, nodes, datahub);
   const [parser, respell] = await Promise.all([loadParser(), loadRespell()]);
-  const tools = { parser, respell, dialect: dialectOf(project.adapter) ?? "postgres" };
+  const dialect = dialectOf(project.adapter) ?? "postgres";
+  const tools: SqlTools = { parser, dialect, respell: (versions) => respell(versions, dialect, project.adapter) };
   const byUrn = new Map(
     [...nodes.values()].flatMap((one) => [one.urn, ...one.tables].map((urn) => [urn, one] as const)),
   );
 
+  const above = (ids: string[]): Set<string> => new Set(reach(ids, (id) => nodes.get(id)?.node.dependsOn ?? []).keys());
   // Nothing can rest on a new node yet, so it matters only as an input of one that DataHub has.
-  const needed = reach([...matching.matches.keys()], (id) => nodes.get(id)?.node.dependsOn ?? []);
+  const needed = above([...matching.matches.keys()]);
   for (const placed of inBuildOrder(nodes)) {
     const { node, ingested, isNew, urn, tables } = placed;
     if (!needed.has(node.id) || !(ingested || isNew)) continue;
@@ -129,6 +131,11 @@ export async function overlayOfProject(project: DbtProject, datahub: DataHub): P
     if (why && ingested) overlay.unchecked.push({ name: node.id, why, urns: [urn, ...tables] });
     // Parsing is synchronous, and the daemon has recall to serve meanwhile.
     await yieldToEvents();
+  }
+  const edited = [...nodes.values()].flatMap(({ node, edited }) => (edited ? node.dependsOn : []));
+  for (const id of above(edited)) {
+    const input = nodes.get(id);
+    if (input) addUniqueTests(overlay, input);
   }
   return overlay;
 }

@@ -94,18 +94,24 @@ function literalPartsOf(node: ManifestNode, hasOwnAliases: boolean): DbtNode["li
   return (["database", "schema"] as const).filter((part) => written[part] && !written[part].includes("{"));
 }
 
-/** The single columns that a `unique` test covers on every row, by the node that it tests. */
-function uniqueColumnsOf(nodes: z.infer<typeof anyNode>[]): Map<string, string[]> {
+/** The columns of each `unique` test, or dbt_utils' test for a combination, by the node that it tests. */
+function uniqueColumnsOf(nodes: z.infer<typeof anyNode>[]): Map<string, string[][]> {
   const uniqueTest = z.object({
-    test_metadata: z.object({ name: z.literal("unique"), kwargs: z.object({ column_name: z.string() }) }),
+    test_metadata: z.union([
+      z
+        .object({ name: z.literal("unique"), kwargs: z.object({ column_name: z.string() }) })
+        .transform(({ kwargs }) => [kwargs.column_name]),
+      z
+        .object({ kwargs: z.object({ combination_of_columns: z.array(z.string()) }) })
+        .transform(({ kwargs }) => kwargs.combination_of_columns),
+    ]),
     depends_on: z.object({ nodes: z.tuple([z.string()]) }),
-    config: z.object({ where: z.null().optional() }).optional(),
   });
-  const columns = new Map<string, string[]>();
+  const columns = new Map<string, string[][]>();
   for (const node of nodes.filter(({ resource_type }) => resource_type === "test")) {
     const { data } = uniqueTest.safeParse(node);
     const [id = ""] = data?.depends_on.nodes ?? [];
-    if (data) columns.set(id, [...(columns.get(id) ?? []), data.test_metadata.kwargs.column_name]);
+    if (data) columns.set(id, [...(columns.get(id) ?? []), data.test_metadata]);
   }
   return columns;
 }
