@@ -32,10 +32,11 @@ export async function walkDownstream(
       datahub.graph.neighbours(level, "DOWNSTREAM"),
     ]);
     const inputs = new Map([...read].map(([urn, { aspects }]) => [urn, new Set(inputsOf(aspects))]));
+    const inLevel = new Set(level);
     const reached: Entity[] = [];
     for (const { urn, from } of arrivals) {
       const entity = read.get(urn) ?? { urn, aspects: {}, stamps: {} };
-      if (found.has(urn) || !level.includes(urn) || (depth > 0 && !isLive(entity))) continue;
+      if (found.has(urn) || !inLevel.has(urn) || (depth > 0 && !isLive(entity))) continue;
       if (from && !inputs.get(urn)?.has(from)) continue;
       found.add(urn);
       reached.push(entity);
