@@ -43,9 +43,9 @@ export class Comparison {
   }
 
   /** For each list of dependencies, what the branch would do to a memory that was recorded on them just now. */
-  async findingsOn(dependencies: string[][]): Promise<Finding[][]> {
+  async findingsOn(dependencies: string[][], pageSize = MEMORIES_PER_PAGE): Promise<Finding[][]> {
     const findings: Finding[][] = [];
-    for (const page of chunk(dependencies, MEMORIES_PER_PAGE)) {
+    for (const page of chunk(dependencies, pageSize)) {
       const blank = { urn: "", title: "", text: "", origin: "recorded", withdraw: false, recordedBy: "" } as const;
       const recorded = await this.before.judge(page.map((dependsOn) => newMemory({ ...blank, dependsOn }, Date.now())));
       for (const urn of recorded.flatMap(({ baseline }) => Object.keys(baseline))) {

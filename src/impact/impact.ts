@@ -1,4 +1,5 @@
-import { Mutex } from "async-mutex";
+import pLimit from "p-limit";
+import { UnavailableError } from "../base/errors.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
 import type { Services } from "../jobs/services.ts";
 import { watchedAmong } from "../memory/store.ts";
@@ -10,6 +11,10 @@ import { affectedMemories } from "./memories.ts";
 import { MAX_MODELS, modelsBelow, modelsReached } from "./models.ts";
 import type { Overlay } from "./overlay.ts";
 import { overlayOfProposals } from "./proposals.ts";
+
+const MAX_WAITING = 8;
+/** Comparing SQL holds up the daemon's other work, so few entities are judged at a time. */
+const ENTITIES_PER_PAGE = 20;
 
 const WALK_CUT = `The walk stopped at diagnosis.max_depth, diagnosis.max_entities or ${MAX_MODELS} ML models, so more may be reached`;
 
@@ -27,7 +32,12 @@ async function reportOn(
 
   const existing = await current.read(differing, []);
   const changed = differing.filter((urn) => existing.has(urn) && entityTypeOf(urn) !== "assertion");
-  const changes = (await comparison.findingsOn(changed.map((urn) => [urn])))
+  const changes = (
+    await comparison.findingsOn(
+      changed.map((urn) => [urn]),
+      ENTITIES_PER_PAGE,
+    )
+  )
     .map((findings, at) => ({
       urn: changed[at] as string,
       causes: causesOf(findings.filter(({ urn }) => urn === changed[at])),
@@ -79,6 +89,10 @@ async function impactOf(services: Services, { dbt, proposals = [] }: Branch): Pr
 
 /** Says what a branch would do to memories and ML models. Requests take turns, since each holds a project in memory. */
 export function createImpact(services: Services): (branch: Branch) => Promise<Report> {
-  const turns = new Mutex();
-  return (branch) => turns.runExclusive(() => impactOf(services, branch));
+  const inTurn = pLimit(1);
+  return async (branch) => {
+    if (inTurn.pendingCount >= MAX_WAITING)
+      throw new UnavailableError(`${MAX_WAITING} other branches are waiting to be judged: try again shortly`);
+    return inTurn(() => impactOf(services, branch));
+  };
 }

@@ -18,6 +18,7 @@ import { hasDbt, manifestOf, RAW, shop } from "./shop.ts";
 
 const MODEL = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)";
 const NOTHING = { expired: 0, suspect: 0, models: 0, changes: 0, unchecked: 0 };
+const RUN_VALUES = /'[\da-f]+-[^']{20,}'/g;
 const SLOW = 600_000;
 
 /** Each memory's title is what it depends on. */
@@ -34,6 +35,9 @@ const BRANCHES = {
   unchanged: {},
   harmless: {
     "models/stg_orders.sql": ["select id as order_id,", "-- One row for each order.\nSELECT id AS order_id, cents,"],
+    "models/orders.sql": ["as built_at", "as built_at, 1 as one"],
+    "models/customers.sql": [/\bh\b/g, "history"],
+    "macros/money.sql": ["round((", "ROUND( ("],
     "models/daily.sql": null,
     "models/days.sql": "{{ config(alias='daily') }} select day, count(*) as orders from {{ ref('orders') }} group by 1",
     "models/fresh.sql": "select * from {{ ref('days') }}",
@@ -90,7 +94,10 @@ describe.skipIf(!hasPostgres() || !hasConnectors() || !hasDbt())("a branch of a 
     await Promise.all([...new Set([current, catalog])].map((one) => one.close()));
     const meaningOf = (sql, urn) => {
       const isSelf = ({ parts }) => urn.includes(`.${parts.slice(1).join(".")},`);
-      return fingerprintOf(fullRefreshOf(parser.parse(sql, "postgres"), { isSelf }), () => undefined);
+      return fingerprintOf(
+        fullRefreshOf(parser.parse(sql.replace(RUN_VALUES, "''"), "postgres"), { isSelf }),
+        () => undefined,
+      );
     };
     return mapValues(Object.fromEntries(entities), ({ urn, aspects }) => ({
       columns: aspects.schemaMetadata.fields.map(({ fieldPath, description }) => `${fieldPath} ${description}`).sort(),
@@ -141,7 +148,7 @@ describe.skipIf(!hasPostgres() || !hasConnectors() || !hasDbt())("a branch of a 
     expect((await impact(ingested)).counts).toEqual(NOTHING);
   });
 
-  test("a comment, a new column, a new model and a rename that keeps the table affect nothing", async () => {
+  test("a comment, an alias, new columns, a new model and a rename that keeps the table affect nothing", async () => {
     expect(await impactOf("harmless")).toMatchObject({ memories: [], models: [], unchecked: [] });
   });
 
@@ -204,7 +211,7 @@ describe.skipIf(!hasPostgres() || !hasConnectors() || !hasDbt())("a branch of a 
   test("a manifest from dbt parse says what it cannot tell, and a base narrows that down", async () => {
     const names = ({ unchecked }) => unchecked.map(({ name }) => name.replace("model.shop.", "")).sort();
     const report = await impact(manifestOf(parsed));
-    expect(names(report)).toEqual(["daily", "orders", "stg_orders", "taxed"]);
+    expect(names(report)).toEqual(["daily", "legacy", "orders", "stg_orders", "taxed"]);
     expect(report.unchecked.find(({ name }) => name.endsWith("daily")).why).toMatch(/It changes.*dbt compile/);
     expect(names(await impact(manifestOf(parsed), { base: manifestOf(main) }))).toEqual(["daily", "orders", "taxed"]);
   });

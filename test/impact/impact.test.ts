@@ -110,7 +110,9 @@ describe.skipIf(!hasPostgres())("vigil impact", () => {
       expect(report.unchecked.map(({ why }) => why)).toMatchObject(
         [/disabled for/, /depends on the target/].map((part) => expect.stringMatching(part)),
       );
-      expect((await impact(branch, { base: saved(branch) })).counts).toEqual(NOTHING);
+      const wide = { ...branch.disabled[`model.${name}.wide`][0], ...MODELS.wide, config: {} };
+      for (const base of [branch, manifest(name, { orders, wide }, { macros, database: "prod" })])
+        expect((await impact(branch, { base: saved(base) })).counts).toEqual(NOTHING);
     });
 
     test.each([

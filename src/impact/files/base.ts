@@ -45,5 +45,12 @@ export function againstBase(branch: Manifest, base: Manifest): Pick<DbtProject, 
     };
   });
   const isBuilt = ({ nodes }: Manifest, id: string): boolean => nodes.get(id)?.node.disabled === false;
-  return { nodes, baseOnly: [...base.nodes.keys()].filter((id) => isBuilt(base, id) && !isBuilt(branch, id)) };
+  const isOffForTarget = (id: string): boolean => {
+    const [now, then] = [branch.nodes.get(id), base.nodes.get(id)];
+    return Boolean(now?.node.configuredByTarget && then?.node.configuredByTarget && now.checksum === then.checksum);
+  };
+  return {
+    nodes,
+    baseOnly: [...base.nodes.keys()].filter((id) => isBuilt(base, id) && !isBuilt(branch, id) && !isOffForTarget(id)),
+  };
 }
