@@ -8,7 +8,7 @@ import { BranchCatalog, CurrentCatalog } from "./catalogs.ts";
 import { Comparison, causesOf } from "./comparison.ts";
 import { overlayOfProject } from "./dbt/project.ts";
 import { affectedMemories } from "./memories.ts";
-import { MAX_MODELS, modelsBelow, modelsReached } from "./models.ts";
+import { MAX_ENTITIES, MAX_MODELS, modelsBelow, modelsReached } from "./models.ts";
 import type { Overlay } from "./overlay.ts";
 import { overlayOfProposals } from "./proposals.ts";
 
@@ -16,7 +16,7 @@ const MAX_WAITING = 8;
 /** Comparing SQL holds up the daemon's other work, so few entities are judged at a time. */
 const ENTITIES_PER_PAGE = 20;
 
-const WALK_CUT = `The walk stopped at diagnosis.max_depth, diagnosis.max_entities or ${MAX_MODELS} ML models, so more may be reached`;
+const WALK_CUT = `The walk stopped at diagnosis.max_depth, ${MAX_ENTITIES} entities or ${MAX_MODELS} ML models, so more may be reached`;
 
 async function reportOn(
   services: Services,

@@ -12,6 +12,8 @@ import type { Comparison } from "./comparison.ts";
 import { dialectOf } from "./dialects.ts";
 
 export const MAX_MODELS = 200;
+/** One macro can change most of a project, which is far more than a diagnosis walks. */
+export const MAX_ENTITIES = 100_000;
 
 const EVERYTHING: Impact = { rows: "missing", columns: [], anyColumn: true };
 
@@ -29,7 +31,7 @@ export async function modelsBelow(
     serves: (urn: string) => dialect(urn) !== undefined,
     connectionOf: (urn: string) => ({ kind: dialect(urn) ?? "postgres" }),
   };
-  const config = { diagnosis: { ...diagnosis, boundaries: [], max_entities: diagnosis.max_entities + urns.length } };
+  const config = { diagnosis: { ...diagnosis, boundaries: [], max_entities: MAX_ENTITIES } };
   const below = await walkDownstream(urns, { datahub, config });
   const models = uniq([...urns.filter((urn) => entityTypeOf(urn) === "mlModel"), ...below.models]);
   const lineages: Lineage[] = [];
