@@ -10,9 +10,10 @@ import {
   urnsNamed,
 } from "../datahub/names.ts";
 import { columnUrn, entityOf, entityTypeOf, isUrn, nameOf, parseDatasetUrn } from "../datahub/urn.ts";
+import { dialectOf } from "../sql/dialects.ts";
 import { type FoundQuery, parseAnyDialect, queriesIn } from "../sql/embedded.ts";
 import { loadParser } from "../sql/parse.ts";
-import { isRefusal, type SqlDialect } from "../sql/query.ts";
+import { isRefusal } from "../sql/query.ts";
 import { tablesOf } from "../sql/tables.ts";
 import { type TableUsage, usedColumns } from "../sql/used-columns.ts";
 import { isQuery, MAX_DEPENDENCIES } from "./fields.ts";
@@ -21,17 +22,6 @@ import { isQuery, MAX_DEPENDENCIES } from "./fields.ts";
 
 /** A query in the text only adds to what was declared, so a slow search must not hold the recording up. */
 const INFERENCE_TIMEOUT_MS = 5000;
-
-const DIALECTS: Record<string, SqlDialect> = {
-  postgres: "postgres",
-  redshift: "postgres",
-  mysql: "mysql",
-  mariadb: "mysql",
-  sqlite: "sqlite",
-  duckdb: "duckdb",
-  snowflake: "snowflake",
-  bigquery: "bigquery",
-};
 
 /** What each table of a query may be. A table that the memory already rests on settles a name, and needs no search. */
 async function lookUpTables(resolver: NameResolver, { query }: FoundQuery, declared: string[]): Promise<Lookup[]> {
@@ -60,7 +50,7 @@ async function usageOf({ text, query }: FoundQuery, lookups: Lookup[]): Promise<
   );
   // Only now is the dialect known, and it decides whether "paid" is a column or a string.
   const platforms = [...tables.values()].map(({ urn }) => parseDatasetUrn(urn)?.platform ?? "");
-  const [dialect = query.dialect] = platforms.flatMap((platform) => DIALECTS[platform] ?? []);
+  const [dialect = query.dialect] = platforms.flatMap((platform) => dialectOf(platform) ?? []);
   const native = dialect === query.dialect ? query : (await loadParser()).parse(text, dialect);
   return usedColumns(isRefusal(native) ? query : native, ({ parts }) => {
     const table = tables.get(parts.join("."));

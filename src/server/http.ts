@@ -51,12 +51,13 @@ function addApiRoutes(app: FastifyInstance, call: Call): void {
     candidates: z.array(z.string()).optional().describe("The URNs that an ambiguous name fits"),
   });
   for (const [name, endpoint] of Object.entries(ENDPOINTS) as [Operation, Endpoint][]) {
-    const { method, path, summary, input, output, status = 200 } = endpoint;
+    const { method, path, summary, input, output, status = 200, bodyLimit } = endpoint;
     const response = { [status]: output, "4xx": failure, "5xx": failure };
     const forAgents = isAgentOperation(name);
     app.route({
       method,
       url: path,
+      bodyLimit,
       schema: { operationId: name, summary, [method === "GET" ? "querystring" : "body"]: input, response },
       config: { forAgents },
       handler: async (request, reply) => {

@@ -2,6 +2,7 @@ import { memoize, uniq } from "es-toolkit";
 import { LRUCache } from "lru-cache";
 import { datasetsNamed, entityTypeOf, isDbt, parseDatasetUrn } from "../../datahub/urn.ts";
 import type { KnownTable } from "../../sql/analysis.ts";
+import { dialectsFor } from "../../sql/dialects.ts";
 import { hasKey, type Meaning, meaningOf } from "../../sql/equivalence.ts";
 import type { Parser } from "../../sql/parse.ts";
 import { isRefusal, type Query, type Refusal, type SqlDialect, type TableRef } from "../../sql/query.ts";
@@ -9,15 +10,6 @@ import { datesOf, fullRefreshOf } from "../../sql/rewrite.ts";
 import { differOnlyInIncrement, filtersByDate, withReferences } from "../../sql/templates.ts";
 import type { Snapshot, SqlDefinition } from "./snapshot.ts";
 import type { World } from "./world.ts";
-
-const DIALECTS = new Map<string | undefined, SqlDialect>([
-  ...(["postgres", "mysql", "sqlite", "duckdb", "snowflake", "bigquery"] as const).map((name) => [name, name] as const),
-  ["redshift", "postgres"],
-  ["mariadb", "mysql"],
-]);
-
-/** For other platforms. Between them, these take names in double quotes, backticks and square brackets. */
-const OTHER_DIALECTS: SqlDialect[] = ["postgres", "bigquery", "snowflake", "sqlite"];
 
 /** Recall judges a memory each time that it serves it, and parsing is most of the cost. Sizes are in characters. */
 const PARSED = new LRUCache<string, Query | Refusal>({ maxSize: 250_000, sizeCalculation: (_, key) => key.length });
@@ -125,8 +117,7 @@ export class SqlReader {
       !isSelf(target) &&
       datasetsNamed(target, outputs).length > 0;
 
-    const known = DIALECTS.get(parseDatasetUrn(this.idOf(table))?.platform);
-    for (const dialect of known ? [known] : OTHER_DIALECTS) {
+    for (const dialect of dialectsFor(parseDatasetUrn(this.idOf(table))?.platform)) {
       const parsed = versions.map(({ statements }) => statements.map((text) => this.#parse(text, dialect)));
       if (parsed.flat().some(isRefusal)) continue;
       try {
