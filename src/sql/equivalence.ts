@@ -8,6 +8,8 @@ import type { Query } from "./query.ts";
 import { analyse } from "./query-lineage.ts";
 import { sameName } from "./scope.ts";
 import { significantText } from "./spelling.ts";
+import { descendants } from "./syntax-tree.ts";
+import { tablesOf } from "./tables.ts";
 
 export type { Read } from "./meaning/terms.ts";
 
@@ -28,8 +30,14 @@ export function meaningOf(query: Query, resolve: Resolve, ignoresDates: string[]
     ...directives.filter((directive) => !directive.startsWith("/*+")),
     ...significantText(query, analysis, ignoresDates),
   ];
+  // What the library left unparsed may read any column.
+  const hasRaw = unread.length > 0 && descendants(tree).some(({ type }) => type === "raw");
+  const everyColumn = tablesOf(query).map((name) => ({
+    ...apply("unparsed"),
+    read: { table: resolve(name)?.id ?? "", column: "*" },
+  }));
   const conditions = [
-    ...unread.map((text) => apply(`text ${text}`)),
+    ...unread.map((text) => ({ ...apply(`text ${text}`), basis: hasRaw ? everyColumn : [] })),
     ...(isPositional ? [apply(`order ${result.outputs.map(({ name }) => name.toLowerCase())}`)] : []),
   ];
   return { ...result, rows: filtered(result.rows, conditions) };

@@ -14,7 +14,7 @@ import {
   toTree,
   unbracketed,
 } from "./syntax-tree.ts";
-import { keywordAt, print, quoteName, type Token } from "./tokens.ts";
+import { keywordAt, print, quoteName, type Token, topLevel } from "./tokens.ts";
 
 export { isRefusal } from "./query.ts";
 
@@ -95,14 +95,35 @@ function parserInput(tokens: Token[], dialect: SqlDialect): { text: string; toke
   const tokenAt = new Map<number, number>();
   let text = "";
   let offset = 0;
+  const negations = negatedLikes(tokens);
+  const likes = new Set(negations.values());
   for (const [index, token] of tokens.entries()) {
-    const gap = token.spaced || token.kind === "string" ? " " : "";
-    const spelling = spellForParser(tokens, index, token, dialect);
+    const gap = token.spaced || token.kind === "string" || likes.has(index) ? " " : "";
+    const spelling = negations.has(index)
+      ? ""
+      : `${likes.has(index) ? "NOT " : ""}${spellForParser(tokens, index, token, dialect)}`;
     tokenAt.set(offset + gap.length, index);
     text += gap + spelling;
     offset += gap.length + [...spelling].length;
   }
   return { text, tokenAt };
+}
+
+/** The library leaves `NOT a LIKE b` unparsed, so it is given `a NOT LIKE b`. This maps each such NOT to its LIKE. */
+function negatedLikes(tokens: Token[]): Map<number, number> {
+  const endsOperand =
+    /^(?:i?like|not|and|or|is|in|between|case|when|then|else|end|as|from|where|union|group|order|[,<>=!])$/;
+  const pairs = new Map<number, number>();
+  for (const index of tokens.keys()) {
+    if (keywordAt(tokens, index) !== "not" || keywordAt(tokens, index - 1) === "is") continue;
+    for (const at of topLevel(tokens, { start: index + 1, end: tokens.length })) {
+      if (!endsOperand.test(keywordAt(tokens, at))) continue;
+      const isQuantified = /^(?:any|all|some)$/.test(keywordAt(tokens, at + 1));
+      if (at > index + 1 && keywordAt(tokens, at).endsWith("like") && !isQuantified) pairs.set(index, at);
+      break;
+    }
+  }
+  return pairs;
 }
 
 function spellForParser(tokens: Token[], index: number, token: Token, dialect: SqlDialect): string {

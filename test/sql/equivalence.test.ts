@@ -123,6 +123,7 @@ describe("fingerprintOf", () => {
       "select c from other o where o.e in (select x from u)",
       "select other.c from OTHER where e in (select u.x from u)",
     ],
+    ["select not lower(t.a) like 'x%' and b as n from t", "select lower(p.a) not like 'x%' and b as n from t p"],
     ["select a from t where d > '2024-01-01'", "select a from t where d > '2024-01-02'"],
     [
       "select n from t, unnest(a) p(n), lateral (select b) l",
