@@ -1,0 +1,79 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - encounters.los_days | Length of stay counts midnights | los_days is the number of midnights between admission and discharge. Same-day cases are 0.
+    - how long do patients remain in hospital
+    - losDays zero
+  - - encounters.enc_type | Encounter types | enc_type IP is inpatient, OP is outpatient, ED is emergency and OBS is observation, which is not an admission.
+    - select only A&E visits
+  - - encounters | Readmission | A readmission is an unplanned inpatient stay within 30 days of a discharge. Transfers do not count.
+    - patients who came back within a month
+    - readmision rule
+  - - patients.mrn | MRNs get merged | One person can have several mrn values. Count people by master_patient_id.
+    - number of unique individuals treated
+  - - patients.birth_date | Ages over 89 are masked | birth_date is set to 1900-01-01 for anyone over 89.
+    - why are some people 125 years old
+  - - diagnoses.icd_code | ICD switch | Codes are ICD-9 before October 2015 and ICD-10 after. They are stored without the dot.
+    - searching for E11.9 returns nothing
+  - - diagnoses.seq_no | Principal diagnosis | seq_no = 1 is the principal diagnosis. The rest are comorbidities.
+    - main reason for the stay
+  - - lab_results.value | Lab values are text | value holds strings such as '<0.01' and 'hemolyzed'. Use value_num for arithmetic.
+    - cast error when averaging test results
+  - - lab_results.unit | Glucose units | The north campus reports glucose in mmol/L and the others in mg/dL. Multiply by 18.
+    - blood sugar differs wildly between sites
+  - - vitals.weight_kg | Newborn weight | weight_kg holds grams for patients in the NICU.
+    - babies weighing 3000 kilos
+  - - med_orders | Ordered is not given | med_orders is what was prescribed. What the patient received is in med_admin.
+    - which drugs were actually taken
+  - - claims.paid_amt | Claims lag | Claims take up to 90 days to settle, so paid_amt for the last three months is incomplete.
+    - why does recent income look low
+    - paidAmt
+  - - claims.version | Adjusted claims | Each resubmission adds a row. Keep the highest version per claim_id.
+    - deduplicate insurance bills
+  - - claims.charge_amt | Charges are list prices | charge_amt is the chargemaster price, about three times what payers allow. Never call it revenue.
+    - can I use billed amounts as earnings
+  - - encounters.disch_disp | Deaths | disch_disp = 20 means the patient died in hospital.
+    - compute the mortality rate
+  - - bed_census | Census at midnight | bed_census is taken at 00:00. Occupancy is occupied over staffed beds, not licensed beds.
+    - how full are the wards
+    - ocupancy denominator
+  - - appointments.status | No-shows | A no-show is status NS, or a cancellation less than 24 hours ahead.
+    - people who missed their visit
+  - - providers.npi | Residents have no NPI | Trainees have a null npi. Attribute their cases to attending_id.
+    - which doctor is responsible for a case
+  - - ed_visits.triage_level | Triage scale | triage_level is ESI, where 1 is the most urgent and 5 the least.
+    - find the sickest emergency patients
+  - - ed_visits.seen_at | Door to doctor | Waiting time is seen_at minus arrived_at. Those who left without being seen have no seen_at.
+    - how long is the queue in the ER
+  - - patients.last_name | Test patients | Names beginning with ZZTEST are training records.
+    - exclude dummy records
+  - - surgeries.wheels_in | Theatre time | Operating room time runs from wheels_in to wheels_out, not incision to close.
+    - duration of an operation
+  - - coverage.payer_class | Payer classes | Medicare Advantage is under payer_class COMMERCIAL, not MEDICARE.
+    - share of government insured patients
+  - - encounters.admit_ts | Local timestamps | admit_ts is local wall-clock time with no offset, so an hour repeats each November.
+    - daylight saving problems
+  - - encounters.dept_id | Department is at discharge | dept_id is the last unit of the stay. For ICU days use the transfers table.
+    - who spent time in intensive care
+  - - patients.sex | Sex codes | sex is 1 for male, 2 for female and 9 for unknown.
+    - count women
+  - - notes | Notes are restricted | Free-text notes hold PHI and need IRB approval to query.
+    - am I allowed to read what clinicians wrote
+  - - immunizations | Outside vaccines | immunizations includes doses reported by the state registry. Use source = 'internal' for those we gave.
+    - how many flu shots did we administer
+  - - encounters | Elective pause in 2020 | Elective procedures stopped from March to May 2020. Do not use that spring as a baseline.
+    - effect of covid on volumes
+  - - vitals.bp | Blood pressure is one string | bp is stored as '120/80'. Split on the slash for systolic and diastolic.
+    - identify hypertension from readings
+unanswerable:
+  - how many nurses are on the night shift
+  - what do patients think of the food
+  - which ambulances are out of service
+  - how much do surgeons earn
+  - where are MRI images stored
+  - which patients have allergies
+  - how many parking spaces are there
+  - donations received last year
+  - how do I request a new laptop
+  - which clinical trials are recruiting
+  - what is the stock of surgical gloves
+  - who won the world cup

@@ -1,0 +1,77 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - fct_mrr.mrr | Annual plans in MRR | Annual contracts are divided by 12 in mrr. One-off setup fees are left out.
+    - how are yearly subscriptions treated in recurring revenue
+  - - fct_mrr | fct_mrr grain | One row per account per month end. Filter to one month before summing.
+    - ARR total is absurdly large
+  - - accounts.is_internal | Internal workspaces | Our own staff and demo workspaces have is_internal = true. Exclude them.
+    - remove employee accounts
+    - isInternal
+  - - subscriptions.canceled_at | Churn date | Churn happens at ended_at. canceled_at is only when they clicked cancel.
+    - when do we consider a customer lost
+  - - subscriptions.status | Trials are not customers | status 'trialing' has a price but pays nothing. Paying means 'active' or 'past_due'.
+    - how many paid clients do we have
+  - - fct_mrr | Net revenue retention | NRR is this month's MRR from accounts that were paying 12 months ago, over their MRR then.
+    - net dollar retension
+  - - invoices.amount_due | Zero-decimal currencies | Amounts are in minor units, except JPY and KRW, which must not be divided by 100.
+    - Japanese bills look too small
+  - - invoices.status | Void invoices | Ignore invoices with status void or draft. uncollectible is bad debt.
+    - which bills were written off
+  - - events.received_at | Client clocks are wrong | sent_at comes from the device and can be years off. Use received_at.
+    - events dated in the future
+  - - events.anonymous_id | Identity stitching | Events before login have only anonymous_id. Map it through id_graph to get user_id.
+    - link pre-signup activity to a person
+  - - events.name | Renamed event | project_created was called new_board until May 2023. Query both.
+    - projectCreated has no history
+  - - mart_usage.wau | Weekly active users | A user is active if they edited something. Logging in or viewing is not enough.
+    - WAU definition
+    - what counts as engagement
+  - - users.account_id | Users in many accounts | A person has one users row for each workspace. Count distinct email for people.
+    - the same address appears several times
+  - - subscriptions.quantity | Seats bought and used | quantity is seats purchased. Seats in use are in mart_usage.seats_active.
+    - licence utilisation
+  - - plans.code | Plan names | Plan code team_v2 is sold as Business, and pro_legacy is closed to new customers.
+    - find everyone on the Business tier
+  - - opportunities.amount | Opportunity amount is TCV | amount covers the whole contract term. Divide by term_years for ACV.
+    - yearly value of a deal
+  - - opportunities.stage | Win rate | Win rate is Closed Won over all closed opportunities, leaving out Disqualified.
+    - how often does sales succeed
+  - - tickets.first_reply_min | Business hours | first_reply_min counts only business hours, 9 to 5 Pacific on weekdays.
+    - how quickly does support respond
+  - - nps_responses.score | NPS | NPS is the share of 9 and 10 minus the share of 0 to 6. Never average the score.
+    - calculate promoters and detractors
+  - - accounts.parent_id | Subsidiaries | Enterprise customers have child accounts. Roll up by parent_id for logo counts.
+    - group companies belonging to one corporation
+  - - accounts.region | Region is billing region | region comes from the billing address, not from where the data is hosted.
+    - how is EMEA assigned
+  - - api_calls | API calls are sampled | api_calls keeps one request in 100. Multiply counts by sample_rate.
+    - request volume is far lower than in monitoring
+  - - coupons.percent_off | MRR is after discounts | Recurring coupons reduce mrr. One-time credits do not.
+    - do promotions lower recurring revenue
+  - - accounts.activated_at | Activation | An account is activated once it has invited two people and made a project within 7 days.
+    - what marks successful onboarding
+  - - experiments.variant | Exposure, not assignment | Analyse experiments from first_exposed_at. Many assigned users never saw the variant.
+    - who to include in an A/B test
+  - - stg_stripe_charges | Stripe sync | Stripe tables sync every six hours, so today's numbers are partial.
+    - how fresh is the billing data
+  - - fct_mrr.change_type | Reactivation | An account that returns within 60 days is 'reactivation'. After that it is 'new'.
+    - customers who came back after leaving
+  - - fct_mrr | Price rise in April 2023 | List prices rose 15% in April 2023. That month's expansion is not upselling.
+    - explain the spike in expansion last spring
+  - - users.role | Guests are free | Users with role guest are never billed.
+    - do external collaborators cost anything
+  - - mart_usage.storage | Storage in bytes | storage is bytes. Quotas are in GiB, so divide by 1024^3.
+    - who is over their disk limit
+unanswerable:
+  - what is our AWS bill
+  - how many engineers were hired this year
+  - uptime of the service last month
+  - which blog posts bring the most traffic
+  - how are sales commissions paid
+  - which customers use single sign-on
+  - where are the security audit logs
+  - what is the cash runway
+  - which features are on the roadmap
+  - how many people attended the webinar
+  - what browser do users prefer
+  - how tall is Mount Everest
