@@ -11,6 +11,7 @@ import { isServable, isWithdrawn, type Memory, QUEUES, watchedBy } from "../memo
 import { meaningfulAspectsOf } from "../rules/snapshot.ts";
 import { Validation } from "../validation.ts";
 import { viewOf } from "../views.ts";
+import type { SemanticSearch } from "./embedding/semantic-search.ts";
 import { search } from "./search.ts";
 
 /** An agent is waiting, so a GMS that hangs is given up on long before the usual timeout. */
@@ -89,7 +90,7 @@ async function markBehind({ work, ledger, log }: Services, urns: string[]): Prom
   );
 }
 
-function withholding({ memory, obstacle }: Hit): Output<"recall">["withheld"][number] {
+function withholding({ memory, obstacle }: Hit): Omit<Output<"recall">["withheld"][number], "relevance"> {
   const { urn, status, reason, escalateTo, supersededBy, dependsOn } = viewOf(memory);
   const own = status === "EXPIRED" ? reason : "It is unpublished in DataHub.";
   return {
@@ -101,7 +102,7 @@ function withholding({ memory, obstacle }: Hit): Output<"recall">["withheld"][nu
   };
 }
 
-function serving({ memory }: Hit): Output<"recall">["memories"][number] {
+function serving({ memory }: Hit): Omit<Output<"recall">["memories"][number], "relevance"> {
   const { urn, status, score, reason, dependsOn, escalateTo, recordedAt } = viewOf(memory);
   const doubt =
     status === "VALID"
@@ -110,10 +111,19 @@ function serving({ memory }: Hit): Output<"recall">["memories"][number] {
   return { urn, title: memory.title, text: memory.text, ...doubt, score, dependsOn, escalateTo, recordedAt };
 }
 
-export async function recall(services: Services, { q, asset, limit }: Input<"recall">): Promise<Output<"recall">> {
+export async function recall(
+  services: Services,
+  { q, asset, limit }: Input<"recall">,
+  semantic?: SemanticSearch,
+): Promise<Output<"recall">> {
   const question = q?.trim() || undefined;
   if (!question && !asset) throw new InputError("give a question (q), an asset, or both");
-  const found = (await search(services.ledger, question, asset, limit)).map(({ memory }) => memory);
+  const { ranked, byMeaning } = await search(services.ledger, semantic, question, asset, limit);
+  const found = ranked.map(({ memory }) => memory);
+  const withRelevance = <Entry extends { urn: string }>(entry: Entry): Entry & { relevance: number | null } => ({
+    ...entry,
+    relevance: ranked.find(({ memory }) => memory.urn === entry.urn)?.relevance ?? null,
+  });
   const unchecked = (problem?: unknown): Checked => ({
     behind: [],
     hits: found.map((memory) => ({ memory })),
@@ -135,7 +145,11 @@ export async function recall(services: Services, { q, asset, limit }: Input<"rec
       problem === undefined
         ? null
         : `This answer is unverified, and a memory in it may have expired: ${messageOf(problem)}`,
-    memories: present.filter(served).slice(0, limit).map(serving),
-    withheld: present.filter((hit) => !served(hit)).map(withholding),
+    byMeaning,
+    memories: present.filter(served).slice(0, limit).map(serving).map(withRelevance),
+    withheld: present
+      .filter((hit) => !served(hit))
+      .map(withholding)
+      .map(withRelevance),
   };
 }

@@ -1,83 +1,17 @@
-import { entityOf, nameOf } from "../../datahub/urn.ts";
+import { entityOf } from "../../datahub/urn.ts";
 import type { Sql } from "../../ledger/ledger.ts";
-import { isServable, type Memory, type Stored } from "../memory.ts";
+import type { Memory } from "../memory.ts";
+import { loadMemories } from "../store.ts";
+import type { SemanticSearch } from "./embedding/semantic-search.ts";
+import type { Meaning } from "./embedding/vector-index.ts";
+import { type Matches, matchQuestion } from "./question.ts";
+import { aboveFloor, assumedSimilarity, fuse } from "./relevance.ts";
+import { candidateQueries, coverageOf, matchingAny } from "./word-queries.ts";
 
-/** Each way of matching a question contributes at most this many candidates to the ranking. */
-const CANDIDATES = 250;
-const MAX_WORDS = 12;
-const INDEXED_CHARACTERS = 100_000;
-
-/** Postgres takes `db.orders` for a host name, `a/b` for a path and `<b>` for markup, and would not find their parts. */
-function words(text: string): string {
-  return text.slice(0, INDEXED_CHARACTERS).replace(/(?<!\d)\.|\.(?!\d)|[/<>@:&\\\p{Cc}\p{Cs}]/gu, " ");
-}
-
-const COUNT_WORDS = (rows: string, sign: string): string =>
-  `insert into word_counts as counted select word, ${sign}count(*) from ${rows}, unnest(tsvector_to_array(words)) word
-   group by word order by word collate "C" on conflict (word) do update set memories = counted.memories + excluded.memories`;
-
-export async function unindex(sql: Sql, urns: string[]): Promise<void> {
-  if (urns.length === 0) return;
-  await sql.query(
-    `with gone as (delete from memory_search where urn = any ($1) returning words) ${COUNT_WORDS("gone", "-")}`,
-    [urns],
-  );
-}
-
-/** Deletes memories with their history, and the words that no other memory holds. */
-export async function deleteMemories(sql: Sql, urns: string[]): Promise<void> {
-  if (urns.length === 0) return;
-  await unindex(sql, urns);
-  await sql.query("delete from memories where urn = any ($1)", [urns]);
-  await sql.query("delete from word_counts where memories <= 0");
-}
-
-export async function index(sql: Sql, memories: Memory[]): Promise<void> {
-  if (memories.length === 0) return;
-  const rows = memories.map((memory) => ({
-    urn: memory.urn,
-    title: words(memory.title),
-    body: words(memory.text),
-    names: words(memory.dependsOn.map(nameOf).join(" ")),
-    depends_on: memory.dependsOn,
-    withheld: !isServable(memory),
-    recorded_at: new Date(memory.recordedAt),
-  }));
-  await sql.query(
-    `with added as (
-       insert into memory_search
-       select urn, setweight(to_tsvector('english', title), 'A') || setweight(to_tsvector('english', body), 'B')
-         || to_tsvector('english', names), depends_on, withheld, recorded_at
-       from json_to_recordset($1) given (urn text, title text, body text, names text, depends_on text[], withheld bool, recorded_at timestamptz)
-       returning words) ${COUNT_WORDS("added", "")}`,
-    [JSON.stringify(rows)],
-  );
-}
-
-export async function updateWithheld(sql: Sql, memories: Memory[]): Promise<void> {
-  if (memories.length === 0) return;
-  await sql.query("update memory_search set withheld = not urn = any ($2) where urn = any ($1)", [
-    memories.map(({ urn }) => urn),
-    memories.filter(isServable).map(({ urn }) => urn),
-  ]);
-}
-
-/** A word of a question, as a tsquery, and how many memories hold it. */
-interface Term {
-  word: string;
-  query: string;
-  memories: number;
-}
-
-/** The words of a question that any memory holds, rarest first. */
-async function termsOf(sql: Sql, question: string): Promise<Term[]> {
-  const rows = await sql.query<Omit<Term, "query">>(
-    `select word, memories from word_counts
-     where word = any (tsvector_to_array(to_tsvector('english', $1))) and memories > 0 order by memories, word limit ${MAX_WORDS}`,
-    [words(question)],
-  );
-  return rows.map((row) => ({ ...row, query: `'${row.word.replace(/['\\]/g, "$&$&")}'` }));
-}
+/** Each query on common words contributes at most this many candidates. */
+const COMMON_CANDIDATES = 150;
+/** The best by words that go on to be compared by meaning, beyond those asked for. */
+const EXTRA_FINALISTS = 20;
 
 /** SQL that keeps the memories on an asset, given as parameters: for a column, those on it or on its whole table. */
 export function onAsset(asset: string, bind: (value: unknown) => string): string {
@@ -86,57 +20,141 @@ export function onAsset(asset: string, bind: (value: unknown) => string): string
   return entity === asset ? direct : `${direct} and depends_on && ${bind([asset, entity])}::text[]`;
 }
 
-/** SQL that keeps the memories that hold every word of some text. */
-export function matchingAll(text: string, bind: (value: unknown) => string): string {
-  return `words @@ plainto_tsquery('english', ${bind(words(text))})`;
-}
-
 export function binder(): { values: unknown[]; bind(value: unknown): string } {
   const values: unknown[] = [];
   return { values, bind: (value) => `$${values.push(value)}` };
 }
 
-/** A word that half the memories hold cannot be ranked in full, so common words only choose candidates together. */
-function candidateQueries(terms: Term[]): string[] {
-  const rare = terms.filter((term) => term.memories <= CANDIDATES).map((term) => term.query);
-  const common = terms.slice(rare.length).map((term) => term.query);
-  const together = [...new Set([1, 2, 3, common.length])].filter((size) => size > 0 && size <= common.length);
-  return [...rare, ...together.map((size) => common.slice(0, size).join(" & "))];
+/** SQL that narrows a search to some rows of memory_search. */
+type Scope = (bind: (value: unknown) => string) => string;
+
+interface Scored {
+  urn: string;
+  /** Null if there was no question. */
+  relevance: number | null;
+}
+
+export interface Found {
+  /** Best first. */
+  ranked: { memory: Memory; relevance: number | null }[];
+  byMeaning: boolean;
+}
+
+/** The first few of some rows that can be served, and as many that cannot, so that neither crowds out the other. */
+const firstOfEach = (rows: string, order: string, count: string): string =>
+  `select urn from (select *, row_number() over (partition by withheld order by ${order}) as place from (${rows}) given) placed
+   where place <= ${count} order by ${order}`;
+
+async function newest(sql: Sql, scope: Scope | undefined, limit: number): Promise<Scored[]> {
+  const { values, bind } = binder();
+  const rows = `select urn, withheld, recorded_at from memory_search where ${scope?.(bind) ?? "true"}`;
+  const found = await sql.query<{ urn: string }>(firstOfEach(rows, "recorded_at desc, urn", bind(limit)), values);
+  return found.map(({ urn }) => ({ urn, relevance: null }));
+}
+
+async function bestByWords(sql: Sql, matches: Matches, scope: Scope | undefined, limit: number): Promise<string[]> {
+  if (matches.length === 0) return [];
+  const { values, bind } = binder();
+  const from = "select urn, words, withheld, recorded_at from memory_search where";
+  const holding = (query: string): string => `${from} words @@ ${bind(query)}::tsquery`;
+  const { rare, common } = candidateQueries(matches);
+  const candidates = scope
+    ? [`${from} ${scope(bind)} and ${matchingAny(matches, bind)}`]
+    : [
+        ...(rare ? [holding(rare)] : []),
+        ...common
+          .map(holding)
+          .flatMap((rows) => [
+            `${rows} and not withheld limit ${COMMON_CANDIDATES}`,
+            `${rows} and withheld limit ${limit}`,
+          ]),
+      ];
+  const scored = `select distinct on (urn) urn, withheld, recorded_at, ${coverageOf(matches, bind)} as coverage
+    from ((${candidates.join(") union all (")})) candidate`;
+  const best = firstOfEach(scored, "coverage desc, recorded_at desc, urn", bind(limit + EXTRA_FINALISTS));
+  return (await sql.query<{ urn: string }>(best, values)).map(({ urn }) => urn);
+}
+
+async function vectorsIn(sql: Sql, scope: Scope): Promise<Set<number>> {
+  const { values, bind } = binder();
+  const rows = await sql.query<{ id: number }>(
+    `select id::float8 from memory_vectors where urn in (select urn from memory_search where ${scope(bind)})`,
+    values,
+  );
+  return new Set(rows.map(({ id }) => id));
+}
+
+interface Finalist {
+  urn: string;
+  withheld: boolean;
+  coverage: number;
+  id: number | null;
+  vector: Uint8Array | null;
+}
+
+function readFinalists(
+  sql: Sql,
+  matches: Matches,
+  byWords: string[],
+  meaning: Meaning | undefined,
+): Promise<Finalist[]> {
+  const { values, bind } = binder();
+  return sql.query(
+    `select urn, withheld, ${coverageOf(matches, bind)} as coverage, id::float8, vector
+     from memory_search left join lateral (
+       select id, vector from memory_vectors where urn = memory_search.urn and model = ${bind(meaning?.model ?? null)} limit 1) embedded on true
+     where urn = any (${bind(byWords)}::text[] || array(select urn from memory_vectors where id = any (${bind(meaning?.nearest ?? [])}::bigint[])))
+     order by recorded_at desc, urn`,
+    values,
+  );
+}
+
+async function mostRelevant(
+  sql: Sql,
+  semantic: SemanticSearch | undefined,
+  question: string,
+  scope: Scope | undefined,
+  limit: number,
+): Promise<{ scored: Scored[]; byMeaning: boolean }> {
+  const matching = matchQuestion(sql, question);
+  const [matches, byWords, meaning] = await Promise.all([
+    matching,
+    matching.then((matches) => bestByWords(sql, matches, scope, limit)),
+    semantic?.locate(question, scope && (() => vectorsIn(sql, scope))),
+  ]);
+  const finalists = await readFinalists(sql, matches, byWords, meaning);
+  meaning?.keepOnly(new Set(finalists.map(({ id }) => id)));
+  const relevanceOf = ({ coverage, vector }: Finalist): number =>
+    meaning ? fuse(coverage, vector ? meaning.similarityTo(vector) : assumedSimilarity(coverage)) : coverage;
+  const sorted = finalists
+    .map((finalist) => ({ ...finalist, relevance: relevanceOf(finalist) }))
+    .sort((a, b) => b.relevance - a.relevance);
+  const kept = new Set(
+    [false, true].flatMap((kind) => aboveFloor(sorted.filter(({ withheld }) => withheld === kind)).slice(0, limit)),
+  );
+  return { scored: sorted.filter((finalist) => kept.has(finalist)), byMeaning: meaning !== undefined };
 }
 
 /**
- * The best matches for a question: up to `limit` that can be served, and as many that cannot, so that neither crowds out
- * the other. Rarer words weigh more, and not every word need match.
+ * The best matches for a question, or with none, the newest memories on an asset: up to `limit` that can be served, and
+ * as many that cannot.
  */
 export async function search(
   sql: Sql,
+  semantic: SemanticSearch | undefined,
   question: string | undefined,
   asset: string | undefined,
   limit: number,
-): Promise<Stored[]> {
-  const terms = question ? await termsOf(sql, question) : [];
-  if (question && terms.length === 0) return [];
-  const { values, bind } = binder();
-  const anyWord = (): string => `${bind(terms.map((term) => term.query).join(" | "))}::tsquery`;
-  const from = "select urn, words, withheld, recorded_at from memory_search where";
-  const candidates = asset
-    ? [`${from} ${onAsset(asset, bind)} ${question ? `and words @@ ${anyWord()}` : ""}`]
-    : candidateQueries(terms).flatMap((query, at) => {
-        const matching = `${from} words @@ ${bind(query)}::tsquery`;
-        const rare = (terms[at]?.memories ?? Number.POSITIVE_INFINITY) <= CANDIDATES;
-        return rare
-          ? [matching]
-          : [`${matching} and not withheld limit ${CANDIDATES}`, `${matching} and withheld limit ${limit}`];
-      });
-  const weight = (term: Term): string =>
-    `(words @@ ${bind(term.query)}::tsquery)::int * ${Math.log(1 + 1e6 / term.memories)}`;
-  const score = question ? `${terms.map(weight).join(" + ")} + ts_rank(words, ${anyWord()}, 1)` : "0";
-  return sql.query(
-    `with scored as (
-       select distinct on (urn) urn, withheld, recorded_at, ${score} as score from ((${candidates.join(") union all (")})) candidate
-     ), placed as (
-       select urn, score, row_number() over (partition by withheld order by score desc, recorded_at desc, urn) as place from scored
-     ) select body as memory, revision from placed join memories using (urn) where place <= ${bind(limit)} order by score desc, place`,
-    values,
-  );
+): Promise<Found> {
+  const scope: Scope | undefined = asset ? (bind) => onAsset(asset, bind) : undefined;
+  const { scored, byMeaning } = question
+    ? await mostRelevant(sql, semantic, question, scope, limit)
+    : { scored: await newest(sql, scope, limit), byMeaning: false };
+  const urns = scored.map(({ urn }) => urn);
+  const memories = new Map((await loadMemories(sql, urns)).map(({ memory }) => [memory.urn, memory]));
+  const ranked = scored.flatMap(({ urn, relevance }) => {
+    const memory = memories.get(urn);
+    return memory ? { memory, relevance: relevance && Math.round(relevance * 1000) / 1000 } : [];
+  });
+  return { ranked, byMeaning };
 }

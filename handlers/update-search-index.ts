@@ -1,0 +1,11 @@
+import { defineHandler } from "../src/jobs/handler.ts";
+import { QUEUES } from "../src/memory/memory.ts";
+
+/** Embeds memories as they are saved. The schedule takes up what an upgrade or an unavailable model has left. */
+export default defineHandler({
+  name: QUEUES.index,
+  on: { schedule: 60_000 },
+  run: (_, { memories }) => memories.updateSearchIndex(),
+  concurrency: 1,
+  timeoutMs: 6 * 3_600_000,
+});
