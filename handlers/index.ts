@@ -14,6 +14,7 @@ import sendNotifications from "./send-notifications.ts";
 import sweep from "./sweep.ts";
 import sweepCases from "./sweep-cases.ts";
 import sweepMemories from "./sweep-memories.ts";
+import updateSearchIndex from "./update-search-index.ts";
 
 export const BUILT_IN_HANDLERS: Handler[] = [
   revalidateMemories,
@@ -30,5 +31,6 @@ export const BUILT_IN_HANDLERS: Handler[] = [
   sendNotifications,
   sweep,
   sweepMemories,
+  updateSearchIndex,
   pruneHistory,
 ];

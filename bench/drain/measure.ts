@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { CLEAN_ENV } from "../../test/support/vigil.ts";
 import type { Entry } from "./contenders.ts";
 
 export interface Result {
@@ -39,7 +40,7 @@ export async function measure(
   alongside?: Alongside,
 ): Promise<Result> {
   const [program = "", ...args] = entry.command;
-  const child = spawn(program, args, { env: entry.env });
+  const child = spawn(program, args, { env: entry.env ?? CLEAN_ENV });
   let output = "";
   for (const stream of [child.stdout, child.stderr]) {
     stream.on("data", (chunk) => {

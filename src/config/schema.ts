@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { diagnosis } from "./diagnosis.ts";
+import { embeddings } from "./embeddings.ts";
 import { kafka } from "./kafka.ts";
 import { memories } from "./memories.ts";
 import { guards, metrics } from "./metrics.ts";
@@ -82,11 +83,12 @@ export const configSchema = z.strictObject({
   http: http.prefault({}),
   proxy: z
     .strictObject({
-      url: httpUrl.describe("HTTP proxy for GMS, the schema registry and notifications."),
+      url: httpUrl.describe("HTTP proxy for GMS, the schema registry, notifications and embeddings."),
       bypass: list.default([]).describe("Hosts that are reached directly."),
     })
     .optional(),
   memories: memories.prefault({}),
+  embeddings: embeddings.prefault({}),
   warehouses: z.array(warehouse).default([]).describe("Read-only connections to probe."),
   diagnosis: diagnosis.prefault({}),
   metrics: metrics.prefault({}),

@@ -8,6 +8,7 @@ import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { createMemories, type Memories } from "../memory/memories.ts";
+import type { SemanticSearch } from "../memory/recall/embedding/semantic-search.ts";
 import { channelsOf } from "../notify/channels.ts";
 import { Notices } from "../notify/notices.ts";
 import { Outbox } from "../outbox/outbox.ts";
@@ -31,8 +32,11 @@ export interface Context {
   incidents: Incidents;
 }
 
-/** Wires Vigil's parts together, over a ledger that the caller has opened and will close. */
-export function createContext(given: Pick<Context, "config" | "log" | "dryRun" | "ledger">): {
+/** Wires Vigil's parts together, over a ledger that the caller has opened and will close. Only a daemon has a model. */
+export function createContext(
+  given: Pick<Context, "config" | "log" | "dryRun" | "ledger">,
+  semantic?: SemanticSearch,
+): {
   context: Context;
   close(): Promise<void>;
 } {
@@ -51,7 +55,7 @@ export function createContext(given: Pick<Context, "config" | "log" | "dryRun" |
     ),
     deadLetters: new DeadLetters(ledger, work),
   };
-  const memories = createMemories(services);
+  const memories = createMemories(services, semantic);
   const warehouses = openWarehouses(config);
   const profiles = new ProfileCache(profileStoreOn(ledger));
   const incidents = createIncidents({ ...services, warehouses, profiles, reports: memories });

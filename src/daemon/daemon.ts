@@ -13,6 +13,7 @@ import { Router } from "../jobs/routing.ts";
 import { Runner, runSchedules } from "../jobs/runner.ts";
 import { openLedger } from "../ledger/ledger.ts";
 import { positionOf } from "../ledger/positions.ts";
+import { SemanticSearch } from "../memory/recall/embedding/semantic-search.ts";
 import { checkBinding } from "../server/access.ts";
 import { localUrl } from "../server/client.ts";
 import { listen } from "../server/http.ts";
@@ -86,7 +87,9 @@ export async function startDaemon(
     await preflight(config);
     const ledger = await openLedger({ postgres: config.postgres, data_dir: dryRun ? undefined : config.data_dir }, log);
     closers.push(() => ledger.close());
-    const { context, close } = createContext({ config, log, dryRun, ledger });
+    const semantic = config.embeddings.provider === "off" ? undefined : new SemanticSearch({ config, log, ledger });
+    closers.push(async () => semantic?.close());
+    const { context, close } = createContext({ config, log, dryRun, ledger }, semantic);
     closers.push(close);
     const installation = new Installation(context, {
       catchUp: (signal) => context.outbox.records.catchUp(signal).then(() => context.incidents.catchUp(signal)),

@@ -29,7 +29,9 @@ export async function statusOf(context: Context, parts: Parts, handlers: string[
     dryRun,
     ready: problems.length === 0,
     problems,
-    warnings: [outbox.suspension, lost, ...context.warehouses.problems()].filter((warning) => warning !== undefined),
+    warnings: [outbox.suspension, lost, memories.recallProblem(), ...context.warehouses.problems()].filter(
+      (warning) => warning !== undefined,
+    ),
     frontendUrl: config.datahub.frontend_url,
     source: parts.source?.health() ?? null,
     queues: [...(depths ?? []), ...idle.map((handler) => ({ handler, waiting: 0, active: 0, oldestSeconds: 0 }))].sort(

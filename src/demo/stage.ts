@@ -20,6 +20,7 @@ export interface Stage {
 export function settingsFor(gms: Sandbox, warehouse: Warehouse): object {
   return {
     datahub: { server: gms.url },
+    embeddings: { provider: "off" },
     warehouses: [warehouse.settings],
     metrics: { rules: [{ metric: "mape", above: MAPE_LIMIT }] },
     guards: { every: "2s", max_gap: "2s" },

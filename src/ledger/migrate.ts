@@ -7,9 +7,10 @@ import diagnoses from "./migrations/004-diagnoses.ts";
 import schedules from "./migrations/005-schedules.ts";
 import profiles from "./migrations/006-profiles.ts";
 import records from "./migrations/007-records.ts";
+import recall from "./migrations/008-recall.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
-const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules, profiles, records];
+const MIGRATIONS = [jobs, memories, notices, diagnoses, schedules, profiles, records, recall];
 
 /** Brings the schema up to date. Call it in a transaction: replicas that start together then take turns. */
 export async function migrate(sql: Sql): Promise<void> {

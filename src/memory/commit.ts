@@ -2,13 +2,14 @@ import { isEqual } from "es-toolkit";
 import { digest } from "../base/digest.ts";
 import { nameOf } from "../datahub/urn.ts";
 import { currentOrigin } from "../jobs/origin.ts";
+import { TICK } from "../jobs/runner.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Notice } from "../notify/notices.ts";
 import type { Action, HistoryEntry } from "./api.ts";
 import { differsMaterially, stamped } from "./assess.ts";
 import { claimOf, isServable, type Memory, memoryStatus, QUEUES, type Stored, watchedBy } from "./memory.ts";
-import { index, unindex, updateWithheld } from "./recall/search.ts";
+import { index, unindex, updateWithheld } from "./recall/search-index.ts";
 import { identityOf } from "./rules/finding.ts";
 import { describe, reasonOf } from "./rules/reasons.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
@@ -162,10 +163,9 @@ async function followThrough(services: Services, sql: Sql, changes: Change[], op
   );
   // Last, because every recording updates the counts of common words, and holds their rows until it commits.
   await unindex(sql, urns(where((before, memory) => before && claimOf(before) !== claimOf(memory))));
-  await index(
-    sql,
-    where((before, memory) => !before || claimOf(before) !== claimOf(memory)),
-  );
+  const reworded = where((before, memory) => !before || claimOf(before) !== claimOf(memory));
+  await index(sql, reworded);
+  if (reworded.length > 0 && config.embeddings.provider !== "off") await work.mark(sql, QUEUES.index, [TICK]);
 }
 
 /**

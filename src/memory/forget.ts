@@ -5,7 +5,7 @@ import { GmsError } from "../datahub/refusals.ts";
 import type { Services } from "../jobs/services.ts";
 import type { Input, Output } from "./api.ts";
 import { readMemoryRecords, restoreMemories } from "./rebuild.ts";
-import { deleteMemories } from "./recall/search.ts";
+import { deleteMemories } from "./recall/search-index.ts";
 import { INLINE_PUBLISH_MS } from "./record.ts";
 import { allForgotten, forgottenAmong, lockMemories, markForgotten } from "./store.ts";
 import { requireMemory } from "./views.ts";

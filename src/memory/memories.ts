@@ -11,7 +11,9 @@ import { forget } from "./forget.ts";
 import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
 import { QUEUES } from "./memory.ts";
 import { MEMORY_RECORD, type MemoryRecord, restoreMemories } from "./rebuild.ts";
+import type { SemanticSearch } from "./recall/embedding/semantic-search.ts";
 import { recall } from "./recall/recall.ts";
+import { reindexOutdated } from "./recall/search-index.ts";
 import { prepareReport, type Report, record } from "./record.ts";
 import { revisionsOf, standingReports, watchedAmong } from "./store.ts";
 import { startSweep, sweepDependents } from "./sweep.ts";
@@ -29,6 +31,9 @@ export interface Memories extends Calls {
   followDocuments(urns: string[]): Promise<void>;
   startSweep(signal: AbortSignal): Promise<void>;
   sweepDependents(entities: string[]): Promise<void>;
+  updateSearchIndex(): Promise<void>;
+  /** Why recall is by words alone although a model is configured, if it is. */
+  recallProblem(): string | undefined;
   prepareReport(report: Report): Promise<(sql: Sql) => Promise<void>>;
   withdrawReports(sql: Sql, urns: string[], cause: string): Promise<void>;
   standingReports(sql: Sql, before: Date): Promise<string[]>;
@@ -58,7 +63,7 @@ async function concernedBy({ ledger }: Services, changes: Change[]): Promise<str
   return [...[...watched].filter((urn) => urns.has(urn)), ...writers];
 }
 
-export function createMemories(services: Services): Memories {
+export function createMemories(services: Services, semantic?: SemanticSearch): Memories {
   const { ledger, outbox, work } = services;
   outbox.records.register<MemoryRecord>("memory", {
     shape: MEMORY_RECORD,
@@ -67,7 +72,7 @@ export function createMemories(services: Services): Memories {
   });
   return {
     record: (input) => record(services, input),
-    recall: (input) => recall(services, input),
+    recall: (input) => recall(services, input, semantic),
     list: (input) => listMemories(ledger, input),
     explain: (input) => explainMemory(ledger, input),
     validate: (input) => validate(services, input),
@@ -82,6 +87,8 @@ export function createMemories(services: Services): Memories {
     followDocuments: (urns) => followDocuments(services, urns),
     startSweep: (signal) => startSweep(services, signal),
     sweepDependents: (entities) => sweepDependents(services, entities),
+    updateSearchIndex: () => reindexOutdated(ledger).then(() => semantic?.embedAll()),
+    recallProblem: () => semantic?.problem,
     prepareReport: (report) => prepareReport(services, report),
     withdrawReports: (sql, urns, cause) => withdrawReports(services, sql, urns, cause),
     standingReports,

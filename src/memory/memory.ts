@@ -48,6 +48,7 @@ export const QUEUES = {
   retrace: "retrace-lineage",
   documents: "follow-documents",
   sweep: "sweep-memories",
+  index: "update-search-index",
 };
 
 export function memoryStatus(memory: Memory): Status {

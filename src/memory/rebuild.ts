@@ -5,7 +5,7 @@ import type { Services } from "../jobs/services.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import { commit } from "./commit.ts";
 import { type Memory, QUEUES } from "./memory.ts";
-import { deleteMemories } from "./recall/search.ts";
+import { deleteMemories } from "./recall/search-index.ts";
 import { findingSchema } from "./rules/finding.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
 import { forgottenAmong, lockMemories, markForgotten } from "./store.ts";

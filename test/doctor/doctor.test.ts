@@ -27,10 +27,14 @@ async function gms(options) {
 
 async function doctor({ url }, { settings, onCheck, ...options } = {}) {
   const checks = {};
-  await examine(parseConfig({ datahub: { server: url }, ...settings }, scratchFolder()), options, (check) => {
-    checks[check.name] = check;
-    onCheck?.(check);
-  });
+  await examine(
+    parseConfig({ datahub: { server: url }, embeddings: { provider: "off" }, ...settings }, scratchFolder()),
+    options,
+    (check) => {
+      checks[check.name] = check;
+      onCheck?.(check);
+    },
+  );
   return checks;
 }
 

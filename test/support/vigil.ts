@@ -12,10 +12,13 @@ import { daemonClient } from "../../src/server/client.ts";
 
 export const VIGIL = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
 
-/** The environment without anything that would configure Vigil. */
-export const CLEAN_ENV = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(VIGIL_|DATAHUB_|KAFKA_|SCHEMA_REGISTRY)/.test(name)),
-);
+/** The environment without anything that would configure Vigil, except that it loads no model unless its settings ask. */
+export const CLEAN_ENV = {
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^(VIGIL_|DATAHUB_|KAFKA_|SCHEMA_REGISTRY)/.test(name)),
+  ),
+  VIGIL_EMBEDDINGS_PROVIDER: "off",
+};
 
 const folders = [];
 const children = new Set();
