@@ -1,56 +1,73 @@
 # Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
 memories:
   - - fct_trips.duration_sec | Trip duration is in seconds | duration_sec runs from pickup to drop-off and leaves out waiting. Divide by 60 for minutes.
+    - trips longer than 30 minutes
     - how long does a typical ride take
     - durationSec
   - - fct_trips.dist | Distance is in miles | dist is the metered distance in statute miles, not kilometres.
+    - total distance driven by each fleet
     - how far do passengers travel, in km
   - - fct_trips.tip_cents | Cash tips are not recorded | tip_cents is only filled for card payments. Restrict to pay_type = 'card' for tipping rates.
+    - which zone has the highest tips
     - average gratuity looks too low
     - tipCents is zero
   - - fct_trips.dropoff_at | Cancelled trips have no drop-off | There is no cancelled flag. A trip with dropoff_at null never happened.
+    - how many trips were cancelled in March
     - how do I count rides that were called off
     - cancelation rate by city
   - - fct_trips.pickup_delay | Negative pickup delay is early | pickup_delay is minutes after the promised time. Negative values mean the driver came early; do not filter them out.
+    - trips where the driver arrived early
     - can lateness be below zero
   - - fct_trips.pickup_delay | On-time definition | Operations calls a pickup on time when pickup_delay <= 5.
+    - on-time percentage per fleet
     - which city is the most punctual
     - threshold for a late pickup
   - - fct_trips.sched_time | sched_time is HHMM | sched_time is an integer such as 1745 for 17:45, local time. Use sched_time / 100 for the hour and never subtract two of them.
     - why does the booking time look like 930
     - group reservations by hour of day
   - - dim_drivers.driver_id | Driver ids are reused | driver_id is unique only within a city. Join on city_id and driver_id together.
+    - join trips to drivers
     - what is the key of the drivers table
     - joining drivers multiplies my rows
   - - dim_vehicles.year | Vehicle year is the model year | dim_vehicles.year is when the car was built, not the year of the trip. Age is trip year minus it.
+    - average age of vehicles by city
     - how old is the fleet
   - - dim_vehicles.plate | Missing vehicles | About 15% of plates in trips are not in dim_vehicles, mostly rentals. Use a left join.
+    - trips whose plate has no match
     - rides vanish when I add car details
   - - dim_vehicles.seats | Seats are capacity | seats is what the car can hold. We have no data on how many people rode.
     - how many passengers did we carry
   - - dim_vehicles.make | Make spelled several ways | make has VW, Volkswagen and VOLKSWAGEN AG. Normalise before grouping.
     - top car manufacturers
   - - stg_weather.temp | Temperature in Fahrenheit | temp and dewp are degrees Fahrenheit.
+    - average temperature by month
     - trips on freezing days
     - is it celsius
   - - stg_weather.precip | Precipitation | precip is inches in the hour. Treat precip > 0 as wet; snow is not separated.
     - does rain affect demand
   - - stg_weather, fct_trips | Joining weather | Join stg_weather on city_id and obs_hour = date_trunc('hour', pickup_at). Joining on date alone gives 24 rows a trip.
+    - how do I combine trips with weather
     - attach the conditions at the time of each ride
     - wether join keys
   - - stg_weather.wind_spd | Bad wind reading | One wind_spd value of 1048 mph in February is a sensor error. Cap it at 100.
+    - maximum wind speed
     - outliers in the weather data
   - - stg_weather.visib | Visibility tops out at 10 | visib is in miles and the station reports at most 10. Under 1 counts as fog.
+    - are delays worse in low visibility
     - find foggy hours
   - - fct_trips.surge_mult | Surge is already in the fare | fare includes surge_mult. Divide by it to get the base fare.
+    - base fare per trip
     - what would the price be without peak pricing
   - - fct_trips.fare | Fare leaves out tolls and tips | What the rider paid is fare + tolls + tip_cents / 100.
     - total cost to the customer
   - - dim_zones.zone_id | Unknown zones | Zones 264 and 265 mean unknown and outside the service area. Drop them from maps and rankings.
+    - top ten pickup zones
     - most popular neighbourhoods
   - - dim_zones.is_airport | Airport trips | Use dim_zones.is_airport on either end of the trip. Matching on the name misses Newark.
+    - share of trips going to an airport
     - rides to JFK
   - - fct_trips.pu_zone, fct_trips.do_zone | A route is directional | A route is the pair pu_zone, do_zone. A to B and B to A are different routes.
+    - which route has the most trips
     - busiest origin and destination pairs
   - - mart_driver_daily.online_hrs | Utilisation | Utilisation is on_trip_hrs over online_hrs. Sum both before dividing.
     - how much of their shift are drivers idle
@@ -58,6 +75,7 @@ memories:
   - - mart_driver_daily | mart_driver_daily grain | One row per driver per day worked. Days off have no row, so averages per calendar day need a date spine.
     - what does a row in the driver mart represent
   - - dim_drivers.status | Active drivers | Active means at least one completed trip in 28 days. status = 'active' only says that the licence is valid.
+    - count of active drivers
     - how many people are currently driving for us
   - - payouts.amount | Commission | Payouts are after our 25% commission and are made weekly on Tuesday.
     - what is the platform's take rate
@@ -72,6 +90,7 @@ memories:
   - - fct_trips | Blizzard in January 2022 | Service was suspended on 29 January 2022 for a blizzard. Leave that day out of baselines.
     - why are there almost no rides on Jan 29
   - - dim_fleets.name | Fleet names | fct_trips.fleet is a two-letter code. Join dim_fleets for the company name.
+    - trips per company
     - show the full name of the taxi operator
   - - features_eta.avg_delay_7d | Rolling delay excludes today | avg_delay_7d covers the seven days before the trip, so it is safe to train on.
     - is there leakage in the weekly average feature
@@ -79,18 +98,23 @@ memories:
   - - features_eta.is_late | Label is null for cancellations | is_late is null for cancelled trips. Drop those rows when training.
     - missing values in the target
   - - fct_trips.dow | Day of week | dow is 0 for Sunday to 6 for Saturday.
+    - number of trips on Mondays
     - filter to weekends
   - - riders.signup_at | New riders | A rider is new in the month of their first completed trip, not of signup_at.
+    - how many new riders did we get in May
     - customer acquisition by month
   - - promos.credit | Promo credits | Credits are a marketing cost and do not lower fare. Subtract them for net revenue.
+    - net revenue by city
     - where do coupons show up
   - - gps_pings | gps_pings is huge | Always filter gps_pings on ping_date, its partition. A full scan reads 40 TB.
     - my location query is slow and expensive
   - - fct_trips.pickup_delay | Use the median for delays | pickup_delay has a long right tail. Report the median or p90, since the mean misleads.
+    - average pickup delay by hour
     - best statistic for typical waiting
   - - raw_trips | Do not query raw_trips | raw_trips holds duplicates from retried uploads. fct_trips is deduplicated.
     - which table should I start from for rides
   - - mart_city_daily.n_trips | n_trips counts requests | n_trips in mart_city_daily includes cancelled trips. Use n_completed for those that ran.
+    - daily completed trips per city
     - nTrips vs nCompleted
 unanswerable:
   - how much fuel do the cars use

@@ -1,53 +1,69 @@
 # Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
 memories:
   - - orders.total_amount | Order totals are in cents | total_amount is an integer number of cents. Divide by 100.0 before showing it.
+    - what is the largest order total in dollars
     - why are the sales figures a hundred times too big
     - totalAmount unit
   - - orders.status | Exclude cancelled orders from revenue | Revenue queries need status not in ('cancelled', 'refunded'). Finance never counts those.
+    - total revenue by month
     - How much money did we make last quarter?
     - revnue filter for canceled orders
   - - order_items | order_items grain | One row per order line, keyed by order_id and line_no. Joining it to orders repeats shipping_fee, so aggregate first.
+    - sum the shipping fee for orders with their items
     - my sums are inflated after a join to the line table
   - - customers.email | Test accounts | Customers whose email ends in @example.com are QA accounts. Filter them out of every customer count.
+    - how many customers do we have
     - how do I drop fake users
     - should internal testers be counted
   - - orders.created_at | created_at is UTC | orders.created_at is stored in UTC. The business day is America/Chicago, so convert before truncating to a date.
+    - orders created per business day
     - which timezone are order timestamps in
     - daily totals are shifted by a few hours compared with the dashboard
   - - customers.last_order_at | Active customer definition | A customer is active if last_order_at is within 90 days. Marketing uses 30 days, but the board deck uses 90.
+    - number of active customers by country
     - who counts as a current buyer
   - - dim_products.valid_to | Products are SCD type 2 | dim_products keeps history. Use valid_to is null for the current row, or each SKU appears several times.
+    - join order items to products on sku
     - why do I get duplicate products
     - get the latest version of an item in the catalogue
   - - orders.discount_amt | Null discount means none | discount_amt is NULL, not 0, when no coupon was used. Wrap it in coalesce before subtracting.
+    - average discount per order
     - net price comes out empty for most rows
     - discountAmt nulls
   - - refunds.amount | Refunds are negative | refunds.amount is already negative. Add it to gross sales, do not subtract it.
+    - net sales after refunds
     - what sign does money given back to customers have
   - - orders.currency | Mixed currencies | Orders are in the shopper's currency. Join fx_rates on currency and order date to get USD.
+    - order totals in USD
     - convert euro sales to dollars
   - - fx_rates.rate_date | No rates on weekends | fx_rates has no rows for Saturday, Sunday or bank holidays. Carry the last rate forward.
     - exchange rate missing on some days
   - - sessions.is_bot | Bots in sessions | About 18% of sessions are crawlers. Use is_bot = false for traffic and conversion.
     - how many real visitors did the site get
   - - sessions, orders | Conversion rate | Conversion is orders divided by non-bot sessions on the same day, not by users.
+    - conversion by traffic source
     - what share of visits end in a purchase
     - convertion denominator
   - - orders.customer_id | Guest checkouts | customer_id is null for guest checkouts, roughly a fifth of orders. An inner join to customers drops them.
     - people who bought without an account
     - I lose 20% of rows when joining to customers
   - - shipments.delivered_at | Late delivery | A shipment is late if delivered_at is after promised_date. Parcels still in transit have no delivered_at and are left out.
+    - which carrier delivers late most often
     - what fraction of packages arrive on time
   - - shipments.weight | Weight in grams | shipments.weight is grams since March 2022 and ounces before that.
+    - total shipment weight in 2021
     - how heavy is the average parcel
   - - inventory_snapshots | Inventory is a daily snapshot | Never sum qty_on_hand across dates. Pick one snapshot_date, normally the latest.
+    - inventory by product for last week
     - how much stock do we have right now
     - qtyOnHand
   - - dim_date.fiscal_year | Fiscal year starts in February | FY2024 runs from 1 February 2023 to 31 January 2024. Use dim_date.fiscal_year, not extract(year).
     - when does Q1 begin for finance
   - - customers.country | Country codes | country is ISO alpha-2, except that the United Kingdom is stored as UK rather than GB.
+    - customers in GB returns no rows
     - find British shoppers
   - - orders.channel | Channel codes | channel 1 is web, 2 is the iOS app, 3 is Android and 9 is phone orders keyed in by support.
+    - orders from the Android app
     - how do I select mobile purchases
   - - mart_customer_ltv.ltv | LTV is margin | ltv in mart_customer_ltv is gross margin over the first 24 months, not revenue.
     - how is lifetime value calculated
@@ -57,10 +73,12 @@ memories:
   - - orders.tax_amount | Tax included in the EU | EU totals include VAT, US totals do not include sales tax. Subtract tax_amount for EU orders to compare them.
     - are European prices gross or net
   - - reviews.rating | Rating 0 is no rating | rating runs from 1 to 5. A 0 means the reviewer left only a comment, so exclude it from averages.
+    - products with the lowest average rating
     - mean number of stars per product
   - - customers.deleted_at | Soft deletes | GDPR erasures set deleted_at and blank the name. The row stays, so add deleted_at is null.
     - handle users who asked to be removed
   - - payments.attempt_no | Payment retries | payments has a row per attempt. Only state = 'captured' is money received.
+    - total payments received yesterday
     - why is there more than one charge for an order
     - paymnets captured
   - - dim_products.category_path | Category path | category_path is slash separated, such as Home/Kitchen/Knives. split_part(category_path, '/', 1) is the department.
@@ -70,22 +88,28 @@ memories:
   - - order_items.sku | Gift cards are not revenue | SKUs starting with GC- are gift cards. They are a liability until redeemed.
     - do vouchers count as sales
   - - mart_daily_sales.aov | AOV cannot be averaged | aov is a daily ratio. For a month, divide summed revenue by summed orders instead of averaging it.
+    - average order value for the year
     - monthly average basket size
   - - sessions.utm_source | Attribution is last touch | An order is credited to the utm_source of the last non-direct session within 7 days.
     - which campaign gets credit for a sale
   - - customers.zip | ZIP codes are text | zip has leading zeros. Casting it to a number breaks New England addresses.
     - postal code data type
   - - returns.reason_cd | Return reasons | reason_cd DMG is damaged, SZ is wrong size, NAD is not as described. OTH makes up 40%.
+    - returns because of damage
     - why do people send things back
   - - orders_legacy | Legacy orders | Orders before 2020 live in orders_legacy, whose ids overlap with the new table. Prefix them when you union.
+    - all orders since 2015
     - where is the sales history from 2018
   - - dim_products.unit_cost | Cost is landed cost | unit_cost includes freight and duty. Margin is price minus unit_cost.
+    - margin by product category
     - how do I work out profit per item
   - - shipments.order_id | Split shipments | One order can leave from several warehouses. Count distinct order_id when counting shipped orders.
+    - how many orders were shipped last week
     - can an order have multiple parcels
   - - orders.is_b2b | Wholesale orders | is_b2b marks wholesale orders. They are 2% of orders and 30% of revenue, and skew every average.
     - a few huge business purchases distort the mean
   - - email_events.opened_at | Opens are unreliable | Apple Mail prefetches messages, so opens since September 2021 are inflated. Use clicks.
+    - email open rate over time
     - how to measure newsletter engagement
   - - subscriptions.paused_until | Paused is not churned | A subscription with paused_until in the future is still a subscriber.
     - churn defintion

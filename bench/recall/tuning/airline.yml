@@ -1,0 +1,92 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - flights.dep_delay | Departure delay is in minutes | dep_delay is minutes after the scheduled departure. Negative values are flights that left early.
+    - what unit are delays in
+    - flights that took off ahead of schedule
+  - - flights.dep_time | Cancelled flights | A flight with a null dep_time was cancelled. There is no status column.
+    - how many flights never left
+    - cancellation rate by airline
+  - - flights.arr_delay | Diverted flights | Flights with a dep_time but no arr_delay were diverted to another airport.
+    - planes that landed somewhere else
+  - - flights.arr_delay | On-time flights | A flight is on time if arr_delay is under 15 minutes, as the DOT defines it.
+    - which airline is the most punctual
+    - what counts as a late flight
+  - - flights.sched_dep_time | Clock times are HHMM | sched_dep_time is an integer such as 517 for 05:17. Do not subtract two of them.
+    - why does the departure time look like 1830
+  - - flights.air_time | Air time excludes taxiing | air_time is minutes from wheels up to wheels down, so it is shorter than arrival minus departure.
+    - how long was the flight
+    - airTime
+  - - flights.distance | Distance in miles | distance is great-circle miles between the two airports, the same for every flight on a route.
+    - longest routes in kilometres
+  - - flights.flight | Flight numbers are not unique | The same flight number is flown daily and by several carriers. Identify a flight by carrier, number and date.
+    - primary key of flights
+  - - flights.carrier | Carrier codes | carrier is a two-letter IATA code. Join airlines for the name.
+    - show airline names instead of codes
+  - - flights.origin | Three origins | Only flights leaving EWR, JFK and LGA are present. There are no inbound flights.
+    - flights arriving in New York
+    - which airports are covered
+  - - flights.tailnum | Tail numbers missing from planes | A sixth of flights have a tailnum that planes lacks, mostly American and Envoy. Use a left join.
+    - I lose rows when I join aircraft
+  - - planes.year | Plane year | planes.year is the year of manufacture. It clashes with flights.year in a natural join.
+    - average age of the aircraft
+  - - planes.seats | Seats are not passengers | seats is the capacity of the plane. Load factors are unknown.
+    - how many people flew
+  - - planes.manufacturer | Manufacturer spellings | AIRBUS and AIRBUS INDUSTRIE are the same manufacturer.
+    - who built the most planes
+  - - planes.speed | Plane speed is empty | speed is null for almost every plane. Compute it as distance over air_time.
+    - fastest flights
+  - - weather.temp | Temperature is Fahrenheit | temp and dewp in weather are degrees Fahrenheit.
+    - delays when it is below freezing
+  - - weather, flights | Joining weather to flights | Join on origin and time_hour. Weather is hourly and only at the departure airport.
+    - conditions at takeoff for each flight
+    - do we have weather at the destination
+  - - weather.wind_gust | Null gusts | wind_gust is null when there was no gust. Coalesce it to wind_speed.
+    - windGust missing values
+  - - weather.precip | Rain | precip is inches per hour. Flights in hours with precip > 0 count as wet.
+    - does rain make flights late
+  - - weather.visib | Visibility | visib is miles, capped at 10.
+    - flights in fog
+  - - flights.time_hour | time_hour is UTC | time_hour is UTC, while hour and dep_time are New York time.
+    - flights per day are off around midnight
+    - what time zone is used
+  - - flights.arr_time | Arrival time is local | arr_time is in the destination's time zone, and is smaller than dep_time for overnight flights.
+    - flight arrives before it departs
+  - - flights.dest, airports.faa | Destinations missing from airports | BQN, SJU, STT and PSE are not in airports, so flights to the Caribbean drop out of an inner join.
+    - Puerto Rico is missing from my results
+  - - airports.alt | Airport altitude | alt is feet above sea level.
+    - highest elevation destination
+  - - mart_route_daily.avg_delay | Do not average averages | avg_delay in mart_route_daily is per route and day. Weight it by n_flights to roll up.
+    - monthly mean delay from the route mart
+  - - mart_route_daily | Route mart grain | One row per origin, dest and flight date. Routes with no flights that day have no row.
+    - what is one row in mart_route_daily
+  - - fct_flights.is_delayed | is_delayed ignores cancellations | is_delayed is null for cancelled flights, so delay rates leave them out.
+    - share of delayed flights
+  - - flights | February blizzard | Most flights on 8 and 9 February were cancelled for a snowstorm. It is not a loading fault.
+    - why so few flights in early February
+  - - flights | One year of flights | The data covers 2013 only, so year-over-year comparisons are impossible.
+    - compare with the previous year
+  - - flights.dep_delay | Delays build through the day | Evening flights are delayed far more than morning flights. Control for hour when comparing carriers.
+    - best time of day to fly
+  - - flights.carrier | Tiny carriers | OO and HA have few flights. Require 1,000 flights before ranking carriers by delay.
+    - worst airline ranking looks noisy
+  - - flights.dep_delay, flights.arr_delay | Time made up in the air | Gain is dep_delay minus arr_delay. Most flights make up about five minutes.
+    - do pilots recover lost time
+  - - features.carrier_delay_7d | Rolling carrier delay | carrier_delay_7d averages the previous seven days of flights and excludes the current day.
+    - does the rolling feature leak
+  - - flights.dep_time | Midnight is 2400 | Flights leaving at midnight have dep_time 2400, which fails a cast to time.
+    - error parsing departure time
+unanswerable:
+  - what is the average ticket price of a flight
+  - how many bags were lost
+  - which pilot flew the most flights
+  - fuel burned per flight
+  - which gate does a flight leave from
+  - how many frequent flyer members are there
+  - revenue per airline
+  - how long is the security queue at the airport
+  - which flights had wifi
+  - when was each plane last serviced
+  - what meals are served on board
+  - how much cargo was carried
+  - customer churn by plan
+  - who maintains the dbt project
