@@ -1,4 +1,4 @@
-import { chunk, range } from "es-toolkit";
+import { chunk, keyBy, range, uniq } from "es-toolkit";
 import { digest } from "../../src/base/digest.ts";
 import { createLogger } from "../../src/base/log.ts";
 import { parseConfig } from "../../src/config/load.ts";
@@ -9,19 +9,20 @@ import { VOCABULARY } from "../../src/datahub/vocabulary.ts";
 import { type Ledger, openLedger } from "../../src/ledger/ledger.ts";
 import { commit } from "../../src/memory/commit.ts";
 import { type Memory, newMemory } from "../../src/memory/memory.ts";
+import { loadMemories } from "../../src/memory/store.ts";
 import { Validation } from "../../src/memory/validation.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../src/sandbox/server.ts";
 import { column, entry, user } from "../../test/support/catalog.ts";
 import { startPostgres } from "../../test/support/services/postgres.ts";
 import { startRedis } from "../../test/support/services/redis.ts";
-import { prose, randoms, tableEntries, tableUrn } from "./catalog.ts";
+import { CHAIN, prose, randoms, tableEntries, tableUrn } from "./catalog.ts";
 
 export const MEMORIES_PER_TABLE = 5;
 
 export const memoryUrn = (index: number): string => `urn:li:document:vigil-memory-${digest(index)}`;
 
 /** The first of a table's memories rests on all of it, and the others on a column each. */
-function memoryAt(index: number, tables: number): Memory {
+export function memoryAt(index: number, tables: number): Memory {
   const random = randoms(index + 1);
   const on = tableUrn(Math.min(Math.floor(index / MEMORIES_PER_TABLE), tables));
   const place = index < tables * MEMORIES_PER_TABLE ? index % MEMORIES_PER_TABLE : 0;
@@ -41,6 +42,8 @@ export interface EstateOptions {
   /** Further memories, all on one further table. */
   crowd?: number;
   sandbox?: SandboxOptions;
+  /** Stores every memory in the ledger by a quicker way, and names the only ones to judge and put in the sandbox. */
+  prefill?(ledger: Ledger): Promise<number[]>;
 }
 
 /** Real Postgres and Redis, and a sandbox in this process, all holding the same memories. */
@@ -56,18 +59,19 @@ export interface Estate {
 }
 
 /** Records through the product's own code, a thousand at a time. Loading the result into a sandbox makes no events. */
-async function record(ledger: Ledger, catalog: object[], tables: number, count: number): Promise<object[]> {
+async function record(ledger: Ledger, catalog: object[], tables: number, all: number[]): Promise<object[]> {
   const gms = await startSandbox({ proposals: catalog });
   const config = parseConfig({ datahub: { server: gms.url } });
   const { context, close } = createContext({ config, ledger, log: createLogger("warn"), dryRun: false });
-  for (const indexes of chunk(range(count), 1000)) {
+  for (const indexes of chunk(all, 1000)) {
     const validation = new Validation(context, "retrace");
     const memories = await validation.judge(indexes.map((index) => memoryAt(index, tables)));
+    const prefilled = keyBy(await loadMemories(ledger, indexes.map(memoryUrn)), ({ memory }) => memory.urn);
     await ledger.transaction((sql) =>
       commit(
         context,
         sql,
-        memories.map((memory) => ({ memory, action: "recorded" })),
+        memories.map((memory) => ({ stored: prefilled[memory.urn], memory, action: "recorded" })),
         validation,
       ),
     );
@@ -82,16 +86,20 @@ async function record(ledger: Ledger, catalog: object[], tables: number, count: 
 }
 
 /** With 100,000 memories this takes minutes, and needs `--max-old-space-size=8192`. */
-export async function startEstate({ memories, crowd = 0, sandbox = {} }: EstateOptions): Promise<Estate> {
+export async function startEstate({ memories, crowd = 0, sandbox = {}, prefill }: EstateOptions): Promise<Estate> {
   const [postgres, redis] = await Promise.all([startPostgres({ fsync: true }), startRedis()]);
   const ledger = await openLedger({ postgres: { url: postgres.url } });
   const tables = Math.ceil(memories / MEMORIES_PER_TABLE);
-  const catalog = range(tables + 1).flatMap(tableEntries);
-  const documents = await record(ledger, catalog, tables, tables * MEMORIES_PER_TABLE + crowd);
+  const chosen = await prefill?.(ledger);
+  const chains = chosen?.map((index) => Math.floor(index / MEMORIES_PER_TABLE / CHAIN) * CHAIN);
+  const catalog = (chains ? uniq(chains).flatMap((first) => range(first, first + CHAIN)) : range(tables + 1)).flatMap(
+    tableEntries,
+  );
+  const documents = await record(ledger, catalog, tables, chosen ?? range(tables * MEMORIES_PER_TABLE + crowd));
   const gms = await startSandbox({ ...sandbox, proposals: [...catalog, ...documents, ...(sandbox.proposals ?? [])] });
   // This sandbox stored the same schemas later than the first did.
   const stamp = `regexp_replace(body::text, '"watermark":\\{"time":\\d+', '"watermark":{"time":${Date.now()}', 'g')::json`;
-  await ledger.query(`update memories set body = ${stamp}`);
+  await ledger.query(`update memories set body = ${stamp} where body::text like '%watermark%'`);
   await ledger.query("vacuum analyze");
   await ledger.query("checkpoint");
   const kafka = sandbox.kafka && {
