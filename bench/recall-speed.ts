@@ -19,7 +19,7 @@ import { insertMemories } from "../src/memory/store.ts";
 import { spawnDaemon } from "../test/support/vigil.ts";
 import { prose, randoms } from "./support/catalog.ts";
 import { MEMORIES_PER_TABLE, memoryAt, startEstate } from "./support/estate.ts";
-import { drained, spread } from "./support/timing.ts";
+import { drained, spread, until } from "./support/timing.ts";
 
 const { values } = parseArgs({
   options: { memories: { type: "string", default: "100000" }, questions: { type: "string", default: "500" } },
@@ -92,9 +92,9 @@ async function memoriesFound(ledger: Ledger): Promise<number[]> {
 const proc = (pid: number, file: string): string => readFileSync(`/proc/${pid}/${file}`, "utf8");
 const childrenOf = (pid: number): number[] => proc(pid, `task/${pid}/children`).split(" ").filter(Boolean).map(Number);
 const residentMb = (pid: number): number => Math.round(Number(/VmRSS:\s*(\d+)/.exec(proc(pid, "status"))?.[1]) / 1024);
-/** Fields 14 and 15 are user and system time, in hundredths of a second. */
-const cpuMs = (pid: number): number =>
-  10 * sum(proc(pid, "stat").split(") ")[1]?.split(" ").slice(11, 13).map(Number) ?? []);
+const statOf = (pid: number): number[] => proc(pid, "stat").split(") ")[1]?.split(" ").map(Number) ?? [];
+/** User and system time, with that of the children that have ended, come in hundredths of a second. */
+const cpuMs = (pid: number): number => 10 * sum(statOf(pid).slice(11, 15));
 
 const estate = await startEstate({ memories: count, prefill: memoriesFound });
 await estate.holdSweep(true);
@@ -103,18 +103,21 @@ for (const provider of ["local", "off"]) {
   const daemon = await spawnDaemon({ ...estate.settings, embeddings: { provider } });
   await drained(estate);
   const pid = daemon.child.pid as number;
-  const backends = await estate.ledger.query<{ pid: number }>("select pid from pg_stat_activity");
+  const [backend] = await estate.ledger.query<{ pid: number }>("select pg_backend_pid() as pid");
+  const postmaster = statOf(backend?.pid as number)[1] as number;
   const parts = {
-    daemon: [pid],
-    model: childrenOf(pid),
-    Postgres: backends.map(({ pid }) => pid),
-    sandbox: [process.pid],
+    daemon: () => [pid],
+    model: () => childrenOf(pid),
+    Postgres: () => [postmaster, ...childrenOf(postmaster)],
+    "sandbox and client": () => [process.pid],
   };
+  const ask = (run: number) => daemon.call("recall", { q: questions[run % questions.length] });
+  await until(async () => (await ask(0)).byMeaning === (provider === "local"));
   const served: number[] = [];
-  const cpu = (): number[] => Object.values(parts).map((pids) => sum(pids.map(cpuMs)));
+  const cpu = (): number[] => Object.values(parts).map((pids) => sum(pids().map(cpuMs)));
   const before = cpu();
   const times = await spread(2 * questions.length, async (run) => {
-    const answer = await daemon.call("recall", { q: questions[run % questions.length] });
+    const answer = await ask(run);
     if (!answer.verified || answer.byMeaning !== (provider === "local")) throw new Error(JSON.stringify(answer));
     served.push(answer.memories.length);
   });
@@ -128,7 +131,7 @@ for (const provider of ["local", "off"]) {
     served: round(mean(served), 1),
     ...Object.fromEntries(used),
     "daemon MB": residentMb(pid),
-    "model MB": sum(parts.model.map(residentMb)),
+    "model MB": sum(parts.model().map(residentMb)),
   };
   await daemon.stop();
 }

@@ -6,6 +6,7 @@ import { shop } from "../installation/rig.ts";
 import { schema, table } from "../support/catalog.ts";
 import { firstVersionLedger, readCapture } from "../support/first-version.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
+import { endpoint, replica } from "./recall/rig.ts";
 
 // The file holds what version 0.1.0 stored for the memories that `urns` names, and what it listed. GMS was refusing
 // writes for the three whose names begin with "pending", so their last change is still in the outbox.
@@ -40,6 +41,22 @@ describe.skipIf(!hasPostgres())("the memories that version 0.1.0 stored", () => 
       expect(explained.history).toEqual(history.map(({ row }) => row.body).reverse());
     }
     expect(await vigil.served("pendingNew")).toEqual(["The pendingNew claim: café ✓."]);
+  });
+
+  test("are indexed again, by words and by meaning", async () => {
+    const vigil = await start(oldLedger);
+    const withModel = replica(vigil, (await endpoint()).settings);
+    await withModel.updateSearchIndex();
+    expect(await vigil.served("cafe pending_new")).toContain("The pendingNew claim: café ✓.");
+    expect((await vigil.memories.list({ q: "cafe new", limit: 9, offset: 0 })).memories).toMatchObject([
+      { urn: urns.pendingNew },
+    ]);
+    expect(await vigil.ledger.query("select from memory_vectors where vector is not null")).toHaveLength(listed.length);
+    const miscounted = await vigil.ledger.query(
+      `select word from word_counts where memories <>
+         (select count(*) from memory_search where word = '' or word = any (tsvector_to_array(words)))`,
+    );
+    expect(miscounted).toEqual([]);
   });
 
   test("have their pending writes published, their forgotten texts erased and their audits detached", async () => {

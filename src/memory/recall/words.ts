@@ -8,7 +8,7 @@ const MAX_TERM_LENGTH = 64;
 const STOP_WORDS = new Set(
   `a about above after again against all also am an and any are aren as at be because been before being below between
   both but by can cannot could d did didn do does doesn doing don down during each few for from further had has have
-  having he her here hers him his how i if in into is isn it its itself just ll m many may me might more most much must
+  having he her here hers him his how i if in into is isn it its itself just ll m many me might more most much must
   my no nor not now of off on once only or other our ours out over own please re s same shall she should so some such t
   than that the their theirs them then there these they this those through to too under until up ve very was we were
   what when where which while who whom whose why will with would you your yours
@@ -85,11 +85,15 @@ export interface Word {
   unspaced: boolean;
 }
 
-/** Hiragana on its own is nearly always grammar, unless the question has nothing else. */
+/** Hiragana on its own is nearly always grammar, unless it is the whole run. */
 function segmentsOf(run: string): string[] {
-  const segments = Array.from(segmenter.segment(run), ({ segment }) => segment);
   if (HIRAGANA.test(run)) return [run];
-  return segments.filter((segment) => !STOP_WORDS.has(segment) && !HIRAGANA.test(segment));
+  const spaced = Array.from(segmenter.segment(run), ({ segment }) => {
+    if (STOP_WORDS.has(segment) || HIRAGANA.test(segment)) return " ";
+    // The dictionary gives a word that it lacks as single characters, so those stay together.
+    return [...segment].length === 1 ? segment : ` ${segment} `;
+  });
+  return spaced.join("").split(" ").filter(Boolean);
 }
 
 /** The words of a question that carry meaning, in order. */

@@ -98,6 +98,9 @@ export class SemanticSearch {
       return ((await this.#use(loaded, call)) ?? []).map((vector, at) => ({ ...(without[at] as Embedded), vector }));
     } catch (err) {
       if (batch.length === 1) {
+        // An endpoint that has begun to refuse every text is at fault, and the memory must go on waiting for it.
+        const probe = loaded.embedder.embedQuestion("Is it working?", AbortSignal.timeout(BATCH_TIMEOUT_MS));
+        if (!(await probe.catch((error: unknown) => this.#fail(error)))) return [];
         this.#services.log.warn(
           { err, urn: memories[0]?.urn },
           "a memory was not embedded, and is found by words alone",
@@ -105,7 +108,7 @@ export class SemanticSearch {
         return without;
       }
       const embedded: Embedded[] = [];
-      for (const one of batch) embedded.push(...(await this.#embed(loaded, [one])));
+      for (const one of batch) if (loaded === this.#loaded) embedded.push(...(await this.#embed(loaded, [one])));
       return embedded;
     }
   }

@@ -1,0 +1,49 @@
+import { range, sum } from "es-toolkit";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Signatures } from "../../../src/memory/recall/embedding/signatures.ts";
+import { combine, cosineFrom, normalise, quantise, signatureOf } from "../../../src/memory/recall/embedding/vectors.ts";
+import { aboveFloor, fuse } from "../../../src/memory/recall/relevance.ts";
+
+const dot = (a, b) => sum(Array.from(a, (value, at) => value * b[at]));
+const vectorOf = (seed, size) =>
+  normalise(
+    Float32Array.from(range(size), (at) => (Math.abs(Math.sin(seed * 12.9898 + at * 78.233) * 43_758.5453) % 1) - 0.5),
+  );
+const seed = fc.integer({ min: 1, max: 1e6 });
+const size = fc.constantFrom(100, 384, 1536);
+
+test("a quantised vector gives nearly the exact cosine from any centre", () => {
+  fc.assert(
+    fc.property(seed, size, (seed, size) => {
+      const [question, other, direction] = range(3).map((at) => vectorOf(seed + at, size));
+      const [vector, centre] = [normalise(combine([1, question], [1, other])), combine([0.5, direction])];
+      const centred = (given) => normalise(combine([1, given], [-1, centre]));
+      expect(cosineFrom(centre, question)(quantise(vector))).toBeCloseTo(dot(centred(question), centred(vector)), 2);
+    }),
+  );
+});
+
+test("the first pass gives the best of the signatures that remain, within a scope", () => {
+  const ids = fc.uniqueArray(fc.integer({ min: 0, max: 299 }));
+  const property = fc.property(seed, size, ids, fc.option(ids, { nil: undefined }), (seed, size, removed, among) => {
+    const [question, ...vectors] = range(301).map((at) => vectorOf(seed + at, size));
+    const signatures = new Signatures();
+    for (const [id, vector] of vectors.entries()) signatures.add(id, signatureOf(vector));
+    signatures.remove(new Set(removed));
+    const scores = vectors.map((vector) => dot(vector.slice(0, 384).map(Math.sign), question));
+    const expected = (among ?? range(300)).filter((id) => !removed.includes(id)).sort((a, b) => scores[b] - scores[a]);
+    expect(signatures.nearest(question, 5, among && new Set(among))).toEqual(expected.slice(0, 5));
+  });
+  fc.assert(property, { numRuns: 20 });
+});
+
+test("relevance lies between 0 and 1, and all of a question's words clear the floor at any place", () => {
+  const between = (min, max) => fc.double({ min, max, noNaN: true });
+  fc.assert(
+    fc.property(between(0, 1), between(-1, 1.01), (coverage, similarity) => {
+      expect(fuse(coverage, similarity)).toSatisfy((relevance) => relevance >= 0 && relevance <= 1);
+      expect(aboveFloor(range(100).map(() => ({ relevance: fuse(0.9, similarity) })))).toHaveLength(100);
+    }),
+  );
+});
