@@ -16,7 +16,8 @@ COPY --from=build /app/node_modules ./node_modules
 COPY --from=build /app/dist ./dist
 RUN ln -s /app/dist/src/cli/main.js /usr/local/bin/vigil && install -d -o node -g node /data
 # Bound beyond loopback, Vigil refuses to start without VIGIL_HTTP_TOKEN.
-ENV NODE_ENV=production VIGIL_HTTP_HOST=0.0.0.0 VIGIL_DATA_DIR=/data
+# The embedding model is kept in /tmp, the only folder that a hardened container may write to.
+ENV NODE_ENV=production VIGIL_HTTP_HOST=0.0.0.0 VIGIL_DATA_DIR=/data VIGIL_EMBEDDINGS_CACHE_DIR=/tmp/vigil-models
 # The image's "node" user, by number, so that Kubernetes can tell that it is not root.
 USER 1000:1000
 EXPOSE 8420

@@ -100,7 +100,8 @@ export async function startEstate({ memories, crowd = 0, sandbox = {}, prefill }
   // This sandbox stored the same schemas later than the first did.
   const stamp = `regexp_replace(body::text, '"watermark":\\{"time":\\d+', '"watermark":{"time":${Date.now()}', 'g')::json`;
   await ledger.query(`update memories set body = ${stamp} where body::text like '%watermark%'`);
-  await ledger.query("vacuum analyze");
+  // New statistics could change a plan, and so which memories a question finds.
+  await ledger.query(prefill ? "vacuum" : "vacuum analyze");
   await ledger.query("checkpoint");
   const kafka = sandbox.kafka && {
     brokers: sandbox.kafka,

@@ -8,6 +8,8 @@ export const SEARCH_PATH = "search_path to vigil, bullmq";
 const SETTINGS = [
   SEARCH_PATH,
   "jit to off",
+  // A scan that is cut short, as recall's are, would otherwise start where the last one ended and give other rows.
+  "synchronize_seqscans to off",
   // A replica that freezes inside a transaction must not hold its row locks against the others.
   "idle_in_transaction_session_timeout to '15s'",
 ];
