@@ -138,6 +138,8 @@ for (const provider of ["local", "off"]) {
 const [size] = await estate.ledger.query<{ mb: number }>(
   "select (pg_total_relation_size('memory_vectors') / 1e6)::int as mb",
 );
+const unjudged = await estate.ledger.query("select from memory_search where withheld");
 await estate.close();
+if (unjudged.length > 0) console.log(`${unjudged.length} memories were found that the sandbox lacks, which adds work.`);
 console.table(rows);
 console.log(`The vectors take ${size?.mb} MB in the ledger.`);
