@@ -18,7 +18,7 @@ export function recalled({ warning, memories, withheld }: Answer<"recall">): str
   const blocks = [
     ...memories.map((memory) =>
       indented([
-        `${memory.status}  ${memory.title}${memory.relevance === null ? "" : `  (relevance ${memory.relevance.toFixed(2)})`}`,
+        `${memory.status}  ${memory.title}`,
         memory.text,
         memory.warning,
         `Depends on: ${names(memory.dependsOn)}`,
