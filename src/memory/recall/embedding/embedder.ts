@@ -7,7 +7,6 @@ import { nameOf, parseColumnUrn } from "../../../datahub/urn.ts";
 import type { Memory } from "../../memory.ts";
 import { asProse } from "../words.ts";
 import { openEndpoint } from "./endpoint.ts";
-import { openLocalModel } from "./local.ts";
 import type { Model } from "./model.ts";
 import { combine, meanOf, normalise } from "./vectors.ts";
 
@@ -62,7 +61,10 @@ export class Embedder {
   /** Resolves once the configured model has shown that it works. */
   static async open(config: Config, signal: AbortSignal): Promise<Embedder> {
     const settings = config.embeddings;
-    const model = settings.provider === "openai" ? openEndpoint(config) : await openLocalModel(config, signal);
+    const model =
+      settings.provider === "openai"
+        ? openEndpoint(config)
+        : await (await import("./local.ts")).openLocalModel(config, signal);
     try {
       const texts = UNRELATED.map((text) => settings.memory_prefix + text);
       const vectors = await model.embed(texts, AbortSignal.any([signal, AbortSignal.timeout(PROBE_TIMEOUT_MS)]));
