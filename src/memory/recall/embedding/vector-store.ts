@@ -53,14 +53,14 @@ export function saveVectors(
     await sql.query("select pg_advisory_xact_lock(hashtext('vigil.vectors'))");
     await sql.query(
       `with held as materialized (
-         select urn from memory_vectors where urn = any ($3) and model is null for update skip locked
+         select given.* from json_to_recordset($2) given (urn text, claim text, place int, signature text, vector text),
+           lateral (select model from memory_vectors where urn = given.urn collate "C" for update skip locked) locked
+         where model is null and claim = (select claim from memories where urn = given.urn collate "C")
        ), next as materialized (select greatest(max(id) + 1, ${NOW}) as id from memory_vectors)
        update memory_vectors set model = $1, id = next.id + place,
-         signature = decode(given.signature, 'base64'), vector = decode(given.vector, 'base64')
-       from next, json_to_recordset($2) given (urn text, claim text, place int, signature text, vector text)
-       where memory_vectors.urn = given.urn and memory_vectors.urn = any (array(select urn from held))
-         and given.claim = (select claim from memories where urn = given.urn)`,
-      [id, JSON.stringify(rows), rows.map(({ urn }) => urn)],
+         signature = decode(held.signature, 'base64'), vector = decode(held.vector, 'base64')
+       from next, held where memory_vectors.urn = held.urn collate "C"`,
+      [id, JSON.stringify(rows)],
     );
   });
 }
