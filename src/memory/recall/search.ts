@@ -127,7 +127,7 @@ async function mostRelevant(
   const relevanceOf = ({ coverage, vector }: Finalist): number =>
     meaning ? fuse(coverage, vector ? meaning.similarityTo(vector) : assumedSimilarity(coverage)) : coverage;
   const sorted = finalists
-    .map((finalist) => ({ ...finalist, relevance: relevanceOf(finalist) }))
+    .map((finalist) => ({ urn: finalist.urn, withheld: finalist.withheld, relevance: relevanceOf(finalist) }))
     .sort((a, b) => b.relevance - a.relevance);
   const kept = new Set(
     [false, true].flatMap((kind) => aboveFloor(sorted.filter(({ withheld }) => withheld === kind)).slice(0, limit)),

@@ -41,7 +41,10 @@ export function cosineFrom(centre: Float32Array, question: Float32Array): (bytes
   const [offset, centreSquared] = [dot(direction, centre), dot(centre, centre)];
   return (bytes) => {
     const vector = signed(bytes);
-    let [squared, along, central] = [0, 0, 0];
+    // Declared by destructuring, these would each be boxed at every step.
+    let squared = 0;
+    let along = 0;
+    let central = 0;
     for (let at = 0; at < direction.length; at++) {
       const value = vector[at] as number;
       squared += value * value;
