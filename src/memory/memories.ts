@@ -20,7 +20,9 @@ import { listMemories } from "./list.ts";
 import { markWaiting } from "./lost.ts";
 import { QUEUES } from "./memory.ts";
 import { MEMORY_RECORD, type MemoryRecord, restoreMemories } from "./rebuild.ts";
+import type { SemanticSearch } from "./recall/embedding/semantic-search.ts";
 import { recall } from "./recall/recall.ts";
+import { reindexOutdated } from "./recall/search-index.ts";
 import { prepareReport, type Report, record } from "./record.ts";
 import { revisionsOf, standingReports, watchedAmong } from "./store.ts";
 import { startSweep, sweepDependents } from "./sweep.ts";
@@ -41,6 +43,9 @@ export interface Memories extends Calls {
   followDocuments(urns: string[]): Promise<void>;
   startSweep(signal: AbortSignal): Promise<void>;
   sweepDependents(entities: string[]): Promise<void>;
+  updateSearchIndex(): Promise<void>;
+  /** Why recall is by words alone although a model is configured, if it is. */
+  recallProblem(): string | undefined;
   prepareReport(report: Report): Promise<(sql: Sql) => Promise<void>>;
   withdrawReports(sql: Sql, urns: string[], cause: string): Promise<void>;
   standingReports(sql: Sql, before: Date): Promise<string[]>;
@@ -74,7 +79,7 @@ async function concernedBy({ ledger }: Services, changes: Change[]): Promise<str
   return [...[...watched].filter((urn) => urns.has(urn)), ...writers];
 }
 
-export function createMemories(services: Services): Memories {
+export function createMemories(services: Services, semantic?: SemanticSearch): Memories {
   const { ledger, outbox, work } = services;
   outbox.records.register<MemoryRecord>("memory", {
     shape: MEMORY_RECORD,
@@ -83,7 +88,7 @@ export function createMemories(services: Services): Memories {
   });
   return {
     record: (input) => record(services, input),
-    recall: (input) => recall(services, input),
+    recall: (input) => recall(services, input, semantic),
     list: async (input) => {
       const page = await listMemories(services, input);
       return { ...page, memories: await markWaiting(services, page.memories) };
@@ -109,6 +114,8 @@ export function createMemories(services: Services): Memories {
     followDocuments: (urns) => followDocuments(services, urns),
     startSweep: (signal) => startSweep(services, signal),
     sweepDependents: (entities) => sweepDependents(services, entities),
+    updateSearchIndex: () => reindexOutdated(ledger).then(() => semantic?.embedAll()),
+    recallProblem: () => semantic?.problem,
     prepareReport: (report) => prepareReport(services, report),
     withdrawReports: (sql, urns, cause) => withdrawReports(services, sql, urns, cause),
     standingReports,

@@ -6,7 +6,7 @@ import type { Services } from "../services.ts";
 import type { Filters } from "./api.ts";
 import { onAsset, onEntities, resolveAsset } from "./assets.ts";
 import type { Stored } from "./memory.ts";
-import { matchingAll } from "./recall/search.ts";
+import { matchingAll } from "./recall/word-queries.ts";
 import { allDependencies } from "./store.ts";
 
 // The memories that a person's filters choose, for listing, deciding by cause and exporting alike.
