@@ -1,5 +1,5 @@
 import { defineHandler } from "../src/jobs/handler.ts";
-import { QUEUES } from "../src/memory/memory.ts";
+import { QUEUES } from "../src/memory/model.ts";
 
 /** Judges memories that may have missed a change: they are new, or their last verdict lost a race. */
 export default defineHandler({

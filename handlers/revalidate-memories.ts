@@ -1,5 +1,5 @@
 import { defineHandler } from "../src/jobs/handler.ts";
-import { QUEUES } from "../src/memory/memory.ts";
+import { QUEUES } from "../src/memory/model.ts";
 import { MEANINGFUL_ASPECTS } from "../src/memory/rules/snapshot.ts";
 
 /** Something changed in the catalog: judge the memories that rest on it. */

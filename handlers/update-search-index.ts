@@ -1,5 +1,5 @@
 import { defineHandler } from "../src/jobs/handler.ts";
-import { QUEUES } from "../src/memory/memory.ts";
+import { QUEUES } from "../src/memory/model.ts";
 
 /** Embeds memories as they are saved. The schedule takes up what an upgrade or an unavailable model has left. */
 export default defineHandler({

@@ -1,10 +1,10 @@
 import { chunk, uniq } from "es-toolkit";
 import type { DataHub } from "../datahub/client.ts";
-import { type Memory, newMemory } from "../memory/memory.ts";
+import { type Memory, newMemory } from "../memory/model.ts";
 import { type Finding, identityOf } from "../memory/rules/finding.ts";
 import { describeChange } from "../memory/rules/reasons.ts";
 import type { Snapshot } from "../memory/rules/snapshot.ts";
-import { Validation } from "../memory/validation.ts";
+import { Validation } from "../memory/validation/validation.ts";
 import type { Services } from "../services.ts";
 
 export const MEMORIES_PER_PAGE = 200;
@@ -36,10 +36,10 @@ export class Comparison {
    * branch's new jobs and tests, which the graph index does not have.
    */
   async differing(urns: string[]): Promise<string[]> {
-    const [before, after] = [this.before.survey, this.after.survey];
+    const [before, after] = [this.before.catalog, this.after.catalog];
     await before.read(urns);
     await after.read(urns);
-    return urns.filter((urn) => before.sightings.get(urn)?.fingerprint !== after.sightings.get(urn)?.fingerprint);
+    return urns.filter((urn) => before.states.get(urn)?.fingerprint !== after.states.get(urn)?.fingerprint);
   }
 
   /** For each list of dependencies, what the branch would do to a memory that was recorded on them just now. */
@@ -49,8 +49,8 @@ export class Comparison {
       const blank = { urn: "", title: "", text: "", origin: "recorded", withdraw: false, recordedBy: "" } as const;
       const recorded = await this.before.judge(page.map((dependsOn) => newMemory({ ...blank, dependsOn }, Date.now())));
       for (const urn of recorded.flatMap(({ baseline }) => Object.keys(baseline))) {
-        const sighting = this.before.survey.sightings.get(urn);
-        if (sighting) this.#baselines.set(sighting.fingerprint, sighting.snapshot);
+        const state = this.before.catalog.states.get(urn);
+        if (state) this.#baselines.set(state.fingerprint, state.snapshot);
       }
       const judged = await this.after.judge(recorded);
       findings.push(...judged.map((memory, at) => addedFindings(recorded[at] as Memory, memory)));

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { UnavailableError } from "../base/errors.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
-import { watchedAmong } from "../memory/store.ts";
+import { watchedAmong } from "../memory/store/watches.ts";
 import type { Services } from "../services.ts";
 import { type Branch, MAX_LISTED, type Report } from "./api.ts";
 import { BranchCatalog, CurrentCatalog } from "./catalogs.ts";
@@ -27,7 +27,7 @@ async function reportOn(
   const { ledger, config } = services;
   const comparison = new Comparison(services, current, branch);
   const differing = await comparison.differing([...overlay.edits.keys()]);
-  const written = differing.flatMap((urn) => comparison.after.survey.world.get(urn)?.outputs ?? []);
+  const written = differing.flatMap((urn) => comparison.after.catalog.view.get(urn)?.outputs ?? []);
   const memories = await affectedMemories(ledger, comparison, [...differing, ...written]);
 
   const existing = await current.read(differing, []);
@@ -89,10 +89,10 @@ async function impactOf(services: Services, { dbt, proposals = [] }: Branch): Pr
 
 /** Says what a branch would do to memories and ML models. Requests take turns, since each holds a project in memory. */
 export function createImpact(services: Services): (branch: Branch) => Promise<Report> {
-  const inTurn = pLimit(1);
+  const oneAtATime = pLimit(1);
   return async (branch) => {
-    if (inTurn.pendingCount >= MAX_WAITING)
+    if (oneAtATime.pendingCount >= MAX_WAITING)
       throw new UnavailableError(`${MAX_WAITING} other branches are waiting to be judged: try again shortly`);
-    return inTurn(() => impactOf(services, branch));
+    return oneAtATime(() => impactOf(services, branch));
   };
 }

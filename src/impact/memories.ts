@@ -1,7 +1,8 @@
 import { chunk, sortBy } from "es-toolkit";
 import type { Sql } from "../ledger/ledger.ts";
-import { isServable, type Memory, memoryStatus } from "../memory/memory.ts";
-import { loadMemories, watchersOf } from "../memory/store.ts";
+import { isServable, type Memory, memoryStatus } from "../memory/model.ts";
+import { loadMemories } from "../memory/store/memories.ts";
+import { watchersOf } from "../memory/store/watches.ts";
 import type { Report } from "./api.ts";
 import { addedFindings, type Comparison, causesOf, MEMORIES_PER_PAGE } from "./comparison.ts";
 

@@ -3,7 +3,7 @@ import type { Aspect } from "../base/metadata/aspect.ts";
 import { applyPatch, parsePatch } from "../base/metadata/patch.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
-import { Survey } from "../memory/survey.ts";
+import { CatalogReader } from "../memory/validation/catalog-reader.ts";
 import type { Proposal } from "./api.ts";
 import { type Edit, Overlay } from "./overlay.ts";
 
@@ -20,7 +20,7 @@ function editOf({ aspectName, changeType, value }: Proposal): Edit {
 function checkShape(datahub: DataHub, { urn, aspectName }: Proposal, value: unknown): void {
   if (typeof value !== "object" || value === null || Array.isArray(value)) throw new InputError("it is not an object");
   try {
-    new Survey(datahub).see([urn], new Map([[urn, { urn, aspects: { [aspectName]: value }, stamps: {} }]]));
+    new CatalogReader(datahub).see([urn], new Map([[urn, { urn, aspects: { [aspectName]: value }, stamps: {} }]]));
   } catch {
     throw new InputError("it lacks a required field, or has one of the wrong type");
   }

@@ -11,60 +11,17 @@ import {
   urnsNamed,
 } from "../datahub/names.ts";
 import { GmsError } from "../datahub/transport.ts";
-import { columnUrn, entityTypeOf, isUrn } from "../datahub/urn.ts";
-import { binder } from "../ledger/binder.ts";
+import { entityTypeOf, isUrn } from "../datahub/urn.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Services } from "../services.ts";
 import { dependencyOf } from "./rules/reach.ts";
+import { type Asset, isRemembered } from "./store/filters.ts";
+import { dependenciesContaining } from "./store/watches.ts";
 
 // The asset that someone asks for memories about.
 
 /** Someone is waiting, and a URN can be answered for without GMS. */
 const LOOKUP_TIMEOUT_MS = 3000;
-
-export interface Asset {
-  /** An entity and its siblings. */
-  entities: string[];
-  /** Null for the whole entity. */
-  column: string | null;
-  /** Why DataHub could not be asked, so that siblings may be missing. */
-  problem?: unknown;
-}
-
-type Bind = (value: unknown) => string;
-
-/** A column's URN in lower case and with a plain path, ending in a dot so that a struct is a prefix of its fields. */
-const COLUMN_KEY = String.raw`regexp_replace(lower(dependency), '\[(version|type|key)=[^]]*\]\.?|\.?\)$', '', 'g') || '.'`;
-
-/** SQL for `memory_search` that keeps the memories which depend on any of some entities, whole or by column. */
-export function onEntities(entities: string[], bind: Bind): string {
-  return `urn in (select memory from watches where direct and entity = any (${bind(entities)}::text[]))`;
-}
-
-/** SQL for `memory_search` that keeps the memories on any of some columns. Siblings often disagree on case. */
-export function onColumns(columns: Asset[], bind: Bind): string {
-  const urns = columns.flatMap(({ entities, column }) =>
-    column === null ? [] : entities.map((entity) => columnUrn(entity, column.replace(/^\[key\]\./, ""))),
-  );
-  return `exists (
-    select from (select ${COLUMN_KEY} as key from unnest(depends_on) dependency) had,
-      (select ${COLUMN_KEY} as key from unnest(${bind(urns)}::text[]) dependency) wanted
-    where starts_with(had.key, wanted.key) or starts_with(wanted.key, had.key))`;
-}
-
-/** SQL for `memory_search` that keeps the memories on an asset: for a column, those on it or on its whole table. */
-export function onAsset(asset: Asset, bind: Bind): string {
-  const direct = onEntities(asset.entities, bind);
-  if (asset.column === null) return direct;
-  return `${direct} and (depends_on && ${bind(asset.entities)}::text[] or ${onColumns([asset], bind)})`;
-}
-
-/** Something that DataHub has lost is still known while a memory rests on it, so that recall can say what happened. */
-async function isRemembered(sql: Sql, asset: Asset): Promise<boolean> {
-  const { values, bind } = binder();
-  const conditions = [onEntities(asset.entities, bind), ...(asset.column === null ? [] : [onColumns([asset], bind)])];
-  return (await sql.query(`select from memory_search where ${conditions.join(" and ")} limit 1`, values)).length > 0;
-}
 
 async function assetOfUrn({ datahub, ledger }: Services, urn: string): Promise<Asset> {
   const { entity, column } = dependencyOf(urn);
@@ -91,12 +48,11 @@ async function assetOfUrn({ datahub, ledger }: Services, urn: string): Promise<A
 /** The tables that memories rest on and that a name may mean, whatever DataHub now has. */
 async function rememberedTables(sql: Sql, name: string): Promise<Asset[]> {
   const readings = readingsOf(name);
-  const rows = await sql.query<{ entity: string }>(
-    `select distinct entity from watches, unnest($1::text[]) ending
-     where direct and strpos(lower(entity collate "default"), lower(ending)) > 0`,
-    [readings.map(({ parts }) => `${parts.at(-1)},`)],
+  const entities = await dependenciesContaining(
+    sql,
+    readings.map(({ parts }) => `${parts.at(-1)},`),
   );
-  const tables = rows.map(({ entity }) => entity).filter((urn) => entityTypeOf(urn) === "dataset");
+  const tables = entities.filter((urn) => entityTypeOf(urn) === "dataset");
   return readings.map(({ parts, column }) => ({ entities: urnsNamed(parts, tables), column }));
 }
 
@@ -115,7 +71,7 @@ async function assetOfName({ datahub, ledger }: Services, name: string): Promise
   return { entities: uniq(alike.flatMap(({ entities }) => entities)), column: first.column };
 }
 
-/** Finds an asset by its URN or its name. One that neither DataHub nor any memory knows is an error. */
+/** Finds an asset by its URN or its name. One that DataHub has lost is still known while a memory rests on it. */
 export function resolveAsset(services: Services, given: string): Promise<Asset> {
   return isUrn(given) ? assetOfUrn(services, given) : assetOfName(services, given);
 }

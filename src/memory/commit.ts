@@ -7,20 +7,24 @@ import type { Sql } from "../ledger/ledger.ts";
 import type { Notice } from "../notify/notices.ts";
 import type { Services } from "../services.ts";
 import type { Action, HistoryEntry } from "./api.ts";
-import { differsMaterially, stamped } from "./assess.ts";
 import { trackChecks } from "./checks/track.ts";
-import { claimOf, isServable, type Memory, memoryStatus, QUEUES, type Stored, watchedBy } from "./memory.ts";
+import { claimOf, isServable, type Memory, memoryStatus, QUEUES, type Stored, watchedBy } from "./model.ts";
 import { index, unindex, updateWithheld } from "./recall/search-index.ts";
 import { identityOf } from "./rules/finding.ts";
 import { describe, reasonOf } from "./rules/reasons.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
-import { advanceRevisions, insertMemories, insertSnapshots, replaceWatches, updateMemories } from "./store.ts";
+import { unmarkForgotten } from "./store/forgotten.ts";
+import { appendHistory } from "./store/history.ts";
+import { advanceRevisions, insertMemories, updateMemories } from "./store/memories.ts";
+import { insertSnapshots } from "./store/snapshots.ts";
+import { replaceWatches } from "./store/watches.ts";
+import { differsMaterially, stamped } from "./validation/assess.ts";
 import { auditEntry, auditUrnOf, memoryEntry, snapshotEntry } from "./write-back.ts";
 
 /** How long after a memory gains a table to ask the graph index for its jobs again, since that index lags. */
 const INDEX_LAG_MS = 5000;
 
-export interface Revision {
+export interface MemoryUpdate {
   /** Absent for a memory that is new to the ledger. */
   stored?: Stored;
   memory: Memory;
@@ -36,7 +40,7 @@ export interface CommitOptions {
   publishDelayMs?: number;
 }
 
-type Change = Revision & { before: Memory | undefined };
+type SavedUpdate = MemoryUpdate & { before: Memory | undefined };
 
 const HOW: Partial<Record<Action, (by: string) => string>> = {
   confirmed: (by) => `${by} confirmed that it still holds.`,
@@ -47,11 +51,11 @@ const HOW: Partial<Record<Action, (by: string) => string>> = {
 };
 
 /** A record from DataHub has had its audits and notices already. */
-function changedStatus({ before, memory, action }: Change): boolean {
+function changedStatus({ before, memory, action }: SavedUpdate): boolean {
   return action !== "rebuilt" && before !== undefined && before.transitions !== memory.transitions;
 }
 
-function historyOf(change: Change): HistoryEntry {
+function historyOf(change: SavedUpdate): HistoryEntry {
   const { memory, before, action, by } = change;
   return {
     at: new Date(memory.validatedAt).toISOString(),
@@ -66,7 +70,7 @@ function historyOf(change: Change): HistoryEntry {
   };
 }
 
-function noticesOf(change: Change): Notice[] {
+function noticesOf(change: SavedUpdate): Notice[] {
   const { before, memory, action } = change;
   if (!before || !changedStatus(change) || memory.origin === "report" || memory.document === "deleted") return [];
   const standing = new Set(memory.findings.map(identityOf));
@@ -94,7 +98,7 @@ function noticesOf(change: Change): Notice[] {
   ];
 }
 
-function newSnapshots(changes: Change[], { snapshotOf }: CommitOptions): Map<string, Snapshot> {
+function newSnapshots(changes: SavedUpdate[], { snapshotOf }: CommitOptions): Map<string, Snapshot> {
   const snapshots = new Map<string, Snapshot>();
   for (const { before, memory } of changes) {
     for (const [urn, { fingerprint }] of Object.entries(memory.baseline)) {
@@ -105,7 +109,12 @@ function newSnapshots(changes: Change[], { snapshotOf }: CommitOptions): Map<str
   return snapshots;
 }
 
-async function followThrough(services: Services, sql: Sql, changes: Change[], options: CommitOptions): Promise<void> {
+async function followThrough(
+  services: Services,
+  sql: Sql,
+  changes: SavedUpdate[],
+  options: CommitOptions,
+): Promise<void> {
   const { outbox, work, notices, config, log } = services;
   const where = (holds: (before: Memory | undefined, memory: Memory) => unknown): Memory[] =>
     changes.filter(({ before, memory }) => holds(before, memory)).map(({ memory }) => memory);
@@ -120,11 +129,10 @@ async function followThrough(services: Services, sql: Sql, changes: Change[], op
   const readopted = changes.flatMap(({ action, memory }) =>
     action === "adopted" || action === "rebuilt" ? memory.urn : [],
   );
-  if (readopted.length > 0) await sql.query("delete from forgotten where urn = any ($1)", [readopted]);
-  await sql.query(
-    `insert into memory_history (memory, at, body)
-     select memory, now(), body::json from unnest($1::text[], $2::text[]) entry (memory, body)`,
-    [changes.map(({ memory }) => memory.urn), changes.map((change) => JSON.stringify(historyOf(change)))],
+  await unmarkForgotten(sql, readopted);
+  await appendHistory(
+    sql,
+    changes.map((change) => [change.memory.urn, historyOf(change)]),
   );
   const snapshots = newSnapshots(changes, options);
   const fresh = await insertSnapshots(sql, snapshots);
@@ -179,7 +187,7 @@ async function followThrough(services: Services, sql: Sql, changes: Change[], op
 export async function commit(
   services: Services,
   sql: Sql,
-  revisions: Revision[],
+  revisions: MemoryUpdate[],
   options: CommitOptions = {},
 ): Promise<Map<string, Memory>> {
   const now = Date.now();
@@ -194,7 +202,7 @@ export async function commit(
     )),
   ]);
   const saved = new Map<string, Memory>();
-  const changes: Change[] = [];
+  const changes: SavedUpdate[] = [];
   const updates: Memory[] = [];
   for (const revision of revisions.filter(({ memory }) => taken.has(memory.urn))) {
     const before = revision.stored?.memory;

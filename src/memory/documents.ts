@@ -1,4 +1,5 @@
 import { chunk, omit } from "es-toolkit";
+import { retryOnConflict } from "../base/conflict.ts";
 import { InputError, NotFoundError } from "../base/errors.ts";
 import type { AdoptionRule } from "../config/memories.ts";
 import { type DocumentInfo, type Entity, isLive } from "../datahub/aspects.ts";
@@ -8,13 +9,14 @@ import { TAGS } from "../datahub/vocabulary.ts";
 import type { Services } from "../services.ts";
 import type { Input, Output } from "./api.ts";
 import { afterEdit } from "./checks/model.ts";
-import { commit, type Revision } from "./commit.ts";
-import { dependenciesNamed, problemWith } from "./dependencies.ts";
-import { isWithdrawn, type Memory, newMemory, QUEUES, type Stored } from "./memory.ts";
+import { commit, type MemoryUpdate } from "./commit.ts";
+import { isWithdrawn, type Memory, newMemory, QUEUES, type Stored } from "./model.ts";
 import { rebuild } from "./rebuild.ts";
-import { retryRaces, saveAndPublish } from "./record.ts";
-import { forgottenAmong, loadMemories } from "./store.ts";
-import { Validation } from "./validation.ts";
+import { dependenciesNamed, problemWith } from "./recording/dependencies.ts";
+import { saveAndPublish } from "./save.ts";
+import { forgottenAmong } from "./store/forgotten.ts";
+import { loadMemories } from "./store/memories.ts";
+import { Validation } from "./validation/validation.ts";
 import { summaryOf } from "./views.ts";
 import { AUDIT_PREFIX, noticeOf } from "./write-back.ts";
 
@@ -40,12 +42,12 @@ export function withDocument(memory: Memory, entity: Entity | undefined, created
 }
 
 /** An edited text is a new claim about the catalog as it is now, so nothing that stood against the old one carries over. */
-function edited(memory: Memory, info: DocumentInfo, { survey }: Validation): Memory {
+function edited(memory: Memory, info: DocumentInfo, { catalog }: Validation): Memory {
   const wording = { title: info.title ?? "", text: info.contents.text };
   const assets = assetsOf(info).length > 0 ? assetsOf(info) : memory.dependsOn.map(entityOf);
-  const kept = memory.origin === "adopted" ? [] : memory.dependsOn.filter((urn) => !problemWith(urn, survey.world));
+  const kept = memory.origin === "adopted" ? [] : memory.dependsOn.filter((urn) => !problemWith(urn, catalog.view));
   const others = assets.filter((asset) => !kept.some((urn) => entityOf(urn) === asset));
-  const dependsOn = [...kept, ...dependenciesNamed(others, `${wording.title} ${wording.text}`, survey.world)].sort();
+  const dependsOn = [...kept, ...dependenciesNamed(others, `${wording.title} ${wording.text}`, catalog.view)].sort();
   // With nothing left to rest on it is expired again, but by tag alone: the text is someone's fresh work.
   const resting = dependsOn.length > 0 ? { dependsOn } : { withdraw: false };
   // Mending a typo must not bring a superseded memory back beside its correction. It too is marked by tag alone.
@@ -56,13 +58,13 @@ function edited(memory: Memory, info: DocumentInfo, { survey }: Validation): Mem
 }
 
 /** A document as a new memory, or why it cannot be one. */
-function adopted(entity: Entity, withdraw: boolean, fallbackOwner: string, { survey }: Validation): Memory | string {
+function adopted(entity: Entity, withdraw: boolean, fallbackOwner: string, { catalog }: Validation): Memory | string {
   const { urn, aspects } = entity;
   const info = aspects.documentInfo;
   if (!info || urn.startsWith(AUDIT_PREFIX)) return `${urn} holds no claim`;
   const [title, text] = [info.title ?? "", info.contents.text];
   if (text.length > MAX_ADOPTED_CHARACTERS) return `${urn} is longer than ${MAX_ADOPTED_CHARACTERS} characters`;
-  const dependsOn = dependenciesNamed(assetsOf(info), `${title} ${text}`, survey.world);
+  const dependsOn = dependenciesNamed(assetsOf(info), `${title} ${text}`, catalog.view);
   if (dependsOn.length === 0) return `${urn} has no related asset that exists: relate it to what it is about first`;
   // save_document stamps its documents as ingestion's, and names their author only as an owner.
   const recordedBy =
@@ -88,7 +90,7 @@ function ruleFor(entity: Entity, rules: AdoptionRule[]): AdoptionRule | undefine
   );
 }
 
-async function judgeAll(validation: Validation, revisions: Revision[]): Promise<Revision[]> {
+async function judgeAll(validation: Validation, revisions: MemoryUpdate[]): Promise<MemoryUpdate[]> {
   const judged = revisions.length > 0 ? await validation.judge(revisions.map(({ memory }) => memory)) : [];
   return revisions.map((revision, at) => ({ ...revision, memory: judged[at] as Memory }));
 }
@@ -129,7 +131,7 @@ async function followPage(services: Services, urns: string[]): Promise<void> {
   const lost = await outbox.records.lostSince([...knownUrns]);
   await work.mark(ledger, QUEUES.recheck, lost.keys());
 
-  const moved: Revision[] = [];
+  const moved: MemoryUpdate[] = [];
   const edits: [Stored, DocumentInfo][] = [];
   for (const stored of known) {
     const { urn, title, document } = stored.memory;
@@ -140,15 +142,15 @@ async function followPage(services: Services, urns: string[]): Promise<void> {
       moved.push({ stored, memory, action: "document-changed" });
   }
   const validation = new Validation(services, "retrace");
-  await validation.survey.read([
+  await validation.catalog.read([
     ...newcomers.flatMap(({ entity }) => assetsOf(entity.aspects.documentInfo)),
     ...edits.flatMap(([{ memory }, info]) => [...assetsOf(info), ...memory.dependsOn.map(entityOf)]),
   ]);
   const claims = await judgeAll(validation, [
     ...edits.map(
-      ([stored, info]): Revision => ({ stored, memory: edited(stored.memory, info, validation), action: "edited" }),
+      ([stored, info]): MemoryUpdate => ({ stored, memory: edited(stored.memory, info, validation), action: "edited" }),
     ),
-    ...newcomers.flatMap(({ entity, withdraw }): Revision[] => {
+    ...newcomers.flatMap(({ entity, withdraw }): MemoryUpdate[] => {
       const memory = adopted(entity, withdraw, config.datahub.actor, validation);
       if (typeof memory !== "string") return [{ memory, action: "adopted" }];
       log[tagged(entity, TAGS.watch) ? "warn" : "debug"]({ urn: entity.urn, cause: memory }, "cannot adopt a document");
@@ -176,13 +178,13 @@ export async function followDocuments(services: Services, urns: string[]): Promi
 }
 
 export function adopt(services: Services, { urn, withdraw, by }: Input<"adopt">): Promise<Output<"adopt">> {
-  return retryRaces(async () => {
+  return retryOnConflict(async () => {
     if ((await loadMemories(services.ledger, [urn])).length === 0) await rebuild(services, [urn]);
     const [stored] = await loadMemories(services.ledger, [urn]);
     const entity = (await services.datahub.read([urn], DOCUMENT_ASPECTS)).get(urn);
     if (!isLive(entity)) throw new NotFoundError(`DataHub has no document ${urn}`);
     const validation = new Validation(services, "retrace");
-    await validation.survey.read(assetsOf(entity.aspects.documentInfo));
+    await validation.catalog.read(assetsOf(entity.aspects.documentInfo));
     const memory = stored
       ? { ...stored.memory, withdraw: withdraw || stored.memory.withdraw }
       : adopted(entity, withdraw, by ?? services.config.datahub.actor, validation);

@@ -2,10 +2,10 @@ import { differenceBy } from "es-toolkit";
 import { REINGESTION_MS } from "../outbox/records.ts";
 import type { Services } from "../services.ts";
 import type { MemoryView } from "./api.ts";
-import { differsMaterially } from "./assess.ts";
-import type { Memory } from "./memory.ts";
+import type { Memory } from "./model.ts";
+import type { CatalogView } from "./rules/catalog-view.ts";
 import { type Finding, identityOf } from "./rules/finding.ts";
-import type { World } from "./rules/world.ts";
+import { differsMaterially } from "./validation/assess.ts";
 
 // Memories that DataHub has lost, because it was wiped or restored from its own backup.
 
@@ -26,11 +26,11 @@ function isAbsence({ kind, after }: Finding): boolean {
 }
 
 /** Whether a lost memory has gained or shed a finding only because the catalog is not whole yet. */
-export function isAwaitingCatalog(saved: Memory, judged: Memory, world: World): boolean {
+export function isAwaitingCatalog(saved: Memory, judged: Memory, view: CatalogView): boolean {
   if (judged.findings[0]?.lasting) return false;
   const gained = differenceBy(judged.findings, saved.findings, identityOf);
   const shed = differenceBy(saved.findings, judged.findings, identityOf);
-  return gained.some(isAbsence) || shed.some(({ urn }) => world.get(urn)?.state === "deleted");
+  return gained.some(isAbsence) || shed.some(({ urn }) => view.get(urn)?.state === "deleted");
 }
 
 /**
@@ -42,7 +42,7 @@ export async function triageLost(
   { outbox, datahub }: Services,
   saved: Memory[],
   judged: Memory[],
-  world: World,
+  view: CatalogView,
   dryRun: boolean,
 ): Promise<{ waiting: Set<string>; returning: string[] }> {
   const changed = judged.filter((memory, at) => differsMaterially(saved[at] as Memory, memory));
@@ -59,7 +59,7 @@ export async function triageLost(
     // A document that is still there must follow its verdict, whatever became of its record.
     if (lostAt === undefined || documents.has(memory.urn) || memory.document === "deleted") return false;
     if (Date.now() - lostAt > REINGESTION_MS) return false;
-    return memory.origin === "adopted" || isAwaitingCatalog(memory, judged[at] as Memory, world);
+    return memory.origin === "adopted" || isAwaitingCatalog(memory, judged[at] as Memory, view);
   };
   const waiting = new Set(saved.filter(waits).map(({ urn }) => urn));
   const returning = [...since.keys()].filter((urn) => !waiting.has(urn));

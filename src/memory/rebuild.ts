@@ -5,11 +5,12 @@ import type { Sql } from "../ledger/ledger.ts";
 import type { Services } from "../services.ts";
 import { CHECK_RECORD } from "./checks/model.ts";
 import { commit } from "./commit.ts";
-import { type Memory, QUEUES } from "./memory.ts";
+import { type Memory, QUEUES } from "./model.ts";
 import { deleteMemories } from "./recall/search-index.ts";
 import { findingSchema } from "./rules/finding.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
-import { forgottenAmong, lockMemories, markForgotten } from "./store.ts";
+import { forgottenAmong, markForgotten } from "./store/forgotten.ts";
+import { lockMemories } from "./store/memories.ts";
 import { forgettingEntry, type Tombstone } from "./write-back.ts";
 
 // Takes memories and tombstones back from their records in DataHub.

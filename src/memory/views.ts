@@ -1,12 +1,13 @@
 import { NotFoundError } from "../base/errors.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import type { HistoryEntry, Input, MemoryView, Output } from "./api.ts";
+import type { Input, MemoryView, Output } from "./api.ts";
 import { checkOutputOf } from "./checks/views.ts";
-import { type Memory, memoryStatus, type Stored, successorOf } from "./memory.ts";
+import { revisionOf } from "./decisions/review.ts";
+import { type Memory, memoryStatus, type Stored, successorOf } from "./model.ts";
 import { scoreOf } from "./rules/finding.ts";
 import { describe, reasonOf } from "./rules/reasons.ts";
-import { loadMemories } from "./store.ts";
-import { revisionOf } from "./vouching.ts";
+import { loadHistory } from "./store/history.ts";
+import { checkTimesOf, loadMemories } from "./store/memories.ts";
 
 const HISTORY_SHOWN = 200;
 
@@ -45,21 +46,18 @@ export async function requireMemory(sql: Sql, urn: string): Promise<Stored> {
 }
 
 export async function explainMemory(sql: Sql, { urn, reveal }: Input<"explain">): Promise<Output<"explain">> {
-  const [{ memory }, [checked], history] = await Promise.all([
+  const [{ memory }, checked, history] = await Promise.all([
     requireMemory(sql, urn),
-    sql.query<{ at: Date }>("select checked_at as at from memories where urn = $1", [urn]),
-    sql.query<{ body: HistoryEntry }>("select body from memory_history where memory = $1 order by id desc limit $2", [
-      urn,
-      HISTORY_SHOWN,
-    ]),
+    checkTimesOf(sql, [urn]),
+    loadHistory(sql, urn, HISTORY_SHOWN),
   ]);
   return {
     ...viewOf(memory, reveal),
-    checkedAt: (checked?.at ?? new Date(memory.validatedAt)).toISOString(),
+    checkedAt: new Date(checked.get(urn) ?? memory.validatedAt).toISOString(),
     findings: memory.findings.map((finding) => ({ ...finding, description: describe(finding) })),
     notes: memory.notes,
     watching: Object.entries(memory.baseline).map(([entity, { fingerprint }]) => ({ urn: entity, fingerprint })),
-    history: history.map(({ body }) => body),
+    history,
     ...(await checkOutputOf(sql, memory, reveal)),
   };
 }

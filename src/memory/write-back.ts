@@ -7,7 +7,7 @@ import { resourceIntent } from "../datahub/resources.ts";
 import { entityOf, nameAmong, nameOf } from "../datahub/urn.ts";
 import { PROPERTIES, TAGS } from "../datahub/vocabulary.ts";
 import type { OutboxEntry } from "../outbox/outbox.ts";
-import { isWithdrawn, type Memory, memoryStatus } from "./memory.ts";
+import { isWithdrawn, type Memory, memoryStatus } from "./model.ts";
 import { scoreOf } from "./rules/finding.ts";
 import { dated, describe, reasonOf } from "./rules/reasons.ts";
 import type { Snapshot } from "./rules/snapshot.ts";

@@ -1,6 +1,6 @@
 import { digest } from "../base/digest.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import { QUEUES } from "../memory/memory.ts";
+import { QUEUES } from "../memory/model.ts";
 import type { Notice } from "./notices.ts";
 import { PACE_WINDOW_MS, type Waiting } from "./pacing.ts";
 

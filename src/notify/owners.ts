@@ -2,7 +2,7 @@ import { countBy, uniq } from "es-toolkit";
 import { type Aspects, type Entity, isLive } from "../datahub/aspects.ts";
 import { entityOf, entityTypeOf, nameOf } from "../datahub/urn.ts";
 import type { RunContext } from "../jobs/handler.ts";
-import { loadMemories } from "../memory/store.ts";
+import { loadMemories } from "../memory/store/memories.ts";
 import type { NoticeGroup } from "./deliveries.ts";
 import { isAboutMemory } from "./notices.ts";
 

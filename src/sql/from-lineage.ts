@@ -4,6 +4,7 @@ import {
   allFields,
   EMPTY_RELATION,
   type Field,
+  type FromItem,
   fieldsNamed,
   lookUp,
   mapFields,
@@ -11,7 +12,6 @@ import {
   mergeFields,
   newScope,
   type Relation,
-  type Source,
   sameName,
 } from "./scope.ts";
 import {
@@ -151,7 +151,7 @@ function sideBySide(left: Relation, right: Relation): Relation {
   };
 }
 
-function readItem(bracketed: Node, context: Context): { relation: Relation; sources: Source[] } {
+function readItem(bracketed: Node, context: Context): { relation: Relation; sources: FromItem[] } {
   const { scope, analysis } = context;
   const item = unbracketed(bracketed);
   if (item.type === "joined_table") {

@@ -25,7 +25,7 @@ export interface Relation {
 }
 
 /** An item of a FROM clause. */
-export interface Source {
+export interface FromItem {
   alias: string;
   item: Node;
   relation: Relation;
@@ -33,7 +33,7 @@ export interface Source {
 
 export interface Scope {
   parent: Scope | undefined;
-  sources: Source[];
+  sources: FromItem[];
   /** The FROM clause as a whole, with the columns of USING merged. */
   input: Relation;
   /** The select list so far, for references to its aliases. */
@@ -100,19 +100,19 @@ function enclosing(scope: Scope | undefined): Scope[] {
 }
 
 /** The sources that a qualifier may name, innermost first. */
-export function sourcesNamed(scope: Scope, alias: string): Source[] {
+export function sourcesNamed(scope: Scope, alias: string): FromItem[] {
   const levels = enclosing(scope).map((level) => level.sources.filter((source) => sameName(source.alias, alias)));
   return levels.find((sources) => sources.length > 0) ?? [];
 }
 
-function matchesIn(source: Source, name: string): Match[] {
+function matchesIn(source: FromItem, name: string): Match[] {
   return fieldsNamed(source.relation, name).map((field) => ({
     field,
     identity: { item: source.item, name },
   }));
 }
 
-function wholeRow(source: Source, name: string): Match {
+function wholeRow(source: FromItem, name: string): Match {
   return {
     field: { ...mergeFields(source.alias, allFields(source.relation)), copy: false },
     identity: { item: source.item, name },

@@ -1,4 +1,4 @@
-import { memoryStatus } from "../../src/memory/memory.ts";
+import { memoryStatus } from "../../src/memory/model.ts";
 import { column, entry, schema, upstreams, view } from "../support/catalog.ts";
 import { judge, set } from "./judge.ts";
 

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { digest } from "../../src/base/digest.ts";
-import { assess, judged } from "../../src/memory/assess.ts";
-import { memoryStatus } from "../../src/memory/memory.ts";
-import { SqlEdits } from "../../src/memory/sql-edits.ts";
-import { upgraded } from "../../src/memory/upgrade.ts";
+import { memoryStatus } from "../../src/memory/model.ts";
+import { assess, judged } from "../../src/memory/validation/assess.ts";
+import { SqlEdits } from "../../src/memory/validation/sql-edits.ts";
+import { upgraded } from "../../src/memory/validation/upgrade.ts";
 import { parser } from "../sql/support.ts";
 import { column } from "../support/catalog.ts";
 import { model, project, rewrite, warehouse } from "./dbt-catalog.ts";
-import { judge, surveyOf } from "./judge.ts";
+import { judge, readerOf } from "./judge.ts";
 
 const TEMPLATE = "SELECT a, b -- both\nFROM {{ ref('t') }} WHERE a >= 1";
 /** What version 0.1.0 stored for it. */
@@ -20,7 +20,7 @@ const LAST_CHECK = Date.parse("2026-03-05");
 async function statuses(versions: [template: string, at: string][], findings = []) {
   const snapshots = new Map();
   let memory = { ...judge(START, column(warehouse("m"), "a"), []), findings };
-  for (const { snapshot } of surveyOf(START).sightings.values()) {
+  for (const { snapshot } of readerOf(START).states.values()) {
     const { format: _, ...first } = { ...snapshot, sql: snapshot.sql && STORED };
     snapshots.set(digest(first), first);
     memory.baseline[first.urn] = { fingerprint: digest(first) };
@@ -30,10 +30,10 @@ async function statuses(versions: [template: string, at: string][], findings = [
   for (const [template, at] of versions) {
     const entities = structuredClone(START);
     rewrite("m", code(template))(entities);
-    const catalog = { survey: surveyOf(entities, entities, Date.parse(at)), snapshots };
+    const sources = { catalog: readerOf(entities, entities, Date.parse(at)), snapshots };
     const history = { since: () => [], failures: new Map() };
-    const facts = { ...catalog, history, sql: new SqlEdits(catalog, parser), doubts: new Map(), now: 0 };
-    [memory] = await upgraded(ledger, [memory], catalog);
+    const facts = { ...sources, history, sql: new SqlEdits(sources, parser), doubts: new Map(), now: 0 };
+    [memory] = await upgraded(ledger, [memory], sources);
     memory = judged(memory, assess(memory, facts), facts);
     seen.push(memoryStatus(memory));
   }

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { digest } from "../../src/base/digest.ts";
 import { columnUrn } from "../../src/datahub/urn.ts";
-import { memoryStatus } from "../../src/memory/memory.ts";
+import { memoryStatus } from "../../src/memory/model.ts";
 import { reasonOf } from "../../src/memory/rules/reasons.ts";
 import { snapshotOf } from "../../src/memory/rules/snapshot.ts";
 import {
@@ -267,6 +267,16 @@ test.each([
   hide(start);
   expect(memoryStatus(judgedAfter(column(ORDERS, "total"), [undo], start))).toBe(V);
   expect(memoryStatus(judgedAfter(column(ORDERS, "total"), [undo, change], start))).toBe(status);
+});
+
+test.each([
+  ["SQL", sql(`${SQL} where s.total > 0`), (c) => delete c[TWIN].viewProperties],
+  ["twin", sql(`${SQL} where s.total > 0`), erase(TWIN)],
+  ["description", edit(ORDERS, "total", { description: "In cents." }), edit(ORDERS, "total", { description: "" })],
+  ["columns", edit(ORDERS, "total", { nullable: true }), fields(ORDERS, () => [])],
+])("an ingestion without the %s does not lift a doubt", (_, change, hide) => {
+  expect(memoryStatus(judgedAfter(column(ORDERS, "total"), [change, hide]))).toBe(S);
+  expect(memoryStatus(judgedAfter(column(ORDERS, "total"), [change, hide, undo]))).toBe(V);
 });
 
 test("a column that was deprecated before a memory was recorded casts no doubt on it", () => {

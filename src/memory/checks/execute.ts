@@ -17,7 +17,7 @@ interface Unknown {
 }
 
 /** All that Vigil learns from a run. `at` is when it began. */
-export type Run = { at: number } & ({ outcome: "pass" | "fail" } | Unknown);
+export type CheckRun = { at: number } & ({ outcome: "pass" | "fail" } | Unknown);
 
 const unknown = (why: string, failure: Failure = "permanent"): Unknown => ({ outcome: "unknown", why, failure });
 
@@ -74,14 +74,14 @@ export class CheckRunner {
    * Runs checks that have the same query, in one statement. A failure of the warehouse is an outcome too. Once `signal`
    * has aborted, a query that is still waiting for its turn is not sent.
    */
-  async run(checks: Check[], signal?: AbortSignal): Promise<Run[]> {
-    const runs: Run[] = [];
+  async run(checks: Check[], signal?: AbortSignal): Promise<CheckRun[]> {
+    const runs: CheckRun[] = [];
     for (const some of chunk(checks, CHECKS_PER_STATEMENT)) {
       const at = Date.now();
       const passed = await this.#compare(some, signal);
       runs.push(
         ...some.map(
-          (_, n): Run => ("why" in passed ? { at, ...passed } : { at, outcome: passed[n] ? "pass" : "fail" }),
+          (_, n): CheckRun => ("why" in passed ? { at, ...passed } : { at, outcome: passed[n] ? "pass" : "fail" }),
         ),
       );
     }

@@ -1,10 +1,10 @@
 import { isEqual } from "es-toolkit";
 import type { Sql } from "../../ledger/ledger.ts";
 import type { Services } from "../../services.ts";
-import { commit, type Revision } from "../commit.ts";
-import type { Memory, Stored } from "../memory.ts";
-import { lockMemories } from "../store.ts";
-import { CheckRunner, type Run } from "./execute.ts";
+import { commit, type MemoryUpdate } from "../commit.ts";
+import type { Memory, Stored } from "../model.ts";
+import { lockMemories } from "../store/memories.ts";
+import { type CheckRun, CheckRunner } from "./execute.ts";
 import { CHECK_QUEUES, checkIdOf, withCheckFindings } from "./model.ts";
 import { stepAfter } from "./schedule.ts";
 import { dueQueries, loadSharers, loadStates, requestRunsOn, type Sharer, saveResults } from "./store.ts";
@@ -31,12 +31,12 @@ function connectionIdOf({ warehouses }: Services, table: string): string {
 async function saveChanged(services: Services, sql: Sql, judged: { stored: Stored; memory: Memory }[]): Promise<void> {
   const revisions = judged
     .filter(({ stored, memory }) => !isEqual(stored.memory, memory))
-    .map((revision): Revision => ({ ...revision, action: "validated" }));
+    .map((revision): MemoryUpdate => ({ ...revision, action: "validated" }));
   await commit(services, sql, revisions);
 }
 
 /** Saves runs and the verdicts that follow. A run counts for nothing if its check has since been replaced or run again. */
-async function conclude(services: Services, ran: (Sharer & { run: Run })[]): Promise<void> {
+async function conclude(services: Services, ran: (Sharer & { run: CheckRun })[]): Promise<void> {
   const { ledger, config, log } = services;
   const urns = ran.map(({ memory }) => memory.urn);
   await ledger.transaction(async (sql) => {
@@ -76,7 +76,7 @@ async function runDue(services: Services, connection: string): Promise<void> {
     const runs = await runner.run(sharers.map(({ memory }) => memory.check));
     await conclude(
       services,
-      sharers.map((sharer, at) => ({ ...sharer, run: runs[at] as Run })),
+      sharers.map((sharer, at) => ({ ...sharer, run: runs[at] as CheckRun })),
     );
   }
 }

@@ -1,7 +1,7 @@
 import { omit } from "es-toolkit";
 import { z } from "zod";
 import { digest } from "../../base/digest.ts";
-import { type Memory, withdrawal } from "../memory.ts";
+import { type Memory, withdrawal } from "../model.ts";
 import { type Finding, identityOf, worstFirst } from "../rules/finding.ts";
 
 // A memory's expiry date and check, and the findings that follow from them. Everything here is pure.

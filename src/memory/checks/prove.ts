@@ -1,11 +1,11 @@
 import pTimeout from "p-timeout";
 import { InputError, UnavailableError } from "../../base/errors.ts";
 import type { Services } from "../../services.ts";
-import type { Memory } from "../memory.ts";
+import type { Memory } from "../model.ts";
+import type { CatalogView } from "../rules/catalog-view.ts";
 import { dated } from "../rules/reasons.ts";
-import type { World } from "../rules/world.ts";
 import { type Amendment, type CheckOutput, expiryOf } from "./api.ts";
-import { CheckRunner, type Run } from "./execute.ts";
+import { type CheckRun, CheckRunner } from "./execute.ts";
 import { type Check, type CheckedMemory, isPastDate, withDateAndCheck } from "./model.ts";
 import { resolveCheck } from "./query.ts";
 import { stepAfter } from "./schedule.ts";
@@ -33,15 +33,15 @@ export interface Proof {
   settle(): Promise<CheckOutput>;
 }
 
-async function runNow({ warehouses }: Services, check: Check): Promise<Run> {
+async function runNow({ warehouses }: Services, check: Check): Promise<CheckRun> {
   const [at, waiting] = [Date.now(), new AbortController()];
   const why = `the warehouse did not answer within ${WAIT_MS / 1000} s`;
   const [run] = await pTimeout(new CheckRunner(warehouses).run([check], waiting.signal), {
     milliseconds: WAIT_MS,
-    fallback: (): Run[] => [{ at, outcome: "unknown", why, failure: "transient" }],
+    fallback: (): CheckRun[] => [{ at, outcome: "unknown", why, failure: "transient" }],
   });
   waiting.abort();
-  return run as Run;
+  return run as CheckRun;
 }
 
 /** Even pass or fail answers a question about the data, and enough of them give any value away. */
@@ -55,7 +55,7 @@ async function spendQuota({ ledger, warehouses, config }: Services, { tables }: 
   );
 }
 
-function proofOf(services: Services, memory: Memory, run?: Run): Proof {
+function proofOf(services: Services, memory: Memory, run?: CheckRun): Proof {
   const { ledger, config } = services;
   const settle = async (): Promise<CheckOutput> => {
     if (run) {
@@ -86,7 +86,7 @@ function futureDate(text: string): number {
  * Runs a check that someone has given, and refuses one that fails or can never run. An outage loses no memory, but
  * neither does it lift a failure: that takes a pass.
  */
-async function requireSound(services: Services, check: Check, replacesFailure: boolean): Promise<Run> {
+async function requireSound(services: Services, check: Check, replacesFailure: boolean): Promise<CheckRun> {
   const run = await runNow(services, check);
   if (run.outcome === "fail") throw new InputError(`check: ${FAILED}`);
   if (run.outcome !== "unknown") return run;
@@ -99,12 +99,12 @@ async function requireSound(services: Services, check: Check, replacesFailure: b
   return run;
 }
 
-/** Gives a memory a date and a check, or takes them away. `world` must hold its dependencies and their siblings. */
+/** Gives a memory a date and a check, or takes them away. `view` must hold its dependencies and their siblings. */
 export async function amended(
   services: Services,
   memory: Memory,
   given: Amendment,
-  world: World,
+  view: CatalogView,
   { metered }: { metered: boolean },
 ): Promise<Proof> {
   const kept = given.expiresAt === null ? undefined : memory.expiresAt;
@@ -113,7 +113,7 @@ export async function amended(
     const check = given.check === null ? undefined : memory.check;
     return proofOf(services, withDateAndCheck(memory, { expiresAt, check }, Date.now()));
   }
-  const check = await resolveCheck(services.warehouses, given.check, memory.dependsOn, world);
+  const check = await resolveCheck(services.warehouses, given.check, memory.dependsOn, view);
   if (metered) await spendQuota(services, check);
   const run = await requireSound(services, check, await isFailing(services, memory));
   return proofOf(services, withDateAndCheck(memory, { expiresAt, check }, Date.now()), run);
@@ -127,13 +127,13 @@ export async function proveRecording(
   services: Services,
   memory: Memory,
   given: Amendment,
-  world: World,
+  view: CatalogView,
   metered: boolean,
 ): Promise<Proof> {
   if (!given.expiresAt && isPastDate(memory, Date.now()))
     throw new InputError(`${memory.urn} has the same claim, and its expiry date has passed: give a new expiresAt`);
   const check = given.check ?? ((await isFailing(services, memory)) ? memory.check : undefined);
-  return amended(services, memory, { expiresAt: given.expiresAt, check }, world, { metered });
+  return amended(services, memory, { expiresAt: given.expiresAt, check }, view, { metered });
 }
 
 /** Refuses to let someone vouch for a memory against its date or its check. A failing check gets another run first. */

@@ -10,7 +10,7 @@ import { refusalToRun } from "../../sql/safety.ts";
 import { withStrictNames } from "../../sql/strict-names.ts";
 import { tablesOf } from "../../sql/tables.ts";
 import type { Warehouse, Warehouses } from "../../warehouse/warehouses.ts";
-import type { World } from "../rules/world.ts";
+import type { CatalogView } from "../rules/catalog-view.ts";
 import type { CheckInput } from "./api.ts";
 import { ANSWER } from "./comparison.ts";
 import type { Check } from "./model.ts";
@@ -84,10 +84,10 @@ export async function resolveCheck(
   warehouses: Warehouses,
   { sql, expect, tolerance = 0, tolerancePercent = 0 }: CheckInput,
   dependsOn: string[],
-  world: World,
+  view: CatalogView,
 ): Promise<Check> {
-  const twins = uniq(dependsOn.flatMap((urn) => world.twinsOf(entityOf(urn))));
-  const candidates = twins.filter((urn) => world.get(urn)?.state === "live");
+  const twins = uniq(dependsOn.flatMap((urn) => view.twinsOf(entityOf(urn))));
+  const candidates = twins.filter((urn) => view.get(urn)?.state === "live");
   const connections = uniq(candidates.flatMap((urn) => warehouses.connectionOf(urn) ?? []));
   if (connections.length === 0)
     throw new InputError(

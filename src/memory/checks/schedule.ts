@@ -1,6 +1,6 @@
 import { DAY_MS } from "../../base/dates.ts";
 import type { CheckSettings } from "../../config/memories.ts";
-import type { Run } from "./execute.ts";
+import type { CheckRun } from "./execute.ts";
 
 // What a run means, and when the next is due. Everything here is pure, and times are milliseconds since 1970.
 
@@ -8,7 +8,7 @@ const WEEK_MS = 7 * DAY_MS;
 
 /** The latest runs of a check that all had the same outcome. */
 export interface Streak {
-  outcome: Run["outcome"];
+  outcome: CheckRun["outcome"];
   since: number;
 }
 
@@ -31,7 +31,7 @@ function nextMultiple(interval: number, earliest: number): number {
  */
 export function stepAfter(
   before: Pick<Step, "failingSince"> & { streak: Streak | null },
-  { outcome, at }: Pick<Run, "outcome" | "at">,
+  { outcome, at }: Pick<CheckRun, "outcome" | "at">,
   now: number,
   { every, retry_after }: Settings,
 ): Step {

@@ -1,5 +1,5 @@
 import type { Sql } from "../../ledger/ledger.ts";
-import type { Run } from "./execute.ts";
+import type { CheckRun } from "./execute.ts";
 import { type CheckedMemory, causesOf, checkIdOf, needsRuns, queryIdOf } from "./model.ts";
 import type { Step, Streak } from "./schedule.ts";
 
@@ -110,7 +110,7 @@ export interface Result {
   memory: CheckedMemory;
   /** The requests that the run answers. */
   requests: number;
-  run: Run;
+  run: CheckRun;
   step: Step;
 }
 

@@ -2,7 +2,7 @@ import { difference } from "es-toolkit";
 import { DAY_MS } from "../../base/dates.ts";
 import type { Sql } from "../../ledger/ledger.ts";
 import type { Services } from "../../services.ts";
-import { type Memory, memoryStatus } from "../memory.ts";
+import { type Memory, memoryStatus } from "../model.ts";
 import { CHECK_QUEUES, type CheckedMemory, causesOf, checkIdOf } from "./model.ts";
 import { deleteStates, requestRuns, upsertStates } from "./store.ts";
 

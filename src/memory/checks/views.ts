@@ -1,6 +1,6 @@
 import { difference, pick } from "es-toolkit";
 import type { Sql } from "../../ledger/ledger.ts";
-import { isServable, type Memory, memoryStatus } from "../memory.ts";
+import { isServable, type Memory, memoryStatus } from "../model.ts";
 import { dated } from "../rules/reasons.ts";
 import type { CheckOutput } from "./api.ts";
 import { causesOf } from "./model.ts";

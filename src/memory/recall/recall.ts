@@ -4,15 +4,15 @@ import { InputError, messageOf } from "../../base/errors.ts";
 import { wordingOf } from "../../datahub/intent.ts";
 import type { Services } from "../../services.ts";
 import type { Input, Output } from "../api.ts";
-import { differsMaterially } from "../assess.ts";
 import { resolveAsset } from "../assets.ts";
 import { withCheckFindings } from "../checks/model.ts";
 import { passNotes } from "../checks/views.ts";
 import { withDocument } from "../documents.ts";
 import { isAwaitingCatalog } from "../lost.ts";
-import { isServable, isWithdrawn, type Memory, QUEUES, successorOf, watchedBy } from "../memory.ts";
+import { isServable, isWithdrawn, type Memory, QUEUES, successorOf, watchedBy } from "../model.ts";
 import { meaningfulAspectsOf } from "../rules/snapshot.ts";
-import { Validation } from "../validation.ts";
+import { differsMaterially } from "../validation/assess.ts";
+import { Validation } from "../validation/validation.ts";
 import { viewOf } from "../views.ts";
 import type { SemanticSearch } from "./embedding/semantic-search.ts";
 import { search } from "./search.ts";
@@ -55,7 +55,7 @@ async function check(services: Services, memories: Memory[]): Promise<Checked> {
   const states = await outbox.states([...documents]);
   const entities = await datahub.read([...watched, ...documents], aspectsOf, signal);
   const validation = new Validation(services, "known");
-  validation.survey.see(watched, entities);
+  validation.catalog.see(watched, entities);
   const verdicts = new Map((await validation.judge(open)).map((memory) => [memory.urn, memory]));
   // Only a document that is missing, or withdrawn against the ledger's word, costs a second read.
   const unexpected = memories.filter((memory) => {
@@ -72,7 +72,7 @@ async function check(services: Services, memories: Memory[]): Promise<Checked> {
     const memory = withDocument(judged, entities.get(urn), record !== "lost" && (states.get(urn)?.published ?? true));
     if (memory === "edited") return { memory: judged, obstacle: "edited" };
     if (record === "newer") return { memory, obstacle: "newer" };
-    const waits = record === "lost" && !isServable(memory) && isAwaitingCatalog(saved, memory, validation.survey.world);
+    const waits = record === "lost" && !isServable(memory) && isAwaitingCatalog(saved, memory, validation.catalog.view);
     return waits ? { memory, obstacle: "lost" } : { memory };
   });
   const behind = hits

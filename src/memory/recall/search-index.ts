@@ -1,7 +1,7 @@
 import { nameOf } from "../../datahub/urn.ts";
 import type { Ledger, Sql } from "../../ledger/ledger.ts";
-import { isServable, type Memory } from "../memory.ts";
-import { lockMemories } from "../store.ts";
+import { isServable, type Memory } from "../model.ts";
+import { lockMemories } from "../store/memories.ts";
 import { termsOf } from "./words.ts";
 
 /** Format 1 was Postgres's own parse of the text. */

@@ -1,8 +1,8 @@
 import { binder } from "../../ledger/binder.ts";
 import type { Sql } from "../../ledger/ledger.ts";
-import { type Asset, onAsset } from "../assets.ts";
-import type { Memory } from "../memory.ts";
-import { loadMemories } from "../store.ts";
+import type { Memory } from "../model.ts";
+import { type Asset, onAsset } from "../store/filters.ts";
+import { loadMemories } from "../store/memories.ts";
 import type { SemanticSearch } from "./embedding/semantic-search.ts";
 import type { Meaning } from "./embedding/vector-index.ts";
 import { type Matches, matchQuestion } from "./question.ts";

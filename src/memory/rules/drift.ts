@@ -1,18 +1,18 @@
 import { uniq, uniqBy } from "es-toolkit";
 import { nameOf } from "../../datahub/urn.ts";
+import type { CatalogView, ColumnSource, Upstream } from "./catalog-view.ts";
 import type { Difference } from "./differences.ts";
 import { type Dependency, overlaps } from "./reach.ts";
-import type { Input, Source, World } from "./world.ts";
 
 /** Inputs that a dependency has lost, and columns of it that now derive from something else. */
-export function driftOf({ entity, column }: Dependency, before: World, now: World): Difference[] {
+export function driftOf({ entity, column }: Dependency, before: CatalogView, now: CatalogView): Difference[] {
   if (now.get(entity)?.state !== "live") return [];
   // Sources name now a table and now its dbt model, and mean the same.
-  const sameTable = (one: Input, other: Input): boolean =>
+  const sameTable = (one: Upstream, other: Upstream): boolean =>
     [now, before].some(
-      (world) => world.twinsOf(one.urn).includes(other.urn) || world.twinsOf(other.urn).includes(one.urn),
+      (view) => view.twinsOf(one.urn).includes(other.urn) || view.twinsOf(other.urn).includes(one.urn),
     );
-  const missingFrom = (some: Input[], others: Input[]): Input[] =>
+  const missingFrom = (some: Upstream[], others: Upstream[]): Upstream[] =>
     uniqBy(
       some.filter((input) => !others.some((other) => sameTable(input, other))),
       ({ urn }) => urn,
@@ -39,7 +39,7 @@ export function driftOf({ entity, column }: Dependency, before: World, now: Worl
     };
   });
 
-  const listed = (sources: Source[]): string =>
+  const listed = (sources: ColumnSource[]): string =>
     uniq(sources.map((source) => `${nameOf(source.urn)}.${source.column}`))
       .sort()
       .join(", ");

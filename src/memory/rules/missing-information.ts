@@ -1,10 +1,11 @@
 import { uniq } from "es-toolkit";
 import { isDbt } from "../../datahub/urn.ts";
+import type { CatalogView } from "./catalog-view.ts";
 import { isUnknownType } from "./column-types.ts";
 import { type Column, counterparts } from "./columns.ts";
+import type { Finding } from "./finding.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { isSameText } from "./sql-changes.ts";
-import type { World } from "./world.ts";
 
 // One ingestion can know less than another. What it leaves out has not changed: it is unknown.
 
@@ -28,13 +29,13 @@ export function withKnownColumns(is: Snapshot, was: Snapshot): Snapshot {
 }
 
 export interface Informed {
-  world: World;
+  view: CatalogView;
   /** The entities whose siblings know more than they do, and so decide for them. */
   deferring: Set<string>;
 }
 
 /** The catalog as it is now, with what it no longer knows taken from the baseline. */
-export function informed(now: World, before: World): Informed {
+export function informed(now: CatalogView, before: CatalogView): Informed {
   const filled = new Map<string, Snapshot>();
   const deferring = new Set<string>();
   for (const was of before.snapshots) {
@@ -53,7 +54,19 @@ export function informed(now: World, before: World): Informed {
     } else continue;
     deferring.add(was.urn);
   }
-  return { world: now.with([...filled.values()]), deferring };
+  return { view: now.with([...filled.values()]), deferring };
+}
+
+/** Whether the catalog no longer holds what a finding rests on. It is then not known to have been undone, and so it stands. */
+export function isUnverifiable({ kind, urn, column }: Finding, now: CatalogView, before: CatalogView): boolean {
+  const [was, is] = [before.get(urn), now.get(urn)];
+  if (!was || !is) return false;
+  if (kind === "sql-changed")
+    return is.state !== "live" || !is.sql || is.sql.compiled.length < Math.min(1, was.sql?.compiled.length ?? 0);
+  const listed = is.columns?.find(({ name }) => name.toLowerCase() === column?.toLowerCase());
+  if (kind === "description-changed") return !listed?.description;
+  const isAboutSchema = kind === "key-changed" || (column !== null && kind !== "derivation-changed");
+  return isAboutSchema && Boolean(was.columns) && (!is.columns || isPartial(is, was));
 }
 
 /**

@@ -1,7 +1,7 @@
 import { memoize, uniq } from "es-toolkit";
 import { columnUrn, entityTypeOf, parseColumnUrn } from "../../datahub/urn.ts";
+import type { CatalogView } from "./catalog-view.ts";
 import { columnName } from "./columns.ts";
-import type { World } from "./world.ts";
 
 /** How far upstream a breaking change is looked for. */
 export const MAX_HOPS = 3;
@@ -51,7 +51,7 @@ export const NO_COLUMN = "";
  * One hop upstream. Column lineage counts from before as well as now, because the ingestion that drops a column also
  * drops the lineage from it.
  */
-export function stepper(now: World, before: World): (entity: string, column: string | null) => Step[] {
+export function stepper(now: CatalogView, before: CatalogView): (entity: string, column: string | null) => Step[] {
   const inputsOf = memoize((urn: string) => uniq(now.inputsOf(urn).map((input) => input.urn)));
   const feedsOf = memoize((urn: string) => {
     const lineage = [...now.sourcesOf(urn), ...before.sourcesOf(urn)];
@@ -84,8 +84,8 @@ export function stepper(now: World, before: World): (entity: string, column: str
 /** The entities that a dependency derives from, itself and its siblings included. */
 export function reachOf(
   { entity, column }: Omit<Dependency, "urn">,
-  now: World,
-  before: World = now,
+  now: CatalogView,
+  before: CatalogView = now,
 ): Map<string, Reach> {
   const reached = new Map<string, Reach>();
   const stepsFrom = stepper(now, before);
@@ -107,26 +107,26 @@ export function reachOf(
 }
 
 /** The glossary terms now attached to a dependency, and those that they contain. A table's include its columns'. */
-export function termsOn({ urn, entity, column }: Dependency, world: World): string[] {
-  const attached = world.twinsOf(entity).flatMap((twin) => {
-    const { terms = [], columns } = world.get(twin) ?? {};
+export function termsOn({ urn, entity, column }: Dependency, view: CatalogView): string[] {
+  const attached = view.twinsOf(entity).flatMap((twin) => {
+    const { terms = [], columns } = view.get(twin) ?? {};
     const onColumns = (columns ?? []).flatMap((each) =>
       column === null || overlaps(each.name, column) ? each.terms : [],
     );
     return column === null ? [...terms, ...onColumns] : onColumns;
   });
-  const terms = new Set([...attached, ...(world.get(urn)?.terms ?? [])]);
+  const terms = new Set([...attached, ...(view.get(urn)?.terms ?? [])]);
   for (const term of terms)
-    for (const contained of world.get(term)?.terms ?? []) if (terms.size < MAX_REACH) terms.add(contained);
+    for (const contained of view.get(term)?.terms ?? []) if (terms.size < MAX_REACH) terms.add(contained);
   return [...terms];
 }
 
 /** A column is an entity of its own, which can be deprecated. These are a dependency's, on its table and on each twin. */
-export function columnEntitiesOf({ urn, entity, column }: Dependency, world: World): string[] {
+export function columnEntitiesOf({ urn, entity, column }: Dependency, view: CatalogView): string[] {
   if (column === null) return [];
-  const onTwins = world.twinsOf(entity).flatMap((twin) => {
+  const onTwins = view.twinsOf(entity).flatMap((twin) => {
     const same =
-      twin !== entity && world.get(twin)?.columns?.find(({ name }) => name.toLowerCase() === column.toLowerCase());
+      twin !== entity && view.get(twin)?.columns?.find(({ name }) => name.toLowerCase() === column.toLowerCase());
     return same ? columnUrn(twin, same.name) : [];
   });
   return [urn, ...onTwins];
@@ -135,22 +135,22 @@ export function columnEntitiesOf({ urn, entity, column }: Dependency, world: Wor
 /** Every entity whose change could matter to some dependencies, and the tables among them whose jobs could. */
 export function surroundingsOf(
   dependencies: Dependency[],
-  world: World,
+  view: CatalogView,
 ): { entities: Set<string>; tables: Set<string> } {
   const entities = new Set(
     dependencies.flatMap((dependency) => [
       dependency.urn,
-      ...columnEntitiesOf(dependency, world),
-      ...termsOn(dependency, world),
+      ...columnEntitiesOf(dependency, view),
+      ...termsOn(dependency, view),
     ]),
   );
   const tables = new Set<string>();
   for (const entity of uniq(dependencies.map((dependency) => dependency.entity))) {
-    for (const [urn, { hops }] of reachOf({ entity, column: null }, world)) {
+    for (const [urn, { hops }] of reachOf({ entity, column: null }, view)) {
       entities.add(urn);
       if (hops >= MAX_HOPS || entityTypeOf(urn) !== "dataset") continue;
       tables.add(urn);
-      for (const job of world.producersOf(urn)) entities.add(job.urn);
+      for (const job of view.producersOf(urn)) entities.add(job.urn);
     }
   }
   return { entities, tables };

@@ -1,7 +1,7 @@
 import { readsFor } from "../../sql/equivalence.ts";
+import type { CatalogView } from "./catalog-view.ts";
 import { type Dependency, NO_COLUMN, type Step, stepper } from "./reach.ts";
 import type { SqlReader } from "./sql-reader.ts";
-import type { World } from "./world.ts";
 
 /**
  * The columns of each table upstream whose values reach a dependency: through its own expression, or through a filter,
@@ -11,7 +11,7 @@ import type { World } from "./world.ts";
 export function valuesReaching(
   { entity, column }: Dependency,
   tables: ReadonlyMap<string, unknown>,
-  { now, before, reader }: { now: World; before: World; reader: SqlReader },
+  { now, before, reader }: { now: CatalogView; before: CatalogView; reader: SqlReader },
 ): Map<string, Set<string | null>> {
   const byLineage = stepper(now, before);
   const stepsFrom = (table: string, drawn: string | null): Step[] => {

@@ -8,8 +8,8 @@ import type { Parser } from "../../sql/parse.ts";
 import { isRefusal, type Query, type Refusal, type SqlDialect, type TableRef } from "../../sql/query.ts";
 import { datesOf, fullRefreshOf } from "../../sql/rewrite.ts";
 import { differOnlyInIncrement, filtersByDate, withReferences } from "../../sql/templates.ts";
+import type { CatalogView } from "./catalog-view.ts";
 import type { Snapshot, SqlDefinition } from "./snapshot.ts";
-import type { World } from "./world.ts";
 
 /** Recall judges a memory each time that it serves it, and parsing is most of the cost. Sizes are in characters. */
 const PARSED = new LRUCache<string, Query | Refusal>({ maxSize: 250_000, sizeCalculation: (_, key) => key.length });
@@ -28,21 +28,21 @@ export function statementsOf({ authored, compiled }: SqlDefinition): string[] {
 /** Reads the SQL of one catalog, in which it finds each table's columns and keys. */
 export class SqlReader {
   readonly #parser: Parser;
-  readonly #world: World;
+  readonly #view: CatalogView;
   /** Tables whose key was needed and is not known. They may have tests that have not been read. */
   readonly #keyless: Set<string>;
   readonly #inferring = new Set<string>();
 
-  constructor(parser: Parser, world: World, keyless: Set<string>) {
+  constructor(parser: Parser, view: CatalogView, keyless: Set<string>) {
     this.#parser = parser;
-    this.#world = world;
+    this.#view = view;
     this.#keyless = keyless;
   }
 
   /** One URN for a table and its twins. */
   idOf(urn: string): string {
     return (
-      this.#world
+      this.#view
         .twinsOf(urn)
         .sort()
         .find((twin) => !isDbt(twin)) ?? urn
@@ -57,9 +57,9 @@ export class SqlReader {
   }
 
   #isKey(table: string, has: (column: string) => boolean): boolean {
-    const keys = [...this.#world.liveTwinsOf(table), ...this.#world.testsOf(table)].map(({ key }) => key);
+    const keys = [...this.#view.liveTwinsOf(table), ...this.#view.testsOf(table)].map(({ key }) => key);
     if (keys.some((key) => key.length > 0 && key.every((name) => has(name.toLowerCase())))) return true;
-    for (const twin of this.#world.twinsOf(table)) this.#keyless.add(twin);
+    for (const twin of this.#view.twinsOf(table)) this.#keyless.add(twin);
     // Lineage can have cycles.
     if (this.#inferring.has(table)) return false;
     this.#inferring.add(table);
@@ -73,10 +73,10 @@ export class SqlReader {
 
   /** The tables that some SQL may name. dbt compiles an ephemeral model, which has no twin, into the models that use it. */
   #candidates(table: string, versions: SqlVersion[]): string[] {
-    const inputsOf = (urn: string): string[] => this.#world.inputsOf(urn).map((input) => input.urn);
+    const inputsOf = (urn: string): string[] => this.#view.inputsOf(urn).map((input) => input.urn);
     const found = new Set([...inputsOf(table), ...versions.flatMap(({ holder }) => holder.inputs)]);
     for (const urn of found) if (isDbt(this.idOf(urn))) for (const input of inputsOf(urn)) found.add(input);
-    return [...found].flatMap((urn) => this.#world.twinsOf(urn)).filter((urn) => this.idOf(urn) !== this.idOf(table));
+    return [...found].flatMap((urn) => this.#view.twinsOf(urn)).filter((urn) => this.idOf(urn) !== this.idOf(table));
   }
 
   /**
@@ -84,15 +84,15 @@ export class SqlReader {
    * parsed. All versions are read against the same catalog, so that only their SQL differs.
    */
   meanings(table: string, versions: SqlVersion[]): Meaning[][] | undefined {
-    const world = this.#world;
-    const [candidates, twins] = [this.#candidates(table, versions), world.twinsOf(table)];
+    const view = this.#view;
+    const [candidates, twins] = [this.#candidates(table, versions), view.twinsOf(table)];
     const resolve = (name: TableRef): KnownTable | undefined => {
       const [id, another] = uniq(datasetsNamed(name, candidates).map((urn) => this.idOf(urn)));
       if (id === undefined || another !== undefined) return undefined;
       const columns =
-        world
+        view
           .twinsOf(id)
-          .map((twin) => world.get(twin)?.columns ?? [])
+          .map((twin) => view.get(twin)?.columns ?? [])
           .find(({ length }) => length > 0) ?? [];
       return {
         id,
@@ -134,7 +134,7 @@ export class SqlReader {
 
   /** What a table holds now, if one statement builds all of it. */
   readonly current = memoize((table: string): Meaning | undefined => {
-    const [holder] = this.#world.sqlHoldersOf(table);
+    const [holder] = this.#view.sqlHoldersOf(table);
     if (!holder?.sql || entityTypeOf(holder.urn) === "dataJob") return undefined;
     return this.meanings(table, [{ holder, statements: statementsOf(holder.sql) }])?.[0]?.[0];
   });

@@ -2,6 +2,7 @@ import { once } from "es-toolkit";
 import type { AuditStamp } from "../../datahub/aspects.ts";
 import { LINEAGE_ASPECTS } from "../../datahub/lineage.ts";
 import { entityOf, entityTypeOf } from "../../datahub/urn.ts";
+import type { CatalogView } from "./catalog-view.ts";
 import { type Difference, differences } from "./differences.ts";
 import { driftOf } from "./drift.ts";
 import type { Finding } from "./finding.ts";
@@ -10,7 +11,6 @@ import { columnEntitiesOf, type Dependency, MAX_HOPS, NO_COLUMN, overlaps, reach
 import type { Snapshot } from "./snapshot.ts";
 import { valuesReaching } from "./sql-reach.ts";
 import type { SqlReader } from "./sql-reader.ts";
-import type { World } from "./world.ts";
 
 type Effect = "expires" | "expires while it lasts" | "doubts" | null;
 type Relation = Finding["relation"];
@@ -46,7 +46,7 @@ export interface PastSchema extends AuditStamp {
 }
 
 export interface Evidence {
-  before: World;
+  before: CatalogView;
   now: Informed;
   /** Undefined if no SQL has been edited since the baseline. */
   sql: { reader: SqlReader; differenceIn(holder: string, table: string): Difference | undefined } | undefined;
@@ -56,7 +56,7 @@ export interface Evidence {
 }
 
 /** A difference that bears on a dependency. */
-interface Cause {
+interface RelatedDifference {
   difference: Difference;
   relation: Relation;
   past?: PastSchema;
@@ -69,15 +69,15 @@ function touchesAny({ touches }: Difference, drawn: Iterable<string | null>): bo
 }
 
 function changesTo(urn: string, { before, now }: Evidence): Difference[] {
-  const [was, is] = [before.get(urn), now.world.get(urn)];
+  const [was, is] = [before.get(urn), now.view.get(urn)];
   return was && is && was !== is ? differences(was, is) : [];
 }
 
 /** Changes to the dependency's own entity. */
-function ownCauses(dependency: Dependency, evidence: Evidence): Cause[] {
+function ownCauses(dependency: Dependency, evidence: Evidence): RelatedDifference[] {
   const { entity, column } = dependency;
   const { before, now } = evidence;
-  const is = now.world.get(entity);
+  const is = now.view.get(entity);
   const was = before.get(entity) ?? is;
   if (!was || !is) return [];
   const undone = evidence.pastOf(entity).flatMap((past) =>
@@ -87,7 +87,7 @@ function ownCauses(dependency: Dependency, evidence: Evidence): Cause[] {
   );
   const standing = [
     ...(was !== is || is.state !== "live" ? differences(was, is) : []),
-    ...driftOf(dependency, before, now.world),
+    ...driftOf(dependency, before, now.view),
   ];
   // A table can have two columns whose names differ only in letter case.
   const isNamesake = ({ column: other }: Difference): boolean =>
@@ -99,9 +99,9 @@ function ownCauses(dependency: Dependency, evidence: Evidence): Cause[] {
     .map((cause) => ({ ...cause, relation: "self" }));
 }
 
-function deprecatedColumns(dependency: Dependency, { before, now }: Evidence): Cause[] {
-  return columnEntitiesOf(dependency, now.world)
-    .filter((urn) => now.world.get(urn)?.deprecated && !before.get(urn)?.deprecated)
+function deprecatedColumns(dependency: Dependency, { before, now }: Evidence): RelatedDifference[] {
+  return columnEntitiesOf(dependency, now.view)
+    .filter((urn) => now.view.get(urn)?.deprecated && !before.get(urn)?.deprecated)
     .map((urn) => ({
       difference: { kind: "deprecated", urn, column: null, before: null, after: null },
       relation: entityOf(urn) === dependency.entity ? "self" : "sibling",
@@ -109,25 +109,25 @@ function deprecatedColumns(dependency: Dependency, { before, now }: Evidence): C
 }
 
 /** Changes to the metadata of its siblings, and of what it derives from. */
-function surroundingCauses(dependency: Dependency, evidence: Evidence): Cause[] {
-  const twins = evidence.now.world.twinsOf(dependency.entity);
-  return [...reachOf(dependency, evidence.now.world, evidence.before)].flatMap(([urn, { hops, columns }]) => {
+function surroundingCauses(dependency: Dependency, evidence: Evidence): RelatedDifference[] {
+  const twins = evidence.now.view.twinsOf(dependency.entity);
+  return [...reachOf(dependency, evidence.now.view, evidence.before)].flatMap(([urn, { hops, columns }]) => {
     // DataHub's clean-up deletes old runs as a matter of course.
     if (urn === dependency.entity || hops > MAX_HOPS || entityTypeOf(urn) === "dataProcessInstance") return [];
     const relation = twins.includes(urn) ? "sibling" : "upstream";
     return changesTo(urn, evidence)
       .filter((found) => touchesAny(found, columns))
-      .map((difference): Cause => ({ difference, relation }));
+      .map((difference): RelatedDifference => ({ difference, relation }));
   });
 }
 
 /** Changed rows are followed by table, and changed values by column. */
-function sqlCauses(dependency: Dependency, { before, now: { world: now }, sql }: Evidence): Cause[] {
+function sqlCauses(dependency: Dependency, { before, now: { view: now }, sql }: Evidence): RelatedDifference[] {
   if (!sql) return [];
   const { entity } = dependency;
   const tables = reachOf({ entity, column: null }, now);
   const drawn = once(() => valuesReaching(dependency, tables, { now, before, reader: sql.reader }));
-  return [...new Set([...tables.keys()].map((urn) => sql.reader.idOf(urn)))].flatMap((table): Cause[] => {
+  return [...new Set([...tables.keys()].map((urn) => sql.reader.idOf(urn)))].flatMap((table): RelatedDifference[] => {
     // A view's SQL arrives through two connectors, and one report of a change is enough.
     const difference = now
       .sqlHoldersOf(table)
@@ -146,11 +146,11 @@ function sqlCauses(dependency: Dependency, { before, now: { world: now }, sql }:
 
 /** Everything that speaks against one dependency. The same evidence always gives the same findings. */
 export function findingsFor(dependency: Dependency, evidence: Evidence): Finding[] {
-  const onTerms = termsOn(dependency, evidence.now.world).flatMap((term) => changesTo(term, evidence));
-  const causes: Cause[] = [
+  const onTerms = termsOn(dependency, evidence.now.view).flatMap((term) => changesTo(term, evidence));
+  const causes: RelatedDifference[] = [
     ...ownCauses(dependency, evidence),
     ...deprecatedColumns(dependency, evidence),
-    ...onTerms.map((difference): Cause => ({ difference, relation: "term" })),
+    ...onTerms.map((difference): RelatedDifference => ({ difference, relation: "term" })),
     ...surroundingCauses(dependency, evidence),
     ...sqlCauses(dependency, evidence),
   ];

@@ -19,11 +19,11 @@ export interface Term {
   basis?: Term[];
   read?: Read;
   isAggregate?: boolean;
-  range?: Range;
+  range?: RowFacts;
 }
 
 /** What is known about the rows that a variable ranges over. */
-export interface Range {
+export interface RowFacts {
   table?: string;
   /** Whether the columns for which `has` holds tell its rows apart. */
   isKey?(has: (column: string) => boolean): boolean;
@@ -34,7 +34,7 @@ export interface Range {
 }
 
 /** A term that stands for one row of a table, of a grouping or of a join, as in the tuple relational calculus. */
-export type Variable = Term & { range: Range };
+export type Variable = Term & { range: RowFacts };
 
 const COLUMN = "column:";
 const COMMUTATIVE = new Set(["eq", "add", "mul"]);
@@ -59,7 +59,7 @@ export function opaque(label: string, basis: Term[]): Term {
   return { ...apply(apply(label, basis).id), basis };
 }
 
-export function variable(label: string, basis: Term[], range: Range = {}): Variable {
+export function variable(label: string, basis: Term[], range: RowFacts = {}): Variable {
   const read = range.table === undefined ? undefined : { table: range.table, column: null };
   return { ...opaque(`variable ${label}`, basis), range, read };
 }

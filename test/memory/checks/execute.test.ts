@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseConfig } from "../../../src/config/load.ts";
 import { proveRecording } from "../../../src/memory/checks/prove.ts";
-import { newMemory } from "../../../src/memory/memory.ts";
+import { newMemory } from "../../../src/memory/model.ts";
+import { CatalogView } from "../../../src/memory/rules/catalog-view.ts";
 import { snapshotOf } from "../../../src/memory/rules/snapshot.ts";
-import { World } from "../../../src/memory/rules/world.ts";
 import { loadParser } from "../../../src/sql/parse.ts";
 import { dialect } from "../../../src/warehouse/engines/sqlite.ts";
 import { openWarehouses } from "../../../src/warehouse/warehouses.ts";
@@ -23,12 +23,12 @@ test("slow checks leave room for probes, and recording stops waiting for them an
   });
   const warehouses = openWarehouses(config, { sqlite: async () => ({ connect: () => engine }) });
   const services = { config, warehouses, ledger: { query: async () => [] } };
-  const world = new World([snapshotOf(DRIVERS, { urn: DRIVERS, aspects: {} })]);
+  const view = new CatalogView([snapshotOf(DRIVERS, { urn: DRIVERS, aspects: {} })]);
   const memory = newMemory({ urn: "urn:li:document:slow", dependsOn: [DRIVERS] }, 0);
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
   onTestFinished(() => void vi.useRealTimers());
 
-  const proofs = [1, 2, 3].map(() => proveRecording(services, memory, { check: ACTIVE }, world));
+  const proofs = [1, 2, 3].map(() => proveRecording(services, memory, { check: ACTIVE }, view));
   await vi.waitUntil(() => waiting.length > 0, 30_000);
   expect(await warehouses.read(DRIVERS, ({ query }) => query("probe"))).toEqual({ value: [[7]] });
   await vi.advanceTimersByTimeAsync(20_000);

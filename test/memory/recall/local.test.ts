@@ -79,7 +79,7 @@ describe.runIf(process.env.VIGIL_TEST_MODEL)("the default model", () => {
     const daemon = await daemonWith({ timeout: "50s" });
     for (const text of [...TEXTS, `A long text. ${"It goes on. ".repeat(500)}`]) await daemon.record(text);
     expect(await daemon.served("is the weather in celsius")).toEqual([TEXTS[1]]);
-    expect(await daemon.served("who won the world cup")).toEqual([]);
+    expect(await daemon.served("who won the view cup")).toEqual([]);
     expect(await daemon.served("税额")).toEqual([TEXTS[2]]);
     expect(await daemon.call("recall", { q: "司机的评分" })).toMatchObject({ byMeaning: false, memories: [] });
     expect(await daemon.doctor()).toMatchObject({ status: "ok", detail: expect.stringContaining("384 dimensions") });

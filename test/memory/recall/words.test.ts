@@ -1,11 +1,11 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { openLedger } from "../../../src/ledger/ledger.ts";
-import { newMemory } from "../../../src/memory/memory.ts";
+import { newMemory } from "../../../src/memory/model.ts";
 import { search } from "../../../src/memory/recall/search.ts";
 import { deleteMemories, index } from "../../../src/memory/recall/search-index.ts";
 import { termsOf, wordsOf } from "../../../src/memory/recall/words.ts";
-import { insertMemories } from "../../../src/memory/store.ts";
+import { insertMemories } from "../../../src/memory/store/memories.ts";
 import { listMemories } from "../../../src/memory/views.ts";
 import { column, table } from "../../support/catalog.ts";
 import { hasPostgres, startPostgres } from "../../support/services/postgres.ts";

@@ -4,7 +4,7 @@ import { UnavailableError } from "../../../base/errors.ts";
 import type { EmbeddingSettings } from "../../../config/embeddings.ts";
 import type { Config } from "../../../config/schema.ts";
 import { nameOf, parseColumnUrn } from "../../../datahub/urn.ts";
-import type { Memory } from "../../memory.ts";
+import type { Memory } from "../../model.ts";
 import { asProse } from "../words.ts";
 import { openEndpoint } from "./endpoint.ts";
 import type { Model } from "./model.ts";

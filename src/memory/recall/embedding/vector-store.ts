@@ -1,5 +1,5 @@
 import type { Ledger, Sql } from "../../../ledger/ledger.ts";
-import type { Memory } from "../../memory.ts";
+import type { Memory } from "../../model.ts";
 import type { Embedder } from "./embedder.ts";
 import { combine, dequantise, quantise, SIGNATURE_BYTES, signatureOf } from "./vectors.ts";
 

@@ -1,27 +1,20 @@
 import { isEqual, omit, uniq } from "es-toolkit";
-import { entityOf } from "../datahub/urn.ts";
-import { type Baseline, type Catalog, deprecatedEntries, entryFor, snapshotIn } from "./baseline.ts";
-import { checkFindings } from "./checks/model.ts";
-import { type Memory, memoryStatus } from "./memory.ts";
-import { remarks } from "./rules/differences.ts";
-import { type Finding, identityOf, worstFirst } from "./rules/finding.ts";
-import { informed } from "./rules/missing-information.ts";
-import { dependencyOf, surroundingsOf } from "./rules/reach.ts";
-import { findingsFor } from "./rules/verdict.ts";
-import { World } from "./rules/world.ts";
+import { entityOf } from "../../datahub/urn.ts";
+import { checkFindings } from "../checks/model.ts";
+import { type Memory, memoryStatus } from "../model.ts";
+import { CatalogView } from "../rules/catalog-view.ts";
+import { remarks } from "../rules/differences.ts";
+import { type Finding, identityOf, worstFirst } from "../rules/finding.ts";
+import { informed, isUnverifiable } from "../rules/missing-information.ts";
+import { dependencyOf, surroundingsOf } from "../rules/reach.ts";
+import { findingsFor } from "../rules/verdict.ts";
+import type { Doubt } from "../store/doubts.ts";
+import { type Baseline, deprecatedEntries, entryFor, type SnapshotSources, snapshotIn } from "./baseline.ts";
 import type { SchemaHistory } from "./schema-history.ts";
 import type { SqlEdits } from "./sql-edits.ts";
 
-/** An open incident, as it bears on one entity at or below its culprit. */
-export interface Doubt {
-  incident: string;
-  culprit: string;
-  summary: string;
-  time: number;
-}
-
 /** Everything that was read for a validation. Nothing in this file reads more. */
-export interface Facts extends Catalog {
+export interface Facts extends SnapshotSources {
   history: Pick<SchemaHistory, "since" | "failures">;
   sql: SqlEdits;
   doubts: ReadonlyMap<string, Doubt[]>;
@@ -29,70 +22,72 @@ export interface Facts extends Catalog {
 }
 
 /** The part of a verdict that all memories with the same dependencies and baseline share. */
-export type Assessment = Pick<Memory, "baseline" | "alsoWatched" | "findings" | "notes" | "escalateTo">;
+export type Assessment = Pick<Memory, "baseline" | "alsoWatched" | "findings" | "notes" | "escalateTo"> & {
+  /** Whether an earlier finding must stand because the catalog can no longer show it either way. */
+  isUnverifiable(finding: Finding): boolean;
+};
 
 const MAX_NOTES = 10;
 
-type Footing = Pick<Memory, "dependsOn" | "baseline">;
+type Dependent = Pick<Memory, "dependsOn" | "baseline">;
 
-function worldOf(baseline: Baseline, catalog: Catalog): World {
-  return new World(Object.keys(baseline).flatMap((urn) => snapshotIn(baseline, urn, catalog) ?? []));
+function viewOfBaseline(baseline: Baseline, sources: SnapshotSources): CatalogView {
+  return new CatalogView(Object.keys(baseline).flatMap((urn) => snapshotIn(baseline, urn, sources) ?? []));
 }
 
 export function findingsAgainst(
-  { dependsOn, baseline }: Footing,
+  { dependsOn, baseline }: Dependent,
   facts: Facts,
-  before = worldOf(baseline, facts),
+  before = viewOfBaseline(baseline, facts),
 ): Finding[] {
-  const { survey, history } = facts;
+  const { catalog, history } = facts;
   const dependencies = dependsOn.map(dependencyOf);
   // Most validations find every entity as it was, and then only Timeline and the columns could have anything to add.
   const changed = (urn: string): boolean =>
     !before.get(urn) ||
-    before.get(urn) !== survey.world.get(urn) ||
+    before.get(urn) !== catalog.view.get(urn) ||
     history.since(urn, baseline[urn]?.watermark).length > 0;
-  const deprecated = Object.keys(deprecatedEntries(dependsOn, survey));
+  const deprecated = Object.keys(deprecatedEntries(dependsOn, catalog));
   if (![...dependencies.map(({ entity }) => entity), ...deprecated, ...Object.keys(baseline)].some(changed)) return [];
-  const now = informed(survey.world, before);
+  const now = informed(catalog.view, before);
   const evidence = {
     before,
     now,
-    sql: facts.sql.evidenceFor(baseline, now.world),
+    sql: facts.sql.evidenceFor(baseline, now.view),
     pastOf: (dataset: string) => history.since(dataset, baseline[dataset]?.watermark),
     noticedAt: facts.now,
   };
   return dependencies.flatMap((dependency) => findingsFor(dependency, evidence));
 }
 
-export function assess({ dependsOn, baseline: saved }: Footing, facts: Facts): Assessment {
-  const { survey, history } = facts;
+export function assess({ dependsOn, baseline: saved }: Dependent, facts: Facts): Assessment {
+  const { catalog, history } = facts;
   const dependencies = dependsOn.map(dependencyOf);
   const direct = uniq(dependencies.map(({ entity }) => entity));
-  const baseline = Object.keys(saved).length > 0 ? saved : deprecatedEntries(dependsOn, survey);
-  const before = worldOf(baseline, facts);
+  const baseline = Object.keys(saved).length > 0 ? saved : deprecatedEntries(dependsOn, catalog);
+  const before = viewOfBaseline(baseline, facts);
   const findings = findingsAgainst({ dependsOn, baseline }, facts, before);
   const notes = dependencies.flatMap(({ entity, column }) => {
-    const [was, is] = [before.get(entity), survey.world.get(entity)];
+    const [was, is] = [before.get(entity), catalog.view.get(entity)];
     return column === null && was && is && was !== is ? remarks(was, is) : [];
   });
 
   // The watched set follows lineage as it is now, and keeps what the baseline drew on, so that its return is seen.
-  const owners = survey.ownersOf(direct);
-  const watched = uniq([survey.world, before].flatMap((world) => [...surroundingsOf(dependencies, world).entities]));
+  const owners = catalog.ownersOf(direct);
+  const watched = uniq([catalog.view, before].flatMap((view) => [...surroundingsOf(dependencies, view).entities]));
   const next: Baseline = {};
   for (const urn of watched.toSorted()) {
     const entry = entryFor(urn, baseline, dependencies, facts);
-    const stamp =
-      direct.includes(urn) && !history.failures.has(urn) && survey.sightings.get(urn)?.stamps.schemaMetadata;
+    const stamp = direct.includes(urn) && !history.failures.has(urn) && catalog.states.get(urn)?.stamps.schemaMetadata;
     if (entry) next[urn] = stamp ? { ...entry, watermark: { time: stamp.time, version: stamp.version } } : entry;
   }
   // A test of uniqueness may be all that shows an edit to be harmless.
   const tests = facts.sql.anyIn(baseline)
-    ? watched.flatMap((urn) => survey.world.testsOf(urn)).map(({ urn }) => urn)
+    ? watched.flatMap((urn) => catalog.view.testsOf(urn)).map(({ urn }) => urn)
     : [];
   const reachable = (owner: string): boolean => {
-    const sighting = survey.sightings.get(owner);
-    return !sighting?.suspended && sighting?.snapshot.state !== "soft-deleted";
+    const state = catalog.states.get(owner);
+    return !state?.suspended && state?.snapshot.state !== "soft-deleted";
   };
   return {
     baseline: next,
@@ -100,6 +95,7 @@ export function assess({ dependsOn, baseline: saved }: Footing, facts: Facts): A
     findings: worstFirst(findings),
     notes: uniq(notes).slice(0, MAX_NOTES),
     escalateTo: owners.filter(reachable),
+    isUnverifiable: (finding) => isUnverifiable(finding, catalog.view, before),
   };
 }
 
@@ -127,10 +123,16 @@ function incidentFindings({ dependsOn, dismissed }: Memory, doubts: Facts["doubt
 }
 
 /** A memory with an assessment applied. A cause that it already knew keeps its first author and date. */
-export function judged(memory: Memory, assessment: Assessment, { doubts, now }: Pick<Facts, "doubts" | "now">): Memory {
+export function judged(
+  memory: Memory,
+  { isUnverifiable, ...assessment }: Assessment,
+  { doubts, now }: Pick<Facts, "doubts" | "now">,
+): Memory {
   const found = [...assessment.findings, ...incidentFindings(memory, doubts), ...checkFindings(memory, now)];
   const standing = new Set(found.map(identityOf));
-  const kept = memory.findings.filter((finding) => finding.lasting || standing.has(identityOf(finding)));
+  const kept = memory.findings.filter(
+    (finding) => finding.lasting || standing.has(identityOf(finding)) || isUnverifiable(finding),
+  );
   const escalateTo = assessment.escalateTo.length > 0 ? assessment.escalateTo : [memory.recordedBy];
   return { ...memory, ...assessment, findings: worstFirst([...kept, ...found]), escalateTo };
 }

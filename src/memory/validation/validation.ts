@@ -1,25 +1,28 @@
 import { chunk, memoize, uniq } from "es-toolkit";
 import pMap from "p-map";
-import { entityOf, entityTypeOf } from "../datahub/urn.ts";
-import type { Services } from "../services.ts";
-import { loadParser } from "../sql/parse.ts";
+import { entityOf, entityTypeOf } from "../../datahub/urn.ts";
+import type { Services } from "../../services.ts";
+import { loadParser } from "../../sql/parse.ts";
+import { type CommitOptions, commit } from "../commit.ts";
+import { triageLost } from "../lost.ts";
+import { type Memory, QUEUES, type Stored, watchedBy } from "../model.ts";
+import { dependencyOf } from "../rules/reach.ts";
+import type { Snapshot } from "../rules/snapshot.ts";
+import { loadDoubts } from "../store/doubts.ts";
+import { loadMemories, type Revisions } from "../store/memories.ts";
+import { loadSnapshots } from "../store/snapshots.ts";
+import { watchersOf } from "../store/watches.ts";
 import { assess, type Facts, judged } from "./assess.ts";
 import { Authors } from "./authors.ts";
-import { type CommitOptions, commit } from "./commit.ts";
-import { triageLost } from "./lost.ts";
-import { type Memory, QUEUES, type Stored, watchedBy } from "./memory.ts";
-import { dependencyOf } from "./rules/reach.ts";
-import type { Snapshot } from "./rules/snapshot.ts";
+import { CatalogReader } from "./catalog-reader.ts";
 import { SchemaHistory } from "./schema-history.ts";
 import { SqlEdits } from "./sql-edits.ts";
-import { loadDoubts, loadMemories, loadSnapshots, type Revisions, watchersOf } from "./store.ts";
-import { Survey } from "./survey.ts";
 import { upgraded } from "./upgrade.ts";
 
 const MEMORIES_PER_TRANSACTION = 200;
 
 /**
- * How far a validation looks. `known` judges what the survey already holds; `follow` reads on along lineage that is
+ * How far a validation looks. `known` judges what the reader already holds; `follow` reads on along lineage that is
  * new; `retrace` also asks the graph index about every table again.
  */
 export type Depth = "known" | "follow" | "retrace";
@@ -31,7 +34,7 @@ interface RunOptions {
 
 /** One look at the catalog, shared by any number of memories. Read them from the ledger before it reads GMS. */
 export class Validation implements CommitOptions {
-  readonly survey: Survey;
+  readonly catalog: CatalogReader;
   readonly #history: SchemaHistory;
   readonly #services: Services;
   readonly #depth: Depth;
@@ -42,43 +45,43 @@ export class Validation implements CommitOptions {
   constructor(services: Services, depth: Depth, unsaved?: Map<string, Snapshot>) {
     this.#snapshots = unsaved ?? new Map();
     this.#namesAuthors = !unsaved;
-    this.survey = new Survey(services.datahub);
+    this.catalog = new CatalogReader(services.datahub);
     this.#history = new SchemaHistory(services.datahub, depth !== "known");
     this.#services = services;
     this.#depth = depth;
   }
 
   readonly snapshotOf: CommitOptions["snapshotOf"] = (urn, fingerprint) =>
-    this.#snapshots.get(fingerprint) ?? this.survey.world.get(urn);
+    this.#snapshots.get(fingerprint) ?? this.catalog.view.get(urn);
 
   /** The memories as they should be now, in the order given. One without a baseline takes it here. */
   async judge(memories: Memory[]): Promise<Memory[]> {
-    const { survey } = this;
+    const { catalog } = this;
     const { ledger } = this.#services;
     const dependencies = uniq(memories.flatMap(({ dependsOn }) => dependsOn));
     if (this.#depth !== "known") {
       const watched = new Set(memories.flatMap(watchedBy));
-      await survey.read(watched);
-      await survey.explore(dependencies.map(dependencyOf), this.#depth === "follow" ? watched : undefined);
+      await catalog.read(watched);
+      await catalog.explore(dependencies.map(dependencyOf), this.#depth === "follow" ? watched : undefined);
     }
     const outdated = memories.flatMap(({ baseline }) =>
       Object.entries(baseline).flatMap(([urn, { fingerprint }]) =>
-        survey.sightings.get(urn)?.fingerprint === fingerprint ? [] : fingerprint,
+        catalog.states.get(urn)?.fingerprint === fingerprint ? [] : fingerprint,
       ),
     );
     const [snapshots, doubts] = await Promise.all([
       loadSnapshots(ledger, uniq(outdated)),
       loadDoubts(ledger, uniq(dependencies.map(entityOf))),
-      this.#history.load(memories, survey),
+      this.#history.load(memories, catalog),
     ]);
-    const catalog = { survey, snapshots: this.#snapshots };
-    for (const [fingerprint, snapshot] of snapshots) catalog.snapshots.set(fingerprint, snapshot);
-    const current = await upgraded(ledger, memories, catalog);
+    const sources = { catalog, snapshots: this.#snapshots };
+    for (const [fingerprint, snapshot] of snapshots) sources.snapshots.set(fingerprint, snapshot);
+    const current = await upgraded(ledger, memories, sources);
 
     const verdicts = async (): Promise<{ facts: Facts; after: Memory[] }> => {
-      const sql = new SqlEdits(catalog);
+      const sql = new SqlEdits(sources);
       if (current.some(({ baseline }) => sql.anyIn(baseline))) sql.parser = await loadParser();
-      const facts: Facts = { ...catalog, history: this.#history, sql, doubts, now: Date.now() };
+      const facts: Facts = { ...sources, history: this.#history, sql, doubts, now: Date.now() };
       const assessOnce = memoize((memory: Memory) => assess(memory, facts), {
         getCacheKey: ({ dependsOn, baseline }) => JSON.stringify([dependsOn, baseline]),
       });
@@ -89,7 +92,7 @@ export class Validation implements CommitOptions {
     // Tests are read only where one could clear an edit, because a table can have hundreds.
     const doubtsSql = first.after.some(({ findings }) => findings.some(({ kind }) => kind === "sql-changed"));
     const { facts, after } =
-      doubtsSql && (await survey.readTests([...first.facts.sql.keyless])) ? await verdicts() : first;
+      doubtsSql && (await catalog.readTests([...first.facts.sql.keyless])) ? await verdicts() : first;
     if (!this.#namesAuthors) return after;
     const authors = new Authors(this.#services.datahub, facts);
     return pMap(after, (memory, at) => authors.credited(memories[at] as Memory, memory), { concurrency: 8 });
@@ -107,11 +110,11 @@ export class Validation implements CommitOptions {
       const loaded = await loadMemories(ledger, urns);
       const before = loaded.map(({ memory }) => memory);
       const after = await this.judge(before);
-      const { waiting, returning } = await triageLost(this.#services, before, after, this.survey.world, dryRun);
+      const { waiting, returning } = await triageLost(this.#services, before, after, this.catalog.view, dryRun);
       for (const [at, saved] of before.entries())
         onVerdict?.(saved, waiting.has(saved.urn) ? saved : (after[at] as Memory));
       if (dryRun) continue;
-      // The survey may be older than a memory loaded just now, so each is held to its revision from before any read.
+      // The reader may be older than a memory loaded just now, so each is held to its revision from before any read.
       const revisions = after.map((memory, at) => {
         const stored: Stored = { memory: before[at] as Memory, revision: read.get(memory.urn) ?? 0 };
         return { stored, memory, action: "validated" as const };
@@ -137,12 +140,12 @@ export class Validation implements CommitOptions {
 /** Judges every memory that watches any of some entities. A job or a test concerns the tables that it names, too. */
 export async function revalidateWatchers(services: Services, entities: string[]): Promise<void> {
   const jobs = entities.filter((urn) => /^(?:dataJob|assertion)$/.test(entityTypeOf(urn)));
-  const scout = new Survey(services.datahub);
-  await scout.read(jobs);
-  const outputs = jobs.flatMap((job) => scout.world.get(job)?.outputs ?? []);
+  const reader = new CatalogReader(services.datahub);
+  await reader.read(jobs);
+  const outputs = jobs.flatMap((job) => reader.view.get(job)?.outputs ?? []);
   const read = await watchersOf(services.ledger, [...entities, ...outputs]);
   if (read.size === 0) return;
   const validation = new Validation(services, "follow");
-  await validation.survey.read(jobs);
+  await validation.catalog.read(jobs);
   await validation.run(read);
 }

@@ -1,24 +1,35 @@
 import { chunk, uniq } from "es-toolkit";
-import { InputError } from "../base/errors.ts";
-import { isLive } from "../datahub/aspects.ts";
-import { NameResolver } from "../datahub/names.ts";
-import type { Services } from "../services.ts";
-import type { Imported, Input } from "./api.ts";
-import { stamped } from "./assess.ts";
-import { amended } from "./checks/prove.ts";
-import { requireDependencies } from "./dependencies.ts";
-import { withDocument } from "./documents.ts";
+import { retryOnConflict } from "../../base/conflict.ts";
+import { InputError } from "../../base/errors.ts";
+import { isLive } from "../../datahub/aspects.ts";
+import { NameResolver } from "../../datahub/names.ts";
+import type { Services } from "../../services.ts";
+import type { Imported, Input } from "../api.ts";
+import { amended } from "../checks/prove.ts";
+import { withDocument } from "../documents.ts";
+import { claimOf, type Memory, memoryStatus, newMemory, successorOf, withdrawal } from "../model.ts";
+import { rebuild } from "../rebuild.ts";
+import { requireDependencies } from "../recording/dependencies.ts";
+import { record } from "../recording/record.ts";
+import { resolveDependencies } from "../recording/resolve.ts";
+import { latestOf, superseding } from "../recording/supersession.ts";
+import type { Snapshot } from "../rules/snapshot.ts";
+import { saveAndPublish } from "../save.ts";
+import { forgottenAmong } from "../store/forgotten.ts";
+import {
+  claimedSuccessorsOf,
+  loadClaim,
+  loadMemories,
+  revisionsOf,
+  unsupersededAmong,
+  withClaims,
+} from "../store/memories.ts";
+import { insertSnapshots, loadSnapshots } from "../store/snapshots.ts";
+import { stamped } from "../validation/assess.ts";
+import { CatalogReader } from "../validation/catalog-reader.ts";
+import { Validation } from "../validation/validation.ts";
+import { snapshotEntry } from "../write-back.ts";
 import { atLine, type ImportFile, parseImport } from "./import-lines.ts";
-import { claimOf, type Memory, memoryStatus, newMemory, successorOf, withdrawal } from "./memory.ts";
-import { rebuild } from "./rebuild.ts";
-import { record, retryRaces, saveAndPublish } from "./record.ts";
-import { resolveDependencies } from "./resolve.ts";
-import type { Snapshot } from "./rules/snapshot.ts";
-import { forgottenAmong, insertSnapshots, loadClaim, loadMemories, loadSnapshots, revisionsOf } from "./store.ts";
-import { latestOf, superseding } from "./supersession.ts";
-import { Survey } from "./survey.ts";
-import { Validation } from "./validation.ts";
-import { snapshotEntry } from "./write-back.ts";
 
 const PAGE = 200;
 
@@ -35,34 +46,34 @@ async function completeSnapshots({ ledger, datahub }: Services, { exported, snap
   );
   const saved = await loadSnapshots(ledger, uniq(missing.map(({ fingerprint }) => fingerprint)));
   const unsaved = missing.filter(({ fingerprint }) => !saved.has(fingerprint));
-  const survey = new Survey(datahub);
-  await survey.read(unsaved.map(({ urn }) => urn));
+  const catalog = new CatalogReader(datahub);
+  await catalog.read(unsaved.map(({ urn }) => urn));
   for (const { line, urn, fingerprint } of unsaved) {
-    const sighting = survey.sightings.get(urn);
-    if (sighting?.fingerprint !== fingerprint)
+    const state = catalog.states.get(urn);
+    if (state?.fingerprint !== fingerprint)
       throw atLine(
         line,
         new InputError(
           `no line holds its snapshot of ${urn}: choose memories with export's filters, not by removing lines`,
         ),
       );
-    snapshots.set(fingerprint, sighting.snapshot);
+    snapshots.set(fingerprint, state.snapshot);
   }
 }
 
 async function resolveClaims(services: Services, { claims }: ImportFile): Promise<Input<"record">[]> {
   const { datahub, ledger } = services;
-  const [resolver, survey] = [new NameResolver(datahub), new Survey(datahub)];
+  const [resolver, catalog] = [new NameResolver(datahub), new CatalogReader(datahub)];
   const resolved: Input<"record">[] = [];
   for (const { line, input } of claims) {
     try {
       const dependsOn = await resolveDependencies(resolver, input.dependsOn);
-      await requireDependencies(survey, dependsOn);
+      await requireDependencies(catalog, dependsOn, { isNew: true });
       // A check or a date that recording would refuse must be found before any line is saved.
       const claim = { title: input.title, text: input.text, dependsOn };
       if ((input.check || input.expiresAt) && (await loadClaim(ledger, claim)).length === 0) {
         const draft = newMemory({ ...claim, urn: "", origin: "recorded", withdraw: true, recordedBy: "" }, Date.now());
-        await amended(services, draft, input, survey.world, { metered: false });
+        await amended(services, draft, input, catalog.view, { metered: false });
       }
       resolved.push({ ...input, dependsOn });
     } catch (error) {
@@ -89,9 +100,10 @@ async function newAmong(
   const [known, forgotten, twins, documents] = await Promise.all([
     revisionsOf(ledger, urns),
     forgottenAmong(ledger, urns),
-    ledger.query<{ urn: string; claim: string }>("select urn, claim from memories where claim = any ($1)", [
+    withClaims(
+      ledger,
       lines.map(({ memory }) => claimOf(memory)),
-    ]),
+    ),
     datahub.read(
       urns.filter((urn) => !before.has(urn)),
       ["documentInfo", "status"],
@@ -147,25 +159,18 @@ async function saveExported(services: Services, memories: Memory[], snapshots: I
 async function carrySupersessions(services: Services, lines: Line[]): Promise<void> {
   const { ledger, config } = services;
   if (lines.length === 0) return;
-  // The link is found as text, because json operators refuse some strings that a memory can hold.
-  const links = await ledger.query<{ urn: string; predecessor: string }>(
-    `select urn, predecessor from memories, substring(body::text from '"supersedes":"([^"]+)"') predecessor
-     where predecessor = any ($1)`,
-    [lines.map(({ memory }) => memory.urn)],
+  const successors = await claimedSuccessorsOf(
+    ledger,
+    lines.map(({ memory }) => memory.urn),
   );
-  const successors = new Map(links.map(({ urn, predecessor }) => [predecessor, urn]));
   for (const { memory } of lines) if (memory.supersedes) successors.set(memory.supersedes, memory.urn);
   for (const { memory } of lines) {
     const successor = successorOf(memory);
     if (successor) successors.set(memory.urn, successor);
   }
-  const standing = await ledger.query<{ urn: string }>(
-    "select urn from memories where urn = any ($1) and not superseded",
-    [[...successors.keys()]],
-  );
-  for (const { urn } of standing) {
+  for (const urn of await unsupersededAmong(ledger, [...successors.keys()])) {
     const successor = successors.get(urn) as string;
-    await retryRaces(async () => {
+    await retryOnConflict(async () => {
       const [[stored], [next]] = [await loadMemories(ledger, [urn]), await loadMemories(ledger, [successor])];
       if (!stored || successorOf(stored.memory)) return;
       // Here the correction may have gone the other way, and one of the two must stand.
@@ -185,7 +190,7 @@ export async function importMemories(services: Services, text: string): Promise<
   const skipped: Imported["skipped"] = [];
   let imported = 0;
   for (const lines of chunk(file.exported, PAGE)) {
-    await retryRaces(async () => {
+    await retryOnConflict(async () => {
       const page = await newAmong(services, lines, inFile);
       await saveExported(services, page.fresh, file.snapshots);
       imported += page.fresh.length;

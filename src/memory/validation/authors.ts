@@ -1,16 +1,16 @@
 import { memoize, sortBy } from "es-toolkit";
-import { digest } from "../base/digest.ts";
-import type { AuditStamp, Stamp } from "../datahub/aspects.ts";
-import type { DataHub } from "../datahub/client.ts";
-import { loadParser } from "../sql/parse.ts";
+import { digest } from "../../base/digest.ts";
+import type { AuditStamp, Stamp } from "../../datahub/aspects.ts";
+import type { DataHub } from "../../datahub/client.ts";
+import { loadParser } from "../../sql/parse.ts";
+import type { Memory } from "../model.ts";
+import { CatalogView } from "../rules/catalog-view.ts";
+import { type Finding, identityOf } from "../rules/finding.ts";
+import { snapshotOf } from "../rules/snapshot.ts";
+import { RULES } from "../rules/verdict.ts";
 import { type Facts, findingsAgainst } from "./assess.ts";
-import type { Memory } from "./memory.ts";
-import { type Finding, identityOf } from "./rules/finding.ts";
-import { snapshotOf } from "./rules/snapshot.ts";
-import { RULES } from "./rules/verdict.ts";
-import { World } from "./rules/world.ts";
+import type { EntityState } from "./catalog-reader.ts";
 import { SqlEdits } from "./sql-edits.ts";
-import type { Sighting } from "./survey.ts";
 
 // An aspect's stamp names whoever wrote it last, who after any delay need not be the one who made a given change. The
 // author is the one who wrote the first version in which the finding holds.
@@ -54,32 +54,32 @@ export class Authors {
 
   /** Whether a finding would hold if one aspect were still at an earlier version. */
   async #holdsAt(finding: Finding, memory: Memory, aspect: string, { value, stamp }: Version): Promise<boolean> {
-    const { survey } = this.#facts;
+    const { catalog } = this.#facts;
     const { urn, dependency } = finding;
-    const now = survey.sightings.get(urn) as Sighting;
+    const now = catalog.states.get(urn) as EntityState;
     const entity = { urn, aspects: { ...now.aspects, [aspect]: value }, stamps: { ...now.stamps, [aspect]: stamp } };
     const snapshot = snapshotOf(urn, entity);
     const watched = [...Object.keys(memory.baseline), ...memory.alsoWatched].flatMap(
-      (one) => survey.sightings.get(one) ?? [],
+      (one) => catalog.states.get(one) ?? [],
     );
-    const sightings = new Map(watched.map((sighting) => [sighting.snapshot.urn, sighting]));
-    sightings.set(urn, { ...now, ...entity, snapshot, fingerprint: digest(snapshot) });
-    // The baseline of an entity that has not changed is the survey's own snapshot, which is being replaced here.
+    const states = new Map(watched.map((state) => [state.snapshot.urn, state]));
+    states.set(urn, { ...now, ...entity, snapshot, fingerprint: digest(snapshot) });
+    // The baseline of an entity that has not changed is the reader's own snapshot, which is being replaced here.
     const snapshots = new Map(this.#facts.snapshots).set(now.fingerprint, now.snapshot);
-    const catalog = {
+    const sources = {
       snapshots,
-      survey: { ownersOf: () => [], sightings, world: new World([...sightings.values()].map((one) => one.snapshot)) },
+      catalog: { ownersOf: () => [], states, view: new CatalogView([...states.values()].map((one) => one.snapshot)) },
     };
-    const sql = new SqlEdits(catalog);
+    const sql = new SqlEdits(sources);
     if (sql.anyIn(memory.baseline)) sql.parser = await loadParser();
-    const facts = { ...this.#facts, ...catalog, sql, history: { since: () => [], failures: new Map() } };
+    const facts = { ...this.#facts, ...sources, sql, history: { since: () => [], failures: new Map() } };
     return findingsAgainst({ dependsOn: [dependency], baseline: memory.baseline }, facts).some((other) =>
       isSameCause(finding, other),
     );
   }
 
   async #authorOf(finding: Finding, memory: Memory): Promise<AuditStamp | undefined> {
-    const { stamps = {} } = this.#facts.survey.sightings.get(finding.urn) ?? {};
+    const { stamps = {} } = this.#facts.catalog.states.get(finding.urn) ?? {};
     const aspects = Object.hasOwn(RULES, finding.kind) ? RULES[finding.kind as keyof typeof RULES].aspects : [];
     for (const aspect of sortBy(
       aspects.map((name) => ({ name, age: -(stamps[name]?.time ?? 0) })),

@@ -1,10 +1,10 @@
 import pMap from "p-map";
-import type { DataHub } from "../datahub/client.ts";
-import { entityOf } from "../datahub/urn.ts";
-import type { BaselineEntry, Memory } from "./memory.ts";
-import { snapshotOf } from "./rules/snapshot.ts";
-import type { PastSchema } from "./rules/verdict.ts";
-import type { Sighting, Survey } from "./survey.ts";
+import type { DataHub } from "../../datahub/client.ts";
+import { entityOf } from "../../datahub/urn.ts";
+import type { BaselineEntry, Memory } from "../model.ts";
+import { snapshotOf } from "../rules/snapshot.ts";
+import type { PastSchema } from "../rules/verdict.ts";
+import type { CatalogReader, EntityState } from "./catalog-reader.ts";
 
 /** What happened to schemas between the memories' watermarks and now. Each dataset's Timeline is read once. */
 export class SchemaHistory {
@@ -20,17 +20,17 @@ export class SchemaHistory {
     this.#graded = graded;
   }
 
-  #needs({ fingerprint, watermark }: BaselineEntry, sighting: Sighting | undefined): boolean {
-    const stamp = sighting?.stamps.schemaMetadata;
+  #needs({ fingerprint, watermark }: BaselineEntry, state: EntityState | undefined): boolean {
+    const stamp = state?.stamps.schemaMetadata;
     if (!watermark || !stamp || stamp.time <= watermark.time) return false;
     return (
-      Number(stamp.version) !== Number(watermark.version) + 1 || (this.#graded && sighting.fingerprint !== fingerprint)
+      Number(stamp.version) !== Number(watermark.version) + 1 || (this.#graded && state.fingerprint !== fingerprint)
     );
   }
 
-  async #versionsOf(dataset: string, after: number, { snapshot, stamps }: Sighting): Promise<PastSchema[]> {
+  async #versionsOf(dataset: string, after: number, { snapshot, stamps }: EntityState): Promise<PastSchema[]> {
     const seenAt = stamps.schemaMetadata?.time ?? 0;
-    // Versions later than the survey's have events of their own. Its own version's row number may be out of date by now.
+    // Versions later than the reader's have events of their own. Its own version's row number may be out of date by now.
     const transactions = (await this.#datahub.schemaTimeline(dataset, after)).filter(({ time }) => time <= seenAt);
     const versions = await pMap(
       transactions,
@@ -44,12 +44,12 @@ export class SchemaHistory {
     return versions.flat();
   }
 
-  async load(memories: Memory[], survey: Survey): Promise<void> {
+  async load(memories: Memory[], catalog: CatalogReader): Promise<void> {
     const wanted = new Map<string, number>();
     for (const { dependsOn, baseline } of memories) {
       for (const dataset of dependsOn.map(entityOf)) {
         const entry = baseline[dataset];
-        if (!entry?.watermark || !this.#needs(entry, survey.sightings.get(dataset)) || this.failures.has(dataset))
+        if (!entry?.watermark || !this.#needs(entry, catalog.states.get(dataset)) || this.failures.has(dataset))
           continue;
         const after = Math.min(entry.watermark.time, wanted.get(dataset) ?? Number.POSITIVE_INFINITY);
         if (after < (this.#read.get(dataset)?.after ?? Number.POSITIVE_INFINITY)) wanted.set(dataset, after);
@@ -59,7 +59,7 @@ export class SchemaHistory {
       try {
         this.#read.set(dataset, {
           after,
-          versions: await this.#versionsOf(dataset, after, survey.sightings.get(dataset) as Sighting),
+          versions: await this.#versionsOf(dataset, after, catalog.states.get(dataset) as EntityState),
         });
       } catch (error) {
         this.failures.set(dataset, error);

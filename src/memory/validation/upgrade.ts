@@ -1,12 +1,13 @@
 import { memoize } from "es-toolkit";
-import { digest } from "../base/digest.ts";
-import { entityTypeOf } from "../datahub/urn.ts";
-import type { Sql } from "../ledger/ledger.ts";
-import { type Catalog, deprecatedEntries, sqlStoredAt } from "./baseline.ts";
-import type { Memory } from "./memory.ts";
-import { completed } from "./rules/missing-information.ts";
-import type { Snapshot } from "./rules/snapshot.ts";
-import { isSameText } from "./rules/sql-changes.ts";
+import { digest } from "../../base/digest.ts";
+import { entityTypeOf } from "../../datahub/urn.ts";
+import type { Sql } from "../../ledger/ledger.ts";
+import type { Memory } from "../model.ts";
+import { completed } from "../rules/missing-information.ts";
+import type { Snapshot } from "../rules/snapshot.ts";
+import { isSameText } from "../rules/sql-changes.ts";
+import { checkTimesOf } from "../store/memories.ts";
+import { deprecatedEntries, type SnapshotSources, sqlStoredAt } from "./baseline.ts";
 
 // Snapshots that version 0.1.0 stored lack compiled SQL and descriptions. A memory takes those from the catalog the
 // first time that it is judged, and keeps the status that it had.
@@ -31,7 +32,11 @@ function upgradedSnapshot({ sql: text, ...was }: FirstFormat, is: Snapshot | und
 }
 
 /** The memories, with every baseline in today's format. New snapshots are added to `snapshots`. */
-export async function upgraded(ledger: Sql, memories: Memory[], { survey, snapshots }: Catalog): Promise<Memory[]> {
+export async function upgraded(
+  ledger: Sql,
+  memories: Memory[],
+  { catalog, snapshots }: SnapshotSources,
+): Promise<Memory[]> {
   const oldSnapshot = (fingerprint: string): FirstFormat | undefined => {
     const snapshot = snapshots.get(fingerprint) as Snapshot | FirstFormat | undefined;
     return snapshot?.format ? undefined : snapshot;
@@ -40,16 +45,15 @@ export async function upgraded(ledger: Sql, memories: Memory[], { survey, snapsh
     Object.values(baseline).some(({ fingerprint }) => oldSnapshot(fingerprint)),
   );
   if (old.length === 0) return memories;
-  const rows = await ledger.query<{ urn: string; at: Date }>(
-    "select urn, checked_at as at from memories where urn = any ($1)",
-    [old.map(({ urn }) => urn)],
+  const checkedAt = await checkTimesOf(
+    ledger,
+    old.map(({ urn }) => urn),
   );
-  const checkedAt = new Map(rows.map(({ urn, at }) => [urn, at.getTime()]));
 
   const fingerprintOf = memoize(
     ([fingerprint, isJudged]: [string, boolean]): string => {
       const was = oldSnapshot(fingerprint) as FirstFormat;
-      const snapshot = upgradedSnapshot(was, survey.world.get(was.urn), isJudged);
+      const snapshot = upgradedSnapshot(was, catalog.view.get(was.urn), isJudged);
       snapshots.set(digest(snapshot), snapshot);
       return digest(snapshot);
     },
@@ -59,13 +63,13 @@ export async function upgraded(ledger: Sql, memories: Memory[], { survey, snapsh
     if (!old.includes(memory)) return memory;
     // One that is being imported has no row yet.
     const checked = checkedAt.get(memory.urn) ?? memory.validatedAt;
-    const baseline = { ...memory.baseline, ...deprecatedEntries(memory.dependsOn, survey) };
+    const baseline = { ...memory.baseline, ...deprecatedEntries(memory.dependsOn, catalog) };
     for (const [urn, entry] of Object.entries(memory.baseline)) {
       if (!oldSnapshot(entry.fingerprint)) continue;
       const isBlamed = memory.findings.some(
         (finding) => finding.urn === urn && /^(?:sql-changed|deprecated)$/.test(finding.kind),
       );
-      const isJudged = !isBlamed && sqlStoredAt(survey.sightings.get(urn)) <= checked;
+      const isJudged = !isBlamed && sqlStoredAt(catalog.states.get(urn)) <= checked;
       baseline[urn] = { ...entry, fingerprint: fingerprintOf([entry.fingerprint, isJudged]) };
     }
     return { ...memory, baseline };

@@ -1,6 +1,6 @@
 import { groupBy, maxBy, uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
-import { InputError, messageOf } from "../base/errors.ts";
+import { InputError, messageOf } from "../../base/errors.ts";
 import {
   type Lookup,
   missingColumn,
@@ -8,15 +8,15 @@ import {
   type NameResolver,
   requireUnique,
   urnsNamed,
-} from "../datahub/names.ts";
-import { columnUrn, entityOf, entityTypeOf, isUrn, nameOf, parseDatasetUrn } from "../datahub/urn.ts";
-import { dialectOf } from "../sql/dialects.ts";
-import { type FoundQuery, parseAnyDialect, queriesIn } from "../sql/embedded.ts";
-import { loadParser } from "../sql/parse.ts";
-import { isRefusal } from "../sql/query.ts";
-import { tablesOf } from "../sql/tables.ts";
-import { type TableUsage, usedColumns } from "../sql/used-columns.ts";
-import { isQuery, MAX_DEPENDENCIES } from "./fields.ts";
+} from "../../datahub/names.ts";
+import { columnUrn, entityOf, entityTypeOf, isUrn, nameOf, parseDatasetUrn } from "../../datahub/urn.ts";
+import { dialectOf } from "../../sql/dialects.ts";
+import { type FoundQuery, parseAnyDialect, queriesIn } from "../../sql/embedded.ts";
+import { loadParser } from "../../sql/parse.ts";
+import { isRefusal } from "../../sql/query.ts";
+import { tablesOf } from "../../sql/tables.ts";
+import { type TableUsage, usedColumns } from "../../sql/used-columns.ts";
+import { isQuery, MAX_DEPENDENCIES } from "../fields.ts";
 
 // Turns the names and queries that agents give into the URNs that a memory depends on.
 

@@ -1,9 +1,10 @@
-import { InputError } from "../base/errors.ts";
-import type { Sql } from "../ledger/ledger.ts";
-import type { Revision } from "./commit.ts";
-import { type Memory, type Stored, successorOf, withdrawal } from "./memory.ts";
-import { worstFirst } from "./rules/finding.ts";
-import { loadMemories } from "./store.ts";
+import { InputError } from "../../base/errors.ts";
+import type { Sql } from "../../ledger/ledger.ts";
+import type { MemoryUpdate } from "../commit.ts";
+import { type Memory, type Stored, successorOf, withdrawal } from "../model.ts";
+import { worstFirst } from "../rules/finding.ts";
+import { hasDoubtFrom } from "../store/doubts.ts";
+import { loadMemories } from "../store/memories.ts";
 
 // One memory replaces another for good: nothing takes that back, not even forgetting the replacement.
 
@@ -29,7 +30,7 @@ export async function requireSupersedable(sql: Sql, memory: Memory): Promise<voi
   const isOpenReport =
     memory.origin === "report" &&
     memory.findings.every(({ kind }) => kind !== "withdrawn") &&
-    (await sql.query("select from doubts where incident = any ($1) limit 1", [memory.dismissed])).length > 0;
+    (await hasDoubtFrom(sql, memory.dismissed));
   if (isOpenReport)
     throw new InputError(
       `${memory.urn} reports an incident that is still open, and is withdrawn when that ends: record your memory without supersedes`,
@@ -37,7 +38,7 @@ export async function requireSupersedable(sql: Sql, memory: Memory): Promise<voi
 }
 
 /** The revision that marks a memory as superseded. It replaces a mark whose successor has been forgotten. */
-export function superseding(stored: Stored, successor: string, by: string): Revision {
+export function superseding(stored: Stored, successor: string, by: string): MemoryUpdate {
   const { memory } = stored;
   const mark = withdrawal(memory, "superseded", successor, by, Date.now());
   const findings = worstFirst([mark, ...memory.findings.filter(({ kind }) => kind !== "superseded")]);

@@ -5,28 +5,31 @@ import type { Change } from "../events/event.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Services } from "../services.ts";
 import type { ExportFilters, Imported, Input, MEMORY_OPERATIONS, Output } from "./api.ts";
-import type { Doubt } from "./assess.ts";
-import { vouchByCause } from "./bulk.ts";
-import { listCauses } from "./causes.ts";
 import { amend } from "./checks/amend.ts";
 import { type CheckJobs, createCheckJobs } from "./checks/jobs.ts";
-import { confirm, restore, restoreReturned, validate } from "./decisions.ts";
+import { vouchByCause } from "./decisions/by-cause.ts";
+import { listCauses } from "./decisions/causes.ts";
+import { forget } from "./decisions/forget.ts";
+import { confirm, restore, restoreReturned } from "./decisions/single.ts";
 import { adopt, followDocuments } from "./documents.ts";
-import { exportMemories } from "./export.ts";
-import { forget } from "./forget.ts";
-import { importMemories } from "./import.ts";
-import { liftDoubt, setDoubt, withdrawReports } from "./incidents.ts";
+import { liftDoubt, prepareReport, type Report, setDoubt, withdrawReports } from "./incidents.ts";
 import { listMemories } from "./list.ts";
 import { markWaiting } from "./lost.ts";
-import { QUEUES } from "./memory.ts";
+import { QUEUES } from "./model.ts";
 import { MEMORY_RECORD, type MemoryRecord, restoreMemories } from "./rebuild.ts";
 import type { SemanticSearch } from "./recall/embedding/semantic-search.ts";
 import { recall } from "./recall/recall.ts";
 import { reindexOutdated } from "./recall/search-index.ts";
-import { prepareReport, type Report, record } from "./record.ts";
-import { revisionsOf, standingReports, watchedAmong } from "./store.ts";
-import { startSweep, sweepDependents } from "./sweep.ts";
-import { type Depth, revalidateWatchers, Validation } from "./validation.ts";
+import { record } from "./recording/record.ts";
+import type { Doubt } from "./store/doubts.ts";
+import { pruneHistory } from "./store/history.ts";
+import { revisionsOf, standingReports } from "./store/memories.ts";
+import { watchedAmong } from "./store/watches.ts";
+import { exportMemories } from "./transfer/export.ts";
+import { importMemories } from "./transfer/import.ts";
+import { validate } from "./validation/on-request.ts";
+import { startSweep, sweepDependents } from "./validation/sweep.ts";
+import { type Depth, revalidateWatchers, Validation } from "./validation/validation.ts";
 import { explainMemory } from "./views.ts";
 
 type Calls = { [Name in keyof typeof MEMORY_OPERATIONS]: (input: Input<Name>) => Promise<Output<Name>> };
@@ -121,6 +124,6 @@ export function createMemories(services: Services, semantic?: SemanticSearch): M
     standingReports,
     setDoubt: (sql, doubt, entities) => setDoubt(services, sql, doubt, entities),
     liftDoubt: (sql, incident) => liftDoubt(services, sql, incident),
-    pruneHistory: async (before) => void (await ledger.query("delete from memory_history where at < $1", [before])),
+    pruneHistory: (before) => pruneHistory(ledger, before),
   };
 }

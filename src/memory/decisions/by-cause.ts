@@ -1,16 +1,17 @@
 import { chunk } from "es-toolkit";
-import { InputError, OutdatedError } from "../base/errors.ts";
-import type { Services } from "../services.ts";
-import type { Input, Output } from "./api.ts";
+import { retryOnConflict } from "../../base/conflict.ts";
+import { InputError, OutdatedError } from "../../base/errors.ts";
+import type { Services } from "../../services.ts";
+import type { Input, Output } from "../api.ts";
+import { type Proof, proveVouching } from "../checks/prove.ts";
+import { problemWith } from "../recording/dependencies.ts";
+import { reasonOf } from "../rules/reasons.ts";
+import { saveAndPublish } from "../save.ts";
+import { selectExactly } from "../selection.ts";
+import { loadMemories } from "../store/memories.ts";
+import { summaryOf } from "../views.ts";
 import { type Cause, causesAmong, revisionOfCause } from "./causes.ts";
-import { type Proof, proveVouching } from "./checks/prove.ts";
-import { problemWith } from "./dependencies.ts";
-import { retryRaces, saveAndPublish } from "./record.ts";
-import { reasonOf } from "./rules/reasons.ts";
-import { selectExactly } from "./selection.ts";
-import { loadMemories } from "./store.ts";
-import { summaryOf } from "./views.ts";
-import { type Review, review, revisionOf, saveReviews, vouchedFor } from "./vouching.ts";
+import { type Review, review, revisionOf, saveReviews, vouchedFor } from "./review.ts";
 
 // Confirms or restores all the memories of one cause.
 
@@ -50,7 +51,7 @@ async function vouchForPage(
     const { stored, current } = each;
     try {
       if (hasMoved(each, cause)) throw new InputError("it changed while the others were being saved");
-      const [problem] = current.dependsOn.flatMap((urn) => problemWith(urn, validation.survey.world) ?? []);
+      const [problem] = current.dependsOn.flatMap((urn) => problemWith(urn, validation.catalog.view) ?? []);
       if (problem) throw new InputError(problem);
       ready.push({ stored, ...(await proveVouching(services, current)) });
     } catch (error) {
@@ -81,6 +82,6 @@ export async function vouchByCause(
   await requireUnmoved(services, cause);
   const pages: Decided[] = [];
   for (const urns of chunk([...cause.members.keys()], PAGE))
-    pages.push(await retryRaces(() => vouchForPage(services, cause, urns, action, by)));
+    pages.push(await retryOnConflict(() => vouchForPage(services, cause, urns, action, by)));
   return { decided: pages.flatMap(({ decided }) => decided), skipped: pages.flatMap(({ skipped }) => skipped) };
 }

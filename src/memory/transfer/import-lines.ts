@@ -1,15 +1,15 @@
 import { isPlainObject, omit } from "es-toolkit";
 import { z } from "zod";
-import { digest } from "../base/digest.ts";
-import { AmbiguousError, InputError } from "../base/errors.ts";
-import { checkDepth, validate } from "../events/input.ts";
-import { type Input, MEMORY_OPERATIONS } from "./api.ts";
+import { digest } from "../../base/digest.ts";
+import { AmbiguousError, InputError } from "../../base/errors.ts";
+import { checkDepth, validate } from "../../events/input.ts";
+import { type Input, MEMORY_OPERATIONS } from "../api.ts";
+import { documentUrn, urn } from "../fields.ts";
+import { type Memory, memoryStatus } from "../model.ts";
+import { MEMORY_RECORD } from "../rebuild.ts";
+import { statusSchema } from "../rules/finding.ts";
+import type { Snapshot } from "../rules/snapshot.ts";
 import { EXPORT_FORMAT } from "./export.ts";
-import { documentUrn, urn } from "./fields.ts";
-import { type Memory, memoryStatus } from "./memory.ts";
-import { MEMORY_RECORD } from "./rebuild.ts";
-import { statusSchema } from "./rules/finding.ts";
-import type { Snapshot } from "./rules/snapshot.ts";
 
 // Reads a file of memories in JSON Lines, without asking DataHub or the ledger anything.
 

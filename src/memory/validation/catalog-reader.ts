@@ -1,13 +1,13 @@
-import { digest } from "../base/digest.ts";
-import type { Entity } from "../datahub/aspects.ts";
-import type { DataHub } from "../datahub/client.ts";
-import { entityTypeOf } from "../datahub/urn.ts";
-import { type Dependency, surroundingsOf } from "./rules/reach.ts";
-import { meaningfulAspectsOf, type Snapshot, snapshotOf } from "./rules/snapshot.ts";
-import { World } from "./rules/world.ts";
+import { digest } from "../../base/digest.ts";
+import type { Entity } from "../../datahub/aspects.ts";
+import type { DataHub } from "../../datahub/client.ts";
+import { entityTypeOf } from "../../datahub/urn.ts";
+import { CatalogView } from "../rules/catalog-view.ts";
+import { type Dependency, surroundingsOf } from "../rules/reach.ts";
+import { meaningfulAspectsOf, type Snapshot, snapshotOf } from "../rules/snapshot.ts";
 
 /** One entity as GMS has it now. */
-export interface Sighting {
+export interface EntityState {
   snapshot: Snapshot;
   fingerprint: string;
   stamps: Entity["stamps"];
@@ -17,9 +17,9 @@ export interface Sighting {
 }
 
 /** The catalog as one validation sees it. Each entity is read once, however many memories rest on it. */
-export class Survey {
-  readonly world = new World();
-  readonly sightings = new Map<string, Sighting>();
+export class CatalogReader {
+  readonly view = new CatalogView();
+  readonly states = new Map<string, EntityState>();
   readonly #datahub: DataHub;
   readonly #traced = new Set<string>();
   readonly #tested = new Set<string>();
@@ -31,11 +31,11 @@ export class Survey {
   /** Takes in entities that have just been read. Those not found are deleted. */
   see(urns: Iterable<string>, entities: Map<string, Entity>): void {
     for (const urn of urns) {
-      if (this.sightings.has(urn)) continue;
+      if (this.states.has(urn)) continue;
       const entity = entities.get(urn);
       const snapshot = snapshotOf(urn, entity);
-      this.world.add(snapshot);
-      this.sightings.set(urn, {
+      this.view.add(snapshot);
+      this.states.set(urn, {
         snapshot,
         fingerprint: digest(snapshot),
         stamps: entity?.stamps ?? {},
@@ -47,25 +47,25 @@ export class Survey {
   }
 
   async read(urns: Iterable<string>): Promise<void> {
-    const unread = [...new Set(urns)].filter((urn) => !this.sightings.has(urn));
+    const unread = [...new Set(urns)].filter((urn) => !this.states.has(urn));
     if (unread.length > 0) this.see(unread, await this.#datahub.read(unread, meaningfulAspectsOf));
   }
 
-  /** Reads the assertions on some tables, and says whether any is new to this survey. */
+  /** Reads the assertions on some tables, and says whether any is new to this reader. */
   async readTests(tables: string[]): Promise<boolean> {
     const unasked = tables.filter((urn) => !this.#tested.has(urn));
     for (const urn of unasked) this.#tested.add(urn);
     const assertions = [...(await this.#datahub.graph.assertions(unasked)).values()].flat();
-    const unread = assertions.filter((urn) => !this.sightings.has(urn));
+    const unread = assertions.filter((urn) => !this.states.has(urn));
     await this.read(unread);
-    return unread.some((urn) => this.world.get(urn)?.key.length);
+    return unread.some((urn) => this.view.get(urn)?.key.length);
   }
 
   /** The owners of some entities, or for one that has none, of its siblings. */
   ownersOf(entities: string[]): string[] {
-    const own = (urn: string): string[] => this.sightings.get(urn)?.owners ?? [];
+    const own = (urn: string): string[] => this.states.get(urn)?.owners ?? [];
     return [
-      ...new Set(entities.flatMap((urn) => (own(urn).length > 0 ? own(urn) : this.world.twinsOf(urn).flatMap(own)))),
+      ...new Set(entities.flatMap((urn) => (own(urn).length > 0 ? own(urn) : this.view.twinsOf(urn).flatMap(own)))),
     ].sort();
   }
 
@@ -76,8 +76,8 @@ export class Survey {
   async explore(dependencies: Dependency[], traced: ReadonlySet<string> = new Set()): Promise<void> {
     const holders = dependencies.map(({ entity }) => entity);
     for (let jobs: string[] = []; ; ) {
-      const { entities, tables } = surroundingsOf(dependencies, this.world);
-      const unread = [...entities, ...jobs, ...this.ownersOf(holders)].filter((urn) => !this.sightings.has(urn));
+      const { entities, tables } = surroundingsOf(dependencies, this.view);
+      const unread = [...entities, ...jobs, ...this.ownersOf(holders)].filter((urn) => !this.states.has(urn));
       const untraced = [...tables].filter((urn) => !traced.has(urn) && !this.#traced.has(urn));
       if (unread.length + untraced.length === 0) return;
       for (const urn of untraced) this.#traced.add(urn);

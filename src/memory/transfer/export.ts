@@ -1,10 +1,11 @@
 import { pickBy, uniq } from "es-toolkit";
-import type { Sql } from "../ledger/ledger.ts";
-import type { Services } from "../services.ts";
-import type { ExportFilters } from "./api.ts";
-import { memoryStatus } from "./memory.ts";
-import { narrowed, type Selection, selectExactly, selected } from "./selection.ts";
-import { loadSnapshots } from "./store.ts";
+import type { Sql } from "../../ledger/ledger.ts";
+import type { Services } from "../../services.ts";
+import type { ExportFilters } from "../api.ts";
+import { memoryStatus } from "../model.ts";
+import { selectExactly } from "../selection.ts";
+import { type Selection, selected } from "../store/filters.ts";
+import { loadSnapshots } from "../store/snapshots.ts";
 
 /** The `format` of an exported line. A released format is never edited. */
 export const EXPORT_FORMAT = 1;
@@ -49,5 +50,5 @@ export async function exportMemories(
   { status, ...filters }: ExportFilters,
 ): Promise<AsyncIterable<string>> {
   const selection = await selectExactly(services, filters);
-  return linesOf(services.ledger, status ? narrowed(selection, (bind) => `status = ${bind(status)}`) : selection);
+  return linesOf(services.ledger, { ...selection, status });
 }

@@ -1,12 +1,12 @@
 import { omit } from "es-toolkit";
-import { digest } from "../base/digest.ts";
-import type { Services } from "../services.ts";
-import { differsMaterially } from "./assess.ts";
-import { commit } from "./commit.ts";
-import { triageLost } from "./lost.ts";
-import { claimOf, type Memory, QUEUES, type Stored } from "./memory.ts";
-import { type Finding, identityOf, worstFirst } from "./rules/finding.ts";
-import { Validation } from "./validation.ts";
+import { digest } from "../../base/digest.ts";
+import type { Services } from "../../services.ts";
+import { commit } from "../commit.ts";
+import { triageLost } from "../lost.ts";
+import { claimOf, type Memory, QUEUES, type Stored } from "../model.ts";
+import { type Finding, identityOf, worstFirst } from "../rules/finding.ts";
+import { differsMaterially } from "../validation/assess.ts";
+import { Validation } from "../validation/validation.ts";
 
 // What someone vouches for when they confirm or restore a memory, and whether it is still what they were shown.
 
@@ -61,7 +61,7 @@ export async function saveReviews(services: Services, reviews: Review[], validat
   const behind = reviews.filter(({ stored, current }) => differsMaterially(stored.memory, current));
   if (behind.length === 0) return;
   const [saved, judged] = [behind.map(({ stored }) => stored.memory), behind.map(({ current }) => current)];
-  const { waiting, returning } = await triageLost(services, saved, judged, validation.survey.world, false);
+  const { waiting, returning } = await triageLost(services, saved, judged, validation.catalog.view, false);
   // A memory that DataHub has lost is left to the job, which knows how to bring it back.
   const revisions = behind
     .filter(({ current: { urn } }) => !waiting.has(urn) && !returning.includes(urn))

@@ -3,19 +3,19 @@ import { entityTypeOf, isDbt } from "../../datahub/urn.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** An upstream, and the entity whose aspect says so: the table itself, a sibling, or a job. */
-export interface Input {
+export interface Upstream {
   urn: string;
   declaredBy: string;
 }
 
-export type Source = Input & { column: string };
+export type ColumnSource = Upstream & { column: string };
 
 /** The part of the catalog that some memories rest on, at one time. Entities that were not read are unknown. */
-export class World {
+export class CatalogView {
   readonly #snapshots = new Map<string, Snapshot>();
   readonly #producers = new Map<string, Snapshot[]>();
   readonly #tests = new Map<string, Snapshot[]>();
-  readonly #sources = new Map<string, Map<string, Source[]>>();
+  readonly #sources = new Map<string, Map<string, ColumnSource[]>>();
 
   constructor(snapshots: Iterable<Snapshot> = []) {
     for (const snapshot of snapshots) this.add(snapshot);
@@ -34,10 +34,10 @@ export class World {
     return this.#snapshots.values();
   }
 
-  /** This world, with some entities in another state. */
-  with(changed: Snapshot[]): World {
+  /** This view, with some entities in another state. */
+  with(changed: Snapshot[]): CatalogView {
     if (changed.length === 0) return this;
-    return new World(new Map([...this.#snapshots, ...changed.map((one) => [one.urn, one] as const)]).values());
+    return new CatalogView(new Map([...this.#snapshots, ...changed.map((one) => [one.urn, one] as const)]).values());
   }
 
   get(urn: string): Snapshot | undefined {
@@ -71,9 +71,9 @@ export class World {
   }
 
   /** What an entity is made from, looking through the jobs that write it. */
-  inputsOf(urn: string): Input[] {
+  inputsOf(urn: string): Upstream[] {
     const twins = this.twinsOf(urn);
-    const declared = (holder: Snapshot): Input[] =>
+    const declared = (holder: Snapshot): Upstream[] =>
       holder.inputs.map((input) => ({ urn: input, declaredBy: holder.urn }));
     const throughJobs = this.producersOf(urn)
       .flatMap(declared)
@@ -82,11 +82,11 @@ export class World {
   }
 
   /** Column lineage into an entity from other tables, by the lower-case name of the column derived. */
-  sourcesOf(urn: string): Map<string, Source[]> {
+  sourcesOf(urn: string): Map<string, ColumnSource[]> {
     const known = this.#sources.get(urn);
     if (known) return known;
     const twins = this.twinsOf(urn);
-    const sources = new Map<string, Source[]>();
+    const sources = new Map<string, ColumnSource[]>();
     for (const holder of [...this.liveTwinsOf(urn), ...this.producersOf(urn)]) {
       for (const [entity, derived, from, column] of holder.derivations) {
         if (!twins.includes(entity) || twins.includes(from)) continue;

@@ -1,15 +1,16 @@
 import pTimeout from "p-timeout";
-import { InputError } from "../base/errors.ts";
-import { isLive } from "../datahub/aspects.ts";
-import { GmsError } from "../datahub/refusals.ts";
-import type { Services } from "../services.ts";
-import type { Input, Output } from "./api.ts";
-import { readMemoryRecords, restoreMemories } from "./rebuild.ts";
-import { deleteMemories } from "./recall/search-index.ts";
-import { INLINE_PUBLISH_MS } from "./record.ts";
-import { allForgotten, forgottenAmong, lockMemories, markForgotten } from "./store.ts";
-import { requireMemory } from "./views.ts";
-import { erasureEntry, forgettingEntry, isOwnDocument, tombstoneEntry } from "./write-back.ts";
+import { InputError } from "../../base/errors.ts";
+import { isLive } from "../../datahub/aspects.ts";
+import { GmsError } from "../../datahub/refusals.ts";
+import type { Services } from "../../services.ts";
+import type { Input, Output } from "../api.ts";
+import { readMemoryRecords, restoreMemories } from "../rebuild.ts";
+import { deleteMemories } from "../recall/search-index.ts";
+import { INLINE_PUBLISH_MS } from "../save.ts";
+import { allForgotten, forgottenAmong, markForgotten } from "../store/forgotten.ts";
+import { lockMemories } from "../store/memories.ts";
+import { requireMemory } from "../views.ts";
+import { erasureEntry, forgettingEntry, isOwnDocument, tombstoneEntry } from "../write-back.ts";
 
 const PAGE = 500;
 const ERASURE_WAIT_MS = 5000;

@@ -1,66 +1,29 @@
-import { digest } from "../base/digest.ts";
-import { InputError, UnavailableError } from "../base/errors.ts";
-import { NameResolver } from "../datahub/names.ts";
-import { resourceUrn } from "../datahub/resources.ts";
-import { entityOf } from "../datahub/urn.ts";
-import type { Sql } from "../ledger/ledger.ts";
-import type { Services } from "../services.ts";
-import type { Input, Output } from "./api.ts";
-import { differsMaterially } from "./assess.ts";
-import type { Amendment } from "./checks/api.ts";
-import { proveRecording } from "./checks/prove.ts";
-import { checkOutputOf } from "./checks/views.ts";
-import { commit, type Revision } from "./commit.ts";
+import { retryOnConflict } from "../../base/conflict.ts";
+import { digest } from "../../base/digest.ts";
+import { InputError } from "../../base/errors.ts";
+import { NameResolver } from "../../datahub/names.ts";
+import { resourceUrn } from "../../datahub/resources.ts";
+import { entityOf } from "../../datahub/urn.ts";
+import type { Sql } from "../../ledger/ledger.ts";
+import type { Services } from "../../services.ts";
+import type { Input, Output } from "../api.ts";
+import type { Amendment } from "../checks/api.ts";
+import { proveRecording } from "../checks/prove.ts";
+import { checkOutputOf } from "../checks/views.ts";
+import type { MemoryUpdate } from "../commit.ts";
+import { withoutBaseline } from "../decisions/review.ts";
+import { claimOf, type Memory, newMemory, type Stored, successorOf } from "../model.ts";
+import { rebuild } from "../rebuild.ts";
+import { reasonOf } from "../rules/reasons.ts";
+import { memoryConflict, saveAndPublish } from "../save.ts";
+import { isUrnTaken, loadClaim } from "../store/memories.ts";
+import { differsMaterially } from "../validation/assess.ts";
+import { Validation } from "../validation/validation.ts";
+import { requireMemory, summaryOf } from "../views.ts";
 import { problemWith, requireDependencies } from "./dependencies.ts";
-import { claimOf, type Memory, newMemory, type Stored, successorOf } from "./memory.ts";
-import { rebuild } from "./rebuild.ts";
 import { relatedTo } from "./related.ts";
 import { inferDependencies, resolveDependencies } from "./resolve.ts";
-import { reasonOf } from "./rules/reasons.ts";
-import { forgottenAmong, loadClaim, revisionsOf } from "./store.ts";
 import { latestOf, requireSupersedable, superseding } from "./supersession.ts";
-import { Validation } from "./validation.ts";
-import { requireMemory, summaryOf } from "./views.ts";
-import { withoutBaseline } from "./vouching.ts";
-
-/** Someone else saved the memory between our reading it and our saving it. */
-export class RaceError extends UnavailableError {
-  override name = "RaceError";
-  override message = "the memory keeps changing: try again";
-}
-
-const RACES_TOLERATED = 5;
-
-/** Time for a request to publish by itself, before the outbox's job does it too. */
-export const INLINE_PUBLISH_MS = 3000;
-
-export async function retryRaces<Result>(attempt: () => Promise<Result>): Promise<Result> {
-  for (let races = 0; ; races++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!(error instanceof RaceError) || races >= RACES_TOLERATED) throw error;
-    }
-  }
-}
-
-/** Saves all of some revisions or none, then writes them to DataHub. If that fails, the outbox still has them. */
-export async function saveAndPublish(
-  services: Services,
-  revisions: Revision[],
-  validation?: Validation,
-): Promise<Memory[]> {
-  const saved = await services.ledger.transaction(async (sql) => {
-    const committed = await commit(services, sql, revisions, {
-      snapshotOf: validation?.snapshotOf,
-      publishDelayMs: INLINE_PUBLISH_MS,
-    });
-    if (committed.size < revisions.length) throw new RaceError();
-    return committed;
-  });
-  await services.outbox.publishNow([...saved.keys()]);
-  return [...saved.values()];
-}
 
 const memoryUrn = (id: string): string => `urn:li:document:vigil-memory-${id}`;
 
@@ -68,23 +31,19 @@ const memoryUrn = (id: string): string => `urn:li:document:vigil-memory-${id}`;
 async function freeUrn(services: Services, claim: string): Promise<string> {
   for (let attempt = 0; ; attempt++) {
     const urn = memoryUrn(attempt === 0 ? claim : digest([claim, attempt]));
-    const taken = await services.ledger.query(
-      "select from memories where urn = $1 union all select from forgotten where urn = $1",
-      [urn],
-    );
-    if (taken.length > 0) continue;
+    if (await isUrnTaken(services.ledger, urn)) continue;
     // A forgotten memory has no document, only a tombstone.
     if ((await services.datahub.read([urn, resourceUrn("memory", digest(urn))], [])).size === 0) return urn;
     // DataHub has it and the ledger does not, so the ledger was lost. Recording afresh would undo its verdict.
-    if ((await rebuild(services, [urn])).size > 0) throw new RaceError();
+    if ((await rebuild(services, [urn])).size > 0) throw memoryConflict();
   }
 }
 
 type Claim = Pick<Memory, "title" | "text" | "dependsOn" | "recordedBy" | "supersedes">;
 
 /** What recording makes of a claim, before it is saved. */
-interface Outcome {
-  revision: Revision;
+interface Draft {
+  revision: MemoryUpdate;
   warnings: string[];
 }
 
@@ -95,17 +54,17 @@ async function asNew(
   others: number,
   resolver: NameResolver,
   validation: Validation,
-): Promise<Outcome> {
+): Promise<Draft> {
   const id = claimOf(claim);
   const [urn, inference] = await Promise.all([
     freeUrn(services, id),
     inferDependencies(resolver, claim.text, claim.dependsOn),
-    requireDependencies(validation.survey, claim.dependsOn),
+    requireDependencies(validation.catalog, claim.dependsOn, { isNew: true }),
   ]);
   // The first id may be taken because someone has just recorded the same claim.
-  if (urn !== memoryUrn(id) && (await loadClaim(services.ledger, claim)).length !== others) throw new RaceError();
-  await validation.survey.read(inference.inferred.map(entityOf));
-  const inferred = inference.inferred.filter((each) => !problemWith(each, validation.survey.world));
+  if (urn !== memoryUrn(id) && (await loadClaim(services.ledger, claim)).length !== others) throw memoryConflict();
+  await validation.catalog.read(inference.inferred.map(entityOf));
+  const inferred = inference.inferred.filter((each) => !problemWith(each, validation.catalog.view));
   const added = inferred.length > 0 && { inferred, dependsOn: [...claim.dependsOn, ...inferred].sort() };
   const draft = newMemory({ ...claim, ...added, urn, origin: "recorded", withdraw: true }, Date.now());
   const [memory = draft] = await validation.judge([draft]);
@@ -113,10 +72,10 @@ async function asNew(
 }
 
 /** The same answer, derived again, holds for the catalog as it is now. An open incident still casts its doubt. */
-async function asRederived(services: Services, stored: Stored, by: string, validation: Validation): Promise<Outcome> {
+async function asRederived(services: Services, stored: Stored, by: string, validation: Validation): Promise<Draft> {
   const [[current = stored.memory]] = await Promise.all([
     validation.judge([stored.memory]),
-    requireDependencies(validation.survey, stored.memory.dependsOn),
+    requireDependencies(validation.catalog, stored.memory.dependsOn),
   ]);
   const warnings = current.document === "unpublished" ? ["It is unpublished in DataHub, so recall withholds it."] : [];
   if (current.findings.every(({ kind }) => kind === "incident"))
@@ -184,16 +143,16 @@ async function recordClaim(
   const { revision: unproven, warnings } = standing
     ? await asRederived(services, standing, claim.recordedBy, validation)
     : await asNew(services, { ...claim, supersedes }, same.length, resolver, validation);
-  const { memory, settle } = await proveRecording(services, unproven.memory, proof, validation.survey.world, !imports);
+  const { memory, settle } = await proveRecording(services, unproven.memory, proof, validation.catalog.view, !imports);
   const isAmended = unproven.action === "validated" && differsMaterially(unproven.memory, memory);
-  const revision: Revision = { ...unproven, memory, ...(isAmended && { action: "amended", by: claim.recordedBy }) };
+  const revision: MemoryUpdate = { ...unproven, memory, ...(isAmended && { action: "amended", by: claim.recordedBy }) };
   // Both are saved together even if the successor has not changed, so that two memories cannot supersede each other.
   if (predecessor) {
     const linked = { ...revision, memory: { ...memory, supersedes: memory.supersedes ?? supersedes } };
     await saveAndPublish(services, [linked, superseding(predecessor, memory.urn, claim.recordedBy)], validation);
   } else if (!standing || differsMaterially(standing.memory, memory))
     await saveAndPublish(services, [revision], validation);
-  const related = await relatedTo(ledger, memory, validation.survey.world);
+  const related = await relatedTo(ledger, memory, validation.catalog.view);
   const rederived = revision.action === "rederived";
   return { ...summaryOf(memory), created: !standing, rederived, warnings, related, ...(await settle()) };
 }
@@ -207,43 +166,7 @@ export async function record(
   const { title, text, supersedes = null, recordedBy = services.config.datahub.actor } = input;
   const resolver = new NameResolver(services.datahub);
   const dependsOn = await resolveDependencies(resolver, input.dependsOn);
-  return retryRaces(() =>
+  return retryOnConflict(() =>
     recordClaim(services, { title, text, dependsOn, recordedBy, supersedes }, input, resolver, imports),
   );
-}
-
-export interface Report extends Pick<Memory, "urn" | "title" | "text" | "dependsOn"> {
-  /** The incidents that it reports, which cast no doubt on it. */
-  incidents: string[];
-}
-
-/**
- * Reads what a diagnosis report rests on, leaving out anything that DataHub lacks. The function returned saves it as a
- * memory in the caller's transaction, and does nothing if its URN is already one or has been forgotten.
- */
-export async function prepareReport(
-  services: Services,
-  { incidents, ...report }: Report,
-): Promise<(sql: Sql) => Promise<void>> {
-  const known = await Promise.all([revisionsOf, forgottenAmong].map((among) => among(services.ledger, [report.urn])));
-  if (known.some(({ size }) => size > 0)) return async () => {};
-  const validation = new Validation(services, "retrace");
-  await validation.survey.read(report.dependsOn);
-  const dependsOn = [...new Set(report.dependsOn)]
-    .filter((urn) => validation.survey.world.get(urn)?.state === "live")
-    .sort();
-  const provenance = {
-    origin: "report",
-    withdraw: true,
-    recordedBy: services.config.datahub.actor,
-    dismissed: incidents,
-  } as const;
-  const memories = await validation.judge([newMemory({ ...report, ...provenance, dependsOn }, Date.now())]);
-  return async (sql) =>
-    void (await commit(
-      services,
-      sql,
-      memories.map((memory) => ({ memory, action: "recorded" })),
-      validation,
-    ));
 }

@@ -1,13 +1,14 @@
 import { orderBy, uniq, uniqBy } from "es-toolkit";
-import { digest } from "../base/digest.ts";
-import type { Sql } from "../ledger/ledger.ts";
-import type { Services } from "../services.ts";
-import type { Input, Output } from "./api.ts";
-import { type Memory, memoryStatus } from "./memory.ts";
-import type { Finding, Status } from "./rules/finding.ts";
-import { describe } from "./rules/reasons.ts";
-import { narrowed, type Selection, selectExactly, selected } from "./selection.ts";
-import { changeOf, revisionOf } from "./vouching.ts";
+import { digest } from "../../base/digest.ts";
+import type { Sql } from "../../ledger/ledger.ts";
+import type { Services } from "../../services.ts";
+import type { Input, Output } from "../api.ts";
+import { type Memory, memoryStatus } from "../model.ts";
+import type { Finding, Status } from "../rules/finding.ts";
+import { describe } from "../rules/reasons.ts";
+import { selectExactly } from "../selection.ts";
+import { type Selection, selected } from "../store/filters.ts";
+import { changeOf, revisionOf } from "./review.ts";
 
 const EXAMPLES = 5;
 
@@ -35,8 +36,7 @@ function awaitsDecision({ origin, document, findings }: Memory): boolean {
 
 export async function causesAmong(sql: Sql, selection: Selection): Promise<Map<string, Cause>> {
   const causes = new Map<string, Cause>();
-  const open = narrowed(selection, () => "status in ('SUSPECT', 'EXPIRED') and not superseded");
-  for await (const page of selected(sql, open)) {
+  for await (const page of selected(sql, { ...selection, undecided: true })) {
     for (const memory of page.map((stored) => stored.memory).filter(awaitsDecision)) {
       const status = memoryStatus(memory);
       const id = digest([status, uniq(memory.findings.map(changeOf)).sort()]).slice(0, 12);

@@ -1,0 +1,138 @@
+import { uniq } from "es-toolkit";
+import { columnUrn } from "../../datahub/urn.ts";
+import { binder } from "../../ledger/binder.ts";
+import type { Sql } from "../../ledger/ledger.ts";
+import type { Stored } from "../model.ts";
+import { matchingAll } from "../recall/word-queries.ts";
+import type { Status } from "../rules/finding.ts";
+
+// Queries for the memories that fit some filters.
+
+const MEMORIES_PER_PAGE = 500;
+
+/** An entity or a column that memories may rest on. */
+export interface Asset {
+  /** An entity and its siblings. */
+  entities: string[];
+  /** Null for the whole entity. */
+  column: string | null;
+  /** Why DataHub could not be asked, so that siblings may be missing. */
+  problem?: unknown;
+}
+
+/** The memories that meet every one of these conditions. */
+export interface Selection {
+  words?: string;
+  asset?: Asset;
+  /** It depends directly on one of these. */
+  dependencies?: string[];
+  /** It escalates to one of these. */
+  owners?: string[];
+  urns?: string[];
+  status?: Status;
+  /** It is suspect or expired, and has not been superseded. */
+  undecided?: true;
+}
+
+type Bind = (value: unknown) => string;
+
+/** A column's URN in lower case and with a plain path, ending in a dot so that a struct is a prefix of its fields. */
+const COLUMN_KEY = String.raw`regexp_replace(lower(dependency), '\[(version|type|key)=[^]]*\]\.?|\.?\)$', '', 'g') || '.'`;
+
+/** SQL for `memory_search` that keeps the memories which depend on any of some entities, whole or by column. */
+function onEntities(entities: string[], bind: Bind): string {
+  return `urn in (select memory from watches where direct and entity = any (${bind(entities)}::text[]))`;
+}
+
+/** SQL for `memory_search` that keeps the memories on any of some columns. Siblings often disagree on case. */
+function onColumns(columns: Asset[], bind: Bind): string {
+  const urns = columns.flatMap(({ entities, column }) =>
+    column === null ? [] : entities.map((entity) => columnUrn(entity, column.replace(/^\[key\]\./, ""))),
+  );
+  return `exists (
+    select from (select ${COLUMN_KEY} as key from unnest(depends_on) dependency) had,
+      (select ${COLUMN_KEY} as key from unnest(${bind(urns)}::text[]) dependency) wanted
+    where starts_with(had.key, wanted.key) or starts_with(wanted.key, had.key))`;
+}
+
+/** SQL for `memory_search` that keeps the memories on an asset: for a column, those on it or on its whole table. */
+export function onAsset(asset: Asset, bind: Bind): string {
+  const direct = onEntities(asset.entities, bind);
+  if (asset.column === null) return direct;
+  return `${direct} and (depends_on && ${bind(asset.entities)}::text[] or ${onColumns([asset], bind)})`;
+}
+
+function conditionOf({ words, asset, dependencies, owners, urns, status, undecided }: Selection, bind: Bind): string {
+  const indexed = [words && matchingAll(words, bind), asset && onAsset(asset, bind)].filter(Boolean);
+  const conditions = [
+    indexed.length > 0 && `urn in (select urn from memory_search where ${indexed.join(" and ")})`,
+    dependencies && onEntities(dependencies, bind),
+    owners && `escalate_to && ${bind(owners)}::text[]`,
+    urns && `urn = any (${bind(urns)}::text[])`,
+    status && `status = ${bind(status)}`,
+    undecided && "status in ('SUSPECT', 'EXPIRED') and not superseded",
+  ];
+  return conditions.filter(Boolean).join(" and ") || "true";
+}
+
+/** Pages through the selected memories, in the order of their URNs. */
+export async function* selected(sql: Sql, selection: Selection): AsyncGenerator<Stored[]> {
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const { values, bind } = binder();
+    const page: Stored[] = await sql.query(
+      `select body as memory, revision from memories where ${conditionOf(selection, bind)} and urn > ${bind(after)}
+       order by urn limit ${MEMORIES_PER_PAGE}`,
+      values,
+    );
+    if (page.length > 0) yield page;
+    after = page[MEMORIES_PER_PAGE - 1]?.memory.urn;
+  }
+}
+
+export async function countByStatus(sql: Sql, selection: Selection): Promise<Record<Status, number>> {
+  const { values, bind } = binder();
+  const groups = await sql.query<{ status: Status; count: number }>(
+    `select status, count(*)::int from memories where ${conditionOf(selection, bind)} group by status`,
+    values,
+  );
+  return {
+    VALID: 0,
+    SUSPECT: 0,
+    EXPIRED: 0,
+    ...Object.fromEntries(groups.map(({ status, count }) => [status, count])),
+  };
+}
+
+export function loadNewest(sql: Sql, selection: Selection, limit: number, offset: number): Promise<Stored[]> {
+  const { values, bind } = binder();
+  return sql.query(
+    `select body as memory, revision from memories where urn in (
+       select urn from memories where ${conditionOf(selection, bind)}
+       order by recorded_at desc, urn limit ${bind(limit)} offset ${bind(offset)}
+     ) order by recorded_at desc, urn`,
+    values,
+  );
+}
+
+/** Whether any memory depends on exactly this entity or column. */
+export async function isRemembered(sql: Sql, asset: Asset): Promise<boolean> {
+  const { values, bind } = binder();
+  const conditions = [onEntities(asset.entities, bind), ...(asset.column === null ? [] : [onColumns([asset], bind)])];
+  return (await sql.query(`select from memory_search where ${conditions.join(" and ")} limit 1`, values)).length > 0;
+}
+
+/** The newest servable memories on some columns, and as many on their whole tables. */
+export function loadNear(sql: Sql, subjects: Asset[], except: string, limit: number): Promise<Stored[]> {
+  const entities = uniq(subjects.flatMap((subject) => subject.entities));
+  const { values, bind } = binder();
+  // Sorting comes first, so that only as many have their columns compared as it takes to fill the limit.
+  const newest = `select urn, depends_on from memory_search
+    where ${onEntities(entities, bind)} and not withheld and urn <> ${bind(except)} order by recorded_at desc offset 0`;
+  return sql.query(
+    `with nearby as (${newest})
+     select body as memory, revision from memories where urn = any (array(
+       (select urn from nearby where ${onColumns(subjects, bind)} limit ${limit}) union
+       (select urn from nearby where depends_on && ${bind(entities)}::text[] limit ${limit})))`,
+    values,
+  );
+}

@@ -1,0 +1,24 @@
+import type { Sql } from "../../ledger/ledger.ts";
+import type { Snapshot } from "../rules/snapshot.ts";
+
+export async function loadSnapshots(sql: Sql, fingerprints: string[]): Promise<Map<string, Snapshot>> {
+  if (fingerprints.length === 0) return new Map();
+  const query = "select fingerprint, body from snapshots where fingerprint = any ($1)";
+  return new Map(
+    (await sql.query<{ fingerprint: string; body: Snapshot }>(query, [fingerprints])).map((row) => [
+      row.fingerprint,
+      row.body,
+    ]),
+  );
+}
+
+/** Returns the fingerprints that were not already there. */
+export async function insertSnapshots(sql: Sql, snapshots: Map<string, Snapshot>): Promise<string[]> {
+  if (snapshots.size === 0) return [];
+  const rows = await sql.query<{ fingerprint: string }>(
+    `insert into snapshots select fingerprint, body::json from unnest($1::text[], $2::text[]) given (fingerprint, body)
+     order by fingerprint on conflict do nothing returning fingerprint`,
+    [[...snapshots.keys()], [...snapshots.values()].map((snapshot) => JSON.stringify(snapshot))],
+  );
+  return rows.map(({ fingerprint }) => fingerprint);
+}
