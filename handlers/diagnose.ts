@@ -1,14 +1,14 @@
 import { QUEUES } from "../src/incidents/services.ts";
-import { defineHandler } from "../src/jobs/handler.ts";
+import { defineHandler } from "./context.ts";
 
-/** Walks, probes and decides, then files the report, the incident and the guard. */
+/** Diagnoses a model or a table, then files the report, the incident and the guard. */
 export default defineHandler({
   name: QUEUES.diagnose,
   on: { request: true },
   run: (ids, { incidents, signal }) => Promise.all(ids.map((id) => incidents.investigate(id, signal))),
-  // A diagnosis mostly waits, and each warehouse has its own limit. Those that wait for a slow one must leave room.
+  // This is high so that diagnoses that wait for one slow warehouse do not block the rest. Each warehouse has its own limit.
   concurrency: 16,
-  // Some minutes of them, since a GMS in trouble can answer 500 to anything.
+  // Retries go on for some minutes, because an overloaded GMS can answer 500 to any request.
   attempts: 30,
   timeoutMs: 1_800_000,
 });

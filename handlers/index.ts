@@ -1,4 +1,5 @@
 import type { Handler } from "../src/jobs/handler.ts";
+import type { Context } from "./context.ts";
 import diagnose from "./diagnose.ts";
 import expireMemories from "./expire-memories.ts";
 import followDocuments from "./follow-documents.ts";
@@ -19,7 +20,7 @@ import sweep from "./sweep.ts";
 import sweepCases from "./sweep-cases.ts";
 import sweepMemories from "./sweep-memories.ts";
 
-export const BUILT_IN_HANDLERS: Handler[] = [
+export const BUILT_IN_HANDLERS: Handler<Context>[] = [
   revalidateMemories,
   recheckMemories,
   retraceLineage,

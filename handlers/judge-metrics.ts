@@ -1,5 +1,5 @@
-import { defineHandler } from "../src/jobs/handler.ts";
 import { JUDGE_METRICS } from "../src/metrics/judge.ts";
+import { defineHandler } from "./context.ts";
 
 /** A metric point or an alert arrived: open an investigation if it begins a regression. */
 export default defineHandler({

@@ -1,4 +1,4 @@
-import { defineHandler } from "../src/jobs/handler.ts";
+import { defineHandler } from "./context.ts";
 
 /** Keeps the ledger from growing without end. */
 export default defineHandler({

@@ -1,6 +1,6 @@
-import { defineHandler } from "../src/jobs/handler.ts";
 import { PUBLISH } from "../src/outbox/outbox.ts";
 import { publishDue } from "../src/outbox/slow-writes.ts";
+import { defineHandler } from "./context.ts";
 
 /** Writes saved verdicts to DataHub. */
 export default defineHandler({

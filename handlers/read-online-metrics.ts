@@ -1,4 +1,4 @@
-import { defineHandler } from "../src/jobs/handler.ts";
+import { defineHandler } from "./context.ts";
 
 /** A model's properties changed: its `onlineMetrics` are metric points too. */
 export default defineHandler({

@@ -1,7 +1,7 @@
-import { defineHandler } from "../src/jobs/handler.ts";
 import { QUEUES } from "../src/memory/memory.ts";
+import { defineHandler } from "./context.ts";
 
-/** Judges memories that may have missed a change: they are new, or their last verdict lost a race. */
+/** Judges memories that may have missed a change: they are new, or another verdict was saved while theirs was computed. */
 export default defineHandler({
   name: QUEUES.recheck,
   on: { request: true },

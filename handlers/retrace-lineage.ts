@@ -1,5 +1,5 @@
-import { defineHandler } from "../src/jobs/handler.ts";
 import { QUEUES } from "../src/memory/memory.ts";
+import { defineHandler } from "./context.ts";
 
 /** Looks again for the jobs behind a new memory, once the graph index has had time to catch up. */
 export default defineHandler({

@@ -1,5 +1,5 @@
-import { defineHandler } from "../src/jobs/handler.ts";
 import { RETRY_SLOW, retrySlow } from "../src/outbox/slow-writes.ts";
+import { defineHandler } from "./context.ts";
 
 /** Writes, one at a time, the entries that GMS has timed out on. */
 export default defineHandler({

@@ -1,6 +1,6 @@
-import { defineHandler } from "../src/jobs/handler.ts";
 import { QUEUES } from "../src/memory/memory.ts";
 import { MEANINGFUL_ASPECTS } from "../src/memory/rules/snapshot.ts";
+import { defineHandler } from "./context.ts";
 
 /** Something changed in the catalog: judge the memories that rest on it. */
 export default defineHandler({

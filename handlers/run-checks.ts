@@ -1,5 +1,5 @@
-import { defineHandler } from "../src/jobs/handler.ts";
 import { CHECK_QUEUES } from "../src/memory/checks/model.ts";
+import { defineHandler } from "./context.ts";
 
 /** Runs one warehouse connection's due checks, one query at a time. */
 export default defineHandler({

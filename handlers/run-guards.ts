@@ -1,6 +1,6 @@
 import { GUARDS_PER_RUN } from "../src/incidents/guards/commands.ts";
 import { QUEUES } from "../src/incidents/services.ts";
-import { defineHandler } from "../src/jobs/handler.ts";
+import { defineHandler } from "./context.ts";
 
 /** Checks the guarded tables that are due, reports each run, and undoes the incident of any that has recovered. */
 export default defineHandler({

@@ -1,4 +1,4 @@
-import { defineHandler } from "../src/jobs/handler.ts";
+import { defineHandler } from "./context.ts";
 
 /** Finds the memories' checks that are due. This reads only the ledger. */
 export default defineHandler({

@@ -1,4 +1,4 @@
-import { defineHandler } from "../src/jobs/handler.ts";
+import { defineHandler } from "./context.ts";
 
 /** Open-source DataHub stores assertions but never evaluates them, so Vigil runs its own. This reads only the ledger. */
 export default defineHandler({

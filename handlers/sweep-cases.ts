@@ -1,6 +1,6 @@
-import { defineHandler } from "../src/jobs/handler.ts";
+import { defineHandler } from "./context.ts";
 
-/** Rediscovers guards and diagnoses after a lost ledger, and looks again at those that had no verdict. */
+/** Rediscovers guards and diagnoses after a lost ledger, and retries investigations that have no verdict. */
 export default defineHandler({
   name: "sweep-cases",
   on: { schedule: (config) => config.memories.sweep_every },

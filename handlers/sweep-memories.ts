@@ -1,5 +1,5 @@
-import { defineHandler } from "../src/jobs/handler.ts";
 import { QUEUES } from "../src/memory/memory.ts";
+import { defineHandler } from "./context.ts";
 
 /** One part of a sweep. It has a queue of its own, so that no live change waits behind it. */
 export default defineHandler({

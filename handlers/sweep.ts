@@ -1,4 +1,4 @@
-import { defineHandler } from "../src/jobs/handler.ts";
+import { defineHandler } from "./context.ts";
 
 /** Checks everything again, for events that never came, and repairs what DataHub shows against the ledger. */
 export default defineHandler({

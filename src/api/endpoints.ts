@@ -1,7 +1,7 @@
 import type { z } from "zod";
-import { DAEMON_OPERATIONS as daemon } from "../daemon/api.ts";
 import { DIAGNOSIS_OPERATIONS as diagnosis } from "../incidents/api.ts";
 import { MEMORY_OPERATIONS as memory } from "../memory/api.ts";
+import { DAEMON_OPERATIONS as daemon } from "./daemon.ts";
 import type { Transfers } from "./transfers.ts";
 
 export interface Endpoint {
@@ -57,7 +57,7 @@ export const ENDPOINTS = {
   replay: get("/api/replay", diagnosis.replay, "Show what guards and the model's alarm would have said each day"),
   guards: get("/api/guards", diagnosis.guards, "List guards with their last runs"),
   watch: post("/api/guards", diagnosis.watch, "Guard every table upstream of a model"),
-  acceptGuard: post("/api/guards/accept", diagnosis.acceptGuard, "Take a table as it is now for normal"),
+  acceptGuard: post("/api/guards/accept", diagnosis.acceptGuard, "Make a table's current state its new baseline"),
   removeGuard: post("/api/guards/remove", diagnosis.removeGuard, "Remove a guard"),
   status: get("/api/status", daemon.status, "Show the daemon's health, lag and queues"),
   deadLetters: get("/api/dead-letters", daemon.deadLetters, "List dead letters, newest first"),

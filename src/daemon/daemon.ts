@@ -29,7 +29,7 @@ const CLOSE_TIMEOUT_MS = 7000;
 export interface DaemonOptions {
   dryRun?: boolean;
   /** Users' own handlers. */
-  handlers?: Handler[];
+  handlers?: Handler<Context>[];
   log?: Logger;
 }
 
@@ -43,7 +43,7 @@ export interface Daemon {
   stop(): Promise<void>;
 }
 
-/** A shadow shares nothing with a real daemon, so that it can run beside one and takes none of its events or work. */
+/** In shadow mode the daemon shares no ledger, queue or consumer group, so it can run beside a real one. */
 function shadowOf(config: Config): Config {
   const kafka = config.kafka && { ...config.kafka, group_id: `${config.kafka.group_id}-shadow` };
   return { ...config, postgres: undefined, redis: undefined, kafka };
@@ -56,7 +56,7 @@ async function startSource({ config, datahub, ledger, log }: Context, intake: In
   return (await import("../events/poll.ts")).startPollSource(datahub, intake, position, log);
 }
 
-/** The commonest mistakes, found before anything slow is opened. */
+/** Finds the most common mistakes in the settings before anything slow is opened. */
 async function preflight(config: Config): Promise<void> {
   checkBinding(config.http);
   const datahub = new DataHub(config);
@@ -67,10 +67,10 @@ async function preflight(config: Config): Promise<void> {
 /** Resolves once the daemon is consuming. If it cannot start, it closes what it had opened and throws the cause. */
 export async function startDaemon(
   given: Config,
-  { dryRun = false, handlers: guests = [], log = createLogger(given.log_level) }: DaemonOptions = {},
+  { dryRun = false, handlers: userHandlers = [], log = createLogger(given.log_level) }: DaemonOptions = {},
 ): Promise<Daemon> {
   const config = dryRun ? shadowOf(given) : given;
-  const handlers = [...BUILT_IN_HANDLERS, ...guests];
+  const handlers = [...BUILT_IN_HANDLERS, ...userHandlers];
   const parts: Parts = {};
   const closers: (() => Promise<unknown>)[] = [];
   const stop = async (): Promise<void> => {
@@ -99,7 +99,9 @@ export async function startDaemon(
     closers.push(queues.close);
 
     const prometheus = createPrometheus();
-    const intake = createIntake(context, new Router(BUILT_IN_HANDLERS, guests), () => runSchedules(context, handlers));
+    const intake = createIntake(context, new Router(BUILT_IN_HANDLERS, userHandlers), () =>
+      runSchedules(context, handlers),
+    );
     const status = (): Promise<Status> =>
       statusOf(
         context,
@@ -113,14 +115,17 @@ export async function startDaemon(
       readiness: () => readinessProblems(context, parts),
       metrics: async () => prometheus.render(await status()),
     });
-    // Nothing waits for anything else here: a request or a job that is cut short loses nothing.
+    // The server, the source and the runner stop together, because a request or a job that is cut short loses nothing.
     const stoppers: (() => Promise<unknown>)[] = [() => server.close()];
     closers.push(() => Promise.all(stoppers.map((each) => each())));
     const source = await startSource(context, intake);
     stoppers.push(() => source.stop());
     // The sweep comes after the source has its position, so that no change falls between the two.
     await runSchedules(context, handlers);
-    const runner = new Runner(context, handlers, queues, prometheus.countJob);
+    const runner = new Runner(context, handlers, queues, {
+      onJobEnd: prometheus.countJob,
+      onClockStep: (sql, stepMs) => context.notices.rewind(sql, stepMs),
+    });
     stoppers.push(() => runner.stop());
     Object.assign(parts, { source, runner, queues });
 

@@ -5,13 +5,13 @@ import type { Queues } from "../jobs/queues.ts";
 import type { Runner } from "../jobs/runner.ts";
 import type { Context } from "./context.ts";
 
-/** A loop that has neither advanced nor reported an outage for this long is stuck, and a restart is the cure. */
+/** A loop that has neither advanced nor reported an outage for this long is stuck, and needs a restart. */
 const STUCK_MS = 180_000;
 
-/** The moving parts of a daemon. They are missing while it starts. */
+/** The parts of a daemon that report their health. They are missing while it starts. */
 export interface Parts {
   source?: Source;
-  runner?: Runner;
+  runner?: Runner<Context>;
   queues?: Queues;
 }
 

@@ -1,9 +1,9 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import type { JobOutcome } from "../jobs/runner.ts";
+import type { JobReport } from "../jobs/runner.ts";
 import type { Status } from "./status.ts";
 
 export interface Prometheus {
-  countJob(outcome: JobOutcome): void;
+  countJob(report: JobReport): void;
   render(status: Status): Promise<{ contentType: string; text: string }>;
 }
 

@@ -1,14 +1,14 @@
 import pTimeout from "p-timeout";
 import type { z } from "zod";
+import type { DAEMON_OPERATIONS } from "../api/daemon.ts";
 import { VERSION } from "../base/version.ts";
 import { slowWrites } from "../outbox/slow-writes.ts";
-import type { DAEMON_OPERATIONS } from "./api.ts";
 import type { Context } from "./context.ts";
 import { type Parts, readinessProblems } from "./health.ts";
 
 export type Status = z.output<typeof DAEMON_OPERATIONS.status.output>;
 
-/** It is wanted most when something is down, so it answers without the ledger too. */
+/** The status is needed most during an outage, so the counts are null if the ledger does not answer. */
 export async function statusOf(context: Context, parts: Parts, handlers: string[]): Promise<Status> {
   const { config, dryRun, work, deadLetters, memories, outbox } = context;
   const counting = Promise.all([

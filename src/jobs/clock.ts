@@ -11,7 +11,7 @@ const hostOffset = (): number => Date.now() - performance.now();
 export class ClockWatch {
   #offset = hostOffset();
 
-  /** How far back the ledger's clock has gone, in milliseconds, at most. One replica is told of each step. */
+  /** An upper bound, in milliseconds, on how far the ledger's clock was set back. Only one replica sees each step. */
   async #ledgerStep(sql: Sql): Promise<number> {
     const [saved] = await sql.query<{ aheadMs: number | null }>(
       `with before as (select extract(epoch from position::timestamptz - now())::float8 * 1000 as "aheadMs"

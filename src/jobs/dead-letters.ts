@@ -44,7 +44,7 @@ export class DeadLetters {
     );
   }
 
-  /** Work that has since succeeded needs nobody's attention. */
+  /** Deletes the letters for keys whose work has since succeeded. */
   async clear(handler: string, keys: string[]): Promise<void> {
     await this.#ledger.query("delete from dead_letters where handler = $1 and key = any ($2)", [handler, keys]);
   }

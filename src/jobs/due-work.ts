@@ -29,7 +29,7 @@ export interface MarkOptions {
 
 /**
  * The record of what must be done, from which the queues can always be rebuilt. A key is one row however often it is
- * marked; a mark that arrives while its job runs raises the generation, and so earns one more run.
+ * marked; a mark that arrives while its job runs raises the generation, which causes one more run.
  */
 export class DueWork extends EventEmitter<{ due: [handler: string] }> {
   readonly #ledger: Sql;
@@ -78,7 +78,7 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
   }
 
   /**
-   * After a clock is set back, makes work due as much earlier. The queues keep their delays and locks by the clock too,
+   * After a clock is set back, makes work due earlier by the same amount. The queues keep their delays and locks by the clock too,
    * so every job is closed and its keys go into a new one. A run that is still going is then repeated, which is safe.
    */
   async rewind(sql: Sql, ms: number): Promise<void> {
@@ -163,6 +163,12 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
        ) insert into open_jobs (id, handler) select id, handler from halves returning id, handler`,
       [job.id],
     );
+  }
+
+  /** Removes a handler's keys, due yet or not, and returns them sorted. It is for running work without a queue. */
+  async takeAll(handler: string): Promise<string[]> {
+    const rows = await this.#ledger.query<DueKey>("delete from due_work where handler = $1 returning key", [handler]);
+    return rows.map(({ key }) => key).sort();
   }
 
   async countFailure(job: OpenJob): Promise<number> {

@@ -1,27 +1,32 @@
 import { partition } from "es-toolkit";
 import { TimeoutError } from "p-timeout";
 import { messageOf, UnavailableError } from "../base/errors.ts";
-import type { Context } from "../daemon/context.ts";
 import type { Batch, Intake } from "../events/event.ts";
-import type { Handler } from "./handler.ts";
+import type { Handler, JobContext } from "./handler.ts";
 import { isKey, type Route, type Router } from "./routing.ts";
 
-/** After its `keys` hangs, a handler's events go straight to the dead letters for this long, so the others keep pace. */
+/** After a handler's `keys` times out, its events become dead letters for this long, so that it cannot slow the consumer. */
 const CIRCUIT_OPEN_MS = 60_000;
 
 /** Turns events into due work in the ledger. Nothing slow runs here, because the consumer waits for it. */
-export function createIntake(context: Context, router: Router, onMissed: () => Promise<void>): Intake {
+export function createIntake<Context extends JobContext>(
+  context: Context,
+  router: Router<Context>,
+  onMissed: () => Promise<void>,
+): Intake {
   const { ledger, work, deadLetters, log } = context;
-  const circuitOpenUntil = new Map<Handler, number>();
+  const openCircuits = new Map<Handler<Context>, { until: number; cause: string }>();
 
-  async function keysOf({ handler, events, keys }: Route): Promise<string[]> {
+  async function keysOf({ handler, events, keys }: Route<Context>): Promise<string[]> {
     try {
-      if ((circuitOpenUntil.get(handler) ?? 0) > performance.now())
-        throw new Error("it timed out less than a minute ago");
+      const circuit = openCircuits.get(handler);
+      if (circuit && circuit.until > performance.now())
+        throw new Error(`it was not called, because it failed less than a minute ago: ${circuit.cause}`);
       return await keys(context);
     } catch (err) {
-      if (err instanceof UnavailableError && !router.isGuest(handler)) throw err;
-      if (err instanceof TimeoutError) circuitOpenUntil.set(handler, performance.now() + CIRCUIT_OPEN_MS);
+      if (err instanceof UnavailableError && !router.isUserHandler(handler)) throw err;
+      if (err instanceof TimeoutError)
+        openCircuits.set(handler, { until: performance.now() + CIRCUIT_OPEN_MS, cause: err.message });
       log.error({ err, handler: handler.name, events: events.length }, "a handler could not route its events");
       const letters = events.map(({ urn, origin }) => ({
         handler: handler.name,
@@ -33,7 +38,7 @@ export function createIntake(context: Context, router: Router, onMissed: () => P
     }
   }
 
-  async function follow(route: Route): Promise<void> {
+  async function markDue(route: Route<Context>): Promise<void> {
     const keys = await keysOf(route);
     if (keys.length === 0) return;
     const due = new Set(keys);
@@ -52,12 +57,12 @@ export function createIntake(context: Context, router: Router, onMissed: () => P
     for (const { origin, cause } of unreadable) log.warn({ origin, cause }, "unreadable record became a dead letter");
     await Promise.all([
       deadLetters.add(ledger, unreadable),
-      ...router.routes({ changes, metrics: batch.metrics }).map(follow),
+      ...router.routes({ changes, metrics: batch.metrics }).map(markDue),
     ]);
   }
 
   return {
-    wants: (entityType, aspectName) => router.takersOf(entityType, aspectName).length > 0,
+    wants: (entityType, aspectName) => router.handlersFor(entityType, aspectName).length > 0,
     accept,
     missedEvents: onMissed,
   };

@@ -53,7 +53,7 @@ async function onRedis(settings: NonNullable<Config["redis"]>): Promise<Backend>
   };
 }
 
-/** The pool as BullMQ has it. Its writes need no flush, because the queues can be rebuilt from the ledger. */
+/** Wraps the pool for BullMQ. Its writes need no flush, because the queues can be rebuilt from the ledger. */
 function forQueues(pool: LedgerPool): PgPool {
   const send = pool.queryUnflushed ?? pool.query.bind(pool);
   // A worker pauses only after a refused connection. After any other failure, such as a full disk, it would spin.

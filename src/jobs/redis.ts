@@ -7,7 +7,7 @@ import type { Config } from "../config/schema.ts";
 type Settings = NonNullable<Config["redis"]>;
 
 const SENTINEL_PORT = 26_379;
-/** The clients wait out an outage for ever, as the queues need. A start and a diagnosis must end instead. */
+/** The clients wait out an outage for ever, as the queues need. Start-up and `vigil doctor` give up after this long. */
 const ANSWER_MS = 10_000;
 
 const inTime = <Answer>(asked: Promise<Answer>, fault: string, milliseconds = ANSWER_MS): Promise<Answer> =>

@@ -3,48 +3,58 @@ import { groupBy } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { currentSignal } from "../base/cancellation.ts";
 import { messageOf, TimedOutError, UnavailableError } from "../base/errors.ts";
-import type { Context } from "../daemon/context.ts";
+import type { Sql } from "../ledger/ledger.ts";
 import { ClockWatch } from "./clock.ts";
 import type { DueKey, OpenJob } from "./due-work.ts";
-import { HANDLER_DEFAULTS, type Handler, intervalOf } from "./handler.ts";
+import { HANDLER_DEFAULTS, type Handler, intervalOf, type JobContext } from "./handler.ts";
 import { currentOrigin } from "./origin.ts";
 import type { HandlerQueue, Queues } from "./queues.ts";
 
 /** The one key of a scheduled handler. */
-export const TICK = "tick";
+const TICK = "tick";
 
 /** How often to look for work that another replica marked and left, and for jobs that the queue has lost. */
 const RECONCILE_MS = 5000;
 const SHUTDOWN_GRACE_MS = 5000;
 const OPEN_JOBS_PER_WORKER = 8;
 
-export interface JobOutcome {
+export interface JobReport {
   handler: string;
   outcome: "done" | "waiting" | "failed" | "dead";
   keys: number;
   seconds: number;
 }
 
-type Lane = typeof HANDLER_DEFAULTS & { handler: Handler; queue: HandlerQueue };
+export interface RunnerHooks {
+  onJobEnd?(report: JobReport): void;
+  /** Called when a clock has been set back, in the transaction that moves due work, to move other stored times too. */
+  onClockStep?(sql: Sql, stepMs: number): Promise<void>;
+}
+
+/** A handler with its queue, and with defaults in place of the settings that it left out. */
+type Registration<Context> = typeof HANDLER_DEFAULTS & { handler: Handler<Context>; queue: HandlerQueue };
 
 /** Brings every schedule's next run forward to now. */
-export async function runSchedules({ config, ledger, work }: Context, handlers: Handler[]): Promise<void> {
+export async function runSchedules<Context extends JobContext>(
+  { config, ledger, work }: Context,
+  handlers: Handler<Context>[],
+): Promise<void> {
   for (const handler of handlers)
     if (intervalOf(handler, config) !== undefined) await work.mark(ledger, handler.name, [TICK]);
 }
 
 /** Moves due work into the queues and runs it. Each handler has its own queue, so none waits behind another. */
-export class Runner {
+export class Runner<Context extends JobContext> {
   readonly #context: Context;
-  readonly #lanes = new Map<string, Lane>();
-  readonly #onOutcome: (outcome: JobOutcome) => void;
+  readonly #registrations = new Map<string, Registration<Context>>();
+  readonly #hooks: RunnerHooks;
   readonly #stopping = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
   readonly #woken = new Set<string>();
   readonly #clock = new ClockWatch();
   #dispatching: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
-  /** This and the next are read from the monotonic clock, which is never set back. */
+  /** `#timerAt` and `#reconciledAt` are read from the monotonic clock, which is never set back. */
   #timerAt = Number.POSITIVE_INFINITY;
   #reconciledAt = Number.NEGATIVE_INFINITY;
   #stopped = false;
@@ -52,14 +62,9 @@ export class Runner {
   progressedAt = performance.now();
   problem: string | null = null;
 
-  constructor(
-    context: Context,
-    handlers: Handler[],
-    queues: Queues,
-    onOutcome: (outcome: JobOutcome) => void = () => {},
-  ) {
+  constructor(context: Context, handlers: Handler<Context>[], queues: Queues, hooks: RunnerHooks = {}) {
     this.#context = context;
-    this.#onOutcome = onOutcome;
+    this.#hooks = hooks;
     setMaxListeners(0, this.#stopping.signal);
     for (const handler of handlers) {
       const { batch, concurrency, attempts, timeoutMs } = { ...HANDLER_DEFAULTS, ...handler };
@@ -68,14 +73,14 @@ export class Runner {
         this.#running.add(run);
         return run.finally(() => this.#running.delete(run));
       });
-      this.#lanes.set(handler.name, { batch, concurrency, attempts, timeoutMs, handler, queue });
+      this.#registrations.set(handler.name, { batch, concurrency, attempts, timeoutMs, handler, queue });
     }
     context.work.on("due", (name) => this.#wake([name]));
-    this.#wake(this.#lanes.keys());
+    this.#wake(this.#registrations.keys());
   }
 
   #wake(names: Iterable<string>): void {
-    for (const name of names) if (this.#lanes.has(name)) this.#woken.add(name);
+    for (const name of names) if (this.#registrations.has(name)) this.#woken.add(name);
     if (this.#stopped || this.#dispatching || this.#woken.size === 0) return;
     // A run that marks work calls this, and the dispatcher must inherit neither its origin nor its signal.
     this.#dispatching = currentOrigin
@@ -94,30 +99,30 @@ export class Runner {
     this.#timer = setTimeout(
       () => {
         this.#timerAt = Number.POSITIVE_INFINITY;
-        this.#wake(this.#lanes.keys());
+        this.#wake(this.#registrations.keys());
       },
       Math.max(ms, 10),
     );
   }
 
-  /** Looks after what no event announces: a clock that was set back, and jobs that the queue has lost. */
+  /** Repairs what no event announces: a clock that was set back, and jobs that the queue has lost. */
   async #reconcile(): Promise<void> {
-    const { ledger, work, notices, log } = this.#context;
+    const { ledger, work, log } = this.#context;
     await this.#clock.check(ledger, async (sql, ledgerStepMs) => {
       log.warn("the clock was set back, so waiting work is brought forward");
       await work.rewind(sql, ledgerStepMs);
-      await notices.rewind(sql, ledgerStepMs);
-      sql.afterCommit(() => this.#wake(this.#lanes.keys()));
+      await this.#hooks.onClockStep?.(sql, ledgerStepMs);
+      sql.afterCommit(() => this.#wake(this.#registrations.keys()));
     });
     await this.#enqueue(await work.jobsOpenFor(RECONCILE_MS));
   }
 
   async #dispatch(): Promise<void> {
     const { work, log } = this.#context;
-    const lanes = [...this.#woken].map((name) => this.#lanes.get(name) as Lane);
+    const woken = [...this.#woken].map((name) => this.#registrations.get(name) as Registration<Context>);
     this.#woken.clear();
     try {
-      const limits = lanes.map(({ handler, batch, concurrency }) => ({
+      const limits = woken.map(({ handler, batch, concurrency }) => ({
         name: handler.name,
         batch,
         openJobs: concurrency * OPEN_JOBS_PER_WORKER,
@@ -139,7 +144,7 @@ export class Runner {
 
   async #enqueue(jobs: OpenJob[]): Promise<void> {
     const adds = Object.entries(groupBy(jobs, (job) => job.handler)).map(([name, some]) =>
-      this.#lanes.get(name)?.queue.add(some.map((job) => job.id)),
+      this.#registrations.get(name)?.queue.add(some.map((job) => job.id)),
     );
     await pTimeout(Promise.all(adds), {
       milliseconds: 10_000,
@@ -147,7 +152,7 @@ export class Runner {
     });
   }
 
-  async #invoke({ handler, timeoutMs }: Lane, due: DueKey[]): Promise<void> {
+  async #invoke({ handler, timeoutMs }: Registration<Context>, due: DueKey[]): Promise<void> {
     const origin = due.find((key) => key.origin)?.origin ?? undefined;
     const log = this.#context.log.child({ handler: handler.name, origin });
     const abort = new AbortController();
@@ -176,31 +181,31 @@ export class Runner {
   /** Throwing hands the job back to BullMQ, which tries it again after a backoff. */
   async #runJob(job: OpenJob): Promise<void> {
     const { work, ledger, deadLetters, config, log } = this.#context;
-    const lane = this.#lanes.get(job.handler) as Lane;
+    const registration = this.#registrations.get(job.handler) as Registration<Context>;
     const due = await work.keysOf(job);
-    const repeatMs = intervalOf(lane.handler, config);
+    const repeatMs = intervalOf(registration.handler, config);
     const started = performance.now();
-    const report = (outcome: JobOutcome["outcome"]): void =>
-      this.#onOutcome({
+    const report = (outcome: JobReport["outcome"]): void =>
+      this.#hooks.onJobEnd?.({
         handler: job.handler,
         outcome,
         keys: due.length,
         seconds: (performance.now() - started) / 1000,
       });
     try {
-      if (due.length > 0) await this.#invoke(lane, due);
+      if (due.length > 0) await this.#invoke(registration, due);
     } catch (err) {
       if (this.#stopping.signal.aborted) throw err;
       const facts = { err, handler: job.handler, origin: due[0]?.origin, key: due[0]?.key, keys: due.length };
       if (err instanceof UnavailableError) {
         log.warn(facts, "job is waiting for a service");
         report("waiting");
-        // The batch may be more than the service can do in time. An outage splits little, since each split takes a timeout.
+        // The batch may be more than the service can do in time. In an outage few splits happen, since each follows a timeout.
         if (err instanceof TimedOutError && due.length > 1) return this.#enqueue(await work.split(job));
         throw err;
       }
       const failures = await work.countFailure(job);
-      const dead = due.length === 1 && failures >= lane.attempts;
+      const dead = due.length === 1 && failures >= registration.attempts;
       log[dead ? "error" : "warn"](facts, dead ? "job became a dead letter" : "job failed and will be retried");
       report(dead ? "dead" : "failed");
       // One bad key must not hold back the rest of its batch.
@@ -226,7 +231,7 @@ export class Runner {
   async stop(): Promise<void> {
     this.#stopped = true;
     clearTimeout(this.#timer);
-    const closed = Promise.allSettled([...this.#lanes.values()].map(({ queue }) => queue.close()));
+    const closed = Promise.allSettled([...this.#registrations.values()].map(({ queue }) => queue.close()));
     await pTimeout(closed, { milliseconds: SHUTDOWN_GRACE_MS, message: false });
     this.#stopping.abort();
     await pTimeout(Promise.allSettled([closed, this.#dispatching, ...this.#running]), {

@@ -1,8 +1,7 @@
 import { groupBy, mapValues, sumBy, uniq } from "es-toolkit";
 import { pageOf } from "../datahub/pages.ts";
 import { nameOf } from "../datahub/urn.ts";
-import type { NoticeGroup } from "./deliveries.ts";
-import { isAboutMemory, type Notice } from "./notices.ts";
+import { type Notice, type NoticeGroup, topicOf } from "./model.ts";
 import type { Owner } from "./owners.ts";
 
 type Event = Notice["event"];
@@ -16,7 +15,7 @@ export interface Link {
 
 export interface Cause {
   id: string;
-  /** Its gravest event. */
+  /** Its most severe event. */
   event: Event;
   title: string;
   entity: Link;
@@ -40,12 +39,12 @@ export interface Message {
   causes: Cause[];
 }
 
-const MOST_CAUSES = 100;
-const MOST_OWNERS = 100;
-const MOST_REASONS = 5;
-const MOST_SUBJECTS = 20;
+const MAX_CAUSES = 100;
+const MAX_OWNERS = 100;
+const MAX_REASONS = 5;
+const MAX_SUBJECTS = 20;
 
-/** Gravest first. */
+/** The most severe event comes first. */
 const PHRASES: Record<Event, string> = {
   "incident.opened": "affected by a pipeline failure",
   "diagnosis.inconclusive": "regressed, cause unknown",
@@ -56,7 +55,7 @@ const PHRASES: Record<Event, string> = {
   "memory.recovered": "recovered",
 };
 
-const gravestFirst = (counts: Counts): Event[] => (Object.keys(PHRASES) as Event[]).filter((event) => counts[event]);
+const bySeverity = (counts: Counts): Event[] => (Object.keys(PHRASES) as Event[]).filter((event) => counts[event]);
 
 function countsOf(groups: NoticeGroup[]): Counts {
   const byEvent = groupBy(groups, ({ event }) => event);
@@ -64,9 +63,9 @@ function countsOf(groups: NoticeGroup[]): Counts {
 }
 
 function tally(counts: Counts): string {
-  const phrases = gravestFirst(counts).map((event) => {
+  const phrases = bySeverity(counts).map((event) => {
     const count = counts[event] ?? 0;
-    const [one, many] = isAboutMemory({ event }) ? ["memory", "memories"] : ["model", "models"];
+    const [one, many] = topicOf({ event }) === "memories" ? ["memory", "memories"] : ["model", "models"];
     return `${count.toLocaleString("en")} ${count === 1 ? one : many} ${PHRASES[event]}`;
   });
   return phrases.join("; ");
@@ -75,18 +74,18 @@ function tally(counts: Counts): string {
 function causeOf(groups: NoticeGroup[], frontendUrl: string): Cause {
   const link = (urn: string): Link => ({ urn, name: nameOf(urn), url: pageOf(frontendUrl, urn) });
   const counts = countsOf(groups);
-  const [event] = gravestFirst(counts);
+  const [event] = bySeverity(counts);
   const lead = groups.find((group) => group.event === event) as NoticeGroup;
   return {
     id: lead.cause,
     event: lead.event,
     title: `${nameOf(lead.entity)}: ${tally(counts)}`,
     entity: link(lead.entity),
-    reasons: uniq([lead, ...groups].map(({ reason }) => reason)).slice(0, MOST_REASONS),
+    reasons: uniq([lead, ...groups].map(({ reason }) => reason)).slice(0, MAX_REASONS),
     counts,
     subjects: groups
       .flatMap(({ subjects }) => subjects)
-      .slice(0, MOST_SUBJECTS)
+      .slice(0, MAX_SUBJECTS)
       .map(link),
   };
 }
@@ -94,7 +93,7 @@ function causeOf(groups: NoticeGroup[], frontendUrl: string): Cause {
 /** `groups` is not empty. */
 export function compose(id: string, groups: NoticeGroup[], owners: Owner[], frontendUrl: string): Message {
   const byCause = Object.values(groupBy(groups, ({ cause }) => cause));
-  const causes = byCause.slice(0, MOST_CAUSES).map((some) => causeOf(some, frontendUrl));
+  const causes = byCause.slice(0, MAX_CAUSES).map((some) => causeOf(some, frontendUrl));
   const counts = countsOf(groups);
   const only = byCause.length === 1 ? causes[0] : undefined;
   return {
@@ -103,7 +102,7 @@ export function compose(id: string, groups: NoticeGroup[], owners: Owner[], fron
     timestamp: (groups[0] as NoticeGroup).stagedAt.toISOString(),
     title: only?.title ?? `${byCause.length.toLocaleString("en")} causes: ${tally(counts)}`,
     counts,
-    owners: owners.slice(0, MOST_OWNERS),
+    owners: owners.slice(0, MAX_OWNERS),
     causeCount: byCause.length,
     causes,
   };

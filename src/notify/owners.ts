@@ -1,10 +1,10 @@
 import { countBy, uniq } from "es-toolkit";
+import type { Logger } from "../base/log.ts";
 import { type Aspects, type Entity, isLive } from "../datahub/aspects.ts";
+import type { DataHub } from "../datahub/client.ts";
+import { ownersByEntity } from "../datahub/owners.ts";
 import { entityOf, entityTypeOf, nameOf } from "../datahub/urn.ts";
-import type { RunContext } from "../jobs/handler.ts";
-import { loadMemories } from "../memory/store.ts";
-import type { NoticeGroup } from "./deliveries.ts";
-import { isAboutMemory } from "./notices.ts";
+import { type NoticeGroup, type Subjects, topicOf } from "./model.ts";
 
 export interface Owner {
   urn: string;
@@ -28,28 +28,31 @@ function contactOf(urn: string, aspects: Entity["aspects"] = {}): Owner {
 }
 
 /**
- * Who answers for these notices now, the most affected first. A message can wait hours for its channel, so the owners
- * noted with the verdict are only what is left when DataHub names nobody or cannot be read.
+ * The current owners for these notices, the most affected first. A message can wait hours for its channel, so the owners
+ * noted with the verdict are used only when DataHub names nobody or cannot be read.
  */
-export async function ownersOf({ datahub, ledger, log }: RunContext, groups: NoticeGroup[]): Promise<Owner[]> {
-  const read = (urns: string[], aspects: (urn: string) => string[]): Promise<Map<string, Entity>> =>
+export async function ownersOf(
+  { datahub, log }: { datahub: DataHub; log: Logger },
+  groups: NoticeGroup[],
+  { contactsOf }: Subjects,
+): Promise<Owner[]> {
+  const read: DataHub["read"] = (urns, aspects) =>
     datahub.read(urns, aspects, AbortSignal.timeout(READ_TIMEOUT_MS)).catch((err: unknown) => {
       log.warn({ err }, "cannot read owners; notifying with what the ledger has");
       return new Map();
     });
   const assetsOf = (group: NoticeGroup): string[] => [
     entityOf(group.entity),
-    ...(isAboutMemory(group) ? [] : group.subjects),
+    ...(topicOf(group) === "models" ? group.subjects : []),
   ];
-  const [assets, stored] = await Promise.all([
-    read(groups.flatMap(assetsOf), () => ["ownership"]),
-    loadMemories(ledger, uniq(groups.filter(isAboutMemory).flatMap(({ subjects }) => subjects))),
+  const [assetOwners, contacts] = await Promise.all([
+    ownersByEntity({ read }, groups.flatMap(assetsOf)),
+    contactsOf(uniq(groups.flatMap(({ subjects }) => subjects))),
   ]);
-  const escalations = new Map(stored.map(({ memory }) => [memory.urn, memory.escalateTo]));
   const named = groups.flatMap((group) => {
     const current = [
-      ...assetsOf(group).flatMap((urn) => assets.get(urn)?.aspects.ownership?.owners.map(({ owner }) => owner) ?? []),
-      ...group.subjects.flatMap((urn) => escalations.get(urn) ?? []),
+      ...assetsOf(group).flatMap((urn) => assetOwners.get(urn) ?? []),
+      ...group.subjects.flatMap((urn) => contacts.get(urn) ?? []),
     ];
     return current.length > 0 ? uniq(current) : group.owners;
   });

@@ -1,4 +1,4 @@
-/** A cause that has gained no notice for this long has had its consequences judged. */
+/** A cause that has gained no notice for this long is taken to be complete. */
 export const GATHER_MS = 2000;
 /** While new causes keep coming, finished ones wait this long to share a message with them. */
 export const STORM_MS = 30_000;
@@ -8,7 +8,8 @@ export const PACE_WINDOW_MS = 3_600_000;
 
 const RECHECK_MS = 500;
 /** More causes than this at once become one summary. */
-const MOST_SEPARATE = 3;
+const MAX_SEPARATE = 3;
+/** This many messages in a window are sent without a gap. */
 const FREE_MESSAGES = 5;
 const FIRST_GAP_MS = 30_000;
 const LONGEST_GAP_MS = 600_000;
@@ -26,7 +27,7 @@ export type Step<Cause> = { send: Cause[] } | { waitMs: number };
 
 /**
  * What a lane does next, given its waiting causes, oldest first, and the ages of the messages that it sent in the last
- * window. After a few free messages each gap is twice the last, so a storm of any length stays readable.
+ * window. After the first few messages each gap is twice the last, so that a long burst does not flood the channel.
  */
 export function nextStep<Cause extends Waiting>(waiting: Cause[], sentAgesMs: number[]): Step<Cause> {
   const excess = sentAgesMs.length - FREE_MESSAGES;
@@ -37,6 +38,6 @@ export function nextStep<Cause extends Waiting>(waiting: Cause[], sentAgesMs: nu
   );
   const [oldest] = ready;
   if (!oldest || (ready.length < waiting.length && oldest.ageMs < STORM_MS)) return { waitMs: RECHECK_MS };
-  const separately = waiting.length <= Math.min(MOST_SEPARATE, -excess);
+  const separately = waiting.length <= Math.min(MAX_SEPARATE, -excess);
   return { send: separately ? [oldest] : ready };
 }

@@ -1,5 +1,5 @@
 import type { Cause, Link, Message } from "./message.ts";
-import { isAboutMemory } from "./notices.ts";
+import { topicOf } from "./model.ts";
 import type { Owner } from "./owners.ts";
 
 /** Slack refuses a section that is longer. */
@@ -12,48 +12,51 @@ const MEMBER_ID = /^@?([UW][A-Z0-9]{8,20})$/;
 const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
 const escaped = (text: string): string => text.replace(/[&<>]/g, (mark) => ENTITIES[mark] as string);
 
-/** Catalog text that can neither alert a channel nor become a link. A word joiner breaks what Slack would recognise. */
-function inert(text: string, length: number): string {
+/** Stops catalog text from alerting a channel or becoming a link. A word joiner breaks what Slack would recognise. */
+function sanitize(text: string, length: number): string {
   const line = text.replace(/[\s\p{Cc}\u202a-\u202e\u2066-\u2069]+/gu, " ");
   const clipped = line.length > length ? `${line.slice(0, length).replace(/\p{Cs}/gu, "")}…` : line;
   return escaped(clipped).replace(/@(?=channel|here|everyone|all\b)|:(?=\/\/)|www(?=\.)/gi, "$&\u2060");
 }
 
-/** As many whole parts as fit, since cutting one could leave half a link or entity. */
-function joined(parts: string[], separator: string): string {
+/** Joins as many whole parts as fit, since cutting one could leave half a link or entity. */
+function joinWhatFits(parts: string[], separator: string): string {
   const text = parts.join(separator);
-  return text.length > SECTION_LENGTH ? joined(parts.slice(0, -1), separator) : text;
+  return text.length > SECTION_LENGTH ? joinWhatFits(parts.slice(0, -1), separator) : text;
 }
 
-function plain(parts: string[], separator = "\n"): object[] {
-  const text = joined(parts, separator);
+function plainSection(parts: string[], separator = "\n"): object[] {
+  const text = joinWhatFits(parts, separator);
   return text.trim() ? [{ type: "section", text: { type: "plain_text", text, emoji: false } }] : [];
 }
 
 /** For Vigil's own markup. `verbatim` stops Slack from finding more links and mentions in it. */
-function marked(parts: string[]): object[] {
-  const text = joined(parts, "  ·  ");
+function mrkdwnSection(parts: string[]): object[] {
+  const text = joinWhatFits(parts, "  ·  ");
   return text ? [{ type: "section", text: { type: "mrkdwn", text, verbatim: true } }] : [];
 }
 
-const anchor = ({ url }: Link, label: string): string => `<${escaped(url)}|${inert(label.replaceAll("|", " "), 80)}>`;
+const anchor = ({ url }: Link, label: string): string =>
+  `<${escaped(url)}|${sanitize(label.replaceAll("|", " "), 80)}>`;
 const more = (count: number): string[] => (count > 0 ? [`and ${count.toLocaleString("en")} more`] : []);
 
 function detail({ entity, subjects, reasons, event }: Cause): object[] {
   const shown = subjects.filter(({ urn }) => urn !== entity.urn).slice(0, SUBJECTS_SHOWN);
-  const links = shown.map((link, at) => anchor(link, isAboutMemory({ event }) ? `Memory ${at + 1}` : link.name));
+  const links = shown.map((link, at) =>
+    anchor(link, topicOf({ event }) === "memories" ? `Memory ${at + 1}` : link.name),
+  );
   return [
-    ...plain(reasons.map((reason) => inert(reason, 590))),
-    ...marked([anchor(entity, `${entity.name} in DataHub`), ...links]),
+    ...plainSection(reasons.map((reason) => sanitize(reason, 590))),
+    ...mrkdwnSection([anchor(entity, `${entity.name} in DataHub`), ...links]),
   ];
 }
 
 function summary({ causes, causeCount }: Message): object[] {
   const shown = causes.slice(0, CAUSES_SHOWN);
   return [
-    ...plain(shown.map(({ title, reasons }) => `• ${inert(`${title}. ${reasons[0]}`, 250)}`)),
-    ...plain(more(causeCount - shown.length)),
-    ...marked(shown.map(({ entity }) => anchor(entity, entity.name))),
+    ...plainSection(shown.map(({ title, reasons }) => `• ${sanitize(`${title}. ${reasons[0]}`, 250)}`)),
+    ...plainSection(more(causeCount - shown.length)),
+    ...mrkdwnSection(shown.map(({ entity }) => anchor(entity, entity.name))),
   ];
 }
 
@@ -61,23 +64,23 @@ function addressees(owners: Owner[]): object[] {
   const shown = owners.slice(0, OWNERS_SHOWN);
   const memberId = ({ slack }: Owner): string | undefined => MEMBER_ID.exec(slack ?? "")?.[1];
   const names = shown.map((owner) =>
-    inert(owner.slack && !memberId(owner) ? `${owner.name} (${owner.slack})` : owner.name, 100),
+    sanitize(owner.slack && !memberId(owner) ? `${owner.name} (${owner.slack})` : owner.name, 100),
   );
   const [first = "none in DataHub", ...others] = names;
   return [
-    ...plain([`Owners: ${first}`, ...others, ...more(owners.length - shown.length)], ", "),
-    ...marked(shown.flatMap((owner) => (memberId(owner) ? `<@${memberId(owner)}>` : []))),
+    ...plainSection([`Owners: ${first}`, ...others, ...more(owners.length - shown.length)], ", "),
+    ...mrkdwnSection(shown.flatMap((owner) => (memberId(owner) ? `<@${memberId(owner)}>` : []))),
   ];
 }
 
 export function slackPayload(message: Message): object {
   const [only] = message.causeCount === 1 ? message.causes : [];
-  const title = inert(message.title, 300);
+  const title = sanitize(message.title, 300);
   return {
     text: title,
     mrkdwn: false,
     unfurl_links: false,
     unfurl_media: false,
-    blocks: [...plain([title]), ...(only ? detail(only) : summary(message)), ...addressees(message.owners)],
+    blocks: [...plainSection([title]), ...(only ? detail(only) : summary(message)), ...addressees(message.owners)],
   };
 }

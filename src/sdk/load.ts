@@ -2,17 +2,14 @@ import { readdirSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Jiti } from "jiti";
-import pTimeout from "p-timeout";
-import { BUILT_IN_HANDLERS } from "../../handlers/index.ts";
 import { InputError, messageOf } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
-import * as api from "../index.ts";
 import type { Handler } from "../jobs/handler.ts";
-import { contain, contained } from "./containment.ts";
-import { validateHandler } from "./validate.ts";
+import type { HostContext } from "./context-calls.ts";
+import { RestartingThread, remoteHandler } from "./remote-handler.ts";
+import { HandlerThread } from "./thread.ts";
 
-const IMPORT_TIMEOUT_MS = 30_000;
 const MODULE = /\.[cm]?[jt]s$/;
 const NOT_A_HANDLER = /^[._]|\.(d|test|spec|config)\.[cm]?[jt]s$/;
 
@@ -33,39 +30,30 @@ function filesOf(entry: string, baseDir: string, jiti: Jiti): string[] {
   throw new InputError(`handlers: ${entry} is not a file, a folder or an installed package, looking from ${baseDir}`);
 }
 
-async function handlersIn(file: string, config: Config, jiti: Jiti, log: Logger): Promise<Handler[]> {
-  const load = async (): Promise<Handler[]> => {
-    const module = await jiti.import<{ default?: unknown }>(file);
-    // Where there is no default export, jiti offers the whole module in its place. That is right for CommonJS only.
-    const exported = "default" in module || "run" in module || Array.isArray(module) ? module.default : undefined;
-    return [exported].flat().map((each) => validateHandler(each, config));
-  };
-  try {
-    return await pTimeout(contained(load, log.child({ file })), {
-      milliseconds: IMPORT_TIMEOUT_MS,
-      message: `it was still loading after ${IMPORT_TIMEOUT_MS / 1000} s`,
-    });
-  } catch (error) {
-    throw new InputError(`${file}: ${messageOf(error).replace(/\s+/g, " ").trim()}`);
-  }
-}
-
-/** Imports and checks the users' own handlers. Any mistake is one line that names its file. */
-export async function loadHandlers(config: Config, log: Logger): Promise<Handler[]> {
+/** Imports and checks the users' own handlers, on a worker thread. Any mistake is one line that names its file. */
+export async function loadUserHandlers(
+  config: Config,
+  log: Logger,
+  builtInNames: string[],
+): Promise<Handler<HostContext>[]> {
   if (config.handlers.length === 0) return [];
-  const jiti = (await import("jiti")).createJiti(join(config.base_dir, "vigil.yml"), {
-    virtualModules: { "datahub-vigil": { ...api } },
-    // Its cache would be executable code in a shared temporary folder.
-    fsCache: false,
-  });
-  const owners = new Map(BUILT_IN_HANDLERS.map(({ name }) => [name, "a built-in handler"]));
-  const handlers: Handler[] = [];
-  for (const file of new Set(config.handlers.flatMap((entry) => filesOf(entry, config.base_dir, jiti)))) {
-    for (const handler of await handlersIn(file, config, jiti, log)) {
-      const owner = owners.get(handler.name);
-      if (owner) throw new InputError(`${file}: the name ${handler.name} is taken by ${owner}`);
-      owners.set(handler.name, file);
-      handlers.push(contain(handler, log));
+  const jiti = (await import("jiti")).createJiti(join(config.base_dir, "vigil.yml"), { fsCache: false });
+  const files = [...new Set(config.handlers.flatMap((entry) => filesOf(entry, config.base_dir, jiti)))];
+  const thread = new HandlerThread(config, log, { dedicated: false });
+  const shared = new RestartingThread(config, log, files, thread);
+  const owners = new Map(builtInNames.map((name) => [name, "a built-in handler"]));
+  const handlers: Handler<HostContext>[] = [];
+  for (const file of files) {
+    try {
+      for (const declaration of await thread.load(file)) {
+        const owner = owners.get(declaration.name);
+        if (owner) throw new Error(`the name ${declaration.name} is taken by ${owner}`);
+        owners.set(declaration.name, file);
+        handlers.push(remoteHandler(declaration, shared, () => new RestartingThread(config, log, [file])));
+      }
+    } catch (error) {
+      thread.close();
+      throw new InputError(`${file}: ${messageOf(error).replace(/\s+/g, " ").trim()}`);
     }
   }
   return handlers;

@@ -14,7 +14,7 @@ const CIRCUIT_OPEN_MS = 60_000;
  */
 const LIMITS = { transactions: pLimit(3), statements: pLimit(3) };
 
-/** The ledger as one user's handler has it: with a share of the connections, and a deadline for each transaction. */
+/** The ledger for one user's handler. It limits the connections in use, and gives each transaction a deadline. */
 export class UserLedger extends Ledger {
   readonly #ledger: Ledger;
   #circuitOpenUntil = 0;

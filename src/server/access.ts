@@ -55,7 +55,7 @@ export function roleOf({ token, agent_token }: Config["http"], authorization: st
 }
 
 /** Keeps out callers without the token, and web pages on other sites, whether they call directly or rebind their name. */
-export function guardAccess(app: FastifyInstance, http: Config["http"]): void {
+export function addAccessControl(app: FastifyInstance, http: Config["http"]): void {
   const published = http.public_url ? new URL(http.public_url) : undefined;
   const hostOf = (origin: string): string | undefined => (URL.canParse(origin) ? new URL(origin).host : undefined);
   app.decorateRequest("role", "agent");

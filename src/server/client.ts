@@ -5,7 +5,7 @@ import { AmbiguousError, InputError, messageOf, UnavailableError } from "../base
 import type { Config } from "../config/schema.ts";
 
 type Body = Dispatcher.ResponseData["body"];
-type Sending = { method: "GET" | "POST"; query?: Record<string, unknown>; body?: string; type?: string };
+type RequestOptions = { method: "GET" | "POST"; query?: Record<string, unknown>; body?: string; type?: string };
 
 /** Where a daemon with these settings can be reached from its own machine. */
 export function localUrl({ host, port }: Config["http"]): string {
@@ -14,9 +14,9 @@ export function localUrl({ host, port }: Config["http"]): string {
 }
 
 /** The body of a successful answer. Any other is thrown as the error that the daemon gave. */
-async function send(url: string, token: string | undefined, path: string, sending: Sending): Promise<Body> {
+async function send(url: string, token: string | undefined, path: string, given: RequestOptions): Promise<Body> {
   const base = url.replace(/\/+$/, "");
-  const { type = "application/json", ...options } = sending;
+  const { type = "application/json", ...options } = given;
   const headers = { "content-type": type, ...(token && { authorization: `Bearer ${token}` }) };
   // Checking every memory takes as long as it takes, so there is no timeout.
   const answer = await request(base + path, { headers, headersTimeout: 0, ...options }).catch((error: unknown) => {
@@ -33,14 +33,14 @@ async function send(url: string, token: string | undefined, path: string, sendin
   throw answer.statusCode < 500 ? new InputError(cause) : new UnavailableError(cause);
 }
 
-const asQuery = (input: unknown): Sending["query"] => JSON.parse(JSON.stringify(input));
+const asQuery = (input: unknown): RequestOptions["query"] => JSON.parse(JSON.stringify(input));
 
 /** Calls a running daemon over HTTP. */
 export function daemonClient(url: string, token: string | undefined): Call {
   return async (name, input) => {
     const { method, path } = ENDPOINTS[name];
-    const sending = method === "GET" ? { query: asQuery(input) } : { body: JSON.stringify(input) };
-    return (await send(url, token, path, { method, ...sending })).json() as never;
+    const given = method === "GET" ? { query: asQuery(input) } : { body: JSON.stringify(input) };
+    return (await send(url, token, path, { method, ...given })).json() as never;
   };
 }
 

@@ -21,7 +21,7 @@ import type { Config } from "../config/schema.ts";
 import { GmsError } from "../datahub/transport.ts";
 import type { Intake } from "../events/event.ts";
 import { validate } from "../events/input.ts";
-import { checkBinding, guardAccess, roleOf } from "./access.ts";
+import { addAccessControl, checkBinding, roleOf } from "./access.ts";
 import { addEventRoutes } from "./event-routes.ts";
 import { addPageRoutes } from "./page.ts";
 import { refusePort } from "./port.ts";
@@ -29,7 +29,7 @@ import { addTransferRoutes } from "./transfer-routes.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
 
-export interface Served {
+export interface ServerParts {
   api: Api;
   intake: Intake;
   liveness(): string[];
@@ -97,24 +97,24 @@ function addMcpRoute(app: FastifyInstance, call: Call): void {
   });
 }
 
-function addProbeRoutes(app: FastifyInstance, config: Config, served: Served): void {
+function addProbeRoutes(app: FastifyInstance, config: Config, parts: ServerParts): void {
   const probe = (url: string, summary: string, problemsOf: () => string[] | Promise<string[]>): void => {
     app.get(url, { schema: { summary, security: [] } }, async (request, reply): Promise<FastifyReply> => {
       const problems = await problemsOf();
-      const told = roleOf(config.http, request.headers.authorization) === "operator" ? problems : undefined;
-      return reply.code(problems.length > 0 ? 503 : 200).send({ ok: problems.length === 0, problems: told });
+      const shown = roleOf(config.http, request.headers.authorization) === "operator" ? problems : undefined;
+      return reply.code(problems.length > 0 ? 503 : 200).send({ ok: problems.length === 0, problems: shown });
     });
   };
-  probe("/healthz", "503 if the process is stuck and should be restarted", served.liveness);
-  probe("/readyz", "200 while it is consuming events and running jobs", served.readiness);
+  probe("/healthz", "503 if the process is stuck and should be restarted", parts.liveness);
+  probe("/readyz", "200 while it is consuming events and running jobs", parts.readiness);
   app.get("/metrics", { schema: { summary: "Prometheus metrics" } }, async (_, reply) => {
-    const { contentType, text } = await served.metrics();
+    const { contentType, text } = await parts.metrics();
     return reply.type(contentType).send(text);
   });
   app.get("/openapi.json", { schema: { hide: true } }, async () => app.swagger());
 }
 
-export async function listen(config: Config, log: Logger, served: Served): Promise<FastifyInstance> {
+export async function listen(config: Config, log: Logger, parts: ServerParts): Promise<FastifyInstance> {
   const { host, port } = config.http;
   checkBinding(config.http);
   const app = Fastify({ bodyLimit: MAX_BODY_BYTES, requestTimeout: 30_000, forceCloseConnections: "idle" });
@@ -130,7 +130,7 @@ export async function listen(config: Config, log: Logger, served: Served): Promi
     return reply.code(status).send({ error, candidates: err instanceof AmbiguousError ? err.candidates : undefined });
   });
   app.setNotFoundHandler((_, reply) => reply.code(404).send({ error: "there is no such route: see /openapi.json" }));
-  guardAccess(app, config.http);
+  addAccessControl(app, config.http);
   await app.register(swagger, {
     openapi: {
       openapi: "3.1.0",
@@ -141,13 +141,13 @@ export async function listen(config: Config, log: Logger, served: Served): Promi
     transform: jsonSchemaTransform,
   });
 
-  const call: Call = async (name, input) => served.api[name](validate(ENDPOINTS[name].input, input) as never) as never;
+  const call: Call = async (name, input) => parts.api[name](validate(ENDPOINTS[name].input, input) as never) as never;
   addApiRoutes(app, call);
-  await addTransferRoutes(app, served.api);
-  addEventRoutes(app, config, served.intake);
+  await addTransferRoutes(app, parts.api);
+  addEventRoutes(app, config, parts.intake);
   addMcpRoute(app, call);
   addPageRoutes(app);
-  addProbeRoutes(app, config, served);
+  addProbeRoutes(app, config, parts);
   await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => refusePort(config.http, error));
   return app;
 }

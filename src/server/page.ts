@@ -22,7 +22,7 @@ const POLICY = [
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",
-  // With no policy allowed to make one, no string can become markup or script, whatever a library does with it.
+  // No Trusted Types policy may be created, so no library can turn a string into markup or script.
   "require-trusted-types-for 'script'",
   "trusted-types 'none'",
 ];

@@ -2,11 +2,11 @@ import { connect } from "node:net";
 import { pino } from "pino";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import sendNotifications from "../../handlers/send-notifications.ts";
 import { UnavailableError } from "../../src/base/errors.ts";
 import { parseConfig } from "../../src/config/load.ts";
 import { createContext } from "../../src/daemon/context.ts";
 import { openLedger } from "../../src/ledger/ledger.ts";
-import { deliver } from "../../src/notify/delivery.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { entry, owners, table, user } from "../support/catalog.ts";
 import { receiver } from "../support/receiver.ts";
@@ -44,7 +44,7 @@ async function rig({ answer, dryRun = false, settings = {} } = {}) {
     await context.notices.stage(ledger, notices);
     await ledger.query("update notices set created_at = created_at - interval '1 minute'");
   };
-  const run = (key = LANE) => deliver({ ...context, signal: new AbortController().signal }, key);
+  const run = (key = LANE) => sendNotifications.run([key], { ...context, signal: new AbortController().signal });
   return { sandbox, hook, logs, context, stage, run };
 }
 

@@ -15,12 +15,13 @@ const FAULTS = {
   "stray-rejection": [`async run() { Promise.reject(new Error("stray")); ${FOREVER} }`, "stray"],
   "throws-in-timer": [`async run() { setTimeout(() => { throw new Error("timer") }); ${FOREVER} }`, "timer"],
   "throws-in-microtask": [
-    `timeoutMs: 300, async run() { queueMicrotask(() => { throw new Error("x") }); ${FOREVER} }`,
-    "",
+    `async run() { queueMicrotask(() => { throw new Error("microtask") }); ${FOREVER} }`,
+    "microtask",
   ],
   hangs: [`timeoutMs: 200, async run() { ${FOREVER} }`, "timed out"],
   spins: ["timeoutMs: 200, async run() { for (;;); }", "kept the thread busy"],
   "spins-in-keys": ["timeoutMs: 200, *keys() { for (;;); }", "kept the thread busy"],
+  "spins-after-await": ["timeoutMs: 200, async run() { await 0; for (;;); }", "kept the thread busy"],
   exits: ["run() { process.exit(3) }", "process.exit"],
 };
 

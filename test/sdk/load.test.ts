@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { createLogger } from "../../src/base/log.ts";
 import { parseConfig } from "../../src/config/load.ts";
-import { loadHandlers } from "../../src/sdk/load.ts";
+import { loadHandlers } from "../../src/daemon/user-handlers.ts";
 import { folderWith, source } from "./rig.ts";
 
 const load = (files, handlers = ["."]) =>

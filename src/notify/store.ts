@@ -1,7 +1,6 @@
 import { digest } from "../base/digest.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import { QUEUES } from "../memory/memory.ts";
-import type { Notice } from "./notices.ts";
+import type { Lane, Notice, NoticeGroup, Topic } from "./model.ts";
 import { PACE_WINDOW_MS, type Waiting } from "./pacing.ts";
 
 const SUBJECTS_SHOWN = 20;
@@ -11,23 +10,41 @@ interface CauseId {
   occurrence: number;
 }
 
-/** Notices that differ only in their subjects, of which the first few are kept. */
-export interface NoticeGroup extends Omit<Notice, "subject"> {
-  count: number;
-  subjects: string[];
-  stagedAt: Date;
-}
-
 const msSince = (time: string): string => `extract(epoch from now() - ${time})::float8 * 1000`;
 
-export function waitingCauses(sql: Sql, lane: string): Promise<(CauseId & Waiting)[]> {
+/** Returns the lanes that have gained a cause. */
+export async function addNotices(sql: Sql, rows: (Notice & { topic: Topic })[], channels: string[]): Promise<Lane[]> {
+  const opened = await sql.query<{ lane: Lane }>(
+    `with given as (
+       select * from json_to_recordset($1)
+         given (subject text collate "C", cause text collate "C", event text, entity text, reason text, owners jsonb, topic text)
+     ), added as (
+       insert into notices (subject, cause, occurrence, event, entity, reason, owners)
+       select subject, cause, case when topic = 'models' then 0 else coalesce(past.occurrence + past.superseded::int, 0) end,
+         event, entity, reason, owners
+       from given, lateral (
+         select max(occurrence) filter (where cause = given.cause) as occurrence,
+           max(position) > max(position) filter (where cause = given.cause) as superseded
+         from notices where subject = given.subject) past
+       order by subject, cause on conflict do nothing returning subject, cause, occurrence
+     ) insert into deliveries (lane, cause, occurrence)
+     select distinct channel || ':' || topic, cause, occurrence
+     from added join given using (subject, cause), unnest($2::text[]) channel
+     order by 1, 2, 3 on conflict do nothing returning lane`,
+    [JSON.stringify(rows), channels],
+  );
+  return opened.map(({ lane }) => lane);
+}
+
+/** The causes that a lane has not announced, oldest first. `stagedBy` are the handlers that may still add to them. */
+export function waitingCauses(sql: Sql, lane: string, stagedBy: string[]): Promise<(CauseId & Waiting)[]> {
   return sql.query(
     `select cause, occurrence, ${msSince("staged_at")} as "ageMs",
        (select ${msSince("max(created_at)")} from notices
         where cause = deliveries.cause and occurrence = deliveries.occurrence) as "quietMs",
        coalesce(staged_at >= (select min(due_at) from due_work where handler = any ($2)), false) as judging
      from deliveries where lane = $1 and closed_at is null and message is null order by staged_at, cause`,
-    [lane, lane.endsWith(":memories") ? [QUEUES.revalidate, QUEUES.recheck] : []],
+    [lane, stagedBy],
   );
 }
 
@@ -82,4 +99,23 @@ export async function pauseChannel(sql: Sql, channel: string, ms: number): Promi
 export async function pauseLeft(sql: Sql, channel: string): Promise<number> {
   const query = `select -${msSince("until")} as ms from channel_pauses where channel = $1`;
   return Math.max((await sql.query<{ ms: number }>(query, [channel]))[0]?.ms ?? 0, 0);
+}
+
+export async function rewind(sql: Sql, ms: number): Promise<void> {
+  const step = "$1 * interval '1 ms'";
+  await sql.query(
+    `with staged as (update notices set created_at = now() where created_at > now()
+     ), paused as (update channel_pauses set until = until - ${step}
+     ) update deliveries set staged_at = least(staged_at, now()), closed_at = closed_at - ${step}
+     where staged_at > now() or closed_at > now() - interval '1 hour'`,
+    [ms],
+  );
+}
+
+export async function prune(sql: Sql, before: Date): Promise<void> {
+  await sql.query("delete from deliveries where staged_at < $1", [before]);
+  await sql.query(
+    `delete from notices where created_at < $1 and (cause, occurrence) not in (select cause, occurrence from deliveries)`,
+    [before],
+  );
 }

@@ -21,7 +21,7 @@ export const DAEMON_OPERATIONS = {
       dryRun: z.boolean(),
       ready: z.boolean(),
       problems: z.array(z.string()),
-      warnings: z.array(z.string()).describe("What is amiss without making the daemon unready"),
+      warnings: z.array(z.string()).describe("Problems that do not make the daemon unready"),
       frontendUrl: z.string().describe("DataHub's UI"),
       source: z
         .object({

@@ -1,9 +1,10 @@
 import { omitBy } from "es-toolkit";
 import { z } from "zod";
-import { InputError } from "../base/errors.ts";
-import type { Config } from "../config/schema.ts";
-import { validate } from "../events/input.ts";
-import { type Handler, intervalOf } from "../jobs/handler.ts";
+import { InputError } from "../../base/errors.ts";
+import type { Config } from "../../config/schema.ts";
+import { validate } from "../../events/input.ts";
+import { type Handler, intervalOf } from "../../jobs/handler.ts";
+import type { Context } from "../context.ts";
 
 /** Node fires a longer timer at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -39,13 +40,16 @@ const handlerSchema = z.strictObject({
 });
 
 /** Checks what a module exported, since nothing has checked its types. A schedule comes back as a number. */
-export function validateHandler(exported: unknown, config: Config): Handler {
+export function validateHandler(exported: unknown, config: Config): Handler<Context> {
   if (typeof exported !== "object" || exported === null) {
     throw new InputError(
       "write export default defineHandler({ … }), or start the file's name with _ if it is no handler",
     );
   }
-  const handler = omitBy(validate(handlerSchema, exported), (value) => value === undefined) as unknown as Handler;
+  const handler = omitBy(
+    validate(handlerSchema, exported),
+    (value) => value === undefined,
+  ) as unknown as Handler<Context>;
   if (!("schedule" in handler.on)) return handler;
   const { on } = validate(z.object({ on: z.object({ schedule: period }) }), {
     on: { schedule: typeof handler.on.schedule === "function" ? intervalOf(handler, config) : handler.on.schedule },
