@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { Command } from "commander";
 import { InputError } from "../base/errors.ts";
-import type { Run } from "../sdk/receive.ts";
+import type { RunResult } from "../daemon/receive.ts";
 import { configOption, exitAfterOutput } from "./options.ts";
 
 interface Flags {
@@ -11,7 +11,7 @@ interface Flags {
   json?: boolean;
 }
 
-function lineOf({ handler, keys, error }: Run): string {
+function lineOf({ handler, keys, error }: RunResult): string {
   return `${error === null ? "ok    " : "FAILED"}  ${[handler, ...keys].join("  ")}${error === null ? "" : `: ${error}`}`;
 }
 
@@ -30,8 +30,8 @@ export const receiveCommand = new Command("receive")
     const text = (await import("../config/yaml.ts")).readText(file);
     const batch = (await import("../sdk/saved-events.ts")).parseSavedEvents(text, file, config.metrics.model_label);
     const log = (await import("../base/log.ts")).createLogger(config.log_level);
-    const handlers = await (await import("../sdk/load.ts")).loadHandlers(config, log);
-    const { receive } = await import("../sdk/receive.ts");
+    const handlers = await (await import("../daemon/user-handlers.ts")).loadHandlers(config, log);
+    const { receive } = await import("../daemon/receive.ts");
     const runs = await receive(batch, handlers, { config, log, dryRun: flags.dryRun ?? false });
     const { print } = await import("./print.ts");
     print(flags, { runs }, () => runs.map(lineOf).join("\n") || "No handler had work for this event.");

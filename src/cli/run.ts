@@ -12,7 +12,7 @@ export const runCommand = new Command("run")
     const config = (await import("../config/load.ts")).loadConfig(flags.config);
     const { startDaemon } = await import("../daemon/daemon.ts");
     const log = (await import("../base/log.ts")).createLogger(config.log_level);
-    const handlers = await (await import("../sdk/load.ts")).loadHandlers(config, log);
+    const handlers = await (await import("../daemon/user-handlers.ts")).loadHandlers(config, log);
     for (let again = true; again; ) {
       // All state is durable, so a daemon that is still starting can simply be left.
       const daemon = await Promise.race([signalled, startDaemon(config, { dryRun: flags.dryRun, handlers, log })]);

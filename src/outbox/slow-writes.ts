@@ -1,7 +1,11 @@
 import { difference } from "es-toolkit";
 import { TimedOutError } from "../base/errors.ts";
+import type { Logger } from "../base/log.ts";
+import type { DueWork } from "../jobs/due-work.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import type { Services } from "../services.ts";
+import type { Outbox } from "./outbox.ts";
+
+type Services = { ledger: Sql; log: Logger; outbox: Outbox; work: DueWork };
 
 // An entry that GMS cannot take in time holds a worker for a whole timeout, and fails every batch that it is in. It is
 // no dead letter, because an outage looks the same. So it moves to a queue of its own until it has been written.
