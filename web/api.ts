@@ -3,7 +3,7 @@ import { keepPreviousData, QueryClient, type UseQueryResult, useQuery } from "@t
 import type { Answer, Operation, Question } from "../src/api/endpoints.ts";
 
 const POLL_MS = 3000;
-/** Longer than the daemon waits for its own ledger, so that its account of an outage arrives first. */
+/** Longer than the daemon waits for its own ledger, so that its report of an outage arrives first. */
 const READ_TIMEOUT_MS = 15_000;
 
 /** The daemon did not answer, as opposed to answering with a refusal. */
@@ -44,7 +44,7 @@ async function visible(): Promise<void> {
   await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
 }
 
-/** An operation's answer, kept up to date. While a new question is on its way, the last answer stays. */
+/** An operation's answer, kept up to date. When the input changes, the last answer stays until the next arrives. */
 export function useAnswer<Name extends Operation>(name: Name, input: Question<Name>): UseQueryResult<Answer<Name>> {
   return useQuery<Answer<Name>>({
     queryKey: [name, input],

@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
+import type { Answer } from "../src/api/endpoints.ts";
 import { nameOf } from "../src/datahub/urn.ts";
-import type { GuardView } from "../src/incidents/api.ts";
 import { hashOf } from "./address.ts";
 import { call, useAnswer } from "./api.ts";
 import { counted, labelOf, sentence } from "./format.ts";
-import { Decision } from "./parts/action.tsx";
+import { ActionWithDialog } from "./parts/action.tsx";
 import { Badge } from "./parts/badge.tsx";
 import { Entity, entities } from "./parts/entity.tsx";
 import { Choices, Paged, paging } from "./parts/filters.tsx";
@@ -12,9 +12,11 @@ import { Empty, Facts, factsOf, Heading, Loaded } from "./parts/frame.tsx";
 import { Time } from "./parts/time.tsx";
 import { choiceOf } from "./route.ts";
 
+type GuardView = Answer<"guards">["guards"][number];
+
 const STATES = ["failing", "error", "pending", "passing"] as const;
 
-function Decisions({ guard: { tableUrn: urn, state, incidentUrn } }: { guard: GuardView }): VNode {
+function GuardActions({ guard: { tableUrn: urn, state, incidentUrn } }: { guard: GuardView }): VNode {
   const name = nameOf(urn);
   const incident = incidentUrn && "Its open incident is resolved.";
   const accept = (): Promise<string> => call("acceptGuard", { urn }).then(() => `${name} was accepted as it is.`);
@@ -22,13 +24,13 @@ function Decisions({ guard: { tableUrn: urn, state, incidentUrn } }: { guard: Gu
   return (
     <div class="actions">
       {state === "failing" && (
-        <Decision label="Accept" subject={name} question={`Accept ${name} as it is?`} run={accept}>
-          <p>Do this if the change was intended. The table as it is now becomes the guard's normal. {incident}</p>
-        </Decision>
+        <ActionWithDialog label="Accept" subject={name} question={`Accept ${name} as it is?`} run={accept}>
+          <p>Do this if the change was intended. The table's current state becomes the guard's baseline. {incident}</p>
+        </ActionWithDialog>
       )}
-      <Decision label="Remove" subject={name} question={`Remove the guard on ${name}?`} run={remove}>
+      <ActionWithDialog label="Remove" subject={name} question={`Remove the guard on ${name}?`} run={remove}>
         <p>Vigil stops probing this table and forgets its baseline. {incident}</p>
-      </Decision>
+      </ActionWithDialog>
     </div>
   );
 }
@@ -76,7 +78,7 @@ function Row({ guard }: { guard: GuardView }): VNode {
           }}
         />
       </div>
-      <Decisions guard={guard} />
+      <GuardActions guard={guard} />
     </li>
   );
 }

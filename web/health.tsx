@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 import type { Answer } from "../src/api/endpoints.ts";
 import { call, daemon, useAnswer } from "./api.ts";
 import { counted, duration, numeral, sentence } from "./format.ts";
-import { Action, Decision } from "./parts/action.tsx";
+import { Action, ActionWithDialog } from "./parts/action.tsx";
 import { Badge } from "./parts/badge.tsx";
 import { Paged, paging } from "./parts/filters.tsx";
 import { Card, Empty, Facts, Heading, Loaded, Notice, Scroller } from "./parts/frame.tsx";
@@ -106,9 +106,9 @@ function LetterRow({ letter: { id, handler, key, origin, cause, sample, failedAt
       </div>
       <div class="actions">
         {retriable && <Action label="Retry" subject={subject} run={retry} />}
-        <Decision label="Dismiss" subject={subject} question="Dismiss this dead letter?" run={dismiss}>
+        <ActionWithDialog label="Dismiss" subject={subject} question="Dismiss this dead letter?" run={dismiss}>
           <p>It is deleted{retriable && ", and its work is not done unless something makes it due again"}.</p>
-        </Decision>
+        </ActionWithDialog>
       </div>
     </li>
   );

@@ -31,7 +31,7 @@ export function hashWith(changes: Params): string {
 }
 
 /** Changes parameters without adding to the browser's history, as typing should. */
-export function amend(changes: Params): void {
+export function replaceParams(changes: Params): void {
   history.replaceState(null, "", hashWith(changes));
   route.value = addressOf(location.hash);
 }

@@ -52,7 +52,7 @@ function Navigation(): VNode {
           {section === "health" && !!deadLetters && (
             <span class="count bad">
               {numeral(deadLetters)}
-              <span class="unseen"> in dead letters</span>
+              <span class="visually-hidden"> in dead letters</span>
             </span>
           )}
         </a>
@@ -74,8 +74,8 @@ function ThemeSelect(): VNode {
   );
 }
 
-/** The bar at the top, and whatever is true of the whole daemon. It alone is drawn again on every poll. */
-function Masthead(): VNode {
+/** The top bar and the banners about the daemon. Only this is drawn again on each poll of the status. */
+function Header(): VNode {
   const { data, error, dataUpdatedAt } = useAnswer("status", {});
   useLayoutEffect(() => {
     daemon.value = data;
@@ -136,7 +136,7 @@ export function Shell(): VNode {
   }, [place]);
   return (
     <>
-      <Masthead />
+      <Header />
       <main>
         <View key={place} />
         <Announcements />

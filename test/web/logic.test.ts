@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { addressOf, hashOf } from "../../web/address.ts";
-import { drawingOf, MOST_DRAWN } from "../../web/diagnoses/layout.ts";
+import { drawingOf, MAX_DRAWN } from "../../web/diagnoses/layout.ts";
 import { linkTo } from "../../web/links.ts";
 import { column, table } from "../support/catalog.ts";
 
@@ -51,7 +51,7 @@ test("any lineage, cycles included, is drawn within bounds, with its culprit and
       }));
       const drawing = drawingOf({ evidence, edges, chain: [], culprit: null, otherFaults: [] });
       const { nodes } = drawing;
-      expect(nodes).toHaveLength(Math.min(size, MOST_DRAWN));
+      expect(nodes).toHaveLength(Math.min(size, MAX_DRAWN));
       expect(nodes.some(({ hop }) => hop.state === "culprit")).toBe(true);
       expect(
         nodes.every(

@@ -71,6 +71,31 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     await shows(() => counts(page), ["All 1", "Valid 0", "Suspect 1", "Expired 0"]);
   });
 
+  test("each kind of finding says what changed, and what lifts it", async () => {
+    const urn = stack.table();
+    const memory = await record("Totals", "Totals are in cents.", urn);
+    const shared = { status: "SUSPECT", lasting: false, relation: "self", dependency: urn, urn, actor: null, time: 0 };
+    const findings = [
+      { kind: "date-passed", lasting: true },
+      { kind: "check-failed" },
+      { kind: "type-changed", column: "total", before: "INT", after: "MONEY" },
+      { kind: "description-changed", column: "total", before: "In cents", after: "In euros" },
+    ].map((finding) => ({ ...shared, ...finding }));
+    const json = { ...(await stack.call("explain", { urn: memory })), findings };
+    const page = await open();
+    await page.route("**/api/memories/explain*", (route) => route.fulfill({ json }));
+    await page.getByRole("link", { name: "Totals", exact: true }).click();
+    await shows(
+      () => page.locator(".findings > li").allTextContents(),
+      [
+        /^Expiry date passed.*LiftsOnly if someone changes or removes the date, with vigil memory amend$/,
+        /^Check failed.*LiftsBy itself, when the check passes again$/,
+        /^Column type changed.*Beforetotal INTAftertotal MONEY.*if the change is undone$/,
+        /^Column description changed.*BeforeIn centsAfterIn euros.*if the change is undone$/,
+      ].map((text) => expect.stringMatching(text)),
+    );
+  });
+
   test("an update leaves focus, typed text, rows and scroll where they were", async () => {
     const page = await open("#/memories?q=walrus", { viewport: { width: 1280, height: 400 } });
     const watched = await rows(page).nth(10).elementHandle();

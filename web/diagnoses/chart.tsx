@@ -168,7 +168,7 @@ export function Chart(props: ChartProps): VNode {
       <div ref={frame} role="img" aria-label={label} style={{ height: `${height}px` }} />
       <details onToggle={({ currentTarget }) => setTabled(currentTarget.open)}>
         <summary>
-          Figures<span class="unseen">: {label}</span>
+          Figures<span class="visually-hidden">: {label}</span>
         </summary>
         {tabled && <Figures {...props} daily={daily} />}
       </details>

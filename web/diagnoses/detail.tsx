@@ -8,7 +8,7 @@ import { Badge } from "../parts/badge.tsx";
 import { Entity, entities } from "../parts/entity.tsx";
 import { Card, Facts, Heading, Loaded, Notice } from "../parts/frame.tsx";
 import { Prose, Time } from "../parts/time.tsx";
-import { amend, route } from "../route.ts";
+import { replaceParams, route } from "../route.ts";
 import { anchorOf, Hops } from "./hops.tsx";
 import type { Diagnosis } from "./layout.ts";
 import { Lineage } from "./lineage.tsx";
@@ -72,7 +72,7 @@ function Verdict({ diagnosis }: { diagnosis: Diagnosis }): VNode {
   );
 }
 
-function Account({ diagnosis }: { diagnosis: Diagnosis }): VNode {
+function Details({ diagnosis }: { diagnosis: Diagnosis }): VNode {
   const { hop } = route.value.params;
   // Choosing the same hop again goes to it again.
   const [choices, setChoices] = useState(0);
@@ -82,7 +82,7 @@ function Account({ diagnosis }: { diagnosis: Diagnosis }): VNode {
     evidence?.scrollIntoView({ block: "center" });
   }, [hop, choices]);
   const show = (urn: string): void => {
-    amend({ hop: urn });
+    replaceParams({ hop: urn });
     setChoices(choices + 1);
   };
   return (
@@ -116,7 +116,7 @@ export function DiagnosisPage({ id }: { id: string }): VNode {
           </span>
         )}
       </Heading>
-      <Loaded query={query}>{(loaded) => <Account diagnosis={loaded} />}</Loaded>
+      <Loaded query={query}>{(loaded) => <Details diagnosis={loaded} />}</Loaded>
     </>
   );
 }

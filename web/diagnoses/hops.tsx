@@ -7,7 +7,7 @@ import { Card, Facts, factsOf, Notice } from "../parts/frame.tsx";
 import { Prose } from "../parts/time.tsx";
 import { route } from "../route.ts";
 import { Chart } from "./chart.tsx";
-import { type Diagnosis, gravestFirst, type Hop } from "./layout.ts";
+import { bySeverity, type Diagnosis, type Hop } from "./layout.ts";
 import { kindOf } from "./lineage.tsx";
 
 const FIRST_SHOWN = 24;
@@ -32,7 +32,7 @@ function Rows({ hop: { name, periods, findings, cadence } }: { hop: Hop }): VNod
   );
 }
 
-/** What can be linked to, and given focus. */
+/** The attributes that let a hop's evidence be linked to and focused. */
 function target({ urn }: Hop): { id: string; tabIndex: number; "aria-current": "true" | undefined } {
   return { id: anchorOf(urn), tabIndex: -1, "aria-current": route.value.params.hop === urn ? "true" : undefined };
 }
@@ -97,10 +97,10 @@ function Table({ hop, diagnosis }: { hop: Hop; diagnosis: Diagnosis }): VNode {
   );
 }
 
-/** The evidence at every hop: tables with their rows, gravest first, and then those that hold no data. */
+/** The evidence at every hop: tables with their rows, the most severe first, and then those that hold no data. */
 export function Hops({ diagnosis }: { diagnosis: Diagnosis }): VNode {
   const [all, setAll] = useState(false);
-  const hops = gravestFirst(diagnosis);
+  const hops = bySeverity(diagnosis);
   const tables = hops.filter(({ state }) => state !== "pass-through");
   const passed = hops.slice(tables.length);
   const shown = tables.filter(({ urn }, at) => all || at < FIRST_SHOWN || urn === route.value.params.hop);

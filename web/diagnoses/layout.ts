@@ -5,16 +5,16 @@ import type { Answer } from "../../src/api/endpoints.ts";
 export type Diagnosis = Answer<"explainDiagnosis">;
 export type Hop = Diagnosis["evidence"][number];
 
-/** Beyond this a drawing tells nobody anything, and takes seconds to lay out. */
-export const MOST_DRAWN = 60;
+/** A larger graph is unreadable, and takes seconds to lay out. */
+export const MAX_DRAWN = 60;
 
 const ARROW_LENGTH = 8;
-const GRAVEST_FIRST: Hop["state"][] = ["culprit", "symptom", "unprobed", "sound", "boundary", "pass-through"];
+const SEVERITY_ORDER: Hop["state"][] = ["culprit", "symptom", "unprobed", "sound", "boundary", "pass-through"];
 
 /** Among sound tables, those where a change entered come first. */
-export function gravestFirst({ evidence, changes }: Diagnosis): Hop[] {
+export function bySeverity({ evidence, changes }: Diagnosis): Hop[] {
   const changed = new Set(changes.map(({ urn }) => urn));
-  return sortBy(evidence, [({ state }) => GRAVEST_FIRST.indexOf(state), ({ urn }) => (changed.has(urn) ? 0 : 1)]);
+  return sortBy(evidence, [({ state }) => SEVERITY_ORDER.indexOf(state), ({ urn }) => (changed.has(urn) ? 0 : 1)]);
 }
 
 export interface Drawing {
@@ -31,7 +31,7 @@ function sizeOf({ name, state }: Hop): { width: number; height: number } {
   return { width: Math.min(230, Math.max(slight ? 110 : 170, 26 + name.length * 7.2)), height: slight ? 46 : 58 };
 }
 
-/** As dagre places it, by its centre. */
+/** A node as dagre places it: `x` and `y` are its centre. */
 type Box = Point & { width: number };
 
 /** An edge runs level through each column of boxes and bends only between them, so that it never passes behind one. */
@@ -48,7 +48,7 @@ function pathOf(from: Box, to: Box, points: Point[], boxes: Box[]): string {
   return `M${from.x + (way * from.width) / 2},${from.y}${bends.join("")}H${to.x - way * (to.width / 2 + 1)}`;
 }
 
-/** Places the hops from left to right, as data flows. Of too many, the ways to the culprits and the nearest are kept. */
+/** Places the hops from left to right, as data flows. If there are too many, it keeps the paths to the culprits and then the nearest hops. */
 export function drawingOf({
   evidence,
   edges,
@@ -59,7 +59,7 @@ export function drawingOf({
   const blamedChains = [...(culprit ? [culprit] : []), ...otherFaults].map((fault) => fault.chain);
   const leading = [...new Set([...chain, ...blamedChains.flat()])];
   const rank = ({ urn, state }: Hop): number => (state === "culprit" ? 0 : leading.includes(urn) ? 1 : 2);
-  const hops = sortBy(evidence, [rank]).slice(0, MOST_DRAWN);
+  const hops = sortBy(evidence, [rank]).slice(0, MAX_DRAWN);
   const spacing = { nodesep: 14, ranksep: 48, edgesep: 8, marginx: 6, marginy: 6 };
   const graph = new Graph().setGraph({ rankdir: "LR", acyclicer: "greedy", ...spacing });
   for (const hop of hops) graph.setNode(hop.urn, sizeOf(hop));

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
+import type { Answer } from "../../src/api/endpoints.ts";
 import { percent } from "../../src/base/text.ts";
 import { nameOf } from "../../src/datahub/urn.ts";
-import type { DiagnosisRow, Trigger } from "../../src/incidents/api.ts";
 import { hashOf } from "../address.ts";
 import { useAnswer } from "../api.ts";
 import { numeral } from "../format.ts";
@@ -12,10 +12,12 @@ import { Empty, Facts, Heading, Loaded } from "../parts/frame.tsx";
 import { Prose, Time } from "../parts/time.tsx";
 import { choiceOf, route } from "../route.ts";
 
+type DiagnosisRow = Answer<"diagnoses">["diagnoses"][number];
+
 const STATUSES = ["open", "resolved", "dismissed"] as const;
 
 /** What started a diagnosis. */
-export function causeOf({ kind, metric, value }: Trigger): string {
+export function causeOf({ kind, metric, value }: DiagnosisRow["trigger"]): string {
   const reading = metric === null ? "" : `${metric}${value === null ? "" : ` at ${numeral(value)}`}`;
   const causes = {
     metric: reading,

@@ -4,7 +4,7 @@ import type { Answer } from "../../src/api/endpoints.ts";
 import { hashOf } from "../address.ts";
 import { call, useAnswer } from "../api.ts";
 import { sentence } from "../format.ts";
-import { Decision } from "../parts/action.tsx";
+import { ActionWithDialog } from "../parts/action.tsx";
 import { Badge, wordFor } from "../parts/badge.tsx";
 import { Entity, entities } from "../parts/entity.tsx";
 import { Card, Facts, Heading, Loaded } from "../parts/frame.tsx";
@@ -24,8 +24,8 @@ const ORIGINS: Record<Memory["origin"], string> = {
 
 const userName = remembered("user", "");
 
-function Vouch({ memory, operation }: { memory: Memory; operation: "confirm" | "restore" }): VNode {
-  // The page goes on updating behind the dialog, so what was read is what it showed when the dialog opened.
+function ConfirmOrRestore({ memory, operation }: { memory: Memory; operation: "confirm" | "restore" }): VNode {
+  // The page keeps updating behind the dialog, so the decision is sent with the revision that was shown when it opened.
   const seen = useRef(memory.revision);
   const opened = (): void => {
     seen.current = memory.revision;
@@ -41,7 +41,7 @@ function Vouch({ memory, operation }: { memory: Memory; operation: "confirm" | "
     userName.value = name;
   };
   return (
-    <Decision label={label} question={`${label} this memory?`} primary run={run} opened={opened}>
+    <ActionWithDialog label={label} question={`${label} this memory?`} primary run={run} opened={opened}>
       <p>
         You vouch that it is true of the catalog as it is now, which becomes its baseline.{" "}
         {operation === "confirm" ? "Agents will recall it without a warning." : "Agents will recall it again."}
@@ -50,7 +50,7 @@ function Vouch({ memory, operation }: { memory: Memory; operation: "confirm" | "
         Your DataHub user name, for the record (optional)
         <input value={userName.value} spellcheck={false} onInput={({ currentTarget }) => type(currentTarget.value)} />
       </label>
-    </Decision>
+    </ActionWithDialog>
   );
 }
 
@@ -123,7 +123,7 @@ function Provenance({ memory }: { memory: Memory }): VNode {
   );
 }
 
-function Account({ memory }: { memory: Memory }): VNode {
+function Details({ memory }: { memory: Memory }): VNode {
   const { text, findings, notes, reason } = memory;
   return (
     <div class="columns">
@@ -164,10 +164,10 @@ export function MemoryPage({ urn }: { urn: string }): VNode {
       <Heading back="memories" title={memory ? titleOf(memory) : "Memory"} lead={lead}>
         {/* The key closes an open question if the memory expires under it, so that a confirmation never becomes a restore. */}
         {memory && memory.status !== "VALID" && !memory.supersededBy && (
-          <Vouch key={operation} memory={memory} operation={operation} />
+          <ConfirmOrRestore key={operation} memory={memory} operation={operation} />
         )}
       </Heading>
-      <Loaded query={query}>{(loaded) => <Account memory={loaded} />}</Loaded>
+      <Loaded query={query}>{(loaded) => <Details memory={loaded} />}</Loaded>
     </>
   );
 }

@@ -1,13 +1,22 @@
 import { diffWordsWithSpace } from "diff";
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { Finding } from "../../src/memory/rules/finding.ts";
+import type { Answer } from "../../src/api/endpoints.ts";
 import { describe } from "../../src/memory/rules/reasons.ts";
 import { hashOf } from "../address.ts";
 import { labelOf } from "../format.ts";
 import { Badge } from "../parts/badge.tsx";
 import { Entity } from "../parts/entity.tsx";
 import { Facts } from "../parts/frame.tsx";
+
+type Finding = Answer<"explain">["history"][number]["findings"][number];
+
+/** Headings for the kinds whose names would mislead or say too little. */
+const HEADINGS: Partial<Record<Finding["kind"], string>> = {
+  "type-changed": "Column type changed",
+  "description-changed": "Column description changed",
+  "date-passed": "Expiry date passed",
+};
 
 /** The two states to compare. Null for a finding that is no change of metadata. */
 function sidesOf({ kind, column, before, after }: Finding): [string, string] | null {
@@ -16,6 +25,7 @@ function sidesOf({ kind, column, before, after }: Finding): [string, string] | n
   if (kind === "deprecated") return ["in use", "deprecated"];
   // What follows a drop is only a guess at a new name, which the description offers as one.
   if (kind === "column-dropped") return [`${column} ${before}`, ""];
+  if (kind === "description-changed") return [before ?? "", after ?? ""];
   const named = (value: string | null): string =>
     column && kind !== "derivation-changed" ? `${column} ${value}` : (value ?? "");
   return [named(before), named(after)];
@@ -42,8 +52,11 @@ function Diff({ before, after }: { before: string; after: string }): VNode {
   );
 }
 
+/** What it takes for the finding to go away. */
 function outlookOf({ kind, lasting }: Finding): string | null {
   if (kind === "superseded" || kind === "withdrawn") return null;
+  if (kind === "date-passed") return "Only if someone changes or removes the date, with vigil memory amend";
+  if (kind === "check-failed") return "By itself, when the check passes again";
   if (lasting) return "Only if someone restores the memory";
   return kind === "incident" ? "By itself, when the table recovers" : "By itself, if the change is undone";
 }
@@ -55,7 +68,7 @@ function FindingItem({ finding }: { finding: Finding }): VNode {
   return (
     <li>
       <div class="line">
-        <strong>{labelOf(kind)}</strong>
+        <strong>{HEADINGS[kind] ?? labelOf(kind)}</strong>
         <Badge of={status} />
       </div>
       <p>{describe(finding)}</p>

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Action, HistoryEntry } from "../../src/memory/api.ts";
+import type { Answer } from "../../src/api/endpoints.ts";
 import { counted } from "../format.ts";
 import { Badge, wordFor } from "../parts/badge.tsx";
 import { Entity, entities } from "../parts/entity.tsx";
@@ -8,7 +8,9 @@ import { Card, Facts } from "../parts/frame.tsx";
 import { Time } from "../parts/time.tsx";
 import { Findings } from "./finding.tsx";
 
-const ACTIONS: Record<Action, string> = {
+type HistoryEntry = Answer<"explain">["history"][number];
+
+const ACTIONS: Record<HistoryEntry["action"], string> = {
   recorded: "Recorded",
   adopted: "Adopted",
   rebuilt: "Rebuilt from DataHub",

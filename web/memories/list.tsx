@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { MemoryView } from "../../src/memory/api.ts";
+import type { Answer } from "../../src/api/endpoints.ts";
 import { hashOf } from "../address.ts";
 import { useAnswer } from "../api.ts";
 import { Badge } from "../parts/badge.tsx";
@@ -8,6 +8,8 @@ import { Choices, Paged, paging, TextFilter } from "../parts/filters.tsx";
 import { Empty, Heading, Loaded } from "../parts/frame.tsx";
 import { Time } from "../parts/time.tsx";
 import { choiceOf, route } from "../route.ts";
+
+type MemoryView = Answer<"list">["memories"][number];
 
 const STATUSES = ["VALID", "SUSPECT", "EXPIRED"] as const;
 

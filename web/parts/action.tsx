@@ -66,7 +66,7 @@ function Trigger(props: Omit<ActionProps, "run"> & { busy?: boolean; press(): vo
       onClick={busy ? undefined : press}
     >
       {label}
-      {subject && <span class="unseen"> {subject}</span>}
+      {subject && <span class="visually-hidden"> {subject}</span>}
     </button>
   );
 }
@@ -82,9 +82,9 @@ export function Action(props: ActionProps): VNode {
   );
 }
 
-type DecisionProps = ActionProps & { question: string; children: ComponentChildren; opened?(): void };
+type DialogProps = ActionProps & { question: string; children: ComponentChildren; opened?(): void };
 
-function Question({ label, question, run, children, closed }: DecisionProps & { closed(): void }): VNode {
+function Dialog({ label, question, run, children, closed }: DialogProps & { closed(): void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const close = (): void => dialog.current?.close();
   const { mutate, isPending, error } = useAction(run, close);
@@ -115,7 +115,7 @@ function Question({ label, question, run, children, closed }: DecisionProps & { 
 }
 
 /** A button that first says what will happen, and asks. */
-export function Decision(props: DecisionProps): VNode {
+export function ActionWithDialog(props: DialogProps): VNode {
   const [asking, setAsking] = useState(false);
   const ask = (): void => {
     props.opened?.();
@@ -124,7 +124,7 @@ export function Decision(props: DecisionProps): VNode {
   return (
     <>
       <Trigger {...props} press={ask} />
-      {asking && <Question {...props} closed={() => setAsking(false)} />}
+      {asking && <Dialog {...props} closed={() => setAsking(false)} />}
     </>
   );
 }

@@ -14,7 +14,7 @@ export function Entity({ urn, on, children }: { urn: string; on?: string; childr
   return (
     <a class="entity" href={href} title={urn} target="_blank" rel="noreferrer">
       {name}
-      <span class="unseen"> in DataHub</span>
+      <span class="visually-hidden"> in DataHub</span>
       <Icon path="M3.5 8.5l5-5m-4 0h4v4" />
     </a>
   );

@@ -2,11 +2,11 @@ import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useId, useLayoutEffect, useState } from "preact/hooks";
 import { isUrn } from "../../src/datahub/urn.ts";
 import { numeral } from "../format.ts";
-import { amend, choiceOf, hashWith, restoreScroll, route } from "../route.ts";
+import { choiceOf, hashWith, replaceParams, restoreScroll, route } from "../route.ts";
 import { type State, wordFor } from "./badge.tsx";
 import { Empty } from "./frame.tsx";
 
-// Controls whose state is the address.
+// Filters and paging, which keep their state in the page's address.
 
 const PAGE_SIZE = 25;
 const TYPING_PAUSE_MS = 250;
@@ -35,7 +35,7 @@ export function Choices<Choice extends State>({ name, choices, counts }: Choices
 interface TextFilterProps {
   name: string;
   label: string;
-  /** It takes a URN, or also a name. Half a URN is left alone until it is whole. */
+  /** It takes a URN, or also a name. An incomplete URN is not applied. */
   urn?: true | "or name";
 }
 
@@ -49,7 +49,7 @@ export function TextFilter({ name, label, urn }: TextFilterProps): VNode {
   useEffect(() => setTyped((now) => (now.trim() === applied ? now : applied)), [applied]);
   useEffect(() => {
     if (invalid || wanted === (route.peek().params[name] ?? "")) return;
-    const timer = setTimeout(() => amend({ [name]: wanted }), TYPING_PAUSE_MS);
+    const timer = setTimeout(() => replaceParams({ [name]: wanted }), TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
   }, [name, wanted, invalid]);
   return (

@@ -6,13 +6,13 @@ import { labelOf, numeral, sentence } from "../format.ts";
 import { backTo } from "../route.ts";
 import type { Tone } from "./badge.tsx";
 
-// What every view is made of.
+// The layout components that all views share.
 
-interface Holding {
+interface WithChildren {
   children?: ComponentChildren;
 }
 
-export function Heading(props: Holding & { title: string; lead?: ComponentChildren; back?: string }): VNode {
+export function Heading(props: WithChildren & { title: string; lead?: ComponentChildren; back?: string }): VNode {
   const { title, lead, back, children } = props;
   useEffect(() => {
     document.title = `${title} · Vigil`;
@@ -34,7 +34,7 @@ export function Heading(props: Holding & { title: string; lead?: ComponentChildr
   );
 }
 
-export function Card({ title, aside, children }: Holding & { title: string; aside?: ComponentChildren }): VNode {
+export function Card({ title, aside, children }: WithChildren & { title: string; aside?: ComponentChildren }): VNode {
   const id = useId();
   return (
     <section class="card" aria-labelledby={id}>
@@ -49,7 +49,7 @@ export function Card({ title, aside, children }: Holding & { title: string; asid
   );
 }
 
-export function Notice({ tone, alert, children }: Holding & { tone: Tone; alert?: boolean }): VNode {
+export function Notice({ tone, alert, children }: WithChildren & { tone: Tone; alert?: boolean }): VNode {
   return (
     <p class={`notice ${tone}`} role={alert ? "alert" : undefined}>
       {children}
@@ -57,7 +57,7 @@ export function Notice({ tone, alert, children }: Holding & { tone: Tone; alert?
   );
 }
 
-export function Empty({ title, children }: Holding & { title: string }): VNode {
+export function Empty({ title, children }: WithChildren & { title: string }): VNode {
   return (
     <div class="empty">
       <strong>{title}</strong>
@@ -89,7 +89,7 @@ export function factsOf(evidence: Record<string, number | string>): Record<strin
 }
 
 /** A region that the keyboard can scroll. */
-export function Scroller({ label, children }: Holding & { label: string }): VNode {
+export function Scroller({ label, children }: WithChildren & { label: string }): VNode {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: without focus, the arrow keys cannot scroll it
     <section class="scroller" aria-label={label} tabIndex={0}>
