@@ -88,10 +88,11 @@ export function explained(memory: Answer<"explain">): string {
     ],
   ];
   const why = memory.findings.length > 0 ? memory.findings.map(({ description }) => description) : [memory.reason];
-  const history = memory.history.map(({ at, action, by, status }) => [
+  const history = memory.history.map(({ at, action, by, status, findings, reason }) => [
     minute(at),
     status,
     by ? `${action} by ${nameOf(by)}` : action,
+    findings.length > 0 ? shorten(reason, 80) : "",
   ]);
   return [
     table(
@@ -99,7 +100,7 @@ export function explained(memory: Answer<"explain">): string {
       facts.flatMap(([name, value]) => (value ? [[name, value]] : [])),
     ),
     indented(["Why", ...why]),
-    table(["WHEN (UTC)", "STATUS", "WHAT"], history),
+    table(["WHEN (UTC)", "STATUS", "WHAT", "CAUSE"], history),
   ].join("\n\n");
 }
 

@@ -16,10 +16,13 @@ export const person = urn.refine(
   (text) => /^urn:li:corp(user|Group):/.test(text),
   "expected a URN such as urn:li:corpuser:name",
 );
-export const documentUrn = urn.refine(
-  (text) => text.startsWith("urn:li:document:"),
-  "expected a URN that starts with urn:li:document:",
-);
+export const documentUrn = z
+  .string()
+  .trim()
+  .refine(
+    (text) => isUrn(text) && text.startsWith("urn:li:document:"),
+    "expected a URN that starts with urn:li:document:, as recall and list give them",
+  );
 export const prose = z
   .string()
   .refine((text) => text.trim() !== "", "must not be empty")

@@ -70,7 +70,8 @@ export function compareMeanings(before: Meaning, after: Meaning): "rows" | strin
 /** What decides a query's rows and, if one is named, the values of a column. `*` names them all. */
 export function readsFor(meaning: Meaning, column: string | null): Read[] {
   const isListed = column !== null && column !== "*" && meaning.outputs.some(({ name }) => sameName(name, column));
-  const values = column === null ? [] : isListed ? [termNamed(meaning, column)] : allTerms(meaning);
+  const values =
+    column === null ? [] : isListed ? [termNamed(meaning, column)] : [...allTerms(meaning), termNamed(meaning, column)];
   return readsOf([termOfRows(meaning.rows), ...values]);
 }
 

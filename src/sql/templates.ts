@@ -1,7 +1,10 @@
 // What can be told from the text of a dbt model, which is a Jinja template and which no SQL parser accepts.
 
 const COMMENT = String.raw`\{#.*?(?:#\}|$)`;
-const CONFIG = String.raw`\{\{-?\s*config\s*\(.*?(?:\}\}|$)`;
+const QUOTED = `"[^"]*"|'[^']*'`;
+/** A hook in it is a string with braces of its own. */
+const CONFIG = String.raw`\{\{-?\s*config\s*\((?:${QUOTED}|[^"'}]|\}(?!\}))*\}\}`;
+const CHANGES_OWN_ROWS = /\b(?:update|delete\s+from|(?:insert|merge)\s+into|truncate(?:\s+table)?)\s+\{\{-?\s*this\b/i;
 const SILENT = new RegExp(`${COMMENT}|${CONFIG}`, "gs");
 const INCREMENTAL = /\{%-?\s*if\s+is_incremental\s*\(\s*\)\s*-?%\}(?:(?!\{%).)*\{%-?\s*endif\s*-?%\}/gs;
 const REFERENCE = /\{\{-?\s*(?:ref|source)\s*\((?:\s*['"][\w-]+['"]\s*,)?\s*['"](\w+)['"]\s*\)\s*-?\}\}/g;
@@ -23,6 +26,15 @@ export function filtersByDate(template: string): boolean {
 /** A template as a full refresh runs it, if all that it uses is references. Macros and variables are left in place. */
 export function withReferences(template: string): string {
   return template.replace(SILENT, "").replace(INCREMENTAL, "").replace(REFERENCE, "$1");
+}
+
+/** The statements in a template's settings that change rows. They are hooks, which its compiled SQL leaves out. */
+export function writingHooksIn(template: string): string[] {
+  const settings = template.replace(new RegExp(COMMENT, "gs"), "").match(new RegExp(CONFIG, "g")) ?? [];
+  const strings = settings
+    .flatMap((call) => call.match(new RegExp(QUOTED, "g")) ?? [])
+    .map((text) => text.slice(1, -1));
+  return strings.filter((text) => CHANGES_OWN_ROWS.test(text)).map(withoutLayout);
 }
 
 /** Whether templates differ in nothing but their incremental blocks and their layout. */

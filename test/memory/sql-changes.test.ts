@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { reasonOf } from "../../src/memory/rules/reasons.ts";
-import { column } from "../support/catalog.ts";
+import { column, upstreams } from "../support/catalog.ts";
 import { doubted, model, project, rewrite, warehouse } from "./dbt-catalog.ts";
-import { judge, set } from "./judge.ts";
+import { drop, judge, set } from "./judge.ts";
 
 const SOURCES = { t: ["k a b d"], u: ["k x y"], keyed: ["k* z"] };
 const ALL = "m m.a m.b";
@@ -49,6 +49,7 @@ test.each([
   ["select a, b from t union all select x, y from u", "select x a, y b from u union all select a, b from t", ""],
   ["select a, b from t union all select x, y from u", "select a, b from t union all select x, y + 1 from u", "m m.b"],
   ["select a, b from t union all select x, y from u", "select a, b from t union select x, y from u", ALL],
+  ["select a, 'in' b from t union all select d, 'out' from t", "select d a, 'out' b from t union all select a, 'in' from t", ""],
   ["select a, x b from t left join u using (k)", "select a, x b from u right join t on t.k = u.k", ""],
   ["select a, z b from t left join keyed on keyed.k = t.k", "select a, z b from t left join keyed on keyed.k = t.d", "m m.b"],
   ["select a, sum(b) over () b from t where d > 0", "select a, b from (select a, d, sum(b) over () b from t) where d > 0", "m m.b"],
@@ -103,6 +104,23 @@ describe("templates", () => {
     expect(changedBy(within(365), within(30))).toBe(ALL);
   });
 
+  test("a hook that changes the model's rows counts, and any other does not", () => {
+    const hooked = (hook) => [`{{ config(post_hook="${hook}") }} ${PLAIN}`, PLAIN];
+    expect(changedBy(PLAIN, hooked("update {{ this }} set a = a + 1"))).toBe(ALL);
+    expect(changedBy(PLAIN, hooked("grant select, update on {{ this }} to analysts"))).toBe("");
+  });
+
+  test("the reason shows a changed variable beside an edit to the template", () => {
+    const version = (limit, value) => [
+      `select a > ${limit} as a, b > {{ var('v') }} as b from t`,
+      `select a > ${limit} as a, b > ${value} as b from t`,
+    ];
+    const start = project({ ...SOURCES, m: ["a b", "t", version(90, 7)] });
+    expect(reasonOf(judge(start, column(warehouse("m"), "b"), [rewrite("m", version(60, 5))]))).toMatch(
+      /b > 7.* to .*b > 5/,
+    );
+  });
+
   test("without compiled SQL, references are followed and macros are not", () => {
     const bare = (list) => [`{{ config(tags=['x']) }} select ${list} from {{ source('raw', 't') }}`, undefined];
     expect(changedBy(compiled("15"), [TEMPLATE, undefined])).toBe("");
@@ -145,6 +163,26 @@ describe("upstream", () => {
     expect(reasonOf(memory)).toContain(
       'The SQL of upstream dw.main.staging (dbt) changed from "select k, a, b, d …" to "select k, a * 2 as a, b, d …", which changes the values of a',
     );
+  });
+
+  test("a dropped column reaches only what the SQL draws from it, where there is no column lineage", () => {
+    const without = (name) => (c) => {
+      rewrite("staging", STAGING.replace(`${name}, `, ""))(c);
+      drop(warehouse("staging"), name)(c);
+    };
+    expect(doubted(start, ["mart.a", "mart.total", "copy1.total"], [without("b")])).toEqual([
+      "mart.total",
+      "copy1.total",
+    ]);
+  });
+
+  test("logic that moves into an ephemeral model changes the lineage, and no status", () => {
+    const moved = (c) => {
+      c[model("inner")] = { upstreamLineage: upstreams(warehouse("t")) };
+      set(model("staging"), "upstreamLineage", upstreams(model("inner")))(c);
+      rewrite("staging", `with __dbt__cte__inner as (${STAGING}) select * from __dbt__cte__inner`)(c);
+    };
+    expect(doubted(start, ["staging", "staging.a", "mart.a"], [moved])).toEqual([]);
   });
 
   test("a table without SQL is crossed by its lineage", () => {

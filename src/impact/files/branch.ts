@@ -19,7 +19,9 @@ export interface BranchOptions {
 const megabytes = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20)} MB`;
 
 function readJson(file: string): unknown {
-  const { size = 0 } = statSync(file, { throwIfNoEntry: false }) ?? {};
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (stats?.isDirectory()) throw new InputError(`${file} is a folder: ${EXPECTED}`);
+  const size = stats?.size ?? 0;
   if (size > MAX_FILE_BYTES)
     throw new InputError(`${file} has ${megabytes(size)}, and the limit is ${megabytes(MAX_FILE_BYTES)}`);
   const text = readText(file);

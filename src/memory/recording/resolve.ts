@@ -63,7 +63,10 @@ const columnUrns = ({ table, columns }: TableUsage): string[] => columns.map((co
 async function dependenciesOfQuery(resolver: NameResolver, given: string, declared: string[]): Promise<string[]> {
   const text = given.replace(/^```\w*|```$/g, "");
   const query = parseAnyDialect(await loadParser(), text);
-  if (isRefusal(query)) throw new InputError(`a query in dependsOn cannot be used, because ${query.why}`);
+  if (isRefusal(query)) {
+    const remedy = query.code === "template" ? ": name its tables as the warehouse does" : "";
+    throw new InputError(`a query in dependsOn cannot be used, because ${query.why}${remedy}`);
+  }
   const lookups = await lookUpTables(resolver, { text, query }, declared);
   if (lookups.length === 0) throw new InputError("a query in dependsOn reads no table");
   const tables = requireUnique(lookups).map(({ entity }) => entity);

@@ -4,7 +4,7 @@ import { digest } from "../../base/digest.ts";
 import { excerpts } from "../../base/text.ts";
 import { compareMeanings } from "../../sql/equivalence.ts";
 import { withRunValuesOf } from "../../sql/run-values.ts";
-import { filtersByDate, isTemplate, withoutLayout, withReferences } from "../../sql/templates.ts";
+import { filtersByDate, isTemplate, withoutLayout, withReferences, writingHooksIn } from "../../sql/templates.ts";
 import { type Difference, EXCERPT_LENGTH } from "./differences.ts";
 import type { Snapshot, SqlDefinition } from "./snapshot.ts";
 import { type SqlReader, type SqlVersion, statementsOf } from "./sql-reader.ts";
@@ -35,12 +35,16 @@ export function sqlEditOf(was: Snapshot, is: Snapshot, times: [number, number]):
       { text, authored: sql.authored, time: times[1] },
     ),
   );
-  return isEqual(before, aligned)
+  return isEqual(before, aligned) && !changesHooks(old, sql)
     ? undefined
     : [
         { holder: was, statements: before },
         { holder: is, statements: aligned },
       ];
+}
+
+function changesHooks(before: SqlDefinition | null, after: SqlDefinition | null): boolean {
+  return !before?.abridged && !isEqual(writingHooksIn(before?.authored ?? ""), writingHooksIn(after?.authored ?? ""));
 }
 
 export function isSameText(one: SqlDefinition, other: SqlDefinition): boolean {
@@ -71,6 +75,7 @@ function changedParts(before: string, after: string): [string, string] {
 
 /** The columns of a table to which an edit gives other values, or "rows" if it can change which rows there are. */
 function effectOf(edit: SqlEdit, table: string, reader: SqlReader): "rows" | string[] {
+  if (changesHooks(edit[0].holder.sql, edit[1].holder.sql)) return "rows";
   const [before, after] = edit[0].holder.sql?.abridged ? [] : (reader.meanings(table, edit) ?? []);
   if (!before || !after) {
     const [old, text] = edit.map(({ statements }) => statements.map(withoutLayout));
@@ -94,10 +99,11 @@ function effectOf(edit: SqlEdit, table: string, reader: SqlReader): "rows" | str
 export function sqlDifferenceOf(edit: SqlEdit, table: string, reader: SqlReader): Difference | undefined {
   const effect = effectOf(edit, table, reader);
   if (effect.length === 0) return undefined;
-  // A changed macro or variable shows only in the compiled text.
   const [old, text] = edit.map(({ holder }) => holder.sql?.authored ?? "") as [string, string];
+  // A changed macro or variable shows only in the compiled text, and a hook only in the template.
+  const hidesEdits = withoutLayout(old) === withoutLayout(text) || isTemplate(withReferences(text));
   const [before, after] =
-    withoutLayout(old) === withoutLayout(text)
+    hidesEdits && !changesHooks(edit[0].holder.sql, edit[1].holder.sql)
       ? changedParts(edit[0].statements.join("; "), edit[1].statements.join("; "))
       : changedParts(old, text);
   const touches = effect === "rows" ? undefined : effect;
@@ -113,6 +119,6 @@ export function sqlDifferenceOf(edit: SqlEdit, table: string, reader: SqlReader)
     before,
     after,
     touches,
-    digest: digest(edit[1].statements),
+    digest: digest([edit[1].statements, writingHooksIn(text)]),
   };
 }

@@ -49,7 +49,13 @@ export interface Evidence {
   before: CatalogView;
   now: Informed;
   /** Undefined if no SQL has been edited since the baseline. */
-  sql: { reader: SqlReader; differenceIn(holder: string, table: string): Difference | undefined } | undefined;
+  sql:
+    | {
+        reader: SqlReader;
+        isEdited(holder: string): boolean;
+        differenceIn(holder: string, table: string): Difference | undefined;
+      }
+    | undefined;
   /** Versions of a dataset's schema that have not been judged yet, oldest first. */
   pastOf(dataset: string): PastSchema[];
   noticedAt: number;
@@ -85,10 +91,7 @@ function ownCauses(dependency: Dependency, evidence: Evidence): RelatedDifferenc
       .filter(({ kind }) => RULES[kind].self === "expires")
       .map((difference) => ({ difference, past })),
   );
-  const standing = [
-    ...(was !== is || is.state !== "live" ? differences(was, is) : []),
-    ...driftOf(dependency, before, now.view),
-  ];
+  const standing = was !== is || is.state !== "live" ? differences(was, is) : [];
   // A table can have two columns whose names differ only in letter case.
   const isNamesake = ({ column: other }: Difference): boolean =>
     other !== column &&
@@ -108,51 +111,81 @@ function deprecatedColumns(dependency: Dependency, { before, now }: Evidence): R
     }));
 }
 
+/** Whether a difference in a table upstream can reach a dependency, as far as the SQL on the way shows. */
+type Reaches = (difference: Difference, table: string) => boolean;
+
+/** The connector infers an ephemeral model's schema, and gets it right one ingestion late. Its SQL shows the same change. */
+function hasInferredSchema(snapshot: Snapshot | undefined): boolean {
+  return Boolean(snapshot?.fromManifest && snapshot.siblings.length === 0 && snapshot.sql?.compiled.length);
+}
+
 /** Changes to the metadata of its siblings, and of what it derives from. */
-function surroundingCauses(dependency: Dependency, evidence: Evidence): RelatedDifference[] {
-  const twins = evidence.now.view.twinsOf(dependency.entity);
-  return [...reachOf(dependency, evidence.now.view, evidence.before)].flatMap(([urn, { hops, columns }]) => {
+function surroundingCauses(dependency: Dependency, evidence: Evidence, reaches: Reaches): RelatedDifference[] {
+  const { view } = evidence.now;
+  const twins = view.twinsOf(dependency.entity);
+  return [...reachOf(dependency, view, evidence.before)].flatMap(([urn, { hops, columns }]) => {
     // DataHub's clean-up deletes old runs as a matter of course.
     if (urn === dependency.entity || hops > MAX_HOPS || entityTypeOf(urn) === "dataProcessInstance") return [];
     const relation = twins.includes(urn) ? "sibling" : "upstream";
+    const isRuledOut = (found: Difference): boolean =>
+      relation === "upstream" &&
+      found.column !== null &&
+      (hasInferredSchema(view.get(urn)) || (dependency.column !== null && !reaches(found, urn)));
     return changesTo(urn, evidence)
-      .filter((found) => touchesAny(found, columns))
+      .filter((found) => touchesAny(found, columns) && !isRuledOut(found))
       .map((difference): RelatedDifference => ({ difference, relation }));
   });
 }
 
 /** Changed rows are followed by table, and changed values by column. */
-function sqlCauses(dependency: Dependency, { before, now: { view: now }, sql }: Evidence): RelatedDifference[] {
+function sqlCauses(
+  { entity }: Dependency,
+  { now: { view }, sql }: Evidence,
+  tables: string[],
+  reaches: Reaches,
+): RelatedDifference[] {
   if (!sql) return [];
-  const { entity } = dependency;
-  const tables = reachOf({ entity, column: null }, now);
-  const drawn = once(() => valuesReaching(dependency, tables, { now, before, reader: sql.reader }));
-  return [...new Set([...tables.keys()].map((urn) => sql.reader.idOf(urn)))].flatMap((table): RelatedDifference[] => {
+  return [...new Set(tables.map((urn) => sql.reader.idOf(urn)))].flatMap((table): RelatedDifference[] => {
     // A view's SQL arrives through two connectors, and one report of a change is enough.
-    const difference = now
+    const difference = view
       .sqlHoldersOf(table)
       .flatMap(({ urn }) => sql.differenceIn(urn, table) ?? [])
-      .find((found) => !found.touches || touchesAny(found, drawn().get(table) ?? []));
+      .find((found) => !found.touches || reaches(found, table));
     if (!difference) return [];
-    return [
-      {
-        difference,
-        relation:
-          difference.urn === entity ? "self" : now.twinsOf(entity).includes(difference.urn) ? "sibling" : "upstream",
-      },
-    ];
+    const relation = view.twinsOf(entity).includes(difference.urn) ? "sibling" : "upstream";
+    return [{ difference, relation: difference.urn === entity ? "self" : relation }];
   });
+}
+
+/** An edit to a table's SQL also changes its lineage, and the comparison of that SQL tells better whether it matters. */
+function lineageCauses(
+  dependency: Dependency,
+  { before, now, sql }: Evidence,
+  ofSql: RelatedDifference[],
+): RelatedDifference[] {
+  const holders = now.view.sqlHoldersOf(dependency.entity).map(({ urn }) => urn);
+  if (holders.some((urn) => sql?.isEdited(urn)) && !ofSql.some(({ difference }) => holders.includes(difference.urn)))
+    return [];
+  return driftOf(dependency, before, now.view)
+    .filter((difference) => touchesAny(difference, [dependency.column]))
+    .map((difference) => ({ difference, relation: "self" }));
 }
 
 /** Everything that speaks against one dependency. The same evidence always gives the same findings. */
 export function findingsFor(dependency: Dependency, evidence: Evidence): Finding[] {
+  const { before, now, sql } = evidence;
+  const tables = sql ? reachOf({ entity: dependency.entity, column: null }, now.view) : new Map<string, never>();
+  const drawn = once(() => sql && valuesReaching(dependency, tables, { now: now.view, before, reader: sql.reader }));
+  const reaches: Reaches = (found, table) => !sql || touchesAny(found, drawn()?.get(sql.reader.idOf(table)) ?? []);
+  const ofSql = sqlCauses(dependency, evidence, [...tables.keys()], reaches);
   const onTerms = termsOn(dependency, evidence.now.view).flatMap((term) => changesTo(term, evidence));
   const causes: RelatedDifference[] = [
     ...ownCauses(dependency, evidence),
     ...deprecatedColumns(dependency, evidence),
     ...onTerms.map((difference): RelatedDifference => ({ difference, relation: "term" })),
-    ...surroundingCauses(dependency, evidence),
-    ...sqlCauses(dependency, evidence),
+    ...lineageCauses(dependency, evidence, ofSql),
+    ...surroundingCauses(dependency, evidence, reaches),
+    ...ofSql,
   ];
   const defers = evidence.now.deferring.has(dependency.entity);
   return causes.flatMap(({ difference: { touches: _, ...found }, relation, past }): Finding[] => {

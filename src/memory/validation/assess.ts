@@ -67,9 +67,12 @@ export function assess({ dependsOn, baseline: saved }: Dependent, facts: Facts):
   const baseline = Object.keys(saved).length > 0 ? saved : deprecatedEntries(dependsOn, catalog);
   const before = viewOfBaseline(baseline, facts);
   const findings = findingsAgainst({ dependsOn, baseline }, facts, before);
-  const notes = dependencies.flatMap(({ entity, column }) => {
-    const [was, is] = [before.get(entity), catalog.view.get(entity)];
-    return column === null && was && is && was !== is ? remarks(was, is) : [];
+  const wholeTables = dependencies.flatMap(({ entity, column }) =>
+    column === null ? catalog.view.twinsOf(entity) : [],
+  );
+  const notes = wholeTables.flatMap((urn) => {
+    const [was, is] = [before.get(urn), catalog.view.get(urn)];
+    return was && is && was !== is ? remarks(was, is) : [];
   });
 
   // The watched set follows lineage as it is now, and keeps what the baseline drew on, so that its return is seen.

@@ -1,6 +1,7 @@
 import { digest } from "../../base/digest.ts";
 import type { Entity } from "../../datahub/aspects.ts";
 import type { DataHub } from "../../datahub/client.ts";
+import { ownersIn } from "../../datahub/owners.ts";
 import { entityTypeOf } from "../../datahub/urn.ts";
 import { CatalogView } from "../rules/catalog-view.ts";
 import { type Dependency, surroundingsOf } from "../rules/reach.ts";
@@ -12,7 +13,6 @@ export interface EntityState {
   fingerprint: string;
   stamps: Entity["stamps"];
   aspects: Entity["aspects"];
-  owners: string[];
   suspended: boolean;
 }
 
@@ -40,7 +40,6 @@ export class CatalogReader {
         fingerprint: digest(snapshot),
         stamps: entity?.stamps ?? {},
         aspects: entity?.aspects ?? {},
-        owners: entity?.aspects.ownership?.owners.map(({ owner }) => owner) ?? [],
         suspended: entity?.aspects.corpUserStatus?.status === "SUSPENDED",
       });
     }
@@ -63,10 +62,7 @@ export class CatalogReader {
 
   /** The owners of some entities, or for one that has none, of its siblings. */
   ownersOf(entities: string[]): string[] {
-    const own = (urn: string): string[] => this.states.get(urn)?.owners ?? [];
-    return [
-      ...new Set(entities.flatMap((urn) => (own(urn).length > 0 ? own(urn) : this.view.twinsOf(urn).flatMap(own)))),
-    ].sort();
+    return [...new Set(entities.flatMap((urn) => ownersIn(urn, (one) => this.states.get(one))))].sort();
   }
 
   /**

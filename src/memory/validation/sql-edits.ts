@@ -52,6 +52,6 @@ export class SqlEdits {
       const edit = this.#editOf(baseline, holder);
       return edit && compare(edit)(table);
     };
-    return { reader, differenceIn };
+    return { reader, differenceIn, isEdited: (holder) => this.#editOf(baseline, holder) !== undefined };
   }
 }

@@ -61,9 +61,14 @@ function setResult(node: Node, outer: Outer | undefined, evaluation: Evaluation)
     const basis = branches.flatMap((branch) => [termOfResult(branch), ...(byName ? [namesIn(branch)] : [])]);
     return sealed(label, basis, { ...first, open: first.open || byName });
   }
+  // Branches over the same rows are told apart by the constants that label them.
+  const placeOf = ({ rows, outputs }: { rows: Term; outputs: Result["outputs"] }): string =>
+    [rows, ...outputs.map(({ term }) => term).filter(({ operands }) => operands.length === 0)]
+      .map(({ id }) => id)
+      .join();
   const ordered = branches
     .map(({ rows, outputs }) => ({ rows: termOfRows(rows), outputs }))
-    .sort((one, other) => one.rows.id.localeCompare(other.rows.id));
+    .sort((one, other) => placeOf(one).localeCompare(placeOf(other)));
   const row = variable(
     "union",
     ordered.map(({ rows }) => rows),
