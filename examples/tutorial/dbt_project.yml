@@ -1,0 +1,6 @@
+name: bikes
+profile: bikes
+models:
+  bikes:
+    +materialized: table
+    +meta: { owner: data-eng }

@@ -1,0 +1,5 @@
+# A recipe with no sink sends to DATAHUB_GMS_URL.
+source:
+  type: mlflow
+  config:
+    tracking_uri: ${MLFLOW_TRACKING_URI}
