@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 
 /**
- * The signal of the handler's run that the calling code is part of. The clients of GMS, the ledger and the warehouses
- * all read it, so a run that has timed out stops at its next call without every function passing the signal on.
+ * The abort signal of the handler run that is executing the current code. The clients of GMS, the ledger and the
+ * warehouses all read it, so a run that has timed out stops at its next call, and no function needs to pass it on.
  */
 export const currentSignal = new AsyncLocalStorage<AbortSignal | undefined>();

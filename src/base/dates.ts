@@ -1,7 +1,9 @@
 import { DateTime, IANAZone } from "luxon";
 
-// A day is a whole number of days since 1970 on the table's own calendar. "Wall" seconds count on that same clock.
+// A `day` counts whole days since 1970-01-01 in a table's time zone. A `wall` time counts seconds from the same local
+// midnight, as a wall clock there shows them. An `instant` is in milliseconds since the Unix epoch.
 
+/** `HOUR` and `DAY` are in seconds. */
 export const HOUR = 3600;
 export const DAY = 86_400;
 export const DAY_MS = DAY * 1000;

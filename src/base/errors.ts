@@ -1,7 +1,22 @@
 import { takeRightWhile } from "es-toolkit";
 
+/**
+ * An error that may say how to fix it. Its message is the problem followed by the remedy, and `vigil doctor` shows the
+ * two on separate lines.
+ */
+export class ActionableError extends Error {
+  readonly problem: string;
+  readonly remedy: string | undefined;
+
+  constructor(problem: string, options: ErrorOptions & { remedy?: string } = {}) {
+    super(options.remedy ? `${problem}: ${options.remedy}` : problem, options);
+    this.problem = problem;
+    this.remedy = options.remedy;
+  }
+}
+
 /** The caller's input or settings are wrong. The message names the cause and is safe to show as it is. */
-export class InputError extends Error {
+export class InputError extends ActionableError {
   override name = "InputError";
 }
 
@@ -32,7 +47,7 @@ export class OutdatedError extends InputError {
 }
 
 /** A service is down, slow or refusing us for now. Work that meets this waits and never becomes a dead letter. */
-export class UnavailableError extends Error {
+export class UnavailableError extends ActionableError {
   override name = "UnavailableError";
 }
 
@@ -40,8 +55,8 @@ export class UnavailableError extends Error {
 export class TimedOutError extends UnavailableError {}
 
 /**
- * Where an error was thrown. A stack begins with the message as it was at first, which may have quoted a secret or a
- * value, so only the frames are kept. Causes are left out for the same reason.
+ * The stack frames of an error, without the message that precedes them. That is the original message, which may quote a
+ * secret or a value. The error's causes are left out for the same reason.
  */
 export function framesOf(error: unknown): string[] | undefined {
   if (!(error instanceof Error) || typeof error.stack !== "string") return undefined;
@@ -50,8 +65,19 @@ export function framesOf(error: unknown): string[] | undefined {
   return frames.length > 0 ? frames.map((line) => line.trim()) : undefined;
 }
 
-/** One line for any thrown value. A failed connection to a name with several addresses has an empty message. */
+/** The message of any thrown value. When no address of a host can be reached, Node throws an AggregateError with none. */
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
   return error instanceof Error ? error.message : String(error);
+}
+
+/** The problem that any thrown value describes, and its remedy if it has one. */
+export function problemAndRemedyOf(error: unknown): { problem: string; remedy: string | undefined } {
+  if (error instanceof ActionableError) return { problem: error.problem, remedy: error.remedy };
+  return { problem: messageOf(error), remedy: undefined };
+}
+
+/** The `code` that Node or a database driver put on an error, or "" if there is none. */
+export function codeOf(error: unknown): string {
+  return String((error as { code?: unknown } | undefined)?.code ?? "");
 }

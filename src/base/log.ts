@@ -3,7 +3,7 @@ import { framesOf, messageOf } from "./errors.ts";
 
 export type { Logger };
 
-/** JSON lines on stderr, which leaves stdout to results and MCP. */
+/** Logs JSON lines to stderr, so that stdout is free for a command's results and for MCP. */
 export function createLogger(level: string, stream: DestinationStream = destination(2)): Logger {
   return pino(
     {
@@ -13,7 +13,7 @@ export function createLogger(level: string, stream: DestinationStream = destinat
         level: (label) => ({ level: label }),
         log: (fields) => (fields.err ? { ...fields, stack: framesOf(fields.err) } : fields),
       },
-      // Clients hang their connection settings, passwords included, on the errors that they throw.
+      // Client libraries attach their connection settings, passwords included, to the errors that they throw.
       serializers: { err: messageOf },
     },
     stream,

@@ -1,8 +1,0 @@
-import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
-import type { Config } from "../config/schema.ts";
-
-/** A connection pool for outgoing HTTP, through the configured proxy if there is one. */
-export function openDispatcher(proxy: Config["proxy"]): Dispatcher {
-  if (!proxy) return new Agent();
-  return new EnvHttpProxyAgent({ httpProxy: proxy.url, httpsProxy: proxy.url, noProxy: proxy.bypass.join(",") });
-}

@@ -1,6 +1,6 @@
 import { round } from "es-toolkit";
 
-/** Four significant digits, or the whole number: enough to read, and too few for an engine's rounding to show. */
+/** Rounds to four significant digits, or from 1,000 up to a whole number. This hides how SQL engines differ in rounding. */
 export function figure(value: number): number {
   return Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(4));
 }
@@ -13,12 +13,19 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+/** Joins the first names with commas, and counts the rest: `a, b, c and 2 more`. */
 export function listOf(names: string[], most = 3): string {
   const rest = names.length - most;
   return rest > 0 ? `${names.slice(0, most).join(", ")} and ${rest} more` : names.join(", ");
 }
 
-/** Two long texts, cut down to where they part. */
+/** Cuts text to at most `length` UTF-16 units, ending with `mark` if it was cut. It never splits a surrogate pair. */
+export function clip(text: string, length: number, mark = "…"): string {
+  if (text.length <= length) return text;
+  return text.slice(0, Math.max(0, length - mark.length)).replace(/\p{Cs}$/u, "") + mark;
+}
+
+/** An excerpt of each of two texts, around the first place where they differ. */
 export function excerpts(before: string, after: string, length: number): [string, string] {
   let same = 0;
   while (same < before.length && before[same] === after[same]) same++;

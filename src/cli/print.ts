@@ -1,6 +1,7 @@
 import Table from "cli-table3";
+import { clip } from "../base/text.ts";
 
-/** Catalog text may hold escape sequences, which a terminal would obey. */
+/** Replaces control characters, because catalog text may hold escape sequences that a terminal would obey. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n]/gu, " ");
 }
@@ -19,9 +20,9 @@ export function table(head: string[], rows: string[][]): string {
   return laidOut.toString().replace(/ +$/gm, "");
 }
 
+/** Puts text on one line of at most this length. */
 export function shorten(text: string, length: number): string {
-  const line = text.replace(/\s+/g, " ");
-  return line.length > length ? `${line.slice(0, length - 1)}…` : line;
+  return clip(text.replace(/\s+/g, " "), length);
 }
 
 export function print<Answer>(flags: { json?: boolean }, answer: Answer, readable: (answer: Answer) => string): void {

@@ -1,11 +1,9 @@
 import { connect, isIP, type Socket } from "node:net";
 import { createPool, type Pool, type PoolOptions } from "mysql2/promise";
-import { InputError } from "../base/errors.ts";
+import { codeOf, InputError } from "../base/errors.ts";
 import { parseDatabaseUrl } from "../config/database-url.ts";
 import { readText } from "../config/yaml.ts";
 import { encryptionsOf, negotiator, type Refusals } from "./tls.ts";
-
-const codeOf = (error: unknown): unknown => (error as { code?: unknown }).code;
 
 const REFUSALS: Refusals = {
   lacksTls: (error) => codeOf(error) === "HANDSHAKE_NO_SSL_SUPPORT",

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { checkServerIdentity } from "node:tls";
 import pg from "pg";
-import { messageOf } from "../base/errors.ts";
+import { codeOf, messageOf } from "../base/errors.ts";
 import { type DatabaseUrl, parseDatabaseUrl } from "../config/database-url.ts";
 import { encryptionsOf, negotiator, type Refusals } from "./tls.ts";
 
@@ -16,8 +16,6 @@ type Connected = (
 
 /** Where libpq looks for the files that a URL does not name, under ~/.postgresql. */
 const DEFAULT_FILES = { ca: "root.crt", crl: "root.crl", cert: "postgresql.crt", key: "postgresql.key" };
-
-const codeOf = (error: unknown): string => String((error as { code?: unknown }).code);
 
 const REFUSALS: Refusals = {
   lacksTls: (error) =>

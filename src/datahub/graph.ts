@@ -1,7 +1,7 @@
 import { chunk } from "es-toolkit";
 import { ClientError, GraphQLClient } from "graphql-request";
 import pMap from "p-map";
-import { UnavailableError } from "../base/errors.ts";
+import { ActionableError, UnavailableError } from "../base/errors.ts";
 import type { Transport } from "./transport.ts";
 import { entityTypeOf } from "./urn.ts";
 
@@ -76,9 +76,9 @@ export class Graph {
       if (!(error instanceof ClientError)) throw error;
       // GMS's message may quote stored metadata, so only its code is passed on.
       const code = Number(error.response.errors?.[0]?.extensions?.code) || 500;
-      const advice = code === 403 ? this.#transport.remedyFor("VIEW_ENTITY_PAGE") : "its log says why";
-      const Kind = code >= 502 ? UnavailableError : Error;
-      throw new Kind(`GMS could not answer the ${name} query (${code}): ${advice}`);
+      const problem = `GMS could not answer the ${name} query (${code})`;
+      if (code === 403) throw new ActionableError(problem, { remedy: this.#transport.remedyFor("VIEW_ENTITY_PAGE") });
+      throw new (code >= 502 ? UnavailableError : Error)(`${problem}: its log says why`);
     }
   }
 

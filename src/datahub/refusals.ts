@@ -1,4 +1,5 @@
 import { sortBy } from "es-toolkit";
+import { ActionableError } from "../base/errors.ts";
 
 /** Why GMS turned a request down: a lost write race, a missing privilege, a bad request, or a fault of its own. */
 export type Reason = "conflict" | "forbidden" | "invalid" | "failed";
@@ -7,13 +8,13 @@ export type Reason = "conflict" | "forbidden" | "invalid" | "failed";
  * GMS is up and refused this one request. GMS quotes what it was sent in its refusals, so the message holds only the
  * status, a URN from the request and Vigil's own words.
  */
-export class GmsError extends Error {
+export class GmsError extends ActionableError {
   override name = "GmsError";
   readonly status: number;
   readonly reason: Reason;
 
-  constructor(status: number, message: string, reason: Reason = "failed") {
-    super(message);
+  constructor(status: number, problem: string, reason: Reason = "failed", remedy?: string) {
+    super(problem, { remedy });
     this.status = status;
     this.reason = reason;
   }

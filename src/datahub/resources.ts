@@ -1,4 +1,5 @@
 import type { ZodType } from "zod";
+import { ActionableError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Entity } from "./aspects.ts";
 import type { DataHub } from "./client.ts";
@@ -71,7 +72,7 @@ export function parseResources<Body>(kind: string, entities: Iterable<Entity>, p
     if (!urn.startsWith(prefix)) return [];
     const { format, record } = envelopeOf(entity);
     if (typeof format === "number" && format > FORMAT)
-      throw new Error(`a newer Vigil wrote ${urn}: upgrade this one too`);
+      throw new ActionableError(`a newer Vigil wrote ${urn}`, { remedy: "upgrade this one too" });
     const issue = parsing.shape?.safeParse(record).error?.issues[0];
     if (format === FORMAT && record && !issue)
       return { urn, id: urn.slice(prefix.length), revision: revisionOf(entity), body: record as Body };

@@ -84,7 +84,8 @@ export class Transport {
     } catch (error) {
       const timedOut = error instanceof errors.HeadersTimeoutError || error instanceof errors.BodyTimeoutError;
       throw new (timedOut ? TimedOutError : UnavailableError)(
-        `cannot reach GMS at ${this.server} (${messageOf(error).replace(/\s+/g, " ").trim()}): check that it is up, and datahub.server`,
+        `cannot reach GMS at ${this.server} (${messageOf(error).replace(/\s+/g, " ").trim()})`,
+        { remedy: "check that it is up, and datahub.server" },
       );
     }
   }
@@ -98,8 +99,9 @@ export class Transport {
 
   #refusal({ path, urns = [], privilege = "VIEW_ENTITY_PAGE" }: Call, status: number, body: string): GmsError {
     const [reason, urn] = [reasonFor(status, body), refusedUrn(body, urns)];
-    const explanation = reason === "forbidden" ? this.remedyFor(privilege) : EXPLANATIONS[reason];
-    const message = `GMS answered ${status} to ${path.split(/\/urn|\?/)[0]}${urn ? ` for ${urn}` : ""}: ${explanation}`;
+    const problem = `GMS answered ${status} to ${path.split(/\/urn|\?/)[0]}${urn ? ` for ${urn}` : ""}`;
+    if (reason === "forbidden") return new GmsError(status, problem, reason, this.remedyFor(privilege));
+    const message = `${problem}: ${EXPLANATIONS[reason]}`;
     return reason === "conflict" ? new ConflictError(status, message) : new GmsError(status, message, reason);
   }
 
@@ -107,14 +109,14 @@ export class Transport {
     const { status, text } = await this.#exchange(call);
     if (status < 300 && !/^\s*</.test(text)) return text;
     if (status === 401) {
-      throw new UnavailableError(
-        `GMS at ${this.server} refused the credentials (401): set datahub.token to a valid access token`,
-      );
+      throw new UnavailableError(`GMS at ${this.server} refused the credentials (401)`, {
+        remedy: "set datahub.token to a valid access token",
+      });
     }
     if (status < 400 || status === 404) {
-      throw new UnavailableError(
-        `${this.server} does not answer as GMS does (${status}): set datahub.server to GMS (often port 8080), not the frontend (9002)`,
-      );
+      throw new UnavailableError(`${this.server} does not answer as GMS does (${status})`, {
+        remedy: "set datahub.server to GMS (often port 8080), not the frontend (9002)",
+      });
     }
     if (status === 429) throw new UnavailableError(`GMS at ${this.server} is too busy (429)`);
     const refusal = this.#refusal(call, status, text);
@@ -130,7 +132,9 @@ export class Transport {
       return JSON.parse(text) as Answer;
     } catch {
       // The parser's own message would quote the answer.
-      throw new UnavailableError(`GMS at ${this.server} gave an answer that is not JSON: check datahub.server`);
+      throw new UnavailableError(`GMS at ${this.server} gave an answer that is not JSON`, {
+        remedy: "check datahub.server",
+      });
     }
   }
 
@@ -138,9 +142,9 @@ export class Transport {
     // The frontend passes reads on to GMS but not writes, so with a good token it would pass for GMS until the first.
     const { text } = await this.#exchange({ method: "GET", path: "/config" });
     if (/"application"\s*:\s*"datahub-frontend"/.test(text)) {
-      throw new InputError(
-        `${this.server} is DataHub's frontend, not GMS: set datahub.server to GMS (often port 8080), or to ${this.server}/api/gms`,
-      );
+      throw new InputError(`${this.server} is DataHub's frontend, not GMS`, {
+        remedy: `set datahub.server to GMS (often port 8080), or to ${this.server}/api/gms`,
+      });
     }
     await this.text(CANARY);
   }

@@ -1,5 +1,5 @@
 import pTimeout from "p-timeout";
-import { messageOf } from "../base/errors.ts";
+import { problemAndRemedyOf } from "../base/errors.ts";
 
 export interface Check {
   name: string;
@@ -9,26 +9,22 @@ export interface Check {
   fix: string | null;
 }
 
-/** Text alone means that all is well. */
+/** What a check returns. A plain string is the detail of a check that passed. */
 export type Outcome = string | (Pick<Check, "status" | "detail"> & { fix?: string });
 
 export const CHECK_TIMEOUT_MS = 90_000;
 
-/** Vigil's own errors end in their remedy. */
-const REMEDY = /^(.*?): ((?:set|check|grant|run|stop|upgrade) .*)$/;
-
-/** Never rejects. `fix` is for a failure that does not name its own. */
-export async function check(name: string, fix: string, look: () => Promise<Outcome>): Promise<Check> {
+/** Runs one check, and never rejects. `fix` is shown for an error that has no remedy of its own. */
+export async function check(name: string, fix: string, run: () => Promise<Outcome>): Promise<Check> {
   try {
-    const outcome = await pTimeout(look(), {
+    const outcome = await pTimeout(run(), {
       milliseconds: CHECK_TIMEOUT_MS,
       message: `no answer in ${CHECK_TIMEOUT_MS / 1000} s`,
     });
     return { name, fix: null, ...(typeof outcome === "string" ? { status: "ok", detail: outcome } : outcome) };
   } catch (error) {
-    const message = messageOf(error).replace(/\s+/g, " ");
-    const [, detail = message, remedy = fix] = REMEDY.exec(message) ?? [];
-    return { name, status: "fail", detail, fix: remedy };
+    const { problem, remedy = fix } = problemAndRemedyOf(error);
+    return { name, status: "fail", detail: problem.replace(/\s+/g, " "), fix: remedy };
   }
 }
 

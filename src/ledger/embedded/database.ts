@@ -3,7 +3,7 @@ import { PGlite, type PGliteOptions } from "@electric-sql/pglite";
 import { amcheck } from "@electric-sql/pglite/contrib/amcheck";
 import { NodeFS } from "@electric-sql/pglite/nodefs";
 import type { PgQueryResult } from "bullmq";
-import { messageOf } from "../../base/errors.ts";
+import { codeOf, messageOf } from "../../base/errors.ts";
 import { SEARCH_PATH } from "../postgres.ts";
 
 // Everything that depends on how PGlite works inside is in this file.
@@ -138,8 +138,7 @@ export class Database {
       await database.#pglite.exec(`set ${SEARCH_PATH}`);
       return database;
     } catch (error) {
-      const { code = "" } = error as { code?: string };
-      throw database.#end(error, database.#fatal !== undefined || /^(XX|58P01)/.test(code));
+      throw database.#end(error, database.#fatal !== undefined || /^(XX|58P01)/.test(codeOf(error)));
     } finally {
       // Emscripten takes the exit status of Postgres for that of this process.
       process.exitCode = exitCode;
@@ -162,7 +161,7 @@ export class Database {
       if (this.#fatal) throw new Error(this.#fatal);
       return { rows: (result?.rows ?? []) as Row[], rowCount: result?.rowCount };
     } catch (error) {
-      const { code = "" } = error as { code?: string };
+      const code = codeOf(error);
       const isOver = this.#fatal || this.#files?.diskError || DISK_FAULT.test(code) || CORRUPT.test(code);
       throw isOver ? this.#end(error, CORRUPT.test(code)) : error;
     }
