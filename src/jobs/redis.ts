@@ -94,9 +94,9 @@ export async function connectRedis(settings: Settings): Promise<Redis | Cluster>
   if (info.cluster_enabled !== "1" && info.redis_mode !== "sentinel") return server;
   server.disconnect();
   if (info.redis_mode === "sentinel") {
-    throw new InputError(
-      `${addressOf(settings)} is a sentinel: set redis.sentinels to it, and redis.url to redis://<the primary's name>`,
-    );
+    throw new InputError(`${addressOf(settings)} is a sentinel`, {
+      remedy: "set redis.sentinels to it, and redis.url to redis://<the primary's name>",
+    });
   }
   const { host, port, username, password, tls } = server.options;
   const cluster = new Cluster([{ host, port }], {

@@ -26,9 +26,9 @@ export function checkBinding({ host, token, agent_token }: Config["http"]): void
     throw new InputError("http.agent_token restricts nothing unless http.token is set too, to another value");
   }
   if (!token && !LOOPBACK.test(host)) {
-    throw new InputError(
-      `http.host ${host} can be reached from other machines: set http.token, for example to the output of "openssl rand -hex 32"`,
-    );
+    throw new InputError(`http.host ${host} can be reached from other machines`, {
+      remedy: 'set http.token, for example to the output of "openssl rand -hex 32"',
+    });
   }
 }
 

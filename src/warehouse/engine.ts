@@ -58,7 +58,9 @@ export async function importDriver<Driver>(name: string, load: () => Promise<Dri
     return await load();
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "ERR_MODULE_NOT_FOUND") throw error;
-    throw new InputError(`its driver is not installed: run "npm install ${name}" where Vigil is installed`);
+    throw new InputError("its driver is not installed", {
+      remedy: `run "npm install ${name}" where Vigil is installed`,
+    });
   }
 }
 

@@ -1,6 +1,6 @@
 import { unescape as unescapeQuery } from "node:querystring";
 import pLimit, { type LimitFunction } from "p-limit";
-import { InputError, messageOf } from "../base/errors.ts";
+import { ActionableError, InputError, messageOf, problemAndRemedyOf } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
@@ -110,7 +110,8 @@ export async function pingWarehouse(settings: WarehouseSettings, baseDir: string
     await engine.query(query).finally(() => engine.close());
     return kind;
   } catch (error) {
-    throw new Error(withoutSecrets(messageOf(error), settings));
+    const { problem, remedy } = problemAndRemedyOf(error);
+    throw new ActionableError(withoutSecrets(problem, settings), { remedy });
   }
 }
 

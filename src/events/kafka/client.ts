@@ -100,10 +100,10 @@ export function explainKafka(error: unknown, { brokers }: KafkaSettings): Error 
   if (error instanceof InputError || error instanceof UnavailableError) return error;
   const cause = messageOf(rootCause(error)).replace(/\s+/g, " ");
   const remedy = REMEDIES.find(([pattern]) => pattern.test(cause))?.[1];
-  if (remedy) return new InputError(`Kafka at ${brokers} refused Vigil (${cause}): ${remedy}`);
-  return new UnavailableError(
-    `cannot use Kafka at ${brokers} (${cause}): check that it is up, and kafka.brokers, kafka.tls and kafka.sasl`,
-  );
+  if (remedy) return new InputError(`Kafka at ${brokers} refused Vigil (${cause})`, { remedy });
+  return new UnavailableError(`cannot use Kafka at ${brokers} (${cause})`, {
+    remedy: "check that it is up, and kafka.brokers, kafka.tls and kafka.sasl",
+  });
 }
 
 /** Lends a connected admin client. Failures come back as one line. */
@@ -126,9 +126,9 @@ export async function checkKafka(config: KafkaConfig): Promise<{ hasMetricTopic:
   const found = await withAdmin(config, (admin) => admin.listTopics());
   if (!found.includes(topics.changes)) {
     const similar = found.find((name) => name.includes("MetadataChangeLog_Versioned"));
-    throw new InputError(
-      `Kafka at ${brokers} has no topic ${topics.changes} that Vigil may read: set kafka.topics.changes to ${similar ?? "DataHub's versioned change log"}`,
-    );
+    throw new InputError(`Kafka at ${brokers} has no topic ${topics.changes} that Vigil may read`, {
+      remedy: `set kafka.topics.changes to ${similar ?? "DataHub's versioned change log"}`,
+    });
   }
   return { hasMetricTopic: found.includes(topics.metrics) };
 }

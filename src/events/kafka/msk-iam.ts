@@ -8,7 +8,7 @@ const SIGNER = "aws-msk-iam-sasl-signer-js";
 export function regionOf({ brokers, sasl }: KafkaSettings, env = process.env): string {
   const named = /\.kafka(?:-serverless)?\.([a-z\d-]+)\.amazonaws\.com/.exec(brokers.join())?.[1];
   const region = sasl?.region || named || env.AWS_REGION || env.AWS_DEFAULT_REGION;
-  if (!region) throw new InputError("AWS_MSK_IAM needs the cluster's region: set kafka.sasl.region");
+  if (!region) throw new InputError("AWS_MSK_IAM needs the cluster's region", { remedy: "set kafka.sasl.region" });
   return region;
 }
 
@@ -16,7 +16,9 @@ export function regionOf({ brokers, sasl }: KafkaSettings, env = process.env): s
 export async function signMskToken(region: string, awsRoleArn: string | undefined): Promise<Token> {
   const signer = await import("aws-msk-iam-sasl-signer-js").catch((error: NodeJS.ErrnoException) => {
     if (error.code !== "ERR_MODULE_NOT_FOUND") throw error;
-    throw new InputError(`AWS_MSK_IAM needs AWS's signer: run "npm install ${SIGNER}" where Vigil is installed`);
+    throw new InputError("AWS_MSK_IAM needs AWS's signer", {
+      remedy: `run "npm install ${SIGNER}" where Vigil is installed`,
+    });
   });
   try {
     const { token, expiryTime } = await (awsRoleArn

@@ -44,9 +44,9 @@ export class Registry {
   #explain(error: unknown): Error {
     const status = statusOf(error);
     if (status === 401 || status === 403) {
-      return new InputError(
-        `the schema registry at ${this.url} refused Vigil (${status}): check kafka.schema_registry.username and password, and the url's path`,
-      );
+      return new InputError(`the schema registry at ${this.url} refused Vigil (${status})`, {
+        remedy: "check kafka.schema_registry.username and password, and the url's path",
+      });
     }
     // The client reports a failed connection as status 400, with the cause in its message.
     const cause = status === 400 ? messageOf(error).replace(/^.*?status 400:? ?/, "") : `status ${status}`;
@@ -61,9 +61,10 @@ export class Registry {
       if ((statusOf(error) ?? 0) >= 400 && statusOf(error) !== 404) throw this.#explain(error);
     });
     if (Array.isArray(answer?.data())) return;
-    throw new InputError(
-      `no schema registry answers at ${this.url}: set kafka.schema_registry.url with its whole path, such as http://datahub-gms:8080/schema-registry/api/. AWS Glue's registry is not supported`,
-    );
+    throw new InputError(`no schema registry answers at ${this.url}`, {
+      remedy:
+        "set kafka.schema_registry.url with its whole path, such as http://datahub-gms:8080/schema-registry/api/. AWS Glue's registry is not supported",
+    });
   }
 
   /** A NotFoundError is final. Anything else that it throws is an outage. */
