@@ -1,6 +1,7 @@
 import { DateTime } from "luxon";
 import { z } from "zod";
 import { InputError, messageOf } from "../base/errors.ts";
+import { clip } from "../base/text.ts";
 import { entityTypeOf, isUrn } from "../datahub/urn.ts";
 import type { Unreadable } from "./event.ts";
 
@@ -64,7 +65,7 @@ export function checkDepth(value: unknown, depth = 1): void {
 export function unreadable(origin: string, cause: unknown, bytes: Buffer | null): Unreadable {
   return {
     origin,
-    cause: messageOf(cause).slice(0, 500).replace(UNSTORABLE, " "),
+    cause: clip(messageOf(cause), 500, "").replace(UNSTORABLE, " "),
     sample: bytes?.toString("base64", 0, SAMPLE_BYTES) ?? "",
   };
 }

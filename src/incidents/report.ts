@@ -1,4 +1,4 @@
-import { figure, listOf } from "../base/text.ts";
+import { clip, figure, listOf } from "../base/text.ts";
 import { escapeMarkdown, MAX_TEXT_BYTES } from "../datahub/documents.ts";
 import type { Wording } from "../datahub/intent.ts";
 import { nameOf } from "../datahub/urn.ts";
@@ -16,8 +16,7 @@ const LIST_LENGTHS = [100, 30, 10, 3, 1];
 
 /** Plain text that cannot run on without end, nor stop half-way through a character. */
 export function clipped(text: string, length = MAX_TITLE): string {
-  const line = text.replace(/[\s\p{Cc}]+/gu, " ");
-  return line.length > length ? `${line.slice(0, length - 1).replace(/\p{Cs}/gu, "")}…` : line;
+  return clip(text.replace(/[\s\p{Cc}]+/gu, " "), length);
 }
 
 const inert = (text: string): string => escapeMarkdown(clipped(text, MAX_PHRASE));

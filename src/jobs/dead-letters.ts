@@ -1,5 +1,6 @@
 import { digest } from "../base/digest.ts";
 import { InputError, NotFoundError } from "../base/errors.ts";
+import { clip } from "../base/text.ts";
 import type { Ledger, Sql } from "../ledger/ledger.ts";
 import type { DueWork } from "./due-work.ts";
 
@@ -34,7 +35,7 @@ export class DeadLetters {
     const rows = failures.map((failure) => ({
       ...failure,
       id: digest([failure.handler, failure.key ?? [failure.origin, failure.sample]]),
-      cause: failure.cause.slice(0, MAX_CAUSE_LENGTH).replace(/[\0\p{Cs}]/gu, "\ufffd"),
+      cause: clip(failure.cause, MAX_CAUSE_LENGTH, "").replace(/[\0\p{Cs}]/gu, "\ufffd"),
     }));
     await sql.query(
       `insert into dead_letters (id, handler, key, origin, cause, sample)

@@ -1,4 +1,5 @@
 import { uniqBy } from "es-toolkit";
+import { clip } from "../base/text.ts";
 import type { DueWork } from "../jobs/due-work.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import { GATHER_MS } from "./pacing.ts";
@@ -53,7 +54,7 @@ export class Notices {
     if (notices.length === 0 || this.#channels.length === 0) return;
     const rows = uniqBy(notices, ({ cause, subject }) => `${cause} ${subject}`).map((notice) => ({
       ...notice,
-      reason: notice.reason.slice(0, MAX_REASON_LENGTH).replace(/[\p{Cc}\p{Cs}]/gu, " "),
+      reason: clip(notice.reason, MAX_REASON_LENGTH, "").replace(/[\p{Cc}\p{Cs}]/gu, " "),
       topic: isAboutMemory(notice) ? "memories" : "models",
     }));
     const opened = await sql.query<{ lane: Lane }>(

@@ -1,6 +1,7 @@
 import { unescape as unescapeQuery } from "node:querystring";
 import pLimit, { type LimitFunction } from "p-limit";
 import { ActionableError, InputError, messageOf, problemAndRemedyOf } from "../base/errors.ts";
+import { clip } from "../base/text.ts";
 import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
@@ -89,7 +90,7 @@ function withoutSecrets(message: string, { url }: WarehouseSettings): string {
   const passed = [...(parsed?.searchParams ?? [])].filter(([key]) => /pass|token|secret/i.test(key));
   const secrets = [written, unescapeQuery(written), ...passed.map(([, value]) => value)].filter(Boolean);
   const hidden = secrets.reduce((text, secret) => text.replaceAll(secret, "***"), message);
-  return hidden.replace(/\s+/g, " ").trim().slice(0, 300);
+  return clip(hidden.replace(/\s+/g, " ").trim(), 300, "");
 }
 
 export function missingConnection(urn: string): Unprobed {

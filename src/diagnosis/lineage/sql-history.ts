@@ -1,6 +1,7 @@
 import { createPatch } from "diff";
 import { range } from "es-toolkit";
 import { DAY_MS, dayOf } from "../../base/dates.ts";
+import { clip } from "../../base/text.ts";
 import type { Stamp } from "../../datahub/aspects.ts";
 import type { EarlierSql } from "../baseline.ts";
 import { sqlTextOf } from "./sql-sources.ts";
@@ -28,7 +29,7 @@ function diffOf(before: string, after: string): string {
   const patch =
     createPatch("", `${before.trimEnd()}\n`, `${after.trimEnd()}\n`, "", "", { context: 2, maxEditLength: 2000 }) ?? "";
   const hunks = patch.includes("@@") ? patch.slice(patch.indexOf("@@")).trimEnd() : "(too many changes to show)";
-  return hunks.length > MAX_DIFF_LENGTH ? `${hunks.slice(0, MAX_DIFF_LENGTH)}\n(cut short)` : hunks;
+  return clip(hunks, MAX_DIFF_LENGTH, "\n(cut short)");
 }
 
 /** Reads the versions of a table's SQL that were in use since a time, and finds the deploys among them. */

@@ -1,3 +1,4 @@
+import { clip } from "../../base/text.ts";
 import type { Entity } from "../../datahub/aspects.ts";
 import { outputsOf } from "../../datahub/lineage.ts";
 import { datasetsNamed } from "../../datahub/urn.ts";
@@ -75,7 +76,7 @@ function tableSqlOf(
     const stranger = names.find((name) => !inputOf(name));
     if (stranger)
       return {
-        why: `it reads ${stranger.parts.join(".").slice(0, 100)}, which lineage does not give as one of the table's inputs`,
+        why: `it reads ${clip(stranger.parts.join("."), 100, "")}, which lineage does not give as one of the table's inputs`,
       };
     return {
       text,

@@ -1,4 +1,5 @@
 import { InputError, NotFoundError } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import type { Config } from "../../config/schema.ts";
 import { type Entity, isLive } from "../../datahub/aspects.ts";
 import type { DataHub } from "../../datahub/client.ts";
@@ -89,7 +90,7 @@ export async function walkUpstream(
   { datahub, warehouses, config }: Sources,
   { nearestTables = false } = {},
 ): Promise<Lineage> {
-  if (!isUrn(subject)) throw new InputError(`"${subject.slice(0, 200)}" is not a URN`);
+  if (!isUrn(subject)) throw new InputError(`"${clip(subject, 200, "")}" is not a URN`);
   if (!Object.hasOwn(LINEAGE_ASPECTS, entityTypeOf(subject))) {
     throw new InputError(
       `a ${entityTypeOf(subject)} has no lineage: name a model, feature, dataset, job, chart or dashboard`,

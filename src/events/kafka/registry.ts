@@ -4,6 +4,7 @@ import type { Type } from "avsc";
 import { HttpProxyAgent } from "http-proxy-agent";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { InputError, messageOf, NotFoundError, UnavailableError } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import { type KafkaConfig, settingsOf } from "./client.ts";
 
 /** The client's one call that needs no subject or id. It has no public method. */
@@ -51,7 +52,7 @@ export class Registry {
     // The client reports a failed connection as status 400, with the cause in its message.
     const cause = status === 400 ? messageOf(error).replace(/^.*?status 400:? ?/, "") : `status ${status}`;
     return new UnavailableError(
-      `cannot reach the schema registry at ${this.url}: ${cause.split("\n")[0]?.slice(0, 200) || "no connection"}`,
+      `cannot reach the schema registry at ${this.url}: ${clip(cause.split("\n")[0] ?? "", 200, "") || "no connection"}`,
     );
   }
 
