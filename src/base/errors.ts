@@ -8,7 +8,7 @@ export class ActionableError extends Error {
   readonly problem: string;
   readonly remedy: string | undefined;
 
-  constructor(problem: string, options: ErrorOptions & { remedy?: string } = {}) {
+  constructor(problem = "", options: ErrorOptions & { remedy?: string } = {}) {
     super(options.remedy ? `${problem}: ${options.remedy}` : problem, options);
     this.problem = problem;
     this.remedy = options.remedy;

@@ -1,0 +1,7 @@
+import { Agent, type Dispatcher, EnvHttpProxyAgent } from "undici";
+
+/** A connection pool for outgoing HTTP, through the configured proxy if there is one. */
+export function openDispatcher(proxy: { url: string; bypass: string[] } | undefined): Dispatcher {
+  if (!proxy) return new Agent();
+  return new EnvHttpProxyAgent({ httpProxy: proxy.url, httpsProxy: proxy.url, noProxy: proxy.bypass.join(",") });
+}
