@@ -12,7 +12,7 @@ export class BatchSize {
     this.#timeoutMs = timeoutMs;
   }
 
-  /** Sends a request of `size` items, and learns from how it went. One that cannot be split says nothing by timing out. */
+  /** Sends a request of `size` items, and adjusts `current`. A timeout lowers it only if the request could have been split. */
   async send<Answer>(size: number, request: () => Promise<Answer>, divisible = size > 1): Promise<Answer> {
     const started = performance.now();
     try {

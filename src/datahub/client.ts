@@ -9,8 +9,6 @@ import { privilegeToWrite } from "./refusals.ts";
 import { Transport } from "./transport.ts";
 import { entityTypeOf, isUrn } from "./urn.ts";
 
-export { ConflictError } from "./refusals.ts";
-
 /** One stored version of a schema in which Timeline saw a change. */
 export interface SchemaTransaction extends AuditStamp {
   grade: string;
@@ -130,8 +128,8 @@ export class DataHub {
   }
 
   /**
-   * When, by whom and how gravely a dataset's schema changed after a moment on GMS's clock. What changed is left to the
-   * stored versions, because Timeline invents renames, and reports the oldest retained version as all additions.
+   * Lists the changes to a dataset's schema after a time on GMS's clock: when, by whom, and Timeline's grade. To see what
+   * changed, use `readVersion`, because Timeline invents renames and reports the oldest retained version as all additions.
    */
   async schemaTimeline(dataset: string, after: number): Promise<SchemaTransaction[]> {
     const search = new URLSearchParams({ categories: "TECHNICAL_SCHEMA", startTime: String(after), endTime: "0" });
@@ -175,7 +173,7 @@ export class DataHub {
     });
   }
 
-  /** The change log without Kafka. GMS answers after `limit` events or the whole timeout, whichever is first. */
+  /** Reads the change log without Kafka. GMS answers after `limit` events or the whole timeout, whichever is first. */
   poll(
     from: { offsetId?: string; limit: number; pollTimeoutSeconds: number },
     signal?: AbortSignal,

@@ -1,7 +1,8 @@
 import type { Entity } from "./aspects.ts";
-import { ConflictError, type DataHub } from "./client.ts";
+import type { DataHub } from "./client.ts";
 import { applies, aspectsRead, fenceFor, type Intent, proposalsFor } from "./intent.ts";
 import type { Proposal } from "./proposals.ts";
+import { ConflictError } from "./refusals.ts";
 
 /** Intents that are written in one transaction. */
 export interface Goal {
@@ -11,32 +12,32 @@ export interface Goal {
 }
 
 /** What a goal still needs: writes in one transaction, then hard deletes. */
-export interface Shortfall {
+export interface PendingWrites {
   proposals: Proposal[];
   deletions: string[];
   /** Everything that was read, for all the goals together. */
   entities: ReadonlyMap<string, Entity>;
 }
 
-export interface Hooks<Each extends Goal> {
+export interface ConvergeHooks<Each extends Goal> {
   /** Called between the read and the write. Goals that it leaves out have been superseded and are not written. */
   stillWanted?(goals: Each[], entities: ReadonlyMap<string, Entity>): Promise<Each[]>;
-  onWrite?(goal: Each, shortfall: Shortfall): void;
+  onWrite?(goal: Each, pending: PendingWrites): void;
 }
 
 const MAX_ROUNDS = 6;
 const BYTES_PER_BATCH = 4_000_000;
 
-function shortfallOf(goal: Goal, entities: Shortfall["entities"], withTimeseries: boolean): Shortfall {
-  const shortfall: Shortfall = { proposals: [], deletions: [], entities };
-  const { proposals, deletions } = shortfall;
+function pendingWritesOf(goal: Goal, entities: PendingWrites["entities"], withTimeseries: boolean): PendingWrites {
+  const pending: PendingWrites = { proposals: [], deletions: [], entities };
+  const { proposals, deletions } = pending;
   const written: Intent[] = [];
   for (const intent of goal.intents) {
     const { urn, table, resolution, remove, eraseHistory } = intent;
     const entity = entities.get(urn);
     if (!applies(intent, entity, goal.published)) continue;
     if (table && !entities.has(table)) {
-      // Deleting an incident starts no hook, so it is the only way to end one whose table is gone.
+      // Writing to the incident would make GMS create its deleted table again. Deleting the incident does not.
       if (entity && resolution) deletions.push(urn);
       continue;
     }
@@ -47,27 +48,30 @@ function shortfallOf(goal: Goal, entities: Shortfall["entities"], withTimeseries
     proposals.push(...needed);
     written.push(intent);
   }
-  // A patch cannot be conditional itself, so it never goes without a write that is.
+  // GMS ignores a patch's version condition, so a patch is always sent together with a conditional write.
   if (proposals.length > 0 && !proposals.some((proposal) => "value" in proposal))
     proposals.push(...written.flatMap((intent) => fenceFor(intent, entities.get(intent.urn))));
   if (withTimeseries)
     proposals.push(...written.flatMap(({ urn, timeseries = [] }) => timeseries.map((point) => ({ urn, ...point }))));
-  return shortfall;
+  return pending;
 }
 
-/** What each goal still needs, from one read. Those that need nothing are left out. */
-export async function shortfalls<Each extends Goal>(
+/** Reads DataHub once, and returns the writes that each goal still needs. Goals that need none are left out. */
+export async function pendingWrites<Each extends Goal>(
   datahub: DataHub,
   goals: Each[],
   withTimeseries: (goal: Each) => boolean = () => true,
-): Promise<Map<Each, Shortfall>> {
+): Promise<Map<Each, PendingWrites>> {
   const aspects = new Map<string, string[]>();
   for (const intent of goals.flatMap((goal) => goal.intents)) {
     aspects.set(intent.urn, [...(aspects.get(intent.urn) ?? []), ...aspectsRead(intent)]);
     if (intent.table && !aspects.has(intent.table)) aspects.set(intent.table, []);
   }
   const entities = await datahub.read(aspects.keys(), (urn) => aspects.get(urn) ?? []);
-  const needs = goals.map((goal): [Each, Shortfall] => [goal, shortfallOf(goal, entities, withTimeseries(goal))]);
+  const needs = goals.map((goal): [Each, PendingWrites] => [
+    goal,
+    pendingWritesOf(goal, entities, withTimeseries(goal)),
+  ]);
   return new Map(needs.filter(([, { proposals, deletions }]) => proposals.length + deletions.length > 0));
 }
 
@@ -86,27 +90,30 @@ function inBatches<Each>(goals: Each[], proposalsOf: (goal: Each) => Proposal[],
   return batches;
 }
 
-/** Reads, writes what differs, and reads again, until DataHub shows every goal. A write counts only once it is read back. */
+/**
+ * Reads, writes what differs, and reads again, until DataHub shows every goal. A write counts only once it has been read
+ * back. A batch that meets a conflict needs no retry of its own, because the next round finds it still unwritten.
+ */
 export async function converge<Each extends Goal>(
   datahub: DataHub,
   goals: Each[],
-  hooks: Hooks<Each> = {},
+  hooks: ConvergeHooks<Each> = {},
 ): Promise<void> {
   const written = new Set<Each>();
   let open = goals;
   for (let round = 1; open.length > 0; round++) {
-    const needs = await shortfalls(datahub, open, (goal) => !written.has(goal));
+    const needs = await pendingWrites(datahub, open, (goal) => !written.has(goal));
     const [first] = needs.values();
     if (!first) return;
-    const shortfallFor = (goal: Each): Shortfall => needs.get(goal) as Shortfall;
+    const writesFor = (goal: Each): PendingWrites => needs.get(goal) as PendingWrites;
     if (round > MAX_ROUNDS) {
       const [proposal] = first.proposals;
       if (!proposal) throw new Error(`GMS does not delete ${first.deletions[0]}`);
       throw new Error(`GMS does not keep what Vigil writes to ${proposal.aspect} of ${proposal.urn}`);
     }
     open = (await hooks.stillWanted?.([...needs.keys()], first.entities)) ?? [...needs.keys()];
-    for (const batch of inBatches(open, (goal) => shortfallFor(goal).proposals, datahub.writeSize.current)) {
-      const proposals = batch.flatMap((goal) => shortfallFor(goal).proposals);
+    for (const batch of inBatches(open, (goal) => writesFor(goal).proposals, datahub.writeSize.current)) {
+      const proposals = batch.flatMap((goal) => writesFor(goal).proposals);
       try {
         if (proposals.length > 0) await datahub.propose(proposals, batch.length > 1);
       } catch (error) {
@@ -114,9 +121,9 @@ export async function converge<Each extends Goal>(
         throw error;
       }
       for (const goal of batch) {
-        for (const urn of shortfallFor(goal).deletions) await datahub.hardDelete(urn);
+        for (const urn of writesFor(goal).deletions) await datahub.hardDelete(urn);
         written.add(goal);
-        hooks.onWrite?.(goal, shortfallFor(goal));
+        hooks.onWrite?.(goal, writesFor(goal));
       }
     }
   }

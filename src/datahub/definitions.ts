@@ -3,7 +3,7 @@ import { converge } from "./converge.ts";
 import type { Intent } from "./intent.ts";
 import { GmsError } from "./refusals.ts";
 
-/** A property's version has 14 digits, and must rise. */
+/** GMS requires a property's version to have 14 digits and to rise, so the current time is used. */
 function withNewVersion(intent: Intent): Intent {
   const definition = intent.initial?.propertyDefinition;
   if (!definition) return intent;

@@ -22,7 +22,7 @@ export async function resolveDomain(datahub: DataHub, given: string): Promise<st
   );
 }
 
-/** Those of some entities that are in a domain or one below it, themselves or through a sibling. */
+/** Returns the URNs that are in a domain or in one nested below it. A sibling's domain counts too. */
 export async function inDomain(datahub: DataHub, domain: string, urns: string[]): Promise<string[]> {
   const entities = await datahub.read(urns, (urn) =>
     entityTypeOf(urn) === "dataset" ? ["domains", "siblings"] : ["domains"],

@@ -56,7 +56,7 @@ interface EdgesAnswer {
   } | null)[];
 }
 
-/** DataHub's graph index, which lags writes. Use it to find candidates, and their aspects to know what is true. */
+/** DataHub's graph index, which lags writes. Use it to find candidates, then read their aspects to confirm them. */
 export class Graph {
   readonly #client: GraphQLClient;
   readonly #transport: Transport;
@@ -82,7 +82,7 @@ export class Graph {
     }
   }
 
-  /** All URNs share a request, and so does each further page. */
+  /** Asks for many URNs in one request, then for the next page of all those that have more edges. */
   async #edges(name: "lineage" | "assertions", urns: string[], variables: object): Promise<Map<string, string[]>> {
     const found = new Map(urns.map((urn) => [urn, new Set<string>()]));
     const readPages = async (open: string[], start = 0): Promise<void> => {

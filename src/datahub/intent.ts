@@ -15,19 +15,19 @@ export interface Intent {
   create: "always" | "once" | "never";
   /** Whole aspects that belong to Vigil. */
   aspects?: Record<string, object>;
-  /** Aspects written with the entity's creation, and its users' to edit afterwards. */
+  /** Aspects that are written only when the entity is created, so that people can edit them afterwards. */
   initial?: Record<string, object>;
-  /** Vigil's tags, each wanted or not. All others stay. */
+  /** For each of Vigil's tags, whether the entity should have it. Other tags are left alone. */
   tags?: Record<string, boolean>;
-  /** Vigil's structured properties; no values means none. All others stay. */
+  /** The values of Vigil's structured properties. An empty list removes one. Other properties are left alone. */
   properties?: Record<string, (string | number)[]>;
-  /** The document that the intent is about, and the notice to show in its place. It is void if the text was edited. */
+  /** A document's own wording, and any notice to show instead. If someone has edited the text, the whole intent is skipped. */
   claim?: Wording & { notice?: Wording; draft?: boolean };
-  /** The status to resolve an incident with. One that a person has resolved keeps theirs, and all else in it stays. */
+  /** The status to resolve an incident with. Its other fields stay, and so does the status of one that is already resolved. */
   resolution?: object;
   /** The table that an incident is on. Any write to the incident would make GMS's hook create that table again. */
   table?: string;
-  /** Hard-deletes the entity after the writes above, which are all that shows if Vigil may not delete. */
+  /** Hard-deletes the entity after the writes above. If Vigil lacks the privilege to delete, those writes remain. */
   remove?: boolean;
   /** Hard-deletes the entity before any rewrite, because DataHub keeps the earlier versions of its aspects. */
   eraseHistory?: boolean;
@@ -35,9 +35,10 @@ export interface Intent {
   timeseries?: { aspect: string; value: object }[];
 }
 
-/** Holds the digest of the notice that Vigil wrote, which tells it from a text that someone has edited. */
+/** This custom property holds the digest of Vigil's notice, to tell the notice from a text that someone has edited. */
 const NOTICE_MARK = "vigil.notice";
 
+/** Trims text, and collapses each run of whitespace to one space. */
 export function squeeze(text: string): string {
   return text.trim().replace(/\s+/g, " ");
 }
@@ -98,13 +99,14 @@ function propertyProposals({ urn, properties = {} }: Intent, entity: Entity | un
 }
 
 /** GMS may fill in defaults, so a stored aspect is right if it holds everything that was written. */
-function holds(stored: unknown, written: unknown): boolean {
+function containsAll(stored: unknown, written: unknown): boolean {
   if (typeof written !== "object" || written === null || typeof stored !== "object" || stored === null)
     return stored === written;
   if (Array.isArray(written) && written.length !== (stored as unknown[]).length) return false;
-  return Object.entries(written).every(([key, value]) => holds((stored as Record<string, unknown>)[key], value));
+  return Object.entries(written).every(([key, value]) => containsAll((stored as Record<string, unknown>)[key], value));
 }
 
+/** The aspects that must be read before an intent can be compared with its entity. */
 export function aspectsRead(intent: Intent): string[] {
   const shared = [
     intent.tags && "globalTags",
@@ -115,14 +117,14 @@ export function aspectsRead(intent: Intent): string[] {
   return [...Object.keys(intent.aspects ?? {}), ...shared.filter((name) => name !== undefined)];
 }
 
-/** Writing to a missing URN would create it, so an intent applies only where that is meant. */
+/** Whether to write an intent at all. Not if it would create an entity against its `create` rule, or overwrite an edit. */
 export function applies(intent: Intent, entity: Entity | undefined, publishedBefore: boolean): boolean {
   if (!entity) return intent.create === "always" || (intent.create === "once" && !publishedBefore);
   const info = entity.aspects.documentInfo;
   return !intent.claim || (info !== undefined && wordingOf(info, intent.claim) !== "edited");
 }
 
-/** The writes that bring an entity to an intent that applies, each conditional on what was read. None once it is there. */
+/** The writes that make an entity match an intent, each conditional on the version that was read. Check `applies` first. */
 export function proposalsFor(intent: Intent, entity: Entity | undefined): Proposal[] {
   const wanted: Record<string, object | undefined> = { ...(entity ? {} : intent.initial), ...intent.aspects };
   const info = (wanted.documentInfo ?? entity?.aspects.documentInfo) as DocumentInfo | undefined;
@@ -132,7 +134,7 @@ export function proposalsFor(intent: Intent, entity: Entity | undefined): Propos
     wanted.incidentInfo = { ...incident, status: intent.resolution };
   if (intent.tags) wanted.globalTags = retagged(entity?.aspects.globalTags, intent.tags);
   const upserts = Object.entries(wanted)
-    .filter(([aspect, value]) => value && !holds(entity?.aspects[aspect], value))
+    .filter(([aspect, value]) => value && !containsAll(entity?.aspects[aspect], value))
     .map(([aspect, value]) => ({
       urn: intent.urn,
       aspect,
@@ -146,7 +148,7 @@ export function proposalsFor(intent: Intent, entity: Entity | undefined): Propos
   return [...proposals, ...fenceFor({ ...intent, aspects: { documentInfo: info as DocumentInfo } }, entity)];
 }
 
-/** Rewrites an intent's own aspects as they are. That changes nothing, but fails its batch if they have moved on. */
+/** Conditional rewrites of an intent's own aspects. They change nothing, but fail their batch if someone else has written since. */
 export function fenceFor({ urn, aspects = {} }: Intent, entity: Entity | undefined): Proposal[] {
   return Object.entries(aspects).map(([aspect, value]) => ({
     urn,

@@ -22,7 +22,7 @@ function sortedUrns(...lists: ((string | Edge)[] | undefined)[]): string[] {
   return [...new Set(urns)].sort();
 }
 
-/** The upstreams that an entity names itself. Jobs that produce it name it instead: see `outputsOf`. */
+/** The upstreams that an entity names itself. A job that writes it is not among them: see the job's `outputsOf`. */
 export function inputsOf(aspects: Partial<Aspects>): string[] {
   const {
     dataJobInputOutput: job,

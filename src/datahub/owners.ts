@@ -1,7 +1,7 @@
 import { uniq } from "es-toolkit";
 import type { DataHub } from "./client.ts";
 
-/** An entity's owners as they are now; with none, its dbt twin's; with none again, those of the `others` concerned. */
+/** Reads an entity's owners. If it has none, this falls back to its siblings' owners, and then to those of `others`. */
 export async function currentOwners(
   datahub: Pick<DataHub, "read">,
   urn: string,

@@ -1,6 +1,6 @@
 import { entityTypeOf, isUrn } from "./urn.ts";
 
-/** Replaces a whole aspect. `ifVersion` is the version that this was decided on; `ABSENT` if there was none. */
+/** Replaces a whole aspect. `ifVersion` is the version that was read, or `ABSENT` if the aspect was missing. */
 export interface Upsert {
   urn: string;
   aspect: string;
@@ -29,7 +29,7 @@ export function asciiJson(value: unknown): string {
   );
 }
 
-/** The generic patch engine, because the templates disagree on the form of a value, even between 1.5.0 and 1.5.0.5. */
+/** Uses GMS's generic patch engine, because its patch templates disagree on the form of a value, even between 1.5.0 and 1.5.0.5. */
 function genericPatch({ list, key, entries }: Patch): object {
   const patch = Object.entries(entries).map(([id, value]) => {
     const path = `/${list}/${id.replaceAll("~", "~0").replaceAll("/", "~1")}`;

@@ -2,7 +2,7 @@ import { sortBy } from "es-toolkit";
 import { ActionableError } from "../base/errors.ts";
 
 /** Why GMS turned a request down: a lost write race, a missing privilege, a bad request, or a fault of its own. */
-export type Reason = "conflict" | "forbidden" | "invalid" | "failed";
+export type RefusalReason = "conflict" | "forbidden" | "invalid" | "failed";
 
 /**
  * GMS is up and refused this one request. GMS quotes what it was sent in its refusals, so the message holds only the
@@ -11,9 +11,9 @@ export type Reason = "conflict" | "forbidden" | "invalid" | "failed";
 export class GmsError extends ActionableError {
   override name = "GmsError";
   readonly status: number;
-  readonly reason: Reason;
+  readonly reason: RefusalReason;
 
-  constructor(status: number, problem: string, reason: Reason = "failed", remedy?: string) {
+  constructor(status: number, problem: string, reason: RefusalReason = "failed", remedy?: string) {
     super(problem, { remedy });
     this.status = status;
     this.reason = reason;
@@ -40,7 +40,7 @@ function explanationIn(body: string): string {
 }
 
 /** Rest.li answers 422 for every validator. The validator's verdict comes last, after any aspect that is quoted. */
-export function reasonFor(status: number, body: string): Reason {
+export function reasonFor(status: number, body: string): RefusalReason {
   if (status === 403) return "forbidden";
   if (status === 412) return "conflict";
   if (status >= 500) return "failed";
@@ -50,7 +50,7 @@ export function reasonFor(status: number, body: string): Reason {
   return /^, subType=(AUTHORIZATION, |VALIDATION, msg=Unauthorized )/.test(verdict) ? "forbidden" : "invalid";
 }
 
-/** Which of a request's URNs the refusal names first. Of two that start at one place, the longer is meant. */
+/** Which of a request's URNs the refusal names first. Where one URN is the start of another, the longer one wins. */
 export function refusedUrn(body: string, urns: readonly string[]): string | undefined {
   const explanation = explanationIn(body);
   const named = [...new Set(urns)].map((urn) => ({ urn, at: explanation.indexOf(urn) }));

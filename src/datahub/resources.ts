@@ -22,8 +22,8 @@ export interface Resource<Body = unknown> {
   body: Body;
 }
 
-/** How to tell that a record is malformed, and where to say so. */
-export interface Parsing {
+/** The schema that a record must match, and the log in which to report one that does not. */
+export interface ParseOptions {
   shape?: ZodType;
   log?: Logger;
 }
@@ -43,7 +43,7 @@ export function resourceIntent(kind: string, id: string, record: object): Intent
   return { urn: resourceUrn(kind, id), create: "always", aspects: { platformResourceInfo } };
 }
 
-/** The revision is stored beside the blob, so that it can be set and compared without parsing the record. */
+/** The revision is stored beside the blob, so that it can be set and compared without options the record. */
 export function withRevision(intent: Intent, revision: number): Intent {
   if (revision === 0) return intent;
   const platformResourceInfo = { ...intent.aspects?.platformResourceInfo, secondaryKeys: [REVISION_KEY + revision] };
@@ -64,8 +64,12 @@ function envelopeOf({ aspects }: Entity): { format?: unknown; record?: unknown }
   }
 }
 
-/** A malformed record is named in the log and left out, so that it holds up no other. */
-export function parseResources<Body>(kind: string, entities: Iterable<Entity>, parsing: Parsing): Resource<Body>[] {
+/** A malformed record is named in the log and left out, so that it does not block the others. */
+export function parseResources<Body>(
+  kind: string,
+  entities: Iterable<Entity>,
+  options: ParseOptions,
+): Resource<Body>[] {
   const prefix = resourceUrn(kind, "");
   return [...entities].flatMap((entity) => {
     const { urn } = entity;
@@ -73,11 +77,11 @@ export function parseResources<Body>(kind: string, entities: Iterable<Entity>, p
     const { format, record } = envelopeOf(entity);
     if (typeof format === "number" && format > FORMAT)
       throw new ActionableError(`a newer Vigil wrote ${urn}`, { remedy: "upgrade this one too" });
-    const issue = parsing.shape?.safeParse(record).error?.issues[0];
+    const issue = options.shape?.safeParse(record).error?.issues[0];
     if (format === FORMAT && record && !issue)
       return { urn, id: urn.slice(prefix.length), revision: revisionOf(entity), body: record as Body };
     const cause = format === FORMAT && issue?.path.length ? `${issue.path.join(".")} is invalid` : "it holds no record";
-    parsing.log?.error({ urn, cause }, "skipped a malformed record in DataHub");
+    options.log?.error({ urn, cause }, "skipped a malformed record in DataHub");
     return [];
   });
 }
@@ -87,19 +91,19 @@ export async function readResources<Body>(
   datahub: DataHub,
   kind: string,
   ids: string[],
-  parsing: Parsing = {},
+  options: ParseOptions = {},
 ): Promise<Map<string, Resource<Body>>> {
   const urns = ids.map((id) => resourceUrn(kind, id));
   const entities = await datahub.read(urns, RESOURCE_ASPECTS);
-  return new Map(parseResources<Body>(kind, entities.values(), parsing).map((one) => [one.id, one]));
+  return new Map(parseResources<Body>(kind, entities.values(), options).map((one) => [one.id, one]));
 }
 
 /** Pages through every record of a kind. The listing comes from an index that lags; the records themselves are current. */
 export async function* scrollResources<Body>(
   datahub: DataHub,
   kind: string,
-  parsing: Parsing = {},
+  options: ParseOptions = {},
 ): AsyncGenerator<Map<string, Resource<Body>>> {
   for await (const page of datahub.scroll("platformResource", RESOURCE_ASPECTS, `resourceType:"vigil_${kind}"`))
-    yield new Map(parseResources<Body>(kind, page, parsing).map((one) => [one.id, one]));
+    yield new Map(parseResources<Body>(kind, page, options).map((one) => [one.id, one]));
 }

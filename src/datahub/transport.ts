@@ -3,9 +3,7 @@ import { currentSignal } from "../base/cancellation.ts";
 import { InputError, messageOf, TimedOutError, UnavailableError } from "../base/errors.ts";
 import { openDispatcher } from "../base/network.ts";
 import type { Config } from "../config/schema.ts";
-import { ConflictError, GmsError, type Reason, reasonFor, refusedUrn } from "./refusals.ts";
-
-export { GmsError };
+import { ConflictError, GmsError, type RefusalReason, reasonFor, refusedUrn } from "./refusals.ts";
 
 export interface Call {
   method: "GET" | "POST" | "DELETE";
@@ -27,13 +25,16 @@ const CANARY: Call = {
   body: JSON.stringify({ tag: [{ urn: "urn:li:tag:vigil.expired", tagKey: {} }] }),
 };
 
-const EXPLANATIONS: Record<Exclude<Reason, "forbidden">, string> = {
+const EXPLANATIONS: Record<Exclude<RefusalReason, "forbidden">, string> = {
   conflict: "someone else wrote it first",
   invalid: "it found the request invalid, and its log says why",
   failed: "it failed, and its log says why",
 };
 
-/** HTTP to GMS: credentials, timeouts, retries that honour Retry-After, and errors sorted by whether waiting helps. */
+/**
+ * HTTP to GMS, with credentials, timeouts, and retries that honour Retry-After. It throws an `UnavailableError` where
+ * waiting may help, and a `GmsError` where GMS refused this one request.
+ */
 export class Transport {
   readonly server: string;
   readonly #actorHeader: string | undefined;
@@ -45,7 +46,7 @@ export class Transport {
     this.server = datahub.server.replace(/\/+$/, "");
     this.#actorHeader = datahub.actor_header;
     this.#timeoutMs = datahub.timeout;
-    // The system header is "Basic" by name only: GMS expects it without base64.
+    // The header says "Basic", but GMS expects the system credentials without base64.
     const system = datahub.system_client_secret && `Basic ${datahub.system_client_id}:${datahub.system_client_secret}`;
     const authorization = datahub.token ? `Bearer ${datahub.token}` : system;
     this.#headers = {
@@ -139,7 +140,7 @@ export class Transport {
   }
 
   async checkCredentials(): Promise<void> {
-    // The frontend passes reads on to GMS but not writes, so with a good token it would pass for GMS until the first.
+    // The frontend forwards reads to GMS but not writes, so it would be mistaken for GMS until the first write.
     const { text } = await this.#exchange({ method: "GET", path: "/config" });
     if (/"application"\s*:\s*"datahub-frontend"/.test(text)) {
       throw new InputError(`${this.server} is DataHub's frontend, not GMS`, {

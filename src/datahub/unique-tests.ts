@@ -1,7 +1,7 @@
 import type { Aspects, AssertionTest } from "./aspects.ts";
 import { parseColumnUrn } from "./urn.ts";
 
-// dbt's tests of uniqueness, `unique` and `unique_combination_of_columns` from dbt_utils, as its connector writes them.
+// Finds unique keys in the assertions that DataHub's dbt connector writes for `unique` and `unique_combination_of_columns`.
 
 function columnsIn(fields: (string | undefined)[]): string[] {
   return fields.flatMap((field) => parseColumnUrn(field ?? "")?.path ?? []);

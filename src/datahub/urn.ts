@@ -80,7 +80,11 @@ export function isDbt(urn: string): boolean {
   return urn.startsWith("urn:li:dataset:(urn:li:dataPlatform:dbt,");
 }
 
-/** Of some datasets, those that a dotted name in SQL may mean. Either may have leading parts that the other lacks. */
+/**
+ * Returns the datasets that a table name in SQL may refer to. Either name may have leading parts that the other lacks.
+ * Unlike `urnsNamed` in names.ts, it takes a name that is longer than the dataset's, and it never skips a part in the
+ * middle, because a database would not.
+ */
 export function datasetsNamed({ parts }: { parts: string[] }, urns: string[]): string[] {
   return urns.filter((urn) => {
     const own = (parseDatasetUrn(urn)?.name ?? "").toLowerCase().split(".");
@@ -100,13 +104,13 @@ export function nameOf(urn: string): string {
   return unescapePart(parts[1] ?? parts[0] ?? urn);
 }
 
-/** The name with its platform, for a table that has a twin of the same name. */
+/** The short name followed by the platform, as in `shop.orders (dbt)`. */
 export function nameWithPlatform(urn: string): string {
   const platform = parseDatasetUrn(entityOf(urn))?.platform;
   return platform ? `${nameOf(urn)} (${platform})` : nameOf(urn);
 }
 
-/** A dbt model reads like the table that it builds, so it always has its platform. Others have it where names collide. */
+/** The short name, with the platform if another URN has the same name. A dbt node shares its table's name, so it always has it. */
 export function nameAmong(urn: string, others: string[] = []): string {
   const collides = others.some((other) => other !== urn && nameOf(other).toLowerCase() === nameOf(urn).toLowerCase());
   return collides || isDbt(entityOf(urn)) ? nameWithPlatform(urn) : nameOf(urn);

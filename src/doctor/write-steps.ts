@@ -1,8 +1,8 @@
 import { isEqual } from "es-toolkit";
 import type { Aspects, DocumentInfo } from "../datahub/aspects.ts";
-import { ConflictError } from "../datahub/client.ts";
 import { ensureDefinitions } from "../datahub/definitions.ts";
 import type { Intent } from "../datahub/intent.ts";
+import { ConflictError } from "../datahub/refusals.ts";
 import { readResources, scrollResources } from "../datahub/resources.ts";
 import { isWithdrawn } from "../memory/memory.ts";
 import { describe } from "../memory/rules/reasons.ts";

@@ -3,8 +3,9 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
-import { ConflictError, type DataHub } from "../datahub/client.ts";
+import type { DataHub } from "../datahub/client.ts";
 import { ABSENT } from "../datahub/proposals.ts";
+import { ConflictError } from "../datahub/refusals.ts";
 import { parseResources, RESOURCE_ASPECTS, resourceIntent, resourceUrn } from "../datahub/resources.ts";
 
 // The record in DataHub that says which installation writes there.

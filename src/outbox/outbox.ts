@@ -4,7 +4,7 @@ import { UnavailableError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Entity } from "../datahub/aspects.ts";
 import type { DataHub } from "../datahub/client.ts";
-import { converge, type Shortfall, shortfalls } from "../datahub/converge.ts";
+import { converge, type PendingWrites, pendingWrites } from "../datahub/converge.ts";
 import { ensureDefinitions } from "../datahub/definitions.ts";
 import type { Intent } from "../datahub/intent.ts";
 import { resourceKindOf, withRevision } from "../datahub/resources.ts";
@@ -126,7 +126,7 @@ export class Outbox {
     return lost;
   }
 
-  #logWrite({ key }: StoredEntry, { proposals, deletions }: Shortfall, message: string): void {
+  #logWrite({ key }: StoredEntry, { proposals, deletions }: PendingWrites, message: string): void {
     const aspects = proposals.map(({ aspect }) => aspect);
     const deleted = deletions.length > 0 ? deletions : undefined;
     this.#log.info({ origin: currentOrigin.getStore(), urn: key, aspects, deleted }, message);
@@ -134,8 +134,8 @@ export class Outbox {
 
   /** A dry run logs the writes instead of making them, and deletes the entries that a real run would delete. */
   async #publishDryRun(entries: StoredEntry[]): Promise<void> {
-    for (const [entry, shortfall] of await shortfalls(this.#datahub, entries))
-      this.#logWrite(entry, shortfall, "would write to DataHub");
+    for (const [entry, pending] of await pendingWrites(this.#datahub, entries))
+      this.#logWrite(entry, pending, "would write to DataHub");
     await deleteUnlessKept(this.#ledger, entries);
   }
 
@@ -162,7 +162,7 @@ export class Outbox {
         for (const entry of await this.#reportLost([...wanted], entities)) lost.add(entry);
         return [...wanted].filter((entry) => !lost.has(entry));
       },
-      onWrite: (entry, shortfall) => this.#logWrite(entry, shortfall, "wrote to DataHub"),
+      onWrite: (entry, pending) => this.#logWrite(entry, pending, "wrote to DataHub"),
     });
     const done = entries.filter((entry) => !superseded.has(entry) && !lost.has(entry));
     const restaged = await markPublished(this.#ledger, done);
@@ -181,7 +181,7 @@ export class Outbox {
   /** Checks these entries against DataHub, and queues the ones that it no longer shows. */
   async repair(keys: string[]): Promise<void> {
     if (this.#dryRun || keys.length === 0) return;
-    const broken = await shortfalls(this.#datahub, await this.#load(keys));
+    const broken = await pendingWrites(this.#datahub, await this.#load(keys));
     await this.#work.mark(
       this.#ledger,
       PUBLISH,

@@ -2,7 +2,7 @@ import { range } from "es-toolkit";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { DataHub } from "../../src/datahub/client.ts";
-import { NameResolver } from "../../src/datahub/names.ts";
+import { NameResolver } from "../../src/datahub/name-resolver.ts";
 import { datasetUrn } from "../../src/datahub/urn.ts";
 import { type Sandbox, startSandbox } from "../../src/sandbox/server.ts";
 import { column, entry, schema, table } from "../support/catalog.ts";
