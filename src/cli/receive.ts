@@ -27,7 +27,7 @@ export const receiveCommand = new Command("receive")
     const config = { ...loaded, handlers: flags.handlers?.map((path) => resolve(path)) ?? loaded.handlers };
     if (config.handlers.length === 0)
       throw new InputError("no handlers are configured: set handlers, or give --handlers");
-    const text = (await import("../config/yaml.ts")).readText(file);
+    const text = (await import("../config/files.ts")).readText(file);
     const batch = (await import("../sdk/saved-events.ts")).parseSavedEvents(text, file, config.metrics.model_label);
     const log = (await import("../base/log.ts")).createLogger(config.log_level);
     const handlers = await (await import("../sdk/load.ts")).loadHandlers(config, log);

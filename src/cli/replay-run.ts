@@ -1,9 +1,9 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError, messageOf } from "../base/errors.ts";
+import { readText } from "../config/files.ts";
 import { loadConfig } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
-import { readText } from "../config/yaml.ts";
 import { DataHub } from "../datahub/client.ts";
 import type { MetricPoint } from "../events/event.ts";
 import { validate } from "../events/input.ts";

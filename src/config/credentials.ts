@@ -1,17 +1,12 @@
-import { homedir } from "node:os";
-import { resolve } from "node:path";
 import { z } from "zod";
 import { InputError } from "../base/errors.ts";
+import { readText } from "./files.ts";
 import { httpUrl } from "./values.ts";
-import { parseYaml, readText } from "./yaml.ts";
+import { parseYaml } from "./yaml.ts";
 
 export const DATAHUB_ENV_FILE = "~/.datahubenv";
 
 const fileSchema = z.object({ gms: z.object({ server: httpUrl, token: z.string().trim().nullish() }) });
-
-export function pathOf(file: string, baseDir: string): string {
-  return file.startsWith("~/") ? resolve(homedir(), file.slice(2)) : resolve(baseDir, file);
-}
 
 /** Reads the file that `datahub init` writes. */
 export function readCredentials(path: string): z.output<typeof fileSchema>["gms"] {
@@ -20,7 +15,7 @@ export function readCredentials(path: string): z.output<typeof fileSchema>["gms"
   return parsed.data.gms;
 }
 
-/** People point DataHub's CLI at one installation after another, and a token must go only to its own. */
+/** The saved token, if it is for this server. The CLI may since have been pointed at another DataHub, whose token must not leak. */
 export function tokenFor(server: string, path: string): string | undefined {
   const saved = readCredentials(path);
   if (new URL(saved.server).origin === new URL(server).origin) return saved.token || undefined;

@@ -1,7 +1,7 @@
 import { closest } from "fastest-levenshtein";
 import { InputError } from "../base/errors.ts";
-import { pathOf } from "./credentials.ts";
 import type { Environment } from "./environment.ts";
+import { resolvePath } from "./files.ts";
 
 /** libpq's names, from the weakest to the strongest. */
 const TLS_MODES = ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"] as const;
@@ -24,11 +24,11 @@ type Option =
   | "ignored";
 
 interface Parameter {
-  /** Without one, the parameter stays in the URL for the driver to read. */
+  /** The option that the parameter sets. Without one, the parameter stays in the URL for the driver to read. */
   option?: Option;
-  /** What it may be set to, in any case. */
+  /** Its allowed values, in any letter case. */
   values?: readonly string[];
-  /** Stands in for the parameter where the URL lacks it. */
+  /** The environment variable that gives its value if the URL does not. */
   variable?: string;
 }
 
@@ -103,11 +103,11 @@ function parametersOf({ protocol }: URL): Record<string, Parameter> {
   return protocol.startsWith("postgres") ? POSTGRES_PARAMETERS : MYSQL_PARAMETERS;
 }
 
-/** A parameter that nobody reads may be a misspelt demand for TLS, so it is an error, as it is to psql and mysql. */
+/** An unknown parameter is an error, as it is to psql and mysql, because it may be a misspelt TLS setting. */
 function lookUp(name: string, known: Record<string, Parameter>): Parameter {
   const spelling = known === MYSQL_PARAMETERS ? name.replaceAll("_", "-") : name;
   if (Object.hasOwn(known, spelling)) return known[spelling] as Parameter;
-  // Anything else may be the end of a password that holds a question mark.
+  // An odd name may be the end of a password that holds a question mark, so it must not be quoted.
   if (!/^[\w.-]{1,40}$/.test(name)) throw new InputError("percent-encode any / # ? or @ in the password");
   throw new InputError(`unknown parameter ${name} (did you mean ${closest(name.toLowerCase(), Object.keys(known))}?)`);
 }
@@ -139,7 +139,7 @@ function modeOf(options: DatabaseUrl["options"]): TlsMode {
   return socket ? "disable" : "prefer";
 }
 
-/** The login stays as it was typed, because pg would misread a password that `URL` had encoded only in part. */
+/** Gives the text the URL's query string. The login stays as it was typed, because pg would misread a password that `URL` had encoded only in part. */
 function withQueryOf({ search }: URL, text: string): string {
   return text.split("?")[0] + search;
 }
@@ -173,6 +173,6 @@ export function withAbsolutePaths(text: string, baseDir: string): string {
   const url = new URL(text);
   const isFile = (name: string): boolean => FILE_OPTIONS.some((one) => one === lookUp(name, parametersOf(url)).option);
   const files = [...url.searchParams].filter(([name, path]) => isFile(name) && path && path !== "system");
-  for (const [name, path] of files) url.searchParams.set(name, pathOf(path, baseDir));
+  for (const [name, path] of files) url.searchParams.set(name, resolvePath(path, baseDir));
   return withQueryOf(url, text);
 }

@@ -17,7 +17,7 @@ export const DATAHUB_VARIABLES: Record<string, string> = {
   METADATA_CHANGE_LOG_VERSIONED_TOPIC_NAME: "kafka.topics.changes",
 };
 
-/** Only near misses count: Kubernetes and people's own scripts set other names that start the same way. */
+/** Refuses only names that are close to a known one, because Kubernetes and scripts set other `VIGIL_*` variables. */
 function refuseMisspelt(env: Environment, known: string[]): void {
   for (const name of Object.keys(env).filter((name) => name.startsWith("VIGIL_") && !known.includes(name))) {
     const meant = closest(name, known);
@@ -42,7 +42,7 @@ export function variablesIn(env: Environment, fileUsesKafka: boolean): Variable[
     const name = parts.filter((part) => env[part]).join(" and ");
     variables.push({ name, path: ["datahub", "server"], value: [server, ...basePath].join("/") });
   }
-  // A shell that only names a registry or topic, for some other tool, has not asked for Kafka.
+  // A registry or a topic may be set for some other tool, so only brokers turn Kafka on.
   const usesKafka = fileUsesKafka || env.KAFKA_BOOTSTRAP_SERVER || env.VIGIL_KAFKA_BROKERS;
   for (const [name, path] of Object.entries(DATAHUB_VARIABLES)) {
     if (env[name] && (usesKafka || !path.startsWith("kafka.")))
@@ -73,7 +73,7 @@ export function referencesIn(value: unknown): string[] {
   return typeof value === "string" ? [...value.matchAll(REFERENCE)].map(([, name]) => name as string) : [];
 }
 
-/** Expands `${VAR}` and `${VAR:-default}` inside parsed values, where no secret can break the YAML. Empty means unset. */
+/** Expands `${VAR}` and `${VAR:-default}` after parsing, so that a secret cannot break the YAML. An empty value is unset. */
 export function expand(value: unknown, env: Environment): unknown {
   if (typeof value === "string") {
     const expanded = value.replace(REFERENCE, (_, name: string, fallback?: string) => {

@@ -48,7 +48,7 @@ function pemStore(property: Property, store: "TRUSTSTORE" | "KEYSTORE"): string 
   return property(`SSL_${store}_TYPE`)?.toUpperCase() === "PEM" ? property(`SSL_${store}_LOCATION`) : undefined;
 }
 
-function identityFrom(property: Property): Settings {
+function clientCertificateFrom(property: Property): Settings {
   const keystore = pemStore(property, "KEYSTORE");
   const tls_cert_file = property("SSL_CERTIFICATE_LOCATION") ?? keystore;
   if (!tls_cert_file && property("SSL_KEYSTORE_LOCATION")) {
@@ -60,7 +60,7 @@ function identityFrom(property: Property): Settings {
   return tls_cert_file ? { tls_cert_file, tls_key_file, tls_key_password: property("SSL_KEY_PASSWORD") } : {};
 }
 
-/** Vigil's own Kafka settings, with what they leave open taken from the properties. A login is never mixed from both. */
+/** Fills the gaps in Vigil's own Kafka settings from the properties. A login comes whole from one or the other. */
 export function withKafkaProperties(own: Settings, env: Environment): Settings {
   const property: Property = (name) => env[PREFIX + name] || undefined;
   const protocol = (property("SECURITY_PROTOCOL") ?? "PLAINTEXT").toUpperCase();
@@ -69,9 +69,9 @@ export function withKafkaProperties(own: Settings, env: Environment): Settings {
   const registry = isPlainObject(own.schema_registry) ? own.schema_registry : {};
   const [username, password] = property("BASIC_AUTH_USER_INFO")?.split(/:(.*)/s) ?? [];
   return {
-    // A Java truststore is passed over. If it held a private authority, connecting fails and names kafka.tls_ca_file.
+    // A Java truststore is ignored. If it held a private authority, connecting fails and names kafka.tls_ca_file.
     ...(tls && { tls, tls_ca_file: property("SSL_CA_LOCATION") ?? pemStore(property, "TRUSTSTORE") }),
-    ...(tls && !own.tls_cert_file && identityFrom(property)),
+    ...(tls && !own.tls_cert_file && clientCertificateFrom(property)),
     ...(protocol.startsWith("SASL") && { sasl: saslFrom(property) }),
     ...own,
     ...(username && !registry.username && { schema_registry: { ...registry, username, password } }),

@@ -25,7 +25,7 @@ const sasl = z
     region: z
       .string()
       .optional()
-      .describe("For AWS_MSK_IAM. Defaults to the one in the brokers' names, then to AWS_REGION."),
+      .describe("For AWS_MSK_IAM. Defaults to the region in the brokers' host names, then to AWS_REGION."),
     role_arn: z.string().optional().describe("For AWS_MSK_IAM: a role to assume."),
   })
   .superRefine((given, context) => {
@@ -52,14 +52,16 @@ export const kafka = z
     session_timeout: interval
       .refine((ms) => ms >= 2000, "use 2s or more")
       .prefault("6s")
-      .describe("How long a dead replica keeps its partitions. Brokers refuse less than 6s by default."),
+      .describe(
+        "How long Kafka waits before it gives a dead replica's partitions to the others. Brokers refuse less than 6s by default.",
+      ),
     topics: z
       .strictObject({
         changes: topicName.default("MetadataChangeLog_Versioned_v1").describe("DataHub's change log."),
         metrics: topicName.default("ModelMetrics_v1").describe("Model metric points, as JSON."),
       })
       .prefault({}),
-    tls: flag.default(false).describe("Connect over TLS. Naming a TLS file, or AWS_MSK_IAM, turns it on too."),
+    tls: flag.default(false).describe("Connect over TLS. Setting a TLS file or AWS_MSK_IAM also turns it on."),
     tls_ca_file: z.string().optional().describe("PEM file of the authority that signed the brokers' certificates."),
     tls_cert_file: z.string().optional().describe("PEM file of the client certificate, for mutual TLS."),
     tls_key_file: z.string().optional().describe("PEM file of the client certificate's key."),

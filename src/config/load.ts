@@ -4,18 +4,19 @@ import { groupBy, isPlainObject, mergeWith } from "es-toolkit";
 import { closest } from "fastest-levenshtein";
 import { z } from "zod";
 import { InputError, messageOf } from "../base/errors.ts";
-import { pathOf, tokenFor } from "./credentials.ts";
+import { tokenFor } from "./credentials.ts";
 import { isDatabaseUrl, parseDatabaseUrl, withAbsolutePaths } from "./database-url.ts";
 import { type Environment, expand, settingsFrom, variablesIn } from "./environment.ts";
+import { readText, resolvePath } from "./files.ts";
 import { withKafkaProperties } from "./kafka-properties.ts";
 import { configKeys } from "./keys.ts";
+import { type Locate, locatorFor } from "./locations.ts";
 import { type Config, configSchema } from "./schema.ts";
-import { type SourceOf, sourcesOf } from "./sources.ts";
-import { parseYaml, readText } from "./yaml.ts";
+import { parseYaml } from "./yaml.ts";
 
 export const DEFAULT_CONFIG_FILE = "vigil.yml";
 
-function placeOf(issue: z.core.$ZodIssue): PropertyKey[] {
+function pathOfIssue(issue: z.core.$ZodIssue): PropertyKey[] {
   return issue.code === "unrecognized_keys" ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
 }
 
@@ -37,7 +38,7 @@ function explain(issue: z.core.$ZodIssue): string {
 function prepareDatabaseUrls(
   { postgres, warehouses }: z.output<typeof configSchema>,
   baseDir: string,
-  sourceOf: SourceOf,
+  locate: Locate,
 ): void {
   const holders = [
     { path: ["postgres", "url"], holder: postgres },
@@ -49,7 +50,7 @@ function prepareDatabaseUrls(
       parseDatabaseUrl(holder.url);
       holder.url = withAbsolutePaths(holder.url, baseDir);
     } catch (error) {
-      throw new InputError(`${sourceOf(path)}: ${z.core.toDotPath(path)}: ${messageOf(error)}`);
+      throw new InputError(`${locate(path)}: ${z.core.toDotPath(path)}: ${messageOf(error)}`);
     }
   }
 }
@@ -57,17 +58,19 @@ function prepareDatabaseUrls(
 export function parseConfig(
   settings: unknown,
   baseDir = process.cwd(),
-  sourceOf: SourceOf = () => "configuration",
+  locate: Locate = () => "configuration",
 ): Config {
   const parsed = configSchema.safeParse(settings, { reportInput: true });
   if (!parsed.success) {
-    const bySource = Object.entries(groupBy(parsed.error.issues, (issue) => sourceOf(placeOf(issue))));
-    throw new InputError(bySource.map(([source, issues]) => `${source}: ${issues.map(explain).join("; ")}`).join("; "));
+    const byLocation = Object.entries(groupBy(parsed.error.issues, (issue) => locate(pathOfIssue(issue))));
+    throw new InputError(
+      byLocation.map(([location, issues]) => `${location}: ${issues.map(explain).join("; ")}`).join("; "),
+    );
   }
-  prepareDatabaseUrls(parsed.data, baseDir, sourceOf);
+  prepareDatabaseUrls(parsed.data, baseDir, locate);
   const { datahub } = parsed.data;
   if (datahub.credentials_file && !datahub.token)
-    datahub.token = tokenFor(datahub.server, pathOf(datahub.credentials_file, baseDir));
+    datahub.token = tokenFor(datahub.server, resolvePath(datahub.credentials_file, baseDir));
   return { ...parsed.data, base_dir: baseDir, data_dir: resolve(baseDir, parsed.data.data_dir) };
 }
 
@@ -83,5 +86,5 @@ export function loadConfig(named?: string, env: Environment = process.env): Conf
   const settings = isPlainObject(merged.kafka) ? { ...merged, kafka: withKafkaProperties(merged.kafka, env) } : merged;
   const file = name === undefined ? undefined : { name, raw, expanded };
   const baseDir = file ? dirname(resolve(file.name)) : process.cwd();
-  return parseConfig(settings, baseDir, sourcesOf({ file, variables, env, settings }));
+  return parseConfig(settings, baseDir, locatorFor({ file, variables, env, settings }));
 }

@@ -3,7 +3,7 @@ import { count, flag, interval, number } from "./values.ts";
 
 const rule = z
   .strictObject({
-    metric: z.string().describe("Name of the metric, in any case."),
+    metric: z.string().describe("Name of the metric. Letter case is ignored."),
     model: z
       .string()
       .startsWith("urn:li:", "use the model's URN")
@@ -14,7 +14,9 @@ const rule = z
     direction: z
       .enum(["up", "down", "both", "none"])
       .optional()
-      .describe("Instead of a threshold: which moves away from the metric's own baseline are regressions."),
+      .describe(
+        "Use this instead of a threshold: the direction in which a move away from the metric's baseline is a regression.",
+      ),
   })
   .refine(
     ({ above, below, direction }) => ((above ?? below) === undefined) !== (direction === undefined),
@@ -29,16 +31,20 @@ export const metrics = z.strictObject({
   rules: z
     .array(rule)
     .default([])
-    .describe("Thresholds. A rule that names the model outranks one that does not; of equals, the later wins."),
-  baselines: flag.default(true).describe("Judge a metric that has no rule against its own history."),
-  recover_after: count.max(100).default(3).describe("Good points in a row that end a regression."),
+    .describe(
+      "What counts as a regression. A rule that names the model wins over one that does not. Otherwise the later one wins.",
+    ),
+  baselines: flag.default(true).describe("Whether to compare a metric that has no rule with its own history."),
+  recover_after: count.max(100).default(3).describe("How many good points in a row end a regression."),
   model_label: z.string().default("model_urn").describe("The label that holds the model's URN in an alert webhook."),
 });
 
 export const guards = z.strictObject({
   every: interval
     .prefault("15m")
-    .describe("The shortest gap between two runs of a guard. A failing guard backs off from it."),
+    .describe(
+      "The shortest gap between two runs of a guard. A failing guard starts at this gap, and waits longer as the failure lasts.",
+    ),
   max_gap: interval.prefault("1d").describe("The longest gap between two runs of a guard, even if no load falls due."),
 });
 

@@ -35,10 +35,16 @@ export const warehouse = z.strictObject({
       "this is not a URL: percent-encode any / # ? or @ in the password",
     )
     .describe("Connection URL. Its scheme selects the engine."),
-  time_zone: timeZone.optional().describe("Where days begin, and the zone of times stored without one. UTC if unset."),
-  concurrency: count.max(64).default(4).describe("Most queries that run at once."),
-  timeout: interval.prefault("60s").describe("A query that takes longer is stopped, and its table is unprobed."),
-  allow_checks: flag.default(false).describe("Run memories' checks here. Whoever records a memory writes their SQL."),
+  time_zone: timeZone
+    .optional()
+    .describe("The time zone of the tables' days, and of times that are stored without one. UTC if unset."),
+  concurrency: count.max(64).default(4).describe("The most queries that run at once."),
+  timeout: interval
+    .prefault("60s")
+    .describe("A query that takes longer is stopped, and its table is reported as unprobed."),
+  allow_checks: flag
+    .default(false)
+    .describe("Whether memories' check queries may run here. Anyone who can record a memory can write one."),
   key_file: z.string().optional().describe("Snowflake private key, or BigQuery service account file."),
   max_bytes_billed: count.default(10_000_000_000).describe("BigQuery refuses a query that would bill more bytes."),
 });

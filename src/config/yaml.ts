@@ -1,16 +1,5 @@
-import { readFileSync } from "node:fs";
-import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { LineCounter, parseDocument } from "yaml";
-import { InputError, messageOf } from "../base/errors.ts";
-
-/** Reads a file that a person saved, honouring its byte-order mark. */
-export function readText(file: string): string {
-  try {
-    return legacyHookDecode(readFileSync(file));
-  } catch (error) {
-    throw new InputError(`cannot read ${file}: ${messageOf(error)}`);
-  }
-}
+import { InputError } from "../base/errors.ts";
 
 /** Scalars stay text. An error gives its line number but not the line, which may hold a secret. */
 export function parseYaml(text: string, source: string): unknown {

@@ -2,7 +2,7 @@ import { connect, isIP, type Socket } from "node:net";
 import { createPool, type Pool, type PoolOptions } from "mysql2/promise";
 import { codeOf, InputError } from "../base/errors.ts";
 import { parseDatabaseUrl } from "../config/database-url.ts";
-import { readText } from "../config/yaml.ts";
+import { readText } from "../config/files.ts";
 import { encryptionsOf, negotiator, type Refusals } from "./tls.ts";
 
 const REFUSALS: Refusals = {

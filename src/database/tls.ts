@@ -1,7 +1,7 @@
 import type { SecureVersion } from "node:tls";
 import { InputError } from "../base/errors.ts";
 import type { DatabaseUrl } from "../config/database-url.ts";
-import { readText } from "../config/yaml.ts";
+import { readText } from "../config/files.ts";
 
 export interface Tls {
   ca?: string;
@@ -22,7 +22,7 @@ export type Encryption = Tls | false;
 function tlsOf({ mode, options }: DatabaseUrl): Tls {
   const files = [options.ca === "system" ? undefined : options.ca, options.cert, options.key, options.crl];
   const [ca, cert, key, crl] = files.map((file) => (file ? readText(file) : undefined));
-  // Anyone can get a certificate from a public authority, so without the host's name it would prove nothing.
+  // Anyone can get a certificate from a public authority, so that proves nothing unless the host name is checked.
   if (mode === "verify-ca" && !ca) {
     throw new InputError(
       "verifying the server's authority needs its certificate: add sslrootcert or ssl-ca to the URL",
@@ -42,7 +42,7 @@ function tlsOf({ mode, options }: DatabaseUrl): Tls {
   };
 }
 
-/** What the URL's mode permits, in the order to try it. */
+/** The kinds of encryption that the URL's mode permits, in the order to try them. */
 export function encryptionsOf(url: DatabaseUrl): Encryption[] {
   if (url.mode === "disable") return [false];
   const tls = tlsOf(url);
@@ -50,6 +50,7 @@ export function encryptionsOf(url: DatabaseUrl): Encryption[] {
   return url.mode === "prefer" ? [tls, false] : [tls];
 }
 
+/** Recognises, among a driver's errors, the two that make it worth trying the other kind of encryption. */
 export interface Refusals {
   /** The server has no TLS that we can use. */
   lacksTls(error: unknown): boolean;
@@ -58,7 +59,7 @@ export interface Refusals {
 }
 
 /**
- * Connects with the first of one or two choices that the server takes, which neither driver can do itself. The choice
+ * Connects with whichever of up to two choices the server accepts, since neither driver can fall back. The choice
  * that worked is kept until a connection fails, because MySQL blocks a host that abandons too many handshakes.
  */
 export function negotiator<Choice>(

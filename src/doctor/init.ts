@@ -2,8 +2,9 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import get from "es-toolkit/compat/get";
 import { InputError, messageOf } from "../base/errors.ts";
-import { DATAHUB_ENV_FILE, pathOf, readCredentials } from "../config/credentials.ts";
+import { DATAHUB_ENV_FILE, readCredentials } from "../config/credentials.ts";
 import { type Environment, settingsFrom, variablesIn } from "../config/environment.ts";
+import { resolvePath } from "../config/files.ts";
 import { parseConfig } from "../config/load.ts";
 
 /** Where the frontend passes requests on to GMS. */
@@ -12,7 +13,7 @@ const PROXY_PATH = /\/(api\/)?gms\/?$/;
 const variable = (name: string, fallback?: string): string =>
   `\${${name}${fallback === undefined ? "" : `:-${fallback}`}}`;
 
-function template(server: string, borrowsToken: boolean): string {
+function template(server: string, usesSavedToken: boolean): string {
   const frontend = PROXY_PATH.test(server) ? server.replace(PROXY_PATH, "") : `http://${new URL(server).hostname}:9002`;
   return `# Vigil's settings. "vigil doctor" checks them, and docs/configuration.md lists every key.
 # ${variable("NAME", "default")} reads the environment. Keep secrets there, so that this file is safe to commit.
@@ -22,7 +23,7 @@ datahub:
   server: ${variable("DATAHUB_GMS_URL", server)}
   token: ${variable("DATAHUB_GMS_TOKEN", "")}
   # Without a token above, the one that DataHub's CLI saved is read from here.
-  ${borrowsToken ? "" : "# "}credentials_file: ${DATAHUB_ENV_FILE}
+  ${usesSavedToken ? "" : "# "}credentials_file: ${DATAHUB_ENV_FILE}
   # DataHub's UI, for links.
   frontend_url: ${frontend}
 
@@ -62,9 +63,9 @@ http:
 `;
 }
 
-/** Writes a new config file, and says what is in it. The token stays where it is. */
+/** Writes a new config file, and returns the lines to tell the user. It never copies a token into the file. */
 export function writeConfig(file: string, named: string | undefined, env: Environment = process.env): string[] {
-  const path = pathOf(DATAHUB_ENV_FILE, ".");
+  const path = resolvePath(DATAHUB_ENV_FILE, ".");
   const given = named ?? get(settingsFrom(variablesIn(env, false)), "datahub.server");
   const saved = given === undefined && existsSync(path) ? readCredentials(path) : undefined;
   const { datahub } = parseConfig({ datahub: { server: given ?? saved?.server } }, ".", () => "GMS's address");

@@ -20,7 +20,8 @@ export interface Sql {
 const TRANSIENT = /^(08|25|28|3D|40|53|55|57|58)/;
 const ROLLBACK_MS = 5000;
 
-async function waitable<Result>(attempt: Promise<Result>): Promise<Result> {
+/** Turns a lost connection or another transient failure into an `UnavailableError`, so that the work is retried. */
+async function classifyOutage<Result>(attempt: Promise<Result>): Promise<Result> {
   try {
     return await attempt;
   } catch (error) {
@@ -33,10 +34,10 @@ async function waitable<Result>(attempt: Promise<Result>): Promise<Result> {
 
 async function rowsOf<Row>(client: PgQueryable, text: string, values?: unknown[]): Promise<Row[]> {
   currentSignal.getStore()?.throwIfAborted();
-  return (await waitable(client.query<Row>(text, values))).rows;
+  return (await classifyOutage(client.query<Row>(text, values))).rows;
 }
 
-/** Vigil's Postgres database, on a server or embedded. Inside a transaction, use only the `Sql` that it passes. */
+/** Vigil's Postgres database, on a server or embedded. Inside a transaction, query only through the `Sql` passed to it. */
 export class Ledger implements Sql {
   readonly pool: LedgerPool;
   /** The open transactions, oldest first. */
@@ -54,9 +55,9 @@ export class Ledger implements Sql {
     action();
   }
 
-  /** It is rolled back at once if the handler's run that it is part of is aborted, whatever `body` is waiting for. */
+  /** Runs `body` in a transaction. If the calling handler's run is aborted, it rolls back without waiting for `body`. */
   async transaction<Result>(body: (sql: Sql) => Promise<Result>): Promise<Result> {
-    const client = await waitable(this.pool.connect());
+    const client = await classifyOutage(this.pool.connect());
     const actions: (() => void)[] = [];
     const entry = { since: performance.now() };
     let [ended, running] = [false, 0];
@@ -110,7 +111,7 @@ export async function openLedger(
 ): Promise<Ledger> {
   const ledger = new Ledger(
     config.postgres
-      ? await waitable(connectPostgres(config.postgres.url))
+      ? await classifyOutage(connectPostgres(config.postgres.url))
       : await (await import("./embedded/session.ts")).openEmbedded(config.data_dir, log),
   );
   try {

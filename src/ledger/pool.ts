@@ -4,28 +4,28 @@ import type { PgPool, PgPoolClient, PgQueryable, PgQueryResult } from "bullmq";
 /** What the ledger and BullMQ send their statements to. */
 export interface LedgerPool extends PgPool {
   kind: "embedded" | "direct" | "pooler";
-  /** Present where LISTEN does not work. It gives a notification to the listeners in this process. */
+  /** Delivers a notification to the listeners in this process. Only pools where LISTEN does not work have it. */
   notify?(channel: string, payload: string): void;
-  /** Present where a flush blocks this process. It is for writes that can be made again after a crash. */
+  /** Skips the flush to disk, for writes that can be redone after a crash. Only the embedded pool has it. */
   queryUnflushed?: PgQueryable["query"];
-  /** A fault of a database that runs in this process. */
+  /** Why the embedded database is not running, or null if it is. */
   fault?(): string | null;
   /** Resolves if the embedded ledger is found to be damaged while it is open. Opening it again starts a new one. */
   damaged?: Promise<void>;
 }
 
 export interface OpenTransaction extends PgQueryable {
-  /** Gives its session back. One that has neither committed nor rolled back is rolled back. */
+  /** Gives the session back. If the transaction has not `ended` in a commit or a rollback, it is rolled back. */
   release(ended: boolean): void;
 }
 
-/** Database sessions that are lent for one statement or one transaction, and keep no state of the borrower's. */
+/** Sessions that callers share, as with PGlite or a pooler. A caller holds one for only a statement or a transaction. */
 export interface SharedSessions extends PgQueryable {
   begin(): Promise<OpenTransaction>;
   end(): Promise<void>;
 }
 
-/** BullMQ's workers subscribe, and name their connections. Neither may be left on a session that others use. */
+/** BullMQ's workers send LISTEN and set a connection name. Both are skipped, because they would stay on a shared session. */
 const SESSION_STATE = /^(LISTEN bullmq_|SELECT set_config\('application_name')/m;
 
 /** A `pg` pool whose clients hold a session only from BEGIN to COMMIT or ROLLBACK. */

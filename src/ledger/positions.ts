@@ -1,7 +1,11 @@
-import type { Position } from "../events/poll.ts";
 import type { Sql } from "./ledger.ts";
 
-/** Where a source without a consumer group has read up to. */
+/** How far an event source without a consumer group has read. */
+export interface Position {
+  load(): Promise<string | undefined>;
+  save(offsetId: string): Promise<void>;
+}
+
 export function positionOf(sql: Sql, source: string): Position {
   return {
     load: async () =>

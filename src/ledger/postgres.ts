@@ -26,7 +26,7 @@ function openPool(url: string, max: number, setUp?: string): pg.Pool {
       if (setUp) await client.query(setUp);
     },
   });
-  // Every BullMQ queue and worker listens here too.
+  // Every BullMQ queue and worker adds a listener to this pool, so Node's limit of ten is too low.
   return pool.setMaxListeners(0).on("error", () => {});
 }
 
@@ -36,7 +36,7 @@ export function postgresPool(url: string, max = POOL_SIZE): LedgerPool {
   return Object.assign(pool, { kind: "direct" }) as unknown as LedgerPool;
 }
 
-/** A pooler may run each transaction in another session, so every statement goes in one that brings the settings. */
+/** A pooler may run each transaction in another session, so every statement runs in a transaction that sets SETTINGS. */
 function throughPooler(pool: pg.Pool): LedgerPool {
   const opening = ["BEGIN", ...SETTINGS.map((setting) => `set local ${setting}`)].join("; ");
   const begin = async (): Promise<OpenTransaction> => {
@@ -66,7 +66,7 @@ function throughPooler(pool: pg.Pool): LedgerPool {
   return poolOver("pooler", { begin, query, end: () => pool.end() });
 }
 
-/** A pooler makes up the process id that it greets a client with, because the client has no backend of its own. */
+/** A pooler reports a made-up process id when a client connects, so it differs from the id of the real backend. */
 async function isBehindPooler(pool: pg.Pool): Promise<boolean> {
   const client = await pool.connect();
   const { rows } = await client.query("select pg_backend_pid() as pid").finally(() => client.release());

@@ -8,7 +8,7 @@ import { SEARCH_PATH } from "../postgres.ts";
 
 // Everything that depends on how PGlite works inside is in this file.
 
-/** The files are not a sound database, and no retry will make them one. */
+/** The database's files are damaged, so a retry cannot help. */
 export class DamageError extends Error {
   override name = "DamageError";
 }
@@ -28,11 +28,11 @@ const START_PARAMS = [
 ];
 
 const CORRUPT = /^XX00[12]$/;
-/** A full disk and a missing file. The file need not be the database's, so the check at the next start decides. */
+/** A full disk, or a missing file. The file may not be one of the database's, so the check at the next start decides. */
 const DISK_FAULT = /^(53100|58P01)$/;
-/** Reasons for not starting that leave no doubt about the files. */
+/** Reasons for failing to start that do not mean that the files are damaged. */
 const NOT_DAMAGE = /No space left on device|out of memory|permissions|ownership|initialized by PostgreSQL version/;
-/** What Postgres meets when it looks for a file. Any other error from the operating system is a fault of the disk. */
+/** Errors that are normal when Postgres looks for a file. Any other error from the operating system is a fault of the disk. */
 const ORDINARY = /^(ENOENT|EEXIST|ENOTEMPTY|EISDIR|ENOTDIR|EINVAL)$/;
 
 const VERIFY = `begin; create extension amcheck schema pg_catalog;
@@ -140,16 +140,17 @@ export class Database {
     } catch (error) {
       throw database.#end(error, database.#fatal !== undefined || /^(XX|58P01)/.test(codeOf(error)));
     } finally {
-      // Emscripten takes the exit status of Postgres for that of this process.
+      // Emscripten sets this process's exit code to that of Postgres.
       process.exitCode = exitCode;
     }
   }
 
-  #end(error: unknown, blameFiles: boolean): Error {
+  /** Marks this run of Postgres as over, and returns the error to throw. */
+  #end(error: unknown, mayBeDamage: boolean): Error {
     this.#fatal ??= messageOf(error);
     this.#files?.abandon();
     const diskError = this.#files?.diskError;
-    const isDamage = blameFiles && !diskError && !NOT_DAMAGE.test(this.#fatal);
+    const isDamage = mayBeDamage && !diskError && !NOT_DAMAGE.test(this.#fatal);
     return isDamage ? new DamageError(this.#fatal) : new StoppedError(diskError ?? this.#fatal);
   }
 

@@ -56,7 +56,7 @@ export class LedgerFolder {
     return !fs.existsSync(this.#unfinished) && fs.existsSync(this.#path) && fs.readdirSync(this.#path).length > 0;
   }
 
-  /** Why the ledger cannot be opened for lack of space, if it cannot. */
+  /** A message, if the disk is too full to open the ledger. */
   shortage(): string | undefined {
     const { bavail, bsize } = fs.statfsSync(this.#dataDir);
     if (bavail * bsize >= MIN_FREE_BYTES) return undefined;
@@ -76,7 +76,7 @@ export class LedgerFolder {
     return database;
   }
 
-  /** Opens the database after it has stopped. The rest of Vigil has state in it, so this never starts a new one. */
+  /** Opens the database after it has stopped. The running daemon relies on its contents, so this never creates a new one. */
   async reopen(): Promise<Database> {
     const shortage = this.shortage();
     if (shortage) throw new StoppedError(shortage);
@@ -115,7 +115,7 @@ export class LedgerFolder {
       .sort();
   }
 
-  /** Checks a copy of the database, since opening one changes it. One that is in use is checked by its daemon. */
+  /** Checks a copy of the database, since opening it changes it. A database in use is skipped: its daemon has checked it. */
   async findDamage(): Promise<string | undefined> {
     if (!this.#hasDatabase() || !this.#tryLock()) return undefined;
     const scratch = fs.mkdtempSync(join(tmpdir(), "vigil-doctor-"));
