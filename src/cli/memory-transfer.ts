@@ -1,7 +1,7 @@
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { readText } from "../config/yaml.ts";
+import { readText } from "../config/files.ts";
 import type { ExportFilters } from "../memory/api.ts";
 import { transferClient } from "../server/client.ts";
 import { imported } from "./memory-text.ts";

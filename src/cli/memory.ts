@@ -72,7 +72,7 @@ addCheckOptions(subcommand("record", "Record a memory"))
   .option("--supersedes <urn>", "a memory that this one corrects, which is never served again")
   .option("--recorded-by <user urn>", "who to escalate to when the dependencies have no owner")
   .action(async ({ file, ...flags }: Omit<Flags<"record">, "check"> & CheckFlags & { file?: string }) => {
-    const text = file ? (await import("../config/yaml.ts")).readText(file) : flags.text;
+    const text = file ? (await import("../config/files.ts")).readText(file) : flags.text;
     if (text === undefined) throw new InputError("give the conclusion with --text or --file");
     await ask("record", { ...withCheckInput(flags), text } as Flags<"record">, ({ recorded }) => recorded);
   });

@@ -1,16 +1,10 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { NotFoundError } from "../base/errors.ts";
-import {
-  columnsNamed,
-  missingColumn,
-  NameResolver,
-  readingsOf,
-  requireUnique,
-  unknownName,
-  urnsNamed,
-} from "../datahub/names.ts";
-import { GmsError } from "../datahub/transport.ts";
+import { missingColumn, requireUnique, unknownName } from "../datahub/name-errors.ts";
+import { NameResolver } from "../datahub/name-resolver.ts";
+import { columnsNamed, readingsOf, urnsNamed } from "../datahub/names.ts";
+import { GmsError } from "../datahub/refusals.ts";
 import { columnUrn, entityTypeOf, isUrn } from "../datahub/urn.ts";
 import { binder } from "../ledger/binder.ts";
 import type { Sql } from "../ledger/ledger.ts";

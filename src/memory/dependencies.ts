@@ -1,7 +1,7 @@
 import { escapeRegExp } from "es-toolkit";
 import { InputError } from "../base/errors.ts";
-import { missingColumn } from "../datahub/names.ts";
-import { GmsError } from "../datahub/transport.ts";
+import { missingColumn } from "../datahub/name-errors.ts";
+import { GmsError } from "../datahub/refusals.ts";
 import { columnUrn, entityTypeOf } from "../datahub/urn.ts";
 import { dependencyOf } from "./rules/reach.ts";
 import type { World } from "./rules/world.ts";

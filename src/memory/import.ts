@@ -1,7 +1,7 @@
 import { chunk, uniq } from "es-toolkit";
 import { InputError } from "../base/errors.ts";
 import { isLive } from "../datahub/aspects.ts";
-import { NameResolver } from "../datahub/names.ts";
+import { NameResolver } from "../datahub/name-resolver.ts";
 import type { Services } from "../services.ts";
 import type { Imported, Input } from "./api.ts";
 import { stamped } from "./assess.ts";

@@ -1,6 +1,6 @@
 import { digest } from "../base/digest.ts";
 import { InputError, UnavailableError } from "../base/errors.ts";
-import { NameResolver } from "../datahub/names.ts";
+import { NameResolver } from "../datahub/name-resolver.ts";
 import { resourceUrn } from "../datahub/resources.ts";
 import { entityOf } from "../datahub/urn.ts";
 import type { Sql } from "../ledger/ledger.ts";

@@ -1,14 +1,9 @@
 import { groupBy, maxBy, uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError, messageOf } from "../base/errors.ts";
-import {
-  type Lookup,
-  missingColumn,
-  type NamedEntity,
-  type NameResolver,
-  requireUnique,
-  urnsNamed,
-} from "../datahub/names.ts";
+import { missingColumn, requireUnique } from "../datahub/name-errors.ts";
+import type { NameResolver } from "../datahub/name-resolver.ts";
+import { type Lookup, type NamedEntity, urnsNamed } from "../datahub/names.ts";
 import { columnUrn, entityOf, entityTypeOf, isUrn, nameOf, parseDatasetUrn } from "../datahub/urn.ts";
 import { type FoundQuery, parseAnyDialect, queriesIn } from "../sql/embedded.ts";
 import { loadParser } from "../sql/parse.ts";

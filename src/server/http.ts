@@ -18,7 +18,7 @@ import {
 import type { Logger } from "../base/log.ts";
 import { VERSION } from "../base/version.ts";
 import type { Config } from "../config/schema.ts";
-import { GmsError } from "../datahub/transport.ts";
+import { GmsError } from "../datahub/refusals.ts";
 import type { Intake } from "../events/event.ts";
 import { validate } from "../events/input.ts";
 import { checkBinding, guardAccess, roleOf } from "./access.ts";

@@ -3,7 +3,7 @@ import { range } from "es-toolkit";
 import { expect, it, onTestFinished } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { DataHub } from "../../src/datahub/client.ts";
-import { GmsError } from "../../src/datahub/transport.ts";
+import { GmsError } from "../../src/datahub/refusals.ts";
 import { startPollSource } from "../../src/events/poll.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { eventually, log, RecordingIntake, relay, table } from "./rig.ts";
