@@ -43,7 +43,7 @@ export function resourceIntent(kind: string, id: string, record: object): Intent
   return { urn: resourceUrn(kind, id), create: "always", aspects: { platformResourceInfo } };
 }
 
-/** The revision is stored beside the blob, so that it can be set and compared without options the record. */
+/** The revision is stored beside the blob, so that it can be set and compared without parsing the record. */
 export function withRevision(intent: Intent, revision: number): Intent {
   if (revision === 0) return intent;
   const platformResourceInfo = { ...intent.aspects?.platformResourceInfo, secondaryKeys: [REVISION_KEY + revision] };
