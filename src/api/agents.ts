@@ -23,6 +23,7 @@ export const AGENT_INPUTS = {
   validate: ENDPOINTS.validate.input,
   explain: withoutReveal(ENDPOINTS.explain.input.shape),
   list: withoutReveal(ENDPOINTS.list.input.shape),
+  impact: ENDPOINTS.impact.input,
   diagnose: ENDPOINTS.diagnose.input,
   explainDiagnosis: ENDPOINTS.explainDiagnosis.input,
 } satisfies Partial<Record<Operation, z.ZodType>>;

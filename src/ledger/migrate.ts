@@ -10,6 +10,7 @@ import records from "./migrations/007-records.ts";
 import databaseInstance from "./migrations/008-database-instance.ts";
 import memoryFilters from "./migrations/009-memory-filters.ts";
 import checks from "./migrations/010-checks.ts";
+import recall from "./migrations/011-recall.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
 const MIGRATIONS = [
@@ -23,6 +24,7 @@ const MIGRATIONS = [
   databaseInstance,
   memoryFilters,
   checks,
+  recall,
 ];
 
 /** Brings the schema up to date. Call it in a transaction: replicas that start together then take turns. */

@@ -35,9 +35,13 @@ export class Validation implements CommitOptions {
   readonly #history: SchemaHistory;
   readonly #services: Services;
   readonly #depth: Depth;
-  readonly #snapshots = new Map<string, Snapshot>();
+  readonly #snapshots: Map<string, Snapshot>;
+  readonly #namesAuthors: boolean;
 
-  constructor(services: Services, depth: Depth) {
+  /** `unsaved` has baseline snapshots, by fingerprint, that are not in the ledger. With it, no authors are looked up. */
+  constructor(services: Services, depth: Depth, unsaved?: Map<string, Snapshot>) {
+    this.#snapshots = unsaved ?? new Map();
+    this.#namesAuthors = !unsaved;
     this.survey = new Survey(services.datahub);
     this.#history = new SchemaHistory(services.datahub, depth !== "known");
     this.#services = services;
@@ -86,6 +90,7 @@ export class Validation implements CommitOptions {
     const doubtsSql = first.after.some(({ findings }) => findings.some(({ kind }) => kind === "sql-changed"));
     const { facts, after } =
       doubtsSql && (await survey.readTests([...first.facts.sql.keyless])) ? await verdicts() : first;
+    if (!this.#namesAuthors) return after;
     const authors = new Authors(this.#services.datahub, facts);
     return pMap(after, (memory, at) => authors.credited(memories[at] as Memory, memory), { concurrency: 8 });
   }

@@ -1,11 +1,9 @@
+import { dialectsFor } from "./dialects.ts";
 import { loadParser, type Parser } from "./parse.ts";
-import { isRefusal, type Query, type Refusal, type SqlDialect, UNPARSEABLE } from "./query.ts";
+import { isRefusal, type Query, type Refusal, UNPARSEABLE } from "./query.ts";
 import { tablesOf } from "./tables.ts";
 
 // Queries that come with no word on their dialect, alone or inside prose and Markdown.
-
-/** Between them these read the quoting and the common syntax of every dialect. */
-const DIALECTS: SqlDialect[] = ["postgres", "bigquery", "snowflake", "mysql", "sqlite"];
 
 const MAX_QUERIES = 20;
 /** Parsing blocks the event loop, so one text gets only this many attempts, and this many characters in all of them. */
@@ -28,7 +26,7 @@ export interface FoundQuery {
 /** Reads a query in the first dialect that can. */
 export function parseAnyDialect(parser: Parser, text: string): Query | Refusal {
   let refusal: Refusal | undefined;
-  for (const dialect of DIALECTS) {
+  for (const dialect of dialectsFor()) {
     const parsed = parser.parse(text, dialect);
     if (!isRefusal(parsed)) return parsed;
     refusal ??= parsed;

@@ -14,6 +14,7 @@ import { isServable, isWithdrawn, type Memory, QUEUES, successorOf, watchedBy } 
 import { meaningfulAspectsOf } from "../rules/snapshot.ts";
 import { Validation } from "../validation.ts";
 import { viewOf } from "../views.ts";
+import type { SemanticSearch } from "./embedding/semantic-search.ts";
 import { search } from "./search.ts";
 
 /** An agent is waiting, so a GMS that hangs is given up on long before the usual timeout. */
@@ -92,7 +93,7 @@ async function markBehind({ work, ledger, log }: Services, urns: string[]): Prom
   );
 }
 
-function withholding({ memory, obstacle }: Hit): Output<"recall">["withheld"][number] {
+function withholding({ memory, obstacle }: Hit): Omit<Output<"recall">["withheld"][number], "relevance"> {
   const { urn, status, reason, escalateTo, dependsOn } = viewOf(memory);
   const own = status === "EXPIRED" ? reason : "It is unpublished in DataHub.";
   return {
@@ -103,7 +104,7 @@ function withholding({ memory, obstacle }: Hit): Output<"recall">["withheld"][nu
   };
 }
 
-function serving({ memory }: Hit, passNote?: string): Output<"recall">["memories"][number] {
+function serving({ memory }: Hit, passNote?: string): Omit<Output<"recall">["memories"][number], "relevance"> {
   const { urn, status, score, reason, dependsOn, escalateTo, recordedAt } = viewOf(memory);
   const doubt =
     status === "VALID"
@@ -115,11 +116,20 @@ function serving({ memory }: Hit, passNote?: string): Output<"recall">["memories
   return { urn, title: memory.title, text: memory.text, ...doubt, score, dependsOn, escalateTo, recordedAt };
 }
 
-export async function recall(services: Services, { q, asset, limit }: Input<"recall">): Promise<Output<"recall">> {
+export async function recall(
+  services: Services,
+  { q, asset, limit }: Input<"recall">,
+  semantic?: SemanticSearch,
+): Promise<Output<"recall">> {
   const question = q?.trim() || undefined;
   if (!question && !asset) throw new InputError("give a question (q), an asset, or both");
   const target = asset ? await resolveAsset(services, asset) : undefined;
-  const found = (await search(services.ledger, question, target, limit)).map(({ memory }) => memory);
+  const { ranked, byMeaning } = await search(services.ledger, semantic, question, target, limit);
+  const found = ranked.map(({ memory }) => memory);
+  const withRelevance = <Entry extends { urn: string }>(entry: Entry): Entry & { relevance: number | null } => ({
+    ...entry,
+    relevance: ranked.find(({ memory }) => memory.urn === entry.urn)?.relevance ?? null,
+  });
   const unchecked = (problem?: unknown): Checked => ({
     behind: [],
     hits: found.map((memory) => ({ memory })),
@@ -147,10 +157,15 @@ export async function recall(services: Services, { q, asset, limit }: Input<"rec
       problem === undefined
         ? null
         : `This answer is unverified, and a memory in it may have expired: ${messageOf(problem)}`,
+    byMeaning,
     memories: present
       .filter(served)
       .slice(0, limit)
-      .map((hit) => serving(hit, notes.get(hit.memory.urn))),
-    withheld: present.filter((hit) => !served(hit)).map(withholding),
+      .map((hit) => serving(hit, notes.get(hit.memory.urn)))
+      .map(withRelevance),
+    withheld: present
+      .filter((hit) => !served(hit))
+      .map(withholding)
+      .map(withRelevance),
   };
 }
