@@ -14,12 +14,16 @@ const checks = z.strictObject({
   every: interval.prefault("6h").describe("How often a memory's check runs when nothing changes."),
   retry_after: interval
     .prefault("5m")
-    .describe("How long a check must keep failing to expire its memory, and the least time between its runs."),
-  per_hour: count.default(120).describe("Most checks that recording may run on one warehouse connection in an hour."),
+    .describe(
+      "How long a check must keep failing before its memory expires. It is also the shortest gap between two runs.",
+    ),
+  per_hour: count
+    .default(120)
+    .describe("The most checks that may run on one warehouse connection in an hour while memories are being recorded."),
 });
 
 export const memories = z.strictObject({
-  sweep_every: interval.prefault("1h").describe("How often every memory is checked, for events that never came."),
+  sweep_every: interval.prefault("1h").describe("How often every memory is validated, in case an event was missed."),
   adopt: z.array(adoptionRule).default([]).describe("Documents that match all of a rule's keys become memories."),
   checks: checks.prefault({}),
 });

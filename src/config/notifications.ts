@@ -1,10 +1,7 @@
 import { z } from "zod";
-import { httpUrl } from "./values.ts";
+import { httpUrlWithoutLogin } from "./values.ts";
 
-const address = httpUrl.refine(
-  (url) => !/^[^/]*\/\/[^/]*@/.test(url),
-  "a user name and password in the address would not be sent: remove them",
-);
+const address = httpUrlWithoutLogin("a user name and password in the address would not be sent: remove them");
 
 export const notifications = z.strictObject({
   slack: z.strictObject({ url: address.describe("A Slack incoming webhook. The address is a secret.") }).optional(),

@@ -5,14 +5,13 @@ import { kafka } from "./kafka.ts";
 import { memories } from "./memories.ts";
 import { guards, metrics } from "./metrics.ts";
 import { notifications } from "./notifications.ts";
-import { count, duration, httpUrl, interval, list } from "./values.ts";
+import { count, duration, httpUrl, httpUrlWithoutLogin, interval, list } from "./values.ts";
 import { warehouse } from "./warehouses.ts";
 
 const DEFAULT_ACTOR = "urn:li:corpuser:vigil";
 
 const datahub = z.strictObject({
-  server: httpUrl
-    .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "remove the password from the address and set datahub.token")
+  server: httpUrlWithoutLogin("remove the password from the address and set datahub.token")
     .default("http://localhost:8080")
     .describe("Address of GMS, not of the web frontend."),
   token: z
@@ -25,7 +24,10 @@ const datahub = z.strictObject({
     .string()
     .optional()
     .describe("The DataHub CLI's file, usually ~/.datahubenv. Its token is used when there is no other."),
-  system_client_id: z.string().default("__datahub_system").describe("Goes with the system client secret."),
+  system_client_id: z
+    .string()
+    .default("__datahub_system")
+    .describe("The client id that goes with `system_client_secret`."),
   system_client_secret: z.string().optional().describe("DataHub's system credentials, used when there is no token."),
   actor: z
     .string()
@@ -38,7 +40,7 @@ const datahub = z.strictObject({
   timeout: interval.prefault("20s").describe("How long to wait for one answer from GMS."),
 });
 
-/** A stock DataHub grants the default user nothing, so GMS is told to act only as a user whom the operator named. */
+/** A stock DataHub grants the default user nothing, so the actor header is sent only if the operator has set `actor`. */
 const datahubWithActor = datahub.transform(({ actor, ...settings }) => ({
   ...settings,
   actor: actor ?? DEFAULT_ACTOR,
@@ -48,11 +50,18 @@ const datahubWithActor = datahub.transform(({ actor, ...settings }) => ({
 const bearerToken = z.string().trim().min(16, "use 16 characters or more").optional();
 
 const http = z.strictObject({
-  host: z.string().default("127.0.0.1").describe("Address to bind. Any but loopback needs a token."),
+  host: z
+    .string()
+    .default("127.0.0.1")
+    .describe("Address to listen on. Any address other than loopback needs `token`."),
   port: count.max(65_535).default(8420).describe("Port of the API, MCP and web page."),
-  token: bearerToken.describe("Bearer token that callers must send. It reaches everything."),
-  agent_token: bearerToken.describe("A second token, for agents. It reaches only what MCP offers, and needs `token`."),
-  public_url: httpUrl.optional().describe("Where people and the CLI reach the daemon, if not at its bind address."),
+  token: bearerToken.describe("Bearer token that callers must send. It allows every operation."),
+  agent_token: bearerToken.describe(
+    "A second token, for agents. It allows only the operations that MCP offers. Set `token` too.",
+  ),
+  public_url: httpUrl
+    .optional()
+    .describe("Where people and the CLI reach the daemon, if that differs from `host` and `port`."),
 });
 
 const isAddress = (text: string): boolean => !/[/@]/.test(text) && text !== "" && URL.canParse(`redis://${text}`);
@@ -71,7 +80,9 @@ export const configSchema = z.strictObject({
     .strictObject({
       url: z
         .url({ protocol: /^rediss?$/, error: "use redis://host:port" })
-        .describe("A server, or any node of a cluster, that holds the queues. Without it the ledger does."),
+        .describe(
+          "A server, or any node of a cluster, that holds the queues. Without it, the queues are kept in the ledger.",
+        ),
       sentinels: list
         .refine((all) => all.length > 0 && all.every(isAddress), "use a list of host:port")
         .optional()
@@ -89,7 +100,10 @@ export const configSchema = z.strictObject({
     .optional(),
   memories: memories.prefault({}),
   embeddings: embeddings.prefault({}),
-  warehouses: z.array(warehouse).default([]).describe("Read-only connections to probe."),
+  warehouses: z
+    .array(warehouse)
+    .default([])
+    .describe("Read-only connections to the warehouses whose tables Vigil probes."),
   diagnosis: diagnosis.prefault({}),
   metrics: metrics.prefault({}),
   guards: guards.prefault({}),

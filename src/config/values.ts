@@ -23,6 +23,11 @@ export const interval = duration.refine((ms) => ms >= 100, "use 100ms or more");
 
 export const httpUrl = z.url({ protocol: /^https?$/, error: "use an address that starts with http:// or https://" });
 
+/** An address that is refused, with this message, if it holds a user name or a password. */
+export function httpUrlWithoutLogin(message: string): typeof httpUrl {
+  return httpUrl.refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), message);
+}
+
 /** A YAML list, or one comma-separated text. */
 export const list = z
   .union([z.array(z.string()), z.string().transform((text) => text.split(/\s*,\s*/))], "use a list")

@@ -30,12 +30,12 @@ datahub:
 # The embedded ledger. It holds the text of memories, so keep it out of version control.
 data_dir: ${variable("VIGIL_DATA_DIR", "./.vigil")}
 
-# The API, MCP and web page. Any host but loopback needs a token.
+# The API, MCP and web page. Any host other than loopback needs a token.
 http:
   host: ${variable("VIGIL_HTTP_HOST", "127.0.0.1")}
   port: ${variable("VIGIL_HTTP_PORT", "8420")}
   token: ${variable("VIGIL_HTTP_TOKEN", "")}
-  # Give agents this one. It reaches only what MCP offers.
+  # Give agents this one. It allows only what MCP offers.
   agent_token: ${variable("VIGIL_HTTP_AGENT_TOKEN", "")}
 
 # To diagnose models: a read-only connection to each warehouse, and what counts as a regression.

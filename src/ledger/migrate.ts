@@ -27,7 +27,7 @@ const MIGRATIONS = [
   recall,
 ];
 
-/** Brings the schema up to date. Call it in a transaction: replicas that start together then take turns. */
+/** Brings the schema up to date. Call it in a transaction, so that its lock makes replicas that start together take turns. */
 export async function migrate(sql: Sql): Promise<void> {
   await sql.query("select pg_advisory_xact_lock(hashtext('vigil.migrate'))");
   await sql.query("create schema if not exists vigil");
