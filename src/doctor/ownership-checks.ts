@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { RENEWAL_MS } from "../installation/installation.ts";
-import { describeOwner, ledgerOf, readOwner } from "../installation/owner.ts";
+import { describeOwner, ledgerLocation, readOwner } from "../installation/owner.ts";
 import { type Check, check } from "./check.ts";
 import { forbiddenTypes } from "./gms-checks.ts";
 
@@ -15,7 +15,7 @@ export function checkOwner(datahub: DataHub, config: Config): Promise<Check> {
     if (!owner) return "none yet: the first Vigil to run becomes the owner";
     const seen = `${describeOwner(owner)}, ${owner.stopped ? "stopped" : "last seen"} at ${new Date(owner.renewedAt).toISOString()}`;
     const mayBeRunning = !owner.stopped && Date.now() - owner.renewedAt < 2 * RENEWAL_MS;
-    if (owner.ledger === ledgerOf(config) || !mayBeRunning) return seen;
+    if (owner.ledger === ledgerLocation(config) || !mayBeRunning) return seen;
     return {
       status: "warn",
       detail: `${seen}. These settings name another ledger`,

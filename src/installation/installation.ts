@@ -4,30 +4,33 @@ import { difference } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError } from "../base/errors.ts";
 import type { Services } from "../services.ts";
-import { describeOwner, ledgerOf, type Owner, type OwnerRead, readOwner, writeOwner } from "./owner.ts";
+import { describeOwner, ledgerLocation, type Owner, type OwnerRead, readOwner, writeOwner } from "./owner.ts";
 import { issueToken, markCaughtUp, noteTakeover, ownTokens, possibleLag } from "./store.ts";
 
-// One installation writes to a DataHub: the one whose ledger has the token in the owner record. Replicas share a ledger,
-// and so share ownership. A new ledger, an old backup and a second installation all lack the token, and differ only in
-// whether an owner is still running. So each challenges the owner, and takes over only if no answer comes. That costs the
-// owner a read every few seconds, where a lease short enough for a quick recovery would cost it as many writes.
+// Only one installation may write to a DataHub: the one whose ledger has the token that is in the owner record. Replicas
+// share a ledger, so they share ownership.
 //
-// A recent backup still has the token. So the ledger also notes which instance of the database it last caught up in, and
-// catches up again in any other. That costs an idle replica one query for each check, and no write.
+// A new ledger, an old backup and a second installation all lack that token. The only difference between them is whether
+// an owner is still running. So each of them challenges the owner, by setting a flag in the record, and takes over only if
+// the owner does not answer by renewing it. This costs the owner a read every few seconds. A lease that allowed as quick
+// a recovery would cost it a write as often.
+//
+// A recent backup still has the token. So the ledger also notes the database instance in which it last caught up with
+// DataHub, and catches up again when it finds itself in another. This costs an idle replica one query for each check.
 
 const CHECK_MS = 5000;
-/** A challenger looks five times for each check of the owner's, and gives up on an answer after four such checks. */
-const LOOKS_PER_CHECK = 5;
-const LOOKS_BEFORE_TAKEOVER = 4 * LOOKS_PER_CHECK;
+/** A challenger polls five times as often as the owner checks, and waits for an answer for four of the owner's checks. */
+const POLLS_PER_CHECK = 5;
+const POLLS_BEFORE_TAKEOVER = 4 * POLLS_PER_CHECK;
 /** How often an owner that nobody challenges shows that it is still running. */
 export const RENEWAL_MS = 600_000;
-/** An installation that was taken over from while it was down takes DataHub back if it returns within this time. */
+/** An installation that lost DataHub while it was down takes it back if it returns within this time. */
 const RECLAIM_MS = 3_600_000;
 const RELEASE_TIMEOUT_MS = 2000;
 const CATCHING_UP = "publishing waits while the ledger catches up with DataHub";
 
 export interface InstallationHooks {
-  /** Takes into the ledger what DataHub has newer. Nothing is published until it has finished. */
+  /** Restores the records that are newer in DataHub than in the ledger. Nothing is published until it has finished. */
   catchUp(signal: AbortSignal): Promise<void>;
   /** Makes everything due for a check. */
   sweep(): Promise<void>;
@@ -64,22 +67,22 @@ export class Installation {
     this.evicted = new Promise((_, reject) => {
       this.#evict = reject;
     });
-    // A caller that never stops for this must not crash for it either. Publishing stays suspended.
+    // A caller that ignores `evicted` must not get an unhandled rejection. Publishing stays suspended in any case.
     this.evicted.catch(() => {});
   }
 
   /** Resolves once this installation owns DataHub, and its ledger has caught up with it. */
   async start(): Promise<void> {
     this.#services.outbox.beforePublishing = () => this.#suspendIfLagging();
-    await this.#claim(true, await this.#inheritedTokens());
+    await this.#claim({ atStart: true, inherited: await this.#inheritedTokens() });
     // Challenges must be answered during a long catch-up too.
     this.#checking = this.#keepChecking();
-    // A catch-up that began during the challenge may have ended its last round before the takeover.
+    // A catch-up that began during the challenge may not have seen the takeover, so let it end and run another.
     await Promise.allSettled([this.#catchingUp]);
     await this.#catchUp();
   }
 
-  /** The tokens that this ledger may have only because it is a copy of the owner's, which is kept somewhere else. */
+  /** If this ledger may be a copy of the owner's, kept somewhere else, returns the tokens that prove nothing about it. */
   async #inheritedTokens(): Promise<string[]> {
     const { datahub, ledger, config } = this.#services;
     const newInstance = (await possibleLag(ledger))?.newInstance;
@@ -87,15 +90,15 @@ export class Installation {
     const { owner } = await readOwner(datahub);
     if (!owner) return [];
     if (owner.embedded && owner.stopped) {
-      // Every start of an embedded ledger is a new instance. One that has the token of its stop has lost nothing.
+      // Every start of an embedded ledger is a new instance. If it has the token written at the last stop, it lost nothing.
       if ((await ownTokens(ledger, [owner.token])).size > 0)
         await markCaughtUp(ledger, { takeover: null, newInstance });
       return [];
     }
-    return owner.ledger === ledgerOf(config) ? [] : [owner, ...owner.displaced].map(({ token }) => token);
+    return owner.ledger === ledgerLocation(config) ? [] : [owner, ...owner.displaced].map(({ token }) => token);
   }
 
-  /** Renews the record a last time, so that every earlier backup is known for one. Nothing depends on its success. */
+  /** Renews the record with a last token, which no earlier backup can have. It is harmless if this fails. */
   async stop(): Promise<void> {
     this.#stopping.abort();
     if (!this.#checking) return;
@@ -116,7 +119,7 @@ export class Installation {
     return writeOwner(datahub, read, {
       token: await issueToken(ledger, read.owner?.token),
       host: hostname(),
-      ledger: ledgerOf(config),
+      ledger: ledgerLocation(config),
       embedded: !config.postgres,
       renewedAt: Date.now(),
       stopped: false,
@@ -130,7 +133,7 @@ export class Installation {
     const { ledger, config, log } = this.#services;
     await noteTakeover(ledger);
     if (!(await this.#renew(read, { displaced }))) return false;
-    if (owner.ledger === ledgerOf(config))
+    if (owner.ledger === ledgerLocation(config))
       log.warn(
         "the ledger is older than DataHub's records, so it was restored or replaced; it will catch up with them",
       );
@@ -138,12 +141,12 @@ export class Installation {
     return true;
   }
 
-  /** Returns once the record names this installation. The ledger is read after DataHub, so it has any sibling's token. */
-  async #claim(atStart: boolean, inherited: string[] = []): Promise<void> {
+  /** Returns once this installation owns DataHub. It reads DataHub before the ledger, so another replica's new token is found. */
+  async #claim({ atStart = false, inherited = [] }: { atStart?: boolean; inherited?: string[] } = {}): Promise<void> {
     const { datahub, ledger, outbox, config, log } = this.#services;
     const { signal } = this.#stopping;
-    let challenged: string | undefined;
-    for (let looks = 0; ; ) {
+    let challengedToken: string | undefined;
+    for (let polls = 0; ; ) {
       signal.throwIfAborted();
       const read = await readOwner(datahub, log);
       const { owner } = read;
@@ -161,37 +164,42 @@ export class Installation {
       const tokens = [owner, ...displaced].map(({ token }) => token);
       const own = await ownTokens(ledger, difference(tokens, inherited));
       if (own.has(owner.token)) {
-        const isDue =
+        const mustRenew =
           atStart || owner.stopped || owner.challenged || Math.abs(Date.now() - owner.renewedAt) > RENEWAL_MS;
-        if (!isDue || (await this.#renew(read))) break;
+        if (!mustRenew || (await this.#renew(read))) break;
         continue;
       }
 
       this.#challenging = true;
-      const rival = owner.ledger === ledgerOf(config) ? "another Vigil" : describeOwner(owner);
-      outbox.suspension = `publishing waits while Vigil finds out whether ${rival} is running`;
-      const seniority = displaced.findIndex(({ token }) => own.has(token));
-      // A replica that stops cannot know whether others run on. An embedded ledger has no others.
+      const ownerName = owner.ledger === ledgerLocation(config) ? "another Vigil" : describeOwner(owner);
+      outbox.suspension = `publishing waits while Vigil finds out whether ${ownerName} is running`;
+      const displacedIndex = displaced.findIndex(({ token }) => own.has(token));
+      // `stopped` proves that an owner is gone only if its ledger is embedded. With Postgres, other replicas may still run.
       const isGone =
-        (owner.stopped && owner.embedded) || (owner.token === challenged && looks >= LOOKS_BEFORE_TAKEOVER);
-      if (seniority >= 0) {
-        if (await this.#takeOver(read, owner, displaced.slice(0, seniority))) break;
+        (owner.stopped && owner.embedded) || (owner.token === challengedToken && polls >= POLLS_BEFORE_TAKEOVER);
+      if (displacedIndex >= 0) {
+        // This installation was displaced recently, so it takes DataHub back without a challenge.
+        if (await this.#takeOver(read, owner, displaced.slice(0, displacedIndex))) break;
       } else if (isGone) {
-        // A move from an embedded ledger to Postgres is a move to production, which a trial must not undo.
-        const entitled = owner.embedded && config.postgres ? [] : [{ token: owner.token, at: Date.now() }];
-        if (await this.#takeOver(read, owner, [...displaced, ...entitled])) break;
-      } else if (challenged === undefined || (owner.stopped && owner.token !== challenged)) {
-        looks = 0;
-        log.info(`this ledger did not make the last write to DataHub; asking whether ${rival} is running`);
+        // A move from an embedded ledger to Postgres is a move to production, so the embedded one may not take it back.
+        const mayReclaim = owner.embedded && config.postgres ? [] : [{ token: owner.token, at: Date.now() }];
+        if (await this.#takeOver(read, owner, [...displaced, ...mayReclaim])) break;
+      } else if (challengedToken === undefined || (owner.stopped && owner.token !== challengedToken)) {
+        // Challenge the owner. If one of its replicas has stopped since the last challenge, challenge it again.
+        polls = 0;
+        log.info(`this ledger did not make the last write to DataHub; asking whether ${ownerName} is running`);
         if (owner.challenged || (await writeOwner(datahub, read, { ...owner, challenged: true })))
-          challenged = owner.token;
-      } else if (owner.token === challenged) {
-        // Looks are counted, not seconds, so that time in which GMS was away is not held against the owner.
-        looks++;
+          challengedToken = owner.token;
+      } else if (owner.token === challengedToken) {
+        // No answer yet. This counts polls and not seconds, so that an outage of GMS does not count against the owner.
+        polls++;
         // Catching up only reads DataHub, so a restored ledger need not wait for the challenge to end.
         this.#catchUpInBackground();
-        await sleep(this.#checkMs / LOOKS_PER_CHECK, undefined, { signal });
-      } else throw new SecondInstallationError(config.datahub.server, owner);
+        await sleep(this.#checkMs / POLLS_PER_CHECK, undefined, { signal });
+      } else {
+        // The token has changed since the challenge, so the owner has answered.
+        throw new SecondInstallationError(config.datahub.server, owner);
+      }
     }
     this.#challenging = false;
   }
@@ -235,11 +243,11 @@ export class Installation {
     while (!signal.aborted) {
       try {
         await sleep(this.#checkMs, undefined, { signal });
-        await this.#claim(false);
+        await this.#claim();
         this.#catchUpInBackground();
       } catch (err) {
         if (err instanceof SecondInstallationError) return this.#evict(err);
-        // The jobs and the event source report an outage already.
+        // The jobs and the event source already report an outage, so this is not a warning.
         log.debug({ err }, "could not check who owns DataHub");
       }
     }

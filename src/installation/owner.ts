@@ -27,7 +27,7 @@ const ownerSchema = z.object({
   stopped: z.boolean(),
   /** Set by an installation that wants to take over. The owner answers by renewing. */
   challenged: z.boolean(),
-  /** The last tokens of the installations that were taken over from and may take DataHub back, oldest first. */
+  /** The last token of each installation that lost DataHub and may still take it back, oldest first. */
   displaced: z.array(z.object({ token: z.string().regex(/^[\w-]+$/), at: time })),
 });
 
@@ -55,7 +55,7 @@ export async function writeOwner(datahub: DataHub, { version }: OwnerRead, owner
 }
 
 /** Where an installation keeps its ledger, for people to read. It goes to DataHub, so it holds no credentials. */
-export function ledgerOf({ postgres, data_dir }: Pick<Config, "postgres" | "data_dir">): string {
+export function ledgerLocation({ postgres, data_dir }: Pick<Config, "postgres" | "data_dir">): string {
   if (!postgres) return `${hostname()}:${resolve(data_dir)}`;
   if (!URL.canParse(postgres.url)) return "Postgres";
   const { host, pathname } = new URL(postgres.url);

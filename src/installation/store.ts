@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Sql } from "../ledger/ledger.ts";
 
-// All ledger SQL for ownership.
+// All of the ledger SQL for deciding which installation owns DataHub.
 
-/** A replica may look a token up some renewals after it read it. */
+/** Old tokens are kept, because other replicas may renew several times between a replica's read and its look-up. */
 const OLDER_TOKENS_KEPT = 20;
 
-/** Those of some tokens that this ledger gave out. */
+/** Returns the tokens, of those given, that this ledger issued. */
 export async function ownTokens(sql: Sql, tokens: string[]): Promise<Set<string>> {
   const query = "select token from installation_tokens where token = any ($1)";
   return new Set((await sql.query<{ token: string }>(query, [tokens])).map(({ token }) => token));
@@ -45,7 +45,7 @@ export async function possibleLag(sql: Sql): Promise<Lag | undefined> {
   return lag?.takeover || lag?.newInstance ? lag : undefined;
 }
 
-/** Takes the lag as it was read before the catch-up, so that a restore during the catch-up is still noticed. */
+/** Pass the lag as it was read before the catch-up, so that a restore during the catch-up is still noticed. */
 export async function markCaughtUp(sql: Sql, { takeover, newInstance }: Lag): Promise<void> {
   await sql.query(
     `with marked as (update takeovers set caught_up = true where id <= $1)
