@@ -15,14 +15,14 @@ export const doctorCommand = new Command("doctor")
   .option("--json", "print JSON")
   .action(async (flags: { config?: string; writeTest?: boolean; json?: boolean }) => {
     const config = (await import("../config/load.ts")).loadConfig(flags.config);
-    const [{ examine }, { printable }] = await Promise.all([import("../doctor/doctor.ts"), import("./print.ts")]);
+    const [{ runDoctor }, { printable }] = await Promise.all([import("../doctor/doctor.ts"), import("./print.ts")]);
     const interrupt = new AbortController();
     if (flags.writeTest)
       for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interrupt.abort());
     // A closed pipe must not end the process before the scratch entities are gone.
     process.stdout.on("error", () => interrupt.abort());
     const checks: Check[] = [];
-    await examine(config, { writeTest: flags.writeTest, signal: interrupt.signal }, (check) => {
+    await runDoctor(config, { writeTest: flags.writeTest, signal: interrupt.signal }, (check) => {
       checks.push(check);
       if (!flags.json) console.log(printable(linesOf(check)));
     });

@@ -10,18 +10,19 @@ export interface Check {
 }
 
 /** What a check returns. A plain string is the detail of a check that passed. */
-export type Outcome = string | (Pick<Check, "status" | "detail"> & { fix?: string });
+export type CheckResult = string | (Pick<Check, "status" | "detail"> & { fix?: string });
 
 export const CHECK_TIMEOUT_MS = 90_000;
+export const SEE_GMS_LOG = "look in GMS's log for the cause";
 
 /** Runs one check, and never rejects. `fix` is shown for an error that has no remedy of its own. */
-export async function check(name: string, fix: string, run: () => Promise<Outcome>): Promise<Check> {
+export async function check(name: string, fix: string, run: () => Promise<CheckResult>): Promise<Check> {
   try {
-    const outcome = await pTimeout(run(), {
+    const result = await pTimeout(run(), {
       milliseconds: CHECK_TIMEOUT_MS,
       message: `no answer in ${CHECK_TIMEOUT_MS / 1000} s`,
     });
-    return { name, fix: null, ...(typeof outcome === "string" ? { status: "ok", detail: outcome } : outcome) };
+    return { name, fix: null, ...(typeof result === "string" ? { status: "ok", detail: result } : result) };
   } catch (error) {
     const { problem, remedy = fix } = problemAndRemedyOf(error);
     return { name, status: "fail", detail: problem.replace(/\s+/g, " "), fix: remedy };

@@ -13,7 +13,7 @@ export interface DoctorOptions {
 }
 
 /** Runs the checks together, and reports them in a fixed order as they finish. */
-export async function examine(config: Config, options: DoctorOptions, report: (check: Check) => void): Promise<void> {
+export async function runDoctor(config: Config, options: DoctorOptions, report: (check: Check) => void): Promise<void> {
   const datahub = new DataHub(config);
   try {
     const services = [...checkServices(config), checkEmbeddings(config)];
@@ -28,10 +28,10 @@ export async function examine(config: Config, options: DoctorOptions, report: (c
             checkDeletion(datahub),
             checkOwner(datahub, config),
           ]
-        : [skipped("Privileges", "GMS comes first")];
+        : [skipped("Privileges", "skipped until the GMS check passes")];
     for (const pending of [gms, ...catalog, ...services]) report(await pending);
     if (!options.writeTest) return;
-    if (gms.status !== "ok") return report(skipped("Write test", "GMS comes first"));
+    if (gms.status !== "ok") return report(skipped("Write test", "skipped until the GMS check passes"));
     await (await import("./write-test.ts")).writeTest(config, datahub, report, options.signal);
   } finally {
     await datahub.close();

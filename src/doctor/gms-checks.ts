@@ -3,13 +3,13 @@ import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { GmsError, privilegeToWrite } from "../datahub/refusals.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
-import { type Check, check, type Outcome } from "./check.ts";
+import { type Check, type CheckResult, check, SEE_GMS_LOG } from "./check.ts";
 import { newScratch, RESOURCE_KIND, type Scratch, type ScratchEntity, scratchProperty } from "./scratch.ts";
 
 /** No aspect has this version, so a write that demands it is authorised, then refused, and stores nothing. */
 export const NO_SUCH_VERSION = "999999999";
 
-export function judgeVersion(version: string | undefined): Outcome {
+export function judgeVersion(version: string | undefined): CheckResult {
   const [, major, minor] = /^v?(\d+)\.(\d+)/.exec(version ?? "")?.map(Number) ?? [];
   const fix = 'run "vigil doctor --write-test" to see whether it works';
   if (major === undefined || minor === undefined)
@@ -20,7 +20,7 @@ export function judgeVersion(version: string | undefined): Outcome {
 
 export function checkGms(datahub: DataHub, { datahub: { token, system_client_secret } }: Config): Promise<Check> {
   return check("GMS", "check that GMS is up", async () => {
-    // A 403 proves the address and the token. What it lacks is for the next checks to say.
+    // Even a 403 proves that the address and the token are right. The next checks say which privileges are missing.
     await isForbidden(datahub.transport.checkCredentials());
     const credentials = token ? "a token" : system_client_secret ? "system credentials" : "no credentials";
     return `${datahub.transport.server}, with ${credentials}`;
@@ -38,7 +38,7 @@ export function isForbidden(attempt: Promise<unknown>): Promise<boolean> {
   );
 }
 
-/** The types of those entities on which GMS forbids something. */
+/** Makes the attempt on each entity, and returns the entity types for which GMS forbids it. */
 export async function forbiddenTypes(
   entities: ScratchEntity[],
   attempt: (entity: ScratchEntity) => Promise<unknown>,
@@ -47,7 +47,7 @@ export async function forbiddenTypes(
   return uniq(entities.filter((_, at) => forbidden[at]).map(({ urn }) => entityTypeOf(urn)));
 }
 
-async function mayWrite(datahub: DataHub, { id, entities }: Scratch): Promise<Outcome> {
+async function checkWrites(datahub: DataHub, { id, entities }: Scratch): Promise<CheckResult> {
   const tagging = { urn: entities.source.urn, aspects: { globalTags: { tags: [{ tag: entities.tag.urn }] } } };
   // GMS checks more than privileges for a property whose name it has seen, so this one has a new name.
   const attempted = [...Object.values(entities), tagging, scratchProperty(`-${id}`)];
@@ -69,7 +69,7 @@ export function checkPrivileges(datahub: DataHub, config: Config): Promise<Check
   const scratch = newScratch(config.datahub.actor);
   const { table } = scratch.entities;
   const needs = (name: string, privilege: string, what: string, attempt: () => Promise<unknown>): Promise<Check> =>
-    check(name, "look in GMS's log for the cause", async () =>
+    check(name, SEE_GMS_LOG, async () =>
       (await isForbidden(attempt()))
         ? { status: "fail", detail: `GMS forbids ${what}`, fix: datahub.transport.remedyFor(privilege) }
         : what,
@@ -88,7 +88,7 @@ export function checkPrivileges(datahub: DataHub, config: Config): Promise<Check
     needs("Privilege: Timeline", "GET_TIMELINE_PRIVILEGE", "reading schema history", () =>
       datahub.schemaTimeline(table.urn, 0),
     ),
-    check("Privilege: write", "look in GMS's log for the cause", () => mayWrite(datahub, scratch)),
+    check("Privilege: write", SEE_GMS_LOG, () => checkWrites(datahub, scratch)),
     ...(config.kafka
       ? []
       : [needs("Privilege: events", "GET_METADATA_CHANGE_LOG_EVENTS", "polling the change log", poll)]),

@@ -5,7 +5,7 @@ import type { Intake, Source } from "../events/event.ts";
 import { startPollSource } from "../events/poll.ts";
 import { Progress } from "../events/progress.ts";
 
-/** A group of its own takes no partition from a daemon and moves none of its offsets. */
+/** Uses a consumer group of its own, so that it takes no partition from a daemon and moves none of its offsets. */
 async function overKafka(config: Config, id: string, intake: Intake, log: Logger): Promise<Source> {
   const [{ changeLogDecoder }, { settingsOf, withAdmin }, { keepConsuming }, { Registry }] = await Promise.all([
     import("../events/kafka/change-log.ts"),

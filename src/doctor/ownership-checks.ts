@@ -3,14 +3,14 @@ import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { RENEWAL_MS } from "../installation/installation.ts";
 import { describeOwner, ledgerLocation, readOwner } from "../installation/owner.ts";
-import { type Check, check } from "./check.ts";
+import { type Check, check, SEE_GMS_LOG } from "./check.ts";
 import { forbiddenTypes } from "./gms-checks.ts";
 
 const DELETED = ["document:vigil-memory", "platformResource:vigil-memory", "incident:vigil", "post:vigil"];
 
 /** Says which installation owns this DataHub. It only reads, so it never disturbs that one. */
 export function checkOwner(datahub: DataHub, config: Config): Promise<Check> {
-  return check("Owner", "look in GMS's log for the cause", async () => {
+  return check("Owner", SEE_GMS_LOG, async () => {
     const { owner } = await readOwner(datahub);
     if (!owner) return "none yet: the first Vigil to run becomes the owner";
     const seen = `${describeOwner(owner)}, ${owner.stopped ? "stopped" : "last seen"} at ${new Date(owner.renewedAt).toISOString()}`;
@@ -26,7 +26,7 @@ export function checkOwner(datahub: DataHub, config: Config): Promise<Check> {
 
 /** Deleting what does not exist succeeds if it is allowed, so this changes nothing. */
 export function checkDeletion(datahub: DataHub): Promise<Check> {
-  return check("Privilege: erase", "look in GMS's log for the cause", async () => {
+  return check("Privilege: erase", SEE_GMS_LOG, async () => {
     const absent = DELETED.map((prefix) => ({ urn: `urn:li:${prefix}-${randomUUID()}`, aspects: {} }));
     const types = await forbiddenTypes(absent, ({ urn }) => datahub.hardDelete(urn));
     if (types.length === 0) return "deleting forgotten memories and resolved notes";

@@ -5,7 +5,7 @@ import { guardEntry, incidentEntry, runEntry } from "../incidents/guards/write-b
 import type { OutboxEntry } from "../outbox/outbox.ts";
 import { type Scratch, TEXT, TITLE } from "./scratch.ts";
 
-/** What Vigil would write for a real guard, under scratch names. A daemon would take up the guard's record, so that stays out. */
+/** What Vigil would write for a real guard, under scratch names. The guard's record is left out, since a daemon would load it. */
 function renamed({ entities }: Scratch, entries: OutboxEntry[]): Intent[] {
   const { assertion, incident, note, source } = entities;
   const text = JSON.stringify(entries.flatMap(({ intents }) => intents));

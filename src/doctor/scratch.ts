@@ -7,11 +7,11 @@ type Kind = "source" | "table" | "document" | "resource" | "assertion" | "incide
 
 export interface ScratchEntity {
   urn: string;
-  /** Enough to create it with. */
+  /** The aspects that create it. */
   aspects: Record<string, object>;
 }
 
-/** One entity of each type that Vigil writes, but for a property, named so that no daemon takes it for its own. */
+/** One entity of each type that Vigil writes, except a property. Their names are ones that a running daemon ignores. */
 export interface Scratch {
   id: string;
   actor: string;
@@ -80,7 +80,7 @@ export function newScratch(actor: string): Scratch {
     lastModified: stamp.time,
   };
   const document = { title: TITLE, text: TEXT, subtype: TITLE, related: [table], searchable: false, ...stamp };
-  // In the order of their deletion: nothing outlives what it points to.
+  // They are deleted in this order, so that each is gone before the entities that it points to.
   const entities = {
     note: { urn: `urn:li:post:${name}`, aspects: { postInfo } },
     incident: { urn: `urn:li:incident:${name}`, aspects: { incidentInfo } },

@@ -10,14 +10,14 @@ import { loadHandlers } from "../sdk/load.ts";
 import { checkBinding } from "../server/access.ts";
 import { localUrl } from "../server/client.ts";
 import { pingWarehouse } from "../warehouse/warehouses.ts";
-import { type Check, check, type Outcome, skipped } from "./check.ts";
+import { type Check, type CheckResult, check, skipped } from "./check.ts";
 
 /** BullMQ refuses anything older. */
 const OLDEST_REDIS = 5;
-/** BullMQ's Postgres backend, and gen_random_uuid. */
+/** BullMQ's Postgres backend and gen_random_uuid both need this version. */
 const OLDEST_POSTGRES = 13;
 
-async function kafka(config: Config): Promise<Outcome> {
+async function checkTopics(config: Config): Promise<CheckResult> {
   const { hasMetricTopic } = await (await import("../events/kafka.ts")).checkKafka(config);
   const { brokers, topics } = config.kafka as NonNullable<Config["kafka"]>;
   if (hasMetricTopic) return `${brokers} has ${topics.changes} and ${topics.metrics}`;
@@ -28,7 +28,7 @@ async function kafka(config: Config): Promise<Outcome> {
   };
 }
 
-async function redis(settings: NonNullable<Config["redis"]>): Promise<Outcome> {
+async function checkRedis(settings: NonNullable<Config["redis"]>): Promise<CheckResult> {
   const client = await connectRedis(settings);
   const asked = client instanceof Cluster ? shardInfosOf(client) : Promise.all([infoOf(client)]);
   const infos = await asked.finally(() => client.disconnect());
@@ -45,7 +45,7 @@ async function redis(settings: NonNullable<Config["redis"]>): Promise<Outcome> {
   return { status: "warn", detail, fix };
 }
 
-async function postgres(url: string): Promise<Outcome> {
+async function checkPostgres(url: string): Promise<CheckResult> {
   const pool = await connectPostgres(url);
   const { rows } = await pool
     .query<{ version: number; user: string; database: string; standby: boolean; allowed: boolean }>(
@@ -64,7 +64,7 @@ async function postgres(url: string): Promise<Outcome> {
   return { status: "fail", detail: `${user} may not create Vigil's tables in ${detail}`, fix };
 }
 
-async function embedded(folder: string): Promise<Outcome> {
+async function checkEmbeddedLedger(folder: string): Promise<CheckResult> {
   let existing = folder;
   while (!existsSync(existing)) existing = dirname(existing);
   if (!statSync(existing).isDirectory()) throw new Error(`${existing} is not a folder`);
@@ -86,26 +86,26 @@ async function embedded(folder: string): Promise<Outcome> {
   return { status: "warn", detail: `${detail}, replaced after it was damaged`, fix };
 }
 
-/** Everything but GMS. Nothing is created or migrated, so a daemon may be running. */
+/** Checks every service other than GMS. It creates and migrates nothing, so it is safe beside a running daemon. */
 export function checkServices(config: Config): (Check | Promise<Check>)[] {
-  const { redis: cache, postgres: database } = config;
+  const { redis, postgres } = config;
   return [
     ...(config.kafka
       ? [
-          check("Kafka", "check the kafka settings", () => kafka(config)),
+          check("Kafka", "check the kafka settings", () => checkTopics(config)),
           check("Schema registry", "check that it is up, and kafka.schema_registry.url", async () =>
             (await import("../events/kafka.ts")).checkRegistry(config),
           ),
         ]
       : [skipped("Kafka", "not configured, so events come from GMS's poll API")]),
-    cache
-      ? check("Redis", "check that it is up, and the address and password in redis.url", () => redis(cache))
+    redis
+      ? check("Redis", "check that it is up, and the address and password in redis.url", () => checkRedis(redis))
       : skipped("Redis", "not configured, so the ledger holds the queues"),
-    database
+    postgres
       ? check("Postgres", "check that it is up, and the address, user and database in postgres.url", () =>
-          postgres(database.url),
+          checkPostgres(postgres.url),
         )
-      : check("Ledger", "set data_dir to a folder that Vigil may write to", () => embedded(config.data_dir)),
+      : check("Ledger", "set data_dir to a folder that Vigil may write to", () => checkEmbeddedLedger(config.data_dir)),
     ...config.warehouses.map((settings, at) =>
       check(
         `Warehouse ${settings.platform_instance ?? settings.platform}`,
@@ -121,7 +121,7 @@ export function checkServices(config: Config): (Check | Promise<Check>)[] {
     ...(config.handlers.length === 0
       ? []
       : [
-          check("Handlers", "mend the file, or take it out of handlers", async () =>
+          check("Handlers", "fix the file, or remove it from the handlers setting", async () =>
             (await loadHandlers(config, createLogger("silent"))).map(({ name }) => name).join(", "),
           ),
         ]),

@@ -3,14 +3,14 @@ import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { converge } from "../datahub/converge.ts";
 import type { Intent } from "../datahub/intent.ts";
-import { type Check, check, type Outcome, skipped } from "./check.ts";
+import { type Check, type CheckResult, check, SEE_GMS_LOG, skipped } from "./check.ts";
 import { forbiddenTypes } from "./gms-checks.ts";
 import { newScratch, type Scratch, scratchProperty } from "./scratch.ts";
-import { Trial } from "./trial.ts";
 import { STEPS } from "./write-steps.ts";
+import { WriteTestContext } from "./write-test-context.ts";
 
-/** Deleting what does not exist succeeds if it is allowed, so this is known before anything is made. */
-async function mayDelete(datahub: DataHub, { entities }: Scratch): Promise<Outcome> {
+/** Deleting what does not exist succeeds if it is allowed, so this can be checked before anything is created. */
+async function checkDeletes(datahub: DataHub, { entities }: Scratch): Promise<CheckResult> {
   const types = await forbiddenTypes(Object.values(entities), ({ urn }) => datahub.hardDelete(urn));
   if (types.length === 0) return "the scratch entities can be removed afterwards";
   return {
@@ -20,13 +20,13 @@ async function mayDelete(datahub: DataHub, { entities }: Scratch): Promise<Outco
   };
 }
 
-async function removeProperty(datahub: DataHub): Promise<Outcome> {
+async function removeProperty(datahub: DataHub): Promise<CheckResult> {
   const intent: Intent = { urn: scratchProperty().urn, create: "never", aspects: { status: { removed: true } } };
   await converge(datahub, [{ intents: [intent], published: true }]);
   return "soft-deleted, for the next write test to use again";
 }
 
-async function cleanUp(datahub: DataHub, { entities }: Scratch): Promise<Outcome> {
+async function cleanUp(datahub: DataHub, { entities }: Scratch): Promise<CheckResult> {
   const urns = Object.values(entities).map(({ urn }) => urn);
   const failures = new Map<string, unknown>();
   for (const urn of urns) await datahub.hardDelete(urn).catch((error: unknown) => failures.set(urn, error));
@@ -48,23 +48,21 @@ export async function writeTest(
   signal: AbortSignal = new AbortController().signal,
 ): Promise<void> {
   const scratch = newScratch(config.datahub.actor);
-  const deletion = await check("Privilege: delete", "look in GMS's log for the cause", () =>
-    mayDelete(datahub, scratch),
-  );
+  const deletion = await check("Privilege: delete", SEE_GMS_LOG, () => checkDeletes(datahub, scratch));
   report(deletion);
   if (deletion.status !== "ok") return;
-  const trial = new Trial(config, datahub, scratch, signal);
+  const test = new WriteTestContext(config, datahub, scratch, signal);
   const passed = new Set<string>();
   try {
     for (const { name, after = [], fix, run } of STEPS) {
       const missing = after.find((earlier) => !passed.has(earlier));
       const why = signal.aborted ? "interrupted" : missing && `needs "${missing}"`;
-      const result = why ? skipped(name, why) : await check(name, fix, () => run(trial));
+      const result = why ? skipped(name, why) : await check(name, fix, () => run(test));
       if (result.status === "ok") passed.add(name);
       report(result);
     }
   } finally {
-    await trial.end();
+    await test.end();
     report(
       await check("Clean-up", `delete the entities named vigil-doctor-${scratch.id}`, () => cleanUp(datahub, scratch)),
     );

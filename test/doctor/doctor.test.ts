@@ -5,7 +5,7 @@ import { Redis } from "ioredis";
 import pg from "pg";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
-import { examine } from "../../src/doctor/doctor.ts";
+import { runDoctor } from "../../src/doctor/doctor.ts";
 import { judgeVersion } from "../../src/doctor/gms-checks.ts";
 import { scratchProperty } from "../../src/doctor/scratch.ts";
 import { STEPS } from "../../src/doctor/write-steps.ts";
@@ -27,7 +27,7 @@ async function gms(options) {
 
 async function doctor({ url }, { settings, onCheck, ...options } = {}) {
   const checks = {};
-  await examine(
+  await runDoctor(
     parseConfig({ datahub: { server: url }, embeddings: { provider: "off" }, ...settings }, scratchFolder()),
     options,
     (check) => {

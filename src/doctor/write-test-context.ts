@@ -10,15 +10,15 @@ import { openLedger } from "../ledger/ledger.ts";
 import { listen } from "./listen.ts";
 import type { Scratch, ScratchEntity } from "./scratch.ts";
 
-/** For an event to arrive, or an index to catch up. */
-const PATIENCE_MS = 60_000;
+/** How long to wait for an event to arrive, or for an index to catch up. */
+const WAIT_MS = 60_000;
 
-/** What the steps of one write test share, and must close. */
-export class Trial {
+/** The state that the steps of one write test share. `end` closes what they opened. */
+export class WriteTestContext {
   readonly datahub: DataHub;
   readonly scratch: Scratch;
   /** Events about the scratch table's schema. */
-  readonly heard: Change[] = [];
+  readonly schemaChanges: Change[] = [];
   /** When the table was created, on GMS's clock. */
   createdAt = 0;
   memoryUrn = "";
@@ -36,7 +36,7 @@ export class Trial {
     this.#signal = signal;
   }
 
-  /** Vigil in shadow mode. A memory that it really published would be taken up, and announced, by a running daemon. */
+  /** A dry-run Vigil on a ledger in memory. If it really published a memory, a running daemon would adopt and announce it. */
   async shadow(): Promise<Context> {
     const config = { ...this.#config, notifications: {} };
     this.#shadow ??= openLedger({}).then((ledger) => createContext({ config, log: this.#log, dryRun: true, ledger }));
@@ -48,14 +48,14 @@ export class Trial {
     const intake = {
       wants: (_: string, aspect: string): boolean => aspect === "schemaMetadata",
       accept: async ({ changes }: Batch): Promise<void> =>
-        void this.heard.push(...changes.filter(({ urn }) => urn === entities.table.urn)),
+        void this.schemaChanges.push(...changes.filter(({ urn }) => urn === entities.table.urn)),
       missedEvents: async (): Promise<void> => {},
     };
     this.source = await listen(this.#config, this.datahub, id, intake, this.#log);
     return this.source;
   }
 
-  /** Writes as the outbox does, and reads back. A step that outlived its timeout can write nothing after the end. */
+  /** Writes as the outbox does, and reads back. After `end` it writes nothing, in case a step that timed out is still running. */
   publish(...intents: Intent[]): Promise<void> {
     const stillWanted = async <Goal>(goals: Goal[]): Promise<Goal[]> => (this.#ended ? [] : goals);
     return converge(this.datahub, [{ intents, published: false }], { stillWanted });
@@ -65,10 +65,10 @@ export class Trial {
     return this.publish(...entities.map((entity): Intent => ({ ...entity, create: "always" })));
   }
 
-  async until(holds: () => unknown, failure: () => string): Promise<void> {
-    for (const deadline = Date.now() + PATIENCE_MS; !(await holds()); await sleep(200)) {
+  async until(isDone: () => unknown, failure: () => string): Promise<void> {
+    for (const deadline = Date.now() + WAIT_MS; !(await isDone()); await sleep(200)) {
       if (this.#signal.aborted) throw new Error("interrupted");
-      if (Date.now() > deadline) throw new Error(`after ${PATIENCE_MS / 1000} s, ${failure()}`);
+      if (Date.now() > deadline) throw new Error(`after ${WAIT_MS / 1000} s, ${failure()}`);
     }
   }
 
