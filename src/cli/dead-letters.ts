@@ -27,8 +27,8 @@ export const deadLettersCommand = new Command("dead-letters").description(
 );
 
 daemonSubcommand(deadLettersCommand, "list", "List dead letters, newest first")
-  .option("--limit <number>", "letters on a page (default: 50)")
-  .option("--offset <number>", "letters to skip")
+  .option("--limit <number>", "dead letters on a page (default: 50)")
+  .option("--offset <number>", "dead letters to skip")
   .action(async ({ limit, offset, ...flags }: DaemonFlags & { limit?: string; offset?: string }) => {
     const [call, { print }] = await Promise.all([connect(flags), import("./print.ts")]);
     print(flags, await call("deadLetters", { limit, offset }), ({ total, deadLetters }) =>
@@ -39,11 +39,11 @@ daemonSubcommand(deadLettersCommand, "list", "List dead letters, newest first")
   });
 
 for (const [verb, operation, description, done] of [
-  ["retry", "retryDeadLetter", "Run dead letters' work again", "Queued again"],
+  ["retry", "retryDeadLetter", "Queue the failed work again", "Queued again"],
   ["dismiss", "dismissDeadLetter", "Delete dead letters", "Dismissed"],
 ] as const) {
   daemonSubcommand(deadLettersCommand, `${verb} [ids...]`, description)
-    .option("--all", `every letter${verb === "retry" ? " that has work to retry" : ""}`)
+    .option("--all", `every dead letter${verb === "retry" ? " that has work to retry" : ""}`)
     .action(async (named: string[], flags: DaemonFlags & { all?: boolean }) => {
       if (named.length > 0 === Boolean(flags.all)) throw new InputError("give either the letters' ids or --all");
       const [call, { print }] = await Promise.all([connect(flags), import("./print.ts")]);

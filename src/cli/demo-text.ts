@@ -1,14 +1,14 @@
 import { isEqual, median, pick } from "es-toolkit";
 import { plural } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
-import type { Marks } from "../demo/fare-story.ts";
+import { MAPE_LIMIT } from "../demo/environment.ts";
+import type { ShownPipeline } from "../demo/fare-story.ts";
 import type { ShownDocument, ShownTable } from "../demo/shown.ts";
-import { MAPE_LIMIT } from "../demo/stage.ts";
-import type { Act } from "../demo/stories.ts";
+import type { DemoStep } from "../demo/stories.ts";
 import type { Diagnosis } from "../diagnosis/diagnosis.ts";
 import { renderDiagnosis } from "./diagnosis-text.ts";
 import { table } from "./print.ts";
-import { replayed } from "./replay-text.ts";
+import { renderReplay } from "./replay-text.ts";
 
 const BARS = "▁▂▃▄▅▆▇█";
 
@@ -21,7 +21,7 @@ function sparkline(values: number[]): string {
   return values.map((value) => BARS[Math.round(((value - low) / (high - low)) * (BARS.length - 1))]).join("");
 }
 
-function fateOf({ before, after }: { before: ShownDocument; after: ShownDocument }): string {
+function outcomeOf({ before, after }: { before: ShownDocument; after: ShownDocument }): string {
   if (isEqual(before, after)) return "untouched";
   const [was, is] = [before, after].map(({ escalateTo }) => names(escalateTo));
   return [
@@ -41,7 +41,7 @@ function linesOf({ urn, tags, notes, incidents, guards }: ShownTable): string[] 
   return [`on ${nameOf(urn)}`, ...facts.map(([kind, all]) => `  ${kind.padEnd(10)}${all.join("; ") || "none"}`)];
 }
 
-function inDataHub({ report, tables }: Marks): string {
+function inDataHub({ report, tables }: ShownPipeline): string {
   const marked = tables.flatMap(linesOf);
   const lines = [
     "on the model",
@@ -51,10 +51,10 @@ function inDataHub({ report, tables }: Marks): string {
   return `DataHub now shows\n${indented(lines.join("\n"))}`;
 }
 
-function paragraphsOf(act: Act): string[] {
-  switch (act.act) {
+function paragraphsOf(step: DemoStep): string[] {
+  switch (step.kind) {
     case "recorded": {
-      const rows = act.memories.map(({ title = "", status = "", dependsOn }) => [title, status, names(dependsOn)]);
+      const rows = step.memories.map(({ title = "", status = "", dependsOn }) => [title, status, names(dependsOn)]);
       return [
         "1. MEMORIES",
         `An agent saves ${rows.length} conclusions in DataHub, each with what it rests on.`,
@@ -62,58 +62,61 @@ function paragraphsOf(act: Act): string[] {
       ];
     }
     case "changed": {
-      const rows = act.memories.map((one) => [one.before.title ?? "", one.after.status ?? "", fateOf(one)]);
+      const rows = step.memories.map((one) => [one.before.title ?? "", one.after.status ?? "", outcomeOf(one)]);
       return [
-        `The catalog changes, and nobody tells Vigil:\n${indented(act.changes.map((one) => `- ${one}`).join("\n"))}`,
+        `The catalog changes, and nobody tells Vigil:\n${indented(step.changes.map((one) => `- ${one}`).join("\n"))}`,
         `DataHub now shows\n${indented(table(["MEMORY", "STATUS", "WHAT HAPPENED"], rows))}`,
         [
-          `The agent asks "${act.question}"`,
-          ...act.recalled.memories.map(({ title }) => indented(`recalled: ${title}`)),
-          ...act.recalled.withheld.map(({ reason }) => indented(`withheld: ${reason}`)),
+          `The agent asks "${step.question}"`,
+          ...step.recalled.memories.map(({ title }) => indented(`recalled: ${title}`)),
+          ...step.recalled.withheld.map(({ reason }) => indented(`withheld: ${reason}`)),
         ].join("\n"),
       ];
     }
     case "loaded": {
-      const values = act.errors.map(({ value }) => value);
+      const values = step.errors.map(({ value }) => value);
       return [
         "2. A MODEL",
-        `${nameOf(act.model)} quotes taxi fares at the latest rate per mile in a mart, and fares drift. Over ${act.trips.toLocaleString("en-US")} trips
+        `${nameOf(step.model)} quotes taxi fares at the latest rate per mile in a mart, and fares drift. Over ${step.trips.toLocaleString("en-US")} trips
 its daily error (MAPE) is usually ${percent(median(values))}. Above ${percent(MAPE_LIMIT)} is an alarm. Vigil is sent these figures and nothing else.`,
-        indented(`${act.errors[0]?.asOf} ${sparkline(values)} ${act.errors.at(-1)?.asOf}`),
+        indented(`${step.errors[0]?.asOf} ${sparkline(values)} ${step.errors.at(-1)?.asOf}`),
       ];
     }
     case "alarm": {
-      const { asOf, trigger } = act.diagnosis;
+      const { asOf, trigger } = step.diagnosis;
       return [
-        `ALARM on ${asOf}: the error is ${percent(trigger.value ?? Number.NaN)}. Vigil walks the lineage and probes ${plural(act.tables.length, "table")}.`,
-        indented(renderDiagnosis(act.diagnosis as unknown as Diagnosis)),
-        inDataHub(act),
+        `ALARM on ${asOf}: the error is ${percent(trigger.value ?? Number.NaN)}. Vigil walks the lineage and probes ${plural(step.tables.length, "table")}.`,
+        indented(renderDiagnosis(step.diagnosis as unknown as Diagnosis)),
+        inDataHub(step),
       ];
     }
     case "replayed":
-      return ["Would a guard on the table have known sooner? Vigil replays the week.", indented(replayed(act.replay))];
+      return [
+        "Would a guard on the table have known sooner? Vigil replays the week.",
+        indented(renderReplay(step.replay)),
+      ];
     case "backfilled":
-      return ["The missing days are backfilled. Again nobody tells Vigil, and its guard notices.", inDataHub(act)];
+      return ["The missing days are backfilled. Again nobody tells Vigil, and its guard notices.", inDataHub(step)];
   }
 }
 
-export const narrate = (act: Act): string => paragraphsOf(act).join("\n\n");
+export const narrate = (step: DemoStep): string => paragraphsOf(step).join("\n\n");
 
 /** The answer of `vigil demo --json`. */
-export function outcomesOf(acts: Act[]): object {
+export function outcomesOf(steps: DemoStep[]): object {
   const verdict = ["verdict", "culpritUrn", "failureClass", "lagDays", "symptoms", "asOf", "trigger"] as const;
   return {
-    memories: acts.flatMap((act) =>
-      act.act === "changed"
-        ? act.memories.map((one) => ({
+    memories: steps.flatMap((step) =>
+      step.kind === "changed"
+        ? step.memories.map((one) => ({
             ...pick(one.after, ["urn", "status", "reason", "escalateTo"]),
             title: one.before.title,
-            outcome: fateOf(one),
+            outcome: outcomeOf(one),
           }))
         : [],
     ),
-    diagnoses: acts.flatMap((act) => (act.act === "alarm" ? pick(act.diagnosis, verdict) : [])),
-    leads: acts.flatMap((act) => (act.act === "replayed" ? act.replay.leads : [])),
-    recovery: acts.flatMap((act) => (act.act === "backfilled" ? pick(act, ["report", "tables"]) : []))[0],
+    diagnoses: steps.flatMap((step) => (step.kind === "alarm" ? pick(step.diagnosis, verdict) : [])),
+    leads: steps.flatMap((step) => (step.kind === "replayed" ? step.replay.leads : [])),
+    recovery: steps.flatMap((step) => (step.kind === "backfilled" ? pick(step, ["report", "tables"]) : []))[0],
   };
 }

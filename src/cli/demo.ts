@@ -2,18 +2,18 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
-import type { Act } from "../demo/stories.ts";
+import type { DemoStep } from "../demo/stories.ts";
 
 export const demoCommand = new Command("demo")
   .description("Watch Vigil at work on generated data, with no DataHub and nothing to configure")
   .option("--json", "print only the outcomes, as JSON")
   .action(async ({ json }: { json?: boolean }) => {
     const folder = mkdtempSync(join(tmpdir(), "vigil-demo-"));
-    let told = false;
+    let finished = false;
     // Everything runs in this process and nothing is worth keeping, so there is nothing to shut down.
     process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
-      process.once(signal, () => process.exit(told ? 0 : 128 + constants.signals[signal]));
+      process.once(signal, () => process.exit(finished ? 0 : 128 + constants.signals[signal]));
     process.stdout.on("error", () => process.exit(0));
     const say = (text: string): Promise<unknown> => new Promise((done) => process.stdout.write(`${text}\n`, done));
 
@@ -24,13 +24,13 @@ export const demoCommand = new Command("demo")
       import("./demo-text.ts"),
     ]);
     const demo = await startDemo(folder);
-    const acts: Act[] = [];
-    for await (const act of stories(demo)) {
-      acts.push(act);
-      if (!json) await say(`\n${narrate(act)}`);
+    const steps: DemoStep[] = [];
+    for await (const step of stories(demo)) {
+      steps.push(step);
+      if (!json) await say(`\n${narrate(step)}`);
     }
-    told = true;
-    if (json) await say(JSON.stringify(outcomesOf(acts), null, 2));
+    finished = true;
+    if (json) await say(JSON.stringify(outcomesOf(steps), null, 2));
     if (json || !process.stdout.isTTY) process.exit(0);
     await say(`\nSee all of it at ${demo.url}\nCtrl-C stops the demo and removes its data.`);
   });

@@ -24,7 +24,7 @@ async function apply(urn: string, flags: Flags): Promise<void> {
 export const diagnoseCommand = new Command("diagnose")
   .description("Walk a model's lineage, probe its tables, and name the broken one or clear the pipeline")
   .argument("<urn>", "a model, feature, dataset or dashboard")
-  .option("--as-of <date>", "data through this date is due; or an ISO time to judge at (default: now)")
+  .option("--as-of <date>", "expect data through this date, or give an ISO time to diagnose as of then (default: now)")
   .addOption(configOption())
   .option("--apply", "have the running daemon diagnose it, and write the report, incident and guard to DataHub")
   .option("--url <address>", "with --apply, the daemon's address (default: from the settings)")

@@ -24,7 +24,7 @@ function lineOf({ urn, name, type, state, why, findings }: HopEvidence): string 
 function treeOf({ evidence, edges, subjectUrn }: Diagnosis): string[] {
   const hops = new Map(evidence.map((hop) => [hop.urn, hop]));
   const upstreams = groupBy(edges, ({ downstream }) => downstream);
-  /** A twin or a run has no data of its own, so what lies above it is drawn in its place. */
+  /** A dbt sibling or a run has no data of its own, so its upstreams are drawn in its place. */
   const isHidden = (urn: string): boolean => {
     const { state, type } = hops.get(urn) ?? {};
     return state === "pass-through" && (type === "dataset" || type === "dataProcessInstance") && urn in upstreams;

@@ -23,27 +23,29 @@ function guardTable(guards: GuardView[]): string {
   return table(["STATE", "CADENCE", "LAST RUN (UTC)", "NEXT RUN", "TABLE", "EVIDENCE"], rows);
 }
 
-export function listed({ total, guards }: Answer<"guards">): string {
+export function renderGuards({ total, guards }: Answer<"guards">): string {
   if (total === 0) return 'No guards. "vigil guard watch <model urn>" guards every table that a model rests on.';
   return (
     guardTable(guards) + (guards.length < total ? `\n${guards.length} of ${total}: see --limit and --offset.` : "")
   );
 }
 
-export function watched({ guards, skipped, truncated }: Answer<"watch">): string {
+export function renderWatch({ guards, skipped, truncated }: Answer<"watch">): string {
   return [
     `Guarding ${plural(guards.length, "table")}.`,
     guardTable(guards),
     ...skipped.map(({ why }) => `Not guarded: ${why}.`),
-    ...(truncated ? ["The lineage goes on past diagnosis.max_depth or diagnosis.max_entities, unguarded."] : []),
+    ...(truncated
+      ? ["The lineage goes on past diagnosis.max_depth or diagnosis.max_entities, so the rest is not guarded."]
+      : []),
   ].join("\n");
 }
 
-export function accepted({ tableUrn }: Answer<"acceptGuard">): string {
+export function renderAcceptance({ tableUrn }: Answer<"acceptGuard">): string {
   return `${nameOf(tableUrn)} is accepted as it is now, and its guard passes.`;
 }
 
-export function removed({ removed: tables }: Answer<"removeGuard">): string {
+export function renderRemoval({ removed: tables }: Answer<"removeGuard">): string {
   if (tables.length === 0) return "No guard was removed: each serves another model, or has had an incident.";
   return tables.map((urn) => `${nameOf(urn)} is no longer guarded.`).join("\n");
 }

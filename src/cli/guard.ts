@@ -3,20 +3,21 @@ import type { Answer, Operation, Question } from "../api/endpoints.ts";
 import type * as Text from "./guard-text.ts";
 import { connect, type DaemonFlags, daemonSubcommand } from "./options.ts";
 
+/** Calls the daemon and prints its answer. The renderers are imported only now, so that `--help` stays quick. */
 async function ask<Name extends Operation>(
   name: Name,
   flags: DaemonFlags,
   input: Question<Name>,
-  pick: (text: typeof Text) => (answer: Answer<Name>) => string,
+  rendererIn: (text: typeof Text) => (answer: Answer<Name>) => string,
 ): Promise<void> {
   const [call, text, { print }] = await Promise.all([connect(flags), import("./guard-text.ts"), import("./print.ts")]);
-  print(flags, await call(name, input), pick(text));
+  print(flags, await call(name, input), rendererIn(text));
 }
 
 export const guardCommand = new Command("guard").description("Watch tables for faults, through a running daemon");
 
 daemonSubcommand(guardCommand, "watch <urn>", "Guard every table upstream of a model, dataset or dashboard").action(
-  (urn: string, flags: DaemonFlags) => ask("watch", flags, { urn }, ({ watched }) => watched),
+  (urn: string, flags: DaemonFlags) => ask("watch", flags, { urn }, (text) => text.renderWatch),
 );
 
 daemonSubcommand(guardCommand, "list", "List guards with their last runs, failing ones first")
@@ -24,15 +25,15 @@ daemonSubcommand(guardCommand, "list", "List guards with their last runs, failin
   .option("--limit <number>", "guards on a page (default: 50)")
   .option("--offset <number>", "guards to skip")
   .action(({ state, limit, offset, ...flags }: DaemonFlags & Question<"guards">) =>
-    ask("guards", flags, { state, limit, offset }, ({ listed }) => listed),
+    ask("guards", flags, { state, limit, offset }, (text) => text.renderGuards),
   );
 
 daemonSubcommand(
   guardCommand,
   "accept <table>",
   "Make a table's current state its baseline, and resolve its incident",
-).action((urn: string, flags: DaemonFlags) => ask("acceptGuard", flags, { urn }, ({ accepted }) => accepted));
+).action((urn: string, flags: DaemonFlags) => ask("acceptGuard", flags, { urn }, (text) => text.renderAcceptance));
 
 daemonSubcommand(guardCommand, "remove <urn>", "Remove a table's guard, or undo the watch on a model").action(
-  (urn: string, flags: DaemonFlags) => ask("removeGuard", flags, { urn }, ({ removed }) => removed),
+  (urn: string, flags: DaemonFlags) => ask("removeGuard", flags, { urn }, (text) => text.renderRemoval),
 );

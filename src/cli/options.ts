@@ -29,7 +29,7 @@ export function daemonSubcommand(parent: Command, usage: string, description: st
   return withDaemon(parent.command(usage).description(description)).option("--json", "print JSON");
 }
 
-/** Where the daemon is, and the token to send. Of two tokens, `vigil mcp` takes the agent's and the rest the operator's. */
+/** Where the daemon is, and the token to send. If both are set, `vigil mcp` sends the agent's and other commands the operator's. */
 export async function locateDaemon(
   flags: DaemonFlags,
   { asAgent = false } = {},
@@ -51,7 +51,7 @@ export async function connect(flags: DaemonFlags, options?: { asAgent: boolean }
   return daemonClient(...(await locateDaemon(flags, options)));
 }
 
-/** For a command that ran other people's code or drivers, which may have left timers and sockets open. */
+/** Exits once stdout is flushed. Users' handlers and database drivers may have left timers or sockets that keep Node running. */
 export function exitAfterOutput(succeeded: boolean): void {
   process.stdout.write("", () => process.exit(succeeded ? 0 : 1));
 }

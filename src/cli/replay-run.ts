@@ -51,7 +51,7 @@ function seriesIn(file: string, { model, metric: named }: Input<"replay">, confi
   return { metric, points };
 }
 
-/** The daemon is a convenience here, unless the caller has named one. */
+/** Asks the daemon for the metric. Without `--url`, the replay goes on without the metric if the daemon does not answer. */
 async function daemonSeries(flags: ReplayFlags, { model, metric, to }: Input<"replay">): Promise<Series> {
   const asked = (await connect(flags))("metricPoints", { model, metric, to });
   if (flags.url) return asked;

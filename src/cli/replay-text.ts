@@ -16,7 +16,7 @@ function leadOf({ tableUrn, guardOn, alarmOn, days }: Output<"replay">["leads"][
     : `${failed}, ${plural(days, "day")} before the model's alarm on ${alarmOn}.`;
 }
 
-export function replayed({ metric, days, leads }: Output<"replay">): string {
+export function renderReplay({ metric, days, leads }: Output<"replay">): string {
   const rows = days.map((day) => [
     day.date,
     day.lagDays === null ? "-" : String(day.lagDays),

@@ -10,7 +10,9 @@ export interface ReplayFlags extends DaemonFlags {
 
 export const replayCommand = withDaemon(
   new Command("replay")
-    .description("Show, day by day, what guards would have said beside what the model's own alarm would have")
+    .description(
+      "Compare, for past days, when guards would have failed and when the model's own alarm would have sounded",
+    )
     .argument("<model>", "the model's URN")
     .requiredOption("--from <date>", "the first day")
     .requiredOption("--to <date>", "the last day")
@@ -19,10 +21,10 @@ export const replayCommand = withDaemon(
 )
   .option("--json", "print JSON")
   .action(async (model: string, flags: ReplayFlags) => {
-    const [{ runReplay }, { replayed }, { print }] = await Promise.all([
+    const [{ runReplay }, { renderReplay }, { print }] = await Promise.all([
       import("./replay-run.ts"),
       import("./replay-text.ts"),
       import("./print.ts"),
     ]);
-    print(flags, await runReplay(model, flags), replayed);
+    print(flags, await runReplay(model, flags), renderReplay);
   });

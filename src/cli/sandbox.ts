@@ -28,7 +28,7 @@ export const sandboxCommand = new Command("sandbox")
   .addOption(new Option("--mode <version>", "DataHub version to behave like").choices(MODES).default("1.6"))
   .option("--kafka <brokers>", "produce the change log to these comma-separated brokers", (list) => list.split(","))
   .option("--token <token>", "require this bearer token")
-  .option("--index-lag <ms>", "how long search and lineage trail a write", milliseconds, 200)
+  .option("--index-lag <ms>", "how long a write takes to show in search and lineage", milliseconds, 200)
   .option("--latency <ms>", "delay every request", milliseconds, 0)
   .option("--deny <privileges...>", "privileges that callers lack, such as GET_TIMELINE_PRIVILEGE")
   .action(async ({ indexLag, latency, ...flags }: Flags) => {

@@ -7,11 +7,11 @@ import { parseConfig } from "../config/load.ts";
 import { startDaemon } from "../daemon/daemon.ts";
 import { startSandbox } from "../sandbox/server.ts";
 import { daemonClient } from "../server/client.ts";
+import { type DemoEnvironment, settingsFor } from "./environment.ts";
 import type { MetricPoint } from "./pipeline.ts";
-import { type Stage, settingsFor } from "./stage.ts";
 import { openSqlite } from "./warehouse.ts";
 
-export interface Demo extends Stage {
+export interface Demo extends DemoEnvironment {
   /** The daemon's page and API. */
   url: string;
   stop(): Promise<void>;

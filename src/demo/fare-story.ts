@@ -1,28 +1,28 @@
 import { partition } from "es-toolkit";
 import type { Answer } from "../api/endpoints.ts";
 import { DAY_MS, dateOf } from "../base/dates.ts";
+import { type DemoEnvironment, until } from "./environment.ts";
 import { type MetricPoint, pipelineOn } from "./pipeline.ts";
 import { type ShownDocument, type ShownTable, shownDocument, shownTable } from "./shown.ts";
-import { type Stage, until } from "./stage.ts";
 import { generateTrips, stormDayOf } from "./trips.ts";
 
 const STALLED_DAYS = 3;
 const REPLAYED_DAYS = 7;
 
 /** A report, and every table of the pipeline, as DataHub shows them. */
-export interface Marks {
+export interface ShownPipeline {
   report: ShownDocument;
   tables: ShownTable[];
 }
 
-export type FareAct =
-  | { act: "loaded"; model: string; trips: number; errors: MetricPoint[] }
-  | ({ act: "alarm"; diagnosis: Answer<"explainDiagnosis"> } & Marks)
-  | { act: "replayed"; replay: Answer<"replay"> }
-  | ({ act: "backfilled" } & Marks);
+export type FareStep =
+  | { kind: "loaded"; model: string; trips: number; errors: MetricPoint[] }
+  | ({ kind: "alarm"; diagnosis: Answer<"explainDiagnosis"> } & ShownPipeline)
+  | { kind: "replayed"; replay: Answer<"replay"> }
+  | ({ kind: "backfilled" } & ShownPipeline);
 
 /** A model's error alarms twice in sixty days that end yesterday: once in a storm, and once when a table has stalled. */
-export async function* fareStory({ gms, call, warehouse, send }: Stage): AsyncGenerator<FareAct> {
+export async function* fareStory({ gms, call, warehouse, send }: DemoEnvironment): AsyncGenerator<FareStep> {
   const yesterday = Math.floor(Date.now() / DAY_MS) - 1;
   const pipeline = pipelineOn(warehouse);
   const { model } = pipeline;
@@ -32,9 +32,9 @@ export async function* fareStory({ gms, call, warehouse, send }: Stage): AsyncGe
   await pipeline.loadThrough(yesterday - STALLED_DAYS);
   const errors = await pipeline.errors();
   await gms.settle();
-  yield { act: "loaded", model, trips: trips.length, errors };
+  yield { kind: "loaded", model, trips: trips.length, errors };
 
-  const marksOf = (reportUrn: string) => (): Marks => ({
+  const showPipeline = (reportUrn: string) => (): ShownPipeline => ({
     report: shownDocument(gms, reportUrn),
     tables: Object.values(pipeline.tables).map((urn) => shownTable(gms, urn)),
   });
@@ -49,26 +49,26 @@ export async function* fareStory({ gms, call, warehouse, send }: Stage): AsyncGe
     );
     const diagnosis = await call("explainDiagnosis", { id: diagnoses[0]?.id ?? "" });
     reportUrn = diagnosis.reportUrn;
-    const marks = await until("the verdict to reach DataHub", marksOf(reportUrn), ({ report, tables }) => {
+    const shown = await until("the verdict to reach DataHub", showPipeline(reportUrn), ({ report, tables }) => {
       const culprit = tables.find(({ urn }) => urn === diagnosis.culpritUrn);
       const written = culprit ? [culprit.tags, culprit.notes, culprit.incidents, culprit.guards] : [];
       return report.status && written.every((some) => some.length > 0);
     });
-    yield { act: "alarm", diagnosis, ...marks };
+    yield { kind: "alarm", diagnosis, ...shown };
   }
 
   const days = { from: dateOf(yesterday - REPLAYED_DAYS + 1), to: dateOf(yesterday) };
-  yield { act: "replayed", replay: await call("replay", { model, ...days }) };
+  yield { kind: "replayed", replay: await call("replay", { model, ...days }) };
 
   await pipeline.loadThrough(yesterday);
   const isClear = ({ tags, notes, incidents, guards }: ShownTable): boolean =>
     tags.length + notes.length === 0 &&
     incidents.every((state) => state === "RESOLVED") &&
     guards.every(({ result }) => result === "SUCCESS");
-  const marks = await until(
+  const shown = await until(
     "the blame to lift",
-    marksOf(reportUrn),
+    showPipeline(reportUrn),
     ({ report, tables }) => !report.published && tables.every(isClear),
   );
-  yield { act: "backfilled", ...marks };
+  yield { kind: "backfilled", ...shown };
 }

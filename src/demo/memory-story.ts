@@ -2,8 +2,8 @@ import { isEqual, omit } from "es-toolkit";
 import pMap from "p-map";
 import type { Answer } from "../api/endpoints.ts";
 import { columnUrn, datasetUrn, ownedBy, schemaOf, team, teamUrn, upsert } from "./catalog.ts";
+import { type DemoEnvironment, until } from "./environment.ts";
 import { type ShownDocument, shownDocument } from "./shown.ts";
-import { type Stage, until } from "./stage.ts";
 
 const PAYMENTS = datasetUrn("snowflake", "billing.public.payments");
 const ZONES = datasetUrn("snowflake", "billing.public.zones");
@@ -59,10 +59,10 @@ const CHANGES: [description: string, entry: object][] = [
   ["the table zones gets a new owner", ownedBy(ZONES, teamUrn("city-operations"))],
 ];
 
-export type MemoryAct =
-  | { act: "recorded"; memories: (ShownDocument & { dependsOn: string[] })[] }
+export type MemoryStep =
+  | { kind: "recorded"; memories: (ShownDocument & { dependsOn: string[] })[] }
   | {
-      act: "changed";
+      kind: "changed";
       changes: string[];
       memories: { before: ShownDocument; after: ShownDocument }[];
       question: string;
@@ -70,18 +70,18 @@ export type MemoryAct =
     };
 
 /** Five memories and three changes to the catalog. */
-export async function* memoryStory({ gms, call }: Stage): AsyncGenerator<MemoryAct> {
+export async function* memoryStory({ gms, call }: DemoEnvironment): AsyncGenerator<MemoryStep> {
   gms.ingest(CATALOG);
   const saved = await pMap(MEMORIES, (memory) => call("record", memory), { concurrency: 1 });
   const read = (): ShownDocument[] => saved.map(({ urn }) => shownDocument(gms, urn));
   const before = await until("the memories to be published", read, (all) => all.every(({ status }) => status));
-  // Vigil looks at a new memory once more by itself. After that, only an event can send it back.
+  // Vigil rechecks each new memory once. Waiting for that shows that the verdicts below come from events alone.
   await until(
-    "the new memories' second look",
+    "the recheck of the new memories",
     () => call("status", {}),
     ({ queues }) => queues.every((queue) => queue.handler !== "recheck-memories" || queue.waiting + queue.active === 0),
   );
-  yield { act: "recorded", memories: before.map((shown, n) => ({ ...shown, dependsOn: saved[n]?.dependsOn ?? [] })) };
+  yield { kind: "recorded", memories: before.map((shown, n) => ({ ...shown, dependsOn: saved[n]?.dependsOn ?? [] })) };
 
   gms.ingest(CHANGES.map(([, entry]) => entry));
   const after = await until(
@@ -91,7 +91,7 @@ export async function* memoryStory({ gms, call }: Stage): AsyncGenerator<MemoryA
   );
   const question = "how do I total tips?";
   yield {
-    act: "changed",
+    kind: "changed",
     changes: CHANGES.map(([description]) => description),
     memories: before.map((shown, n) => ({ before: shown, after: after[n] as ShownDocument })),
     question,

@@ -24,7 +24,7 @@ export interface ShownTable {
   guards: { type: string; result: string; evidence: Record<string, string> }[];
 }
 
-type Marks = Partial<
+type StoredAspects = Partial<
   Aspects & {
     postInfo: { target?: string; content: { title: string } };
     incidentInfo: { entities: string[]; status: { state: string } };
@@ -33,40 +33,40 @@ type Marks = Partial<
 >;
 type RunEvent = { asserteeUrn: string; result: { type: string; nativeResults: Record<string, string> } };
 
-const marksOn = (gms: Sandbox, urn: string): Marks => (gms.entity(urn) ?? {}) as Marks;
-const tagsIn = ({ globalTags }: Marks): string[] =>
+const aspectsOf = (gms: Sandbox, urn: string): StoredAspects => (gms.entity(urn) ?? {}) as StoredAspects;
+const tagsIn = ({ globalTags }: StoredAspects): string[] =>
   globalTags?.tags.map(({ tag }) => tag.replace("urn:li:tag:", "")) ?? [];
 
 export function shownDocument(gms: Sandbox, urn: string): ShownDocument {
-  const marks = marksOn(gms, urn);
+  const aspects = aspectsOf(gms, urn);
   const values = (name: string): string[] =>
-    marks.structuredProperties?.properties
+    aspects.structuredProperties?.properties
       .find(({ propertyUrn }) => propertyUrn === `urn:li:structuredProperty:vigil.${name}`)
       ?.values.flatMap((value) => ("string" in value ? value.string : [])) ?? [];
   return {
     urn,
-    title: marks.documentInfo?.title,
-    published: marks.documentInfo?.status.state === "PUBLISHED",
-    related: marks.documentInfo?.relatedAssets?.map(({ asset }) => asset) ?? [],
+    title: aspects.documentInfo?.title,
+    published: aspects.documentInfo?.status.state === "PUBLISHED",
+    related: aspects.documentInfo?.relatedAssets?.map(({ asset }) => asset) ?? [],
     status: values("status")[0],
     reason: values("reason")[0],
     escalateTo: values("escalateTo"),
-    tags: tagsIn(marks),
+    tags: tagsIn(aspects),
   };
 }
 
 export function shownTable(gms: Sandbox, urn: string): ShownTable {
-  const all = (type: string): Marks[] => gms.urns(type).map((each) => marksOn(gms, each));
+  const all = (type: string): StoredAspects[] => gms.urns(type).map((each) => aspectsOf(gms, each));
   return {
     urn,
-    tags: tagsIn(marksOn(gms, urn)),
+    tags: tagsIn(aspectsOf(gms, urn)),
     notes: all("post").flatMap(({ postInfo }) => (postInfo?.target === urn ? postInfo.content.title : [])),
     incidents: all("incident").flatMap(({ incidentInfo }) =>
       incidentInfo?.entities.includes(urn) ? incidentInfo.status.state : [],
     ),
     guards: gms.urns("assertion").flatMap((assertion) => {
       const run = gms.timeseries(assertion, "assertionRunEvent").at(-1) as RunEvent | undefined;
-      const type = marksOn(gms, assertion).assertionInfo?.type ?? "";
+      const type = aspectsOf(gms, assertion).assertionInfo?.type ?? "";
       return run?.asserteeUrn === urn ? { type, result: run.result.type, evidence: run.result.nativeResults } : [];
     }),
   };

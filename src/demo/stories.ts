@@ -1,11 +1,11 @@
-import { type FareAct, fareStory } from "./fare-story.ts";
-import { type MemoryAct, memoryStory } from "./memory-story.ts";
-import type { Stage } from "./stage.ts";
+import type { DemoEnvironment } from "./environment.ts";
+import { type FareStep, fareStory } from "./fare-story.ts";
+import { type MemoryStep, memoryStory } from "./memory-story.ts";
 
-export type Act = MemoryAct | FareAct;
+export type DemoStep = MemoryStep | FareStep;
 
-/** Plays both stories. Nothing further happens until the caller asks for the next act. */
-export async function* stories(stage: Stage): AsyncGenerator<Act> {
-  yield* memoryStory(stage);
-  yield* fareStory(stage);
+/** Runs both stories. Nothing further happens until the caller asks for the next step. */
+export async function* stories(environment: DemoEnvironment): AsyncGenerator<DemoStep> {
+  yield* memoryStory(environment);
+  yield* fareStory(environment);
 }

@@ -6,7 +6,7 @@ export const DAYS = 60;
 const CYCLE = 28;
 const SWING = 0.09;
 const TRIPS_BY_WEEKDAY = [180, 190, 195, 205, 225, 230, 185];
-/** Half the cabs stay in, and the rest crawl with their meters running. */
+/** A storm halves the number of trips, and slow traffic raises the fare per mile. */
 const STORM = { trips: 0.5, fares: 1.041 };
 
 export type Trip = [id: number, pickupAt: string, miles: number, fare: number];

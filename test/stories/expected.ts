@@ -2,18 +2,18 @@ import { expect } from "vitest";
 import { nameOf } from "../../src/datahub/urn.ts";
 import { stories } from "../../src/demo/stories.ts";
 
-export async function play(stage) {
-  const acts = [];
-  for await (const act of stories(stage)) acts.push(act);
-  return acts;
+export async function play(environment) {
+  const steps = [];
+  for await (const step of stories(environment)) steps.push(step);
+  return steps;
 }
 
 const shortName = (urn) => nameOf(urn).split(".").at(-1);
 const BARE = { tags: [], notes: [], incidents: [], guards: [] };
 
-/** Holds the acts to how the two stories must go. Their documents and tables were read back from GMS. */
-export function expectBothStories(acts) {
-  const [recorded, changed, loaded, storm, stall, { replay }, backfilled] = acts;
+/** Holds the steps to how the two stories must go. Their documents and tables were read back from GMS. */
+export function expectBothStories(steps) {
+  const [recorded, changed, loaded, storm, stall, { replay }, backfilled] = steps;
   expect(recorded.memories.map(({ status }) => status)).toEqual(Array(5).fill("VALID"));
   const [dropped, redefined, rerouted, ...others] = changed.memories;
   expect(dropped.after).toMatchObject({ status: "EXPIRED", tags: ["vigil.expired"], published: false });

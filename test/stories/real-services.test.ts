@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
-import { settingsFor } from "../../src/demo/stage.ts";
+import { settingsFor } from "../../src/demo/environment.ts";
 import { openSqlite } from "../../src/demo/warehouse.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { kafkaRig } from "../events/kafka-rig.ts";

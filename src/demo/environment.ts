@@ -1,15 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Call } from "../api/endpoints.ts";
 import { UnavailableError } from "../base/errors.ts";
+import { clip } from "../base/text.ts";
 import type { Sandbox } from "../sandbox/server.ts";
 import type { MetricPoint } from "./pipeline.ts";
 import type { Warehouse } from "./warehouse.ts";
 
 export const MAPE_LIMIT = 0.05;
-const PATIENCE_MS = 60_000;
+const WAIT_MS = 60_000;
 
-/** Where the stories play. They change the catalog and the warehouse, and send metrics; the daemon does the rest. */
-export interface Stage {
+/** What the demo's stories run against. They change the catalog and the warehouse, and send metrics; the daemon does the rest. */
+export interface DemoEnvironment {
   gms: Sandbox;
   call: Call;
   warehouse: Warehouse;
@@ -27,16 +28,18 @@ export function settingsFor(gms: Sandbox, warehouse: Warehouse): object {
   };
 }
 
-/** Reads until the answer is one that `done` takes. */
+/** Polls `read` until `done` accepts its answer, and returns that answer. */
 export async function until<Answer>(
   what: string,
   read: () => Answer | Promise<Answer>,
   done: (answer: Answer) => unknown,
 ): Promise<Answer> {
-  for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(40)) {
+  for (const deadline = Date.now() + WAIT_MS; ; await sleep(40)) {
     const answer = await read();
     if (done(answer)) return answer;
     if (Date.now() > deadline)
-      throw new UnavailableError(`waited a minute for ${what}, and last saw ${JSON.stringify(answer)?.slice(0, 1000)}`);
+      throw new UnavailableError(
+        `waited a minute for ${what}, and last saw ${clip(JSON.stringify(answer) ?? "nothing", 1000)}`,
+      );
   }
 }
