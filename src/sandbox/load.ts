@@ -30,11 +30,11 @@ async function filesAt(path: string): Promise<string[]> {
   return names.map((name) => join(path, name));
 }
 
-async function naming<T>(source: string, work: () => Promise<T>): Promise<T> {
+async function nameInErrors<T>(name: string, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {
-    throw new InputError(`cannot load ${source}: ${messageOf(error).replace(/\s+/g, " ")}`);
+    throw new InputError(`cannot load ${name}: ${messageOf(error).replace(/\s+/g, " ")}`);
   }
 }
 
@@ -64,13 +64,13 @@ export async function load(gms: Gms, paths: string[], entries: unknown[]): Promi
     }
   };
   for (const path of paths) {
-    for (const file of await naming(path, () => filesAt(path))) {
-      await naming(file, async () => {
+    for (const file of await nameInErrors(path, () => filesAt(path))) {
+      await nameInErrors(file, async () => {
         for (const [index, entry] of (await entriesOf(file)).entries()) preload(entry, index, false);
       });
     }
   }
-  await naming("the proposals", async () => {
+  await nameInErrors("the proposals", async () => {
     for (const [index, entry] of entries.entries()) preload(entry, index, true);
   });
   gms.finishPreloading();

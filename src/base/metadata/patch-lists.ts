@@ -5,7 +5,7 @@ import { type Aspect, valuesAt } from "./aspect.ts";
 /** A patch that GMS would refuse. */
 export class PatchError extends InputError {}
 
-/** Where a release of DataHub patches otherwise than the latest does. */
+/** The ways in which an older release of DataHub applies patches differently from the latest. */
 export interface Quirks {
   /** Tags, terms and properties are told apart by the source that attributed them. */
   keysBySource?: boolean;
@@ -15,7 +15,7 @@ export interface Quirks {
   fewerTemplates?: boolean;
 }
 
-/** GMS turns a list into nested objects for the length of a patch, so that a path can name an element by its keys. */
+/** GMS turns a list into nested objects while it applies a patch, so that a path can name an element by its keys. */
 export interface ListCodec {
   toTree(elements: unknown[]): Aspect;
   toList(tree: unknown): unknown[];
@@ -53,7 +53,7 @@ function entriesOf(node: unknown): [string, unknown][] {
 
 /**
  * A list whose elements are found by these fields, or by their own text if there are none. Elements that share all their
- * keys merge, which is how 1.6 loses one of two sources' entries for a tag. `nested` has the lists in their records.
+ * keys merge, which is how 1.6 loses one of two sources' entries for a tag. `nested` gives the lists inside an element.
  */
 export function keyedBy(keys: string[], quirks: Quirks, nested: Record<string, Lists> = {}): ListCodec {
   const convertNested = (element: unknown, convert: typeof toTrees): unknown => {

@@ -4,6 +4,8 @@ import type { Aspect } from "./aspect.ts";
 import { descend, keyedBy, type Lists, PatchError, type Quirks, toLists, toTrees } from "./patch-lists.ts";
 import { templateFor } from "./patch-templates.ts";
 
+// Applies JSON patches to aspects as GMS does. The sandbox and `vigil impact` share it.
+
 const operations = z.array(
   z.object({
     op: z.enum(["add", "remove", "replace"]),

@@ -1,6 +1,9 @@
 import { z } from "zod";
 import { InputError } from "../errors.ts";
 
+// Parses the proposals that ingestion sends. The sandbox and `vigil impact` share it. Vigil's own writes are in
+// datahub/proposals.ts.
+
 export interface Proposal {
   urn: string;
   aspectName: string;

@@ -1,11 +1,11 @@
 import type { FastifyInstance } from "fastify";
 import pLimit from "p-limit";
 import { z } from "zod";
+import { DAY_MS } from "../../base/dates.ts";
 import { CURRENT_SCHEMA_ID, changeLogSchema, SCHEMA_IDS, toAvroJson } from "../gms/avro.ts";
 import type { Gms } from "../gms/gms.ts";
 import { TIMESERIES_TOPIC } from "../gms/topic.ts";
 
-const DAY_MS = 24 * 3600 * 1000;
 const POOLED_CONSUMERS = 5;
 
 const integer = z.coerce.number().int();

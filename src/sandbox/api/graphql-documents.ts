@@ -1,7 +1,7 @@
 import type { Gms } from "../gms/gms.ts";
 import { valuesAt } from "../model/registry.ts";
 
-/** As much of the schema as DataHub's MCP server asks for before it offers its document tools, and Vigil to find a name. */
+/** The search schema. Vigil uses it to look up names, and DataHub's MCP server needs it to offer its document tools. */
 export const DOCUMENT_SEARCH_SDL = `
   scalar Long
   extend type Query { searchAcrossEntities(input: SearchAcrossEntitiesInput!): SearchResults }

@@ -1,6 +1,6 @@
 import avro from "avsc";
 import { typeOf } from "../model/urn.ts";
-import type { Change, Row, Stamp, SystemMetadata } from "./store.ts";
+import type { ChangeLogRecord, Row, Stamp, SystemMetadata } from "./store.ts";
 
 export const CURRENT_SCHEMA_ID = 19;
 /** Both change-log topics share these ids. Those below 18 have the old layout. */
@@ -84,7 +84,7 @@ function aspectOf(row?: Row): object | null {
   return row ? { value: Buffer.from(JSON.stringify(row.value)), contentType: "application/json" } : null;
 }
 
-function envelopeOf({ urn, aspectName, changeType, row, previous, headers, created }: Change): object {
+function envelopeOf({ urn, aspectName, changeType, row, previous, headers, created }: ChangeLogRecord): object {
   return {
     auditHeader: null,
     entityType: typeOf(urn),
@@ -102,11 +102,11 @@ function envelopeOf({ urn, aspectName, changeType, row, previous, headers, creat
 }
 
 /** Avro's JSON encoding: unions are wrapped, and each byte is one character. */
-export function toAvroJson(change: Change): string {
+export function toAvroJson(change: ChangeLogRecord): string {
   return changeLog.toString(envelopeOf(change));
 }
 
 /** Confluent's framing: a zero byte, the schema's id, then the record. */
-export function toConfluent(change: Change): Buffer {
+export function toConfluent(change: ChangeLogRecord): Buffer {
   return Buffer.concat([Buffer.from([0, 0, 0, 0, CURRENT_SCHEMA_ID]), changeLog.toBuffer(envelopeOf(change))]);
 }

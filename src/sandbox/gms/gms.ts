@@ -9,7 +9,7 @@ import { commit, type Item, prepare } from "./ingest.ts";
 import type { Publisher } from "./kafka.ts";
 import { PLUGINS } from "./plugins.ts";
 import { isGranted } from "./policies.ts";
-import { type Change, type Row, rowNumberOf, Store } from "./store.ts";
+import { type ChangeLogRecord, type Row, rowNumberOf, Store } from "./store.ts";
 import { TIMESERIES_TOPIC, Topic, VERSIONED_TOPIC } from "./topic.ts";
 
 const ASYNC_DELAY_MS = 50;
@@ -24,10 +24,10 @@ export class Gms {
   readonly denied: Set<string>;
   publisher?: Publisher;
   readonly #indexLagMs: number;
-  #unindexed: Change[] = [];
+  #unindexed: ChangeLogRecord[] = [];
   #indexTimer?: NodeJS.Timeout;
   #queued: (() => void)[] = [];
-  #preloaded: Change[] = [];
+  #preloaded: ChangeLogRecord[] = [];
 
   constructor(mode: Mode, indexLagMs: number, denied: string[]) {
     this.store = new Store(mode);
@@ -41,11 +41,12 @@ export class Gms {
     return this.denied.has(privilege) || this.denied.has(`${privilege}_PRIVILEGE`);
   }
 
+  /** Refuses the request if the sandbox was told to deny this privilege to every caller. */
   require(privilege: string): void {
     if (this.lacks(privilege)) throw new Refusal("forbidden", `Unauthorized: the actor lacks ${privilege}`);
   }
 
-  /** For what DataHub's default policies do not give to every user. */
+  /** Like `require`, but the actor must also be granted the privilege. Use it for those that DataHub does not give everyone. */
   authorize(actor: string, privilege: string, urn?: string): void {
     this.require(privilege);
     if (isGranted(this.store, actor, privilege, urn)) return;
@@ -75,7 +76,7 @@ export class Gms {
     }
   }
 
-  /** History from before the sandbox started: indexed already, and with no event. */
+  /** Writes items as if they predated the sandbox: they are indexed at once, and produce no event. */
   preload(items: Item[], actor: string): void {
     commit(this.store, items, actor, (change) => {
       this.#attempt(() => this.indexes.apply(change));
@@ -83,7 +84,7 @@ export class Gms {
     });
   }
 
-  /** Runs the hooks for all that was preloaded. They come last, so that siblings that a file declares stand. */
+  /** Runs the hooks for all that was preloaded. They come last, so that they do not override siblings declared in a file. */
   finishPreloading(): void {
     for (const change of this.#preloaded.splice(0)) {
       this.#attempt(() => this.#runHook(change, (items) => this.preload(items, SYSTEM_ACTOR)));
@@ -120,13 +121,13 @@ export class Gms {
     }
   }
 
-  #runHook(change: Change, write: (items: Item[]) => void): void {
+  #runHook(change: ChangeLogRecord, write: (items: Item[]) => void): void {
     for (const proposal of HOOKS[change.aspectName]?.(change, this.store, this.indexes) ?? []) {
       write([prepare(this.store, proposal)]);
     }
   }
 
-  #announce(change: Change): void {
+  #announce(change: ChangeLogRecord): void {
     const inline = this.#indexLagMs === 0 || change.headers?.["X-DataHub-Sync-Index-Update"] === "true";
     this.topics.get(isTimeseries(change.aspectName) ? TIMESERIES_TOPIC : VERSIONED_TOPIC)?.append(change);
     this.publisher?.publish(change);
@@ -143,10 +144,10 @@ export class Gms {
     this.#indexTimer = setTimeout(() => this.#index(Date.now() - this.#indexLagMs), wait).unref();
   }
 
-  #index(writtenBy: number): void {
+  #index(writtenUntil: number): void {
     clearTimeout(this.#indexTimer);
     this.#indexTimer = undefined;
-    const firstLater = this.#unindexed.findIndex((change) => change.created.time > writtenBy);
+    const firstLater = this.#unindexed.findIndex((change) => change.created.time > writtenUntil);
     const due = this.#unindexed.splice(0, firstLater < 0 ? this.#unindexed.length : firstLater);
     for (const change of due) this.#attempt(() => this.indexes.apply(change));
     this.#scheduleIndexing();

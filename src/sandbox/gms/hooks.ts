@@ -3,10 +3,10 @@ import { type Aspect, valuesAt } from "../model/registry.ts";
 import type { Indexes } from "./indexes.ts";
 import type { Proposal } from "./ingest.ts";
 import { searchFieldOf } from "./properties.ts";
-import type { Change, Store } from "./store.ts";
+import type { ChangeLogRecord, Store } from "./store.ts";
 
 /** One of GMS's own reactions to the change log. It runs a moment after the change, and returns what it writes. */
-export type Hook = (change: Change, store: Store, indexes: Indexes) => Proposal[];
+export type Hook = (change: ChangeLogRecord, store: Store, indexes: Indexes) => Proposal[];
 
 const INCIDENTS_KEPT = 100;
 

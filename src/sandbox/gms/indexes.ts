@@ -4,7 +4,7 @@ import { type Aspect, isTimeseries, valuesAt } from "../model/registry.ts";
 import { type Edge, edgesOf } from "../model/relationships.ts";
 import { typeOf } from "../model/urn.ts";
 import { parseQuery, type Term } from "./scroll-query.ts";
-import type { Change, Row, Store } from "./store.ts";
+import type { ChangeLogRecord, Row, Store } from "./store.ts";
 
 /** URNs in order. Sorting waits for the first read after a change, so that writes stay cheap. */
 class Postings {
@@ -60,7 +60,7 @@ export class Indexes {
     this.#store = store;
   }
 
-  apply({ urn, aspectName, row }: Change): void {
+  apply({ urn, aspectName, row }: ChangeLogRecord): void {
     if (row && isTimeseries(aspectName)) {
       this.#append(urn, aspectName, row);
       return;

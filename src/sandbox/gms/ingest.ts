@@ -9,7 +9,7 @@ import { checkTargets } from "../model/relationships.ts";
 import { conform } from "../model/shapes.ts";
 import { checkUrn, defaultAspects, typeOf } from "../model/urn.ts";
 import { PLUGINS } from "./plugins.ts";
-import type { Change, Row, Stamp, Store, SystemMetadata } from "./store.ts";
+import type { ChangeLogRecord, Row, Stamp, Store, SystemMetadata } from "./store.ts";
 
 export interface Proposal extends Sent {
   systemMetadata?: SystemMetadata;
@@ -20,7 +20,7 @@ export type Item = Proposal & { patch?: Patch };
 
 const NO_RUN = "no-run-id-provided";
 
-/** With `partial`, the aspect may lack required fields. */
+/** Validates a proposal as GMS does before its transaction. With `partial`, the aspect may lack required fields. */
 export function prepare(store: Store, proposal: Proposal, partial = false): Item {
   const { urn, aspectName, changeType, value } = proposal;
   const spec = store.spec(typeOf(urn));
@@ -52,7 +52,7 @@ function validated(aspectName: string, value: unknown, partial = false): Aspect 
   return aspect;
 }
 
-/** Throws if a condition fails. False means that the item is to be dropped without a word. */
+/** Throws if a condition fails. False means that the item is dropped silently. */
 function meetsConditions(store: Store, item: Item, rowOf: (value: Aspect) => Row): boolean {
   const { urn, aspectName, changeType, headers = {} } = item;
   const stored = store.latest(urn, aspectName);
@@ -102,10 +102,15 @@ function defaultsFor(store: Store, { urn, systemMetadata }: Item): Map<string, W
 }
 
 /**
- * Writes a batch as one transaction. Timeseries items go out first, and stay out if the rest is refused. Returns the
+ * Writes a batch as one transaction. Timeseries items are written first, even if the rest is then refused. Returns the
  * versioned aspects that it wrote, those that GMS adds to a new entity included.
  */
-export function commit(store: Store, items: Item[], actor: string, announce: (change: Change) => void): Item[] {
+export function commit(
+  store: Store,
+  items: Item[],
+  actor: string,
+  announce: (change: ChangeLogRecord) => void,
+): Item[] {
   const auditStamp = stampFor(store, items, actor);
   const rowOf = (item: Item, value: Aspect): Row => {
     const { lastObserved = auditStamp.time, runId = NO_RUN, pipelineName, properties } = item.systemMetadata ?? {};

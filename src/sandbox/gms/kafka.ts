@@ -4,7 +4,7 @@ import { compress, uncompressSync } from "snappy";
 import { messageOf, UnavailableError } from "../../base/errors.ts";
 import { isTimeseries } from "../model/registry.ts";
 import { toConfluent } from "./avro.ts";
-import type { Change } from "./store.ts";
+import type { ChangeLogRecord } from "./store.ts";
 import { TIMESERIES_TOPIC } from "./topic.ts";
 
 const { CompressionCodecs, CompressionTypes, Kafka, logLevel, Partitioners } = kafkajs;
@@ -44,13 +44,13 @@ function registerSnappy(): void {
 }
 
 export interface Publisher {
-  publish(change: Change): void;
+  publish(change: ChangeLogRecord): void;
   /** Resolves once the broker has everything published so far. */
   flush(): Promise<void>;
   close(): Promise<void>;
 }
 
-/** Sends changes in order, one batch at a time, and holds them for as long as the broker is away. */
+/** Sends changes in order, one batch at a time, and holds them for as long as the broker is down. */
 export async function connectKafka(brokers: string[], versionedTopic: string): Promise<Publisher> {
   registerSnappy();
   const retry = { retries: 5, initialRetryTime: 100, maxRetryTime: 1000 };
@@ -70,7 +70,7 @@ export async function connectKafka(brokers: string[], versionedTopic: string): P
     await admin.disconnect();
   }
 
-  let queue: Change[] = [];
+  let queue: ChangeLogRecord[] = [];
   let sending = Promise.resolve();
   let closed = false;
 
@@ -88,7 +88,7 @@ export async function connectKafka(brokers: string[], versionedTopic: string): P
     }
   }
 
-  async function sendAll(topic: string, changes: Change[]): Promise<void> {
+  async function sendAll(topic: string, changes: ChangeLogRecord[]): Promise<void> {
     let batch: kafkajs.Message[] = [];
     let bytes = 0;
     for (const change of changes) {

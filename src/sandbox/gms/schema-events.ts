@@ -39,9 +39,9 @@ function looksRenamed(a: Field, b: Field): boolean {
 }
 
 /**
- * Pairs old fields with new ones as DataHub does, mistakes included. It walks both lists in path order. A field with no
- * counterpart takes the first lookalike still ahead on the other side, unless that one is also ahead, unaltered in every
- * attribute, on its own side.
+ * Pairs old fields with new ones as DataHub does, mistakes included. It walks both lists in path order. A field whose
+ * path is missing from the other list counts as renamed to the first remaining field there that looks like it. A field
+ * that is identical in what remains of both lists is never chosen.
  */
 export function pairFields(before: Aspect | undefined, after: Aspect): [old?: Field, now?: Field][] {
   const byPath = (schema?: Aspect): Field[] =>
@@ -63,42 +63,46 @@ export function pairFields(before: Aspect | undefined, after: Aspect): [old?: Fi
   return pairs;
 }
 
-const BREAKING = "A backwards incompatible change due to";
-const COMPATIBLE = "A forwards & backwards compatible change due to";
+/** How Timeline begins the description of a change of each grade. */
+const OPENINGS = {
+  MAJOR: "A backwards incompatible change due to",
+  MINOR: "A forwards & backwards compatible change due to",
+};
 
 export function schemaEvents(urn: string, before: Aspect | undefined, after: Aspect): ChangeEvent[] {
   const event = (
     { fieldPath, nullable = false }: Pick<Field, "fieldPath" | "nullable">,
     operation: ChangeEvent["operation"],
     modificationCategory: string,
-    description: string,
+    semVerChange: keyof typeof OPENINGS,
+    cause: string,
   ): ChangeEvent => ({
     entityUrn: urn,
     category: "TECHNICAL_SCHEMA",
     operation,
     modifier: fieldUrn(urn, fieldPath),
     parameters: { fieldPath, fieldUrn: fieldUrn(urn, fieldPath), nullable, modificationCategory },
-    semVerChange: description.startsWith(BREAKING) ? "MAJOR" : "MINOR",
-    description,
+    semVerChange,
+    description: `${OPENINGS[semVerChange]} ${cause}`,
   });
   const events: ChangeEvent[] = [];
   for (const [old, now] of pairFields(before, after)) {
     if (old && now && old.fieldPath !== now.fieldPath) {
       const names = `'${simplePath(old)} to ${simplePath(now)}'`;
-      events.push(event(old, "MODIFY", "RENAME", `${COMPATIBLE} renaming of the field ${names}.`));
+      events.push(event(old, "MODIFY", "RENAME", "MINOR", `renaming of the field ${names}.`));
     } else if (old && now && old.nativeDataType !== now.nativeDataType) {
       const change = `'${simplePath(now)}' changed from '${old.nativeDataType}' to '${now.nativeDataType}'`;
-      events.push(event(old, "MODIFY", "TYPE_CHANGE", `${BREAKING} native datatype of the field ${change}.`));
+      events.push(event(old, "MODIFY", "TYPE_CHANGE", "MAJOR", `native datatype of the field ${change}.`));
     } else if (old && !now) {
-      events.push(event(old, "REMOVE", "OTHER", `${BREAKING} removal of field: '${simplePath(old)}'.`));
+      events.push(event(old, "REMOVE", "OTHER", "MAJOR", `removal of field: '${simplePath(old)}'.`));
     } else if (now && !old) {
-      events.push(event(now, "ADD", "OTHER", `${COMPATIBLE} the newly added field '${simplePath(now)}'.`));
+      events.push(event(now, "ADD", "OTHER", "MINOR", `the newly added field '${simplePath(now)}'.`));
     }
   }
   const oldKeys = valuesAt(before, "primaryKeys");
   for (const fieldPath of xor(oldKeys, valuesAt(after, "primaryKeys")).map(String)) {
     const what = oldKeys.includes(fieldPath) ? "removal" : "addition";
-    events.push(event({ fieldPath }, "MODIFY", "OTHER", `${BREAKING} ${what} of the primary key field '${fieldPath}'`));
+    events.push(event({ fieldPath }, "MODIFY", "OTHER", "MAJOR", `${what} of the primary key field '${fieldPath}'`));
   }
   return events;
 }

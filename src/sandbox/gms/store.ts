@@ -38,7 +38,7 @@ export function rowNumberOf(row: Row): number {
 }
 
 /** One record of the change log. */
-export interface Change {
+export interface ChangeLogRecord {
   urn: string;
   aspectName: string;
   changeType: "UPSERT" | "RESTATE" | "DELETE";
@@ -90,7 +90,13 @@ export class Store {
    * Stores a version if there is a new one. `edits` counts the changes that one batch made to the aspect: each takes a
    * version number, but only the last is stored. Returns the change to announce, if there is one.
    */
-  put(urn: string, aspectName: string, row: Row, edits: number, headers?: Record<string, string>): Change | undefined {
+  put(
+    urn: string,
+    aspectName: string,
+    row: Row,
+    edits: number,
+    headers?: Record<string, string>,
+  ): ChangeLogRecord | undefined {
     const aspects = this.#entities.get(urn) ?? new Map<string, Row[]>();
     const rows = aspects.get(aspectName) ?? [];
     const previous = rows.at(-1);
@@ -126,7 +132,7 @@ export class Store {
   }
 
   /** Deleting the key deletes the entity, with one event for all its aspects. */
-  delete(urn: string, aspectName: string, actor: string): Change | undefined {
+  delete(urn: string, aspectName: string, actor: string): ChangeLogRecord | undefined {
     const previous = this.latest(urn, aspectName);
     if (!previous) return undefined;
     const whole = aspectName === this.spec(typeOf(urn)).keyAspect;

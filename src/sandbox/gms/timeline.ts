@@ -3,6 +3,8 @@ import { atLeast } from "../model/modes.ts";
 import { Refusal } from "../model/refusal.ts";
 import type { Mode } from "../model/registry.ts";
 import { typeOf } from "../model/urn.ts";
+import { type ChangeEvent, GRADES, type Grade, schemaEvents } from "./schema-events.ts";
+import { type Row, rowNumberOf, type Store } from "./store.ts";
 import {
   columnDescriptionEvents,
   type Differ,
@@ -13,9 +15,7 @@ import {
   linkEvents,
   ownerEvents,
   textEvents,
-} from "./change-events.ts";
-import { type ChangeEvent, GRADES, type Grade, schemaEvents } from "./schema-events.ts";
-import { type Row, rowNumberOf, type Store } from "./store.ts";
+} from "./timeline-events.ts";
 
 const WEEK_MS = 7 * 24 * 3600 * 1000;
 const CATEGORIES = `DOCUMENTATION GLOSSARY_TERM OWNER TECHNICAL_SCHEMA TAG DOMAIN DEPRECATION LIFECYCLE RUN PARENT
@@ -56,7 +56,7 @@ function parseCategory(text: string, mode: Mode): string {
   throw new Refusal("internal", `No change category ${name}`);
 }
 
-/** Each aspect's row number at a moment. The latest row is 0, and an older one has its own number. */
+/** Each aspect's row number at a time. The latest row is 0, and an older one has its own number. */
 function versionStamp(history: Map<string, Row[]>, time: number): string {
   const stamps = [...history].flatMap(([name, rows]) => {
     const row = rows.findLast(({ auditStamp }) => auditStamp.time <= time);
@@ -89,27 +89,27 @@ export function timeline(
   const start = startTime === -1 ? end - WEEK_MS : startTime;
   const history = store.history(urn) ?? new Map<string, Row[]>();
 
-  const moments = new Map<number, { actor: string; changeEvents: ChangeEvent[] }>();
+  const transactions = new Map<number, { actor: string; changeEvents: ChangeEvent[] }>();
   for (const [type, category, aspectName, differ] of coverage(store.mode)) {
     if (type !== typeOf(urn) || !wanted.includes(category)) continue;
     const rows = history.get(aspectName) ?? [];
     for (const [index, { value, auditStamp }] of rows.entries()) {
       if (auditStamp.time < start || auditStamp.time > end) continue;
-      const moment = moments.get(auditStamp.time) ?? { actor: auditStamp.actor, changeEvents: [] };
+      const transaction = transactions.get(auditStamp.time) ?? { actor: auditStamp.actor, changeEvents: [] };
       // The oldest retained version has no predecessor, so everything in it looks new.
-      moment.changeEvents.push(...differ(urn, rows[index - 1]?.value, value));
-      moments.set(auditStamp.time, moment);
+      transaction.changeEvents.push(...differ(urn, rows[index - 1]?.value, value));
+      transactions.set(auditStamp.time, transaction);
     }
   }
 
   let version: number[] | undefined;
-  return [...moments]
+  return [...transactions]
     .sort(([a], [b]) => a - b)
-    .flatMap(([timestamp, moment]) => {
-      const semVerChange = maxBy(moment.changeEvents, (event) => GRADES.indexOf(event.semVerChange))?.semVerChange;
+    .flatMap(([timestamp, transaction]) => {
+      const semVerChange = maxBy(transaction.changeEvents, (event) => GRADES.indexOf(event.semVerChange))?.semVerChange;
       version = version ? bump(version, semVerChange ?? "NONE") : [0, 0, 0];
       if (!semVerChange) return [];
       const semVer = `${version.join(".")}-computed`;
-      return [{ timestamp, semVer, semVerChange, versionStamp: versionStamp(history, timestamp), ...moment }];
+      return [{ timestamp, semVer, semVerChange, versionStamp: versionStamp(history, timestamp), ...transaction }];
     });
 }

@@ -1,4 +1,4 @@
-import type { Change } from "./store.ts";
+import type { ChangeLogRecord } from "./store.ts";
 
 export const VERSIONED_TOPIC = "MetadataChangeLog_Versioned_v1";
 export const TIMESERIES_TOPIC = "MetadataChangeLog_Timeseries_v1";
@@ -8,7 +8,7 @@ const RETAINED = 400_000;
 
 /** One partition of a topic, in memory, for the poll API. */
 export class Topic {
-  #records: Change[] = [];
+  #records: ChangeLogRecord[] = [];
   #first = 0;
   readonly #waiting = new Set<{ end: number; wake: () => void }>();
 
@@ -16,7 +16,7 @@ export class Topic {
     return this.#first + this.#records.length;
   }
 
-  append(change: Change): void {
+  append(change: ChangeLogRecord): void {
     if (this.#records.push(change) > RETAINED) {
       this.#records = this.#records.slice(RETAINED / 2);
       this.#first += RETAINED / 2;
@@ -31,7 +31,7 @@ export class Topic {
   }
 
   /** Answers when `limit` records are there or the time is up, never sooner. Returns them and the next offset. */
-  async read(offset: number, limit: number, waitMs: number, signal: AbortSignal): Promise<[Change[], number]> {
+  async read(offset: number, limit: number, waitMs: number, signal: AbortSignal): Promise<[ChangeLogRecord[], number]> {
     const from = Math.min(Math.max(offset, this.#first), this.end);
     if (this.end < from + limit && !signal.aborted) {
       await new Promise<void>((resolve) => {

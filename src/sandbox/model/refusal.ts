@@ -11,7 +11,7 @@ export class Refusal extends Error {
   }
 }
 
-interface Refused {
+interface RefusedItem {
   urn: string;
   aspectName: string;
   changeType: string;
@@ -29,7 +29,7 @@ function printed(value: unknown): string {
 }
 
 /** A validator's refusal, laid out as GMS does it: the whole aspect comes first, and the cause last. */
-export function itemRefusal(kind: "validation" | "precondition", refused: Refused, cause: string): Refusal {
+export function itemRefusal(kind: "validation" | "precondition", refused: RefusedItem, cause: string): Refusal {
   const { urn, aspectName, changeType, value: recordTemplate, auditStamp, systemMetadata } = refused;
   const item = printed({ changeType, auditStamp, systemMetadata, recordTemplate, aspectName: `'${aspectName}'`, urn });
   const verdict = printed({ changeType, entityUrn: urn, aspectName, subType: kind.toUpperCase(), msg: cause });

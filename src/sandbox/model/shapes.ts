@@ -5,7 +5,7 @@ import { type Aspect, MODEL } from "./registry.ts";
 /** Returns the value as GMS stores it, or throws a `Mismatch`. With `partial`, required fields may be absent. */
 type Reader = (value: unknown, partial: boolean) => unknown;
 
-/** Its path is filled in on the way out, so that a valid aspect pays nothing for it. */
+/** A value that does not fit its type. The path is added as the error propagates, so valid aspects do not pay to track it. */
 class Mismatch extends Error {
   readonly path: (string | number)[] = [];
 }
