@@ -5,7 +5,7 @@ import { text as textOf } from "node:stream/consumers";
 import { range } from "es-toolkit";
 import kafkajs from "kafkajs";
 import { afterAll, afterEach, beforeAll, describe, expect, it } from "vitest";
-import { settingsFor } from "../../src/demo/stage.ts";
+import { settingsFor } from "../../src/demo/environment.ts";
 import { openSqlite } from "../../src/demo/warehouse.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { kafkaRig } from "../events/kafka-rig.ts";

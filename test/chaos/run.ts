@@ -6,7 +6,7 @@ import { Mutex } from "async-mutex";
 import { memoize, omit } from "es-toolkit";
 import pg from "pg";
 import { messageOf } from "../../src/base/errors.ts";
-import { settingsFor } from "../../src/demo/stage.ts";
+import { settingsFor } from "../../src/demo/environment.ts";
 import { openSqlite } from "../../src/demo/warehouse.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { followHistory, VIGIL_ACTOR } from "../stories/history.ts";
