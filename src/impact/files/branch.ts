@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { InputError, messageOf } from "../../base/errors.ts";
-import { readText } from "../../config/yaml.ts";
+import { readText } from "../../config/files.ts";
 import { type Branch, MAX_NODES, MAX_PROPOSALS, MAX_REQUEST_BYTES } from "../api.ts";
 import { againstBase } from "./base.ts";
 import { type Manifest, reduceManifest } from "./manifest.ts";

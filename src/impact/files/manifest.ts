@@ -4,7 +4,7 @@ import { parse as parseCsv } from "csv-parse/sync";
 import { countBy, maxBy } from "es-toolkit";
 import { z } from "zod";
 import { InputError } from "../../base/errors.ts";
-import { readText } from "../../config/yaml.ts";
+import { readText } from "../../config/files.ts";
 import { validate } from "../../events/input.ts";
 import type { DbtNode } from "../api.ts";
 import { configIn, READS_TARGET, type TemplateFacts, templateReader } from "./templates.ts";

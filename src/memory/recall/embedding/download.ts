@@ -9,8 +9,8 @@ import { tryLock } from "fs-native-extensions";
 import { interceptors, request } from "undici";
 import { messageOf, UnavailableError } from "../../../base/errors.ts";
 import { openDispatcher } from "../../../base/network.ts";
-import { pathOf } from "../../../config/credentials.ts";
 import { DEFAULT_MODEL } from "../../../config/embeddings.ts";
+import { resolvePath } from "../../../config/files.ts";
 import type { Config } from "../../../config/schema.ts";
 
 const SILENCE_MS = 30_000;
@@ -31,7 +31,7 @@ export async function checksumOf(path: string): Promise<string> {
 }
 
 function cacheOf({ embeddings, base_dir }: Config): string {
-  if (embeddings.cache_dir) return pathOf(embeddings.cache_dir, base_dir);
+  if (embeddings.cache_dir) return resolvePath(embeddings.cache_dir, base_dir);
   return join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "vigil", "models");
 }
 

@@ -5,8 +5,8 @@ import { extname, join } from "node:path";
 import pLimit from "p-limit";
 import pTimeout from "p-timeout";
 import { InputError, UnavailableError } from "../../../base/errors.ts";
-import { pathOf } from "../../../config/credentials.ts";
 import { DEFAULT_MODEL } from "../../../config/embeddings.ts";
+import { resolvePath } from "../../../config/files.ts";
 import type { Config } from "../../../config/schema.ts";
 import { cachedModel, checksumOf } from "./download.ts";
 import type { Load, Reply } from "./inference.ts";
@@ -58,7 +58,7 @@ function startInference(): Inference {
 export async function openLocalModel(config: Config, signal: AbortSignal): Promise<Model> {
   const { model = DEFAULT_MODEL, folder: given, file, pooling } = config.embeddings;
   const files = [file, "tokenizer.json", "tokenizer_config.json"];
-  const folder = given ? pathOf(given, config.base_dir) : await cachedModel(config, model, files, signal);
+  const folder = given ? resolvePath(given, config.base_dir) : await cachedModel(config, model, files, signal);
   const paths = files.map((name) => join(folder, name)) as [string, string, string];
   const missing = paths.find((path) => !existsSync(path));
   if (missing) throw new InputError(`${missing} does not exist`);
