@@ -11,7 +11,7 @@ function linesOf({ name, status, detail, fix }: Check): string {
 export const doctorCommand = new Command("doctor")
   .description("Check everything that Vigil depends on, and say how to fix what fails")
   .addOption(configOption())
-  .option("--write-test", "also test every kind of write on scratch entities in DataHub, then remove them")
+  .option("--write-test", "also test Vigil end to end on scratch entities in DataHub, then remove them")
   .option("--json", "print JSON")
   .action(async (flags: { config?: string; writeTest?: boolean; json?: boolean }) => {
     const config = (await import("../config/load.ts")).loadConfig(flags.config);
