@@ -2,7 +2,6 @@ import { difference } from "es-toolkit";
 import type { Wording } from "../datahub/intent.ts";
 import { entityOf } from "../datahub/urn.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import { pagesOf } from "../ledger/pages.ts";
 import type { Doubt } from "./assess.ts";
 import { claimOf, type Memory, memoryStatus, type Stored, successorOf, watchedBy } from "./memory.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
@@ -58,6 +57,15 @@ export async function watchedAmong(sql: Sql, entities: string[]): Promise<string
     [entities.join("\n")],
   );
   return rows.map(({ urn }) => urn);
+}
+
+/** Pages through a query that gives, in order, at most $2 values of `key` that come after $1. */
+async function* pagesOf(sql: Sql, query: string, size: number): AsyncGenerator<string[]> {
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const page: string[] = (await sql.query<{ key: string }>(query, [after, size])).map(({ key }) => key);
+    if (page.length > 0) yield page;
+    after = page[size - 1];
+  }
 }
 
 /** Pages through the entities that memories depend on directly. */
