@@ -9,20 +9,20 @@ function linesOf({ name, status, detail, fix }: Check): string {
 }
 
 export const doctorCommand = new Command("doctor")
-  .description("Check everything that Vigil depends on, and say how to mend what fails")
+  .description("Check everything that Vigil depends on, and say how to fix what fails")
   .addOption(configOption())
-  .option("--write-test", "also prove the whole loop on scratch entities in DataHub, then remove them")
+  .option("--write-test", "also test Vigil end to end on scratch entities in DataHub, then remove them")
   .option("--json", "print JSON")
   .action(async (flags: { config?: string; writeTest?: boolean; json?: boolean }) => {
     const config = (await import("../config/load.ts")).loadConfig(flags.config);
-    const [{ examine }, { printable }] = await Promise.all([import("../doctor/doctor.ts"), import("./print.ts")]);
+    const [{ runDoctor }, { printable }] = await Promise.all([import("../doctor/doctor.ts"), import("./print.ts")]);
     const interrupt = new AbortController();
     if (flags.writeTest)
       for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(name, () => interrupt.abort());
     // A closed pipe must not end the process before the scratch entities are gone.
     process.stdout.on("error", () => interrupt.abort());
     const checks: Check[] = [];
-    await examine(config, { writeTest: flags.writeTest, signal: interrupt.signal }, (check) => {
+    await runDoctor(config, { writeTest: flags.writeTest, signal: interrupt.signal }, (check) => {
       checks.push(check);
       if (!flags.json) console.log(printable(linesOf(check)));
     });

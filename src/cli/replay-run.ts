@@ -1,9 +1,9 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { InputError, messageOf } from "../base/errors.ts";
+import { readText } from "../config/files.ts";
 import { loadConfig } from "../config/load.ts";
 import type { Config } from "../config/schema.ts";
-import { readText } from "../config/yaml.ts";
 import { DataHub } from "../datahub/client.ts";
 import type { MetricPoint } from "../events/event.ts";
 import { validate } from "../events/input.ts";
@@ -51,7 +51,7 @@ function seriesIn(file: string, { model, metric: named }: Input<"replay">, confi
   return { metric, points };
 }
 
-/** The daemon is a convenience here, unless the caller has named one. */
+/** Asks the daemon for the metric. Without `--url`, the replay goes on without the metric if the daemon does not answer. */
 async function daemonSeries(flags: ReplayFlags, { model, metric, to }: Input<"replay">): Promise<Series> {
   const asked = (await connect(flags))("metricPoints", { model, metric, to });
   if (flags.url) return asked;

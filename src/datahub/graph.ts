@@ -1,7 +1,7 @@
 import { chunk } from "es-toolkit";
 import { ClientError, GraphQLClient } from "graphql-request";
 import pMap from "p-map";
-import { UnavailableError } from "../base/errors.ts";
+import { ActionableError, UnavailableError } from "../base/errors.ts";
 import type { Transport } from "./transport.ts";
 import { entityTypeOf } from "./urn.ts";
 
@@ -56,7 +56,7 @@ interface EdgesAnswer {
   } | null)[];
 }
 
-/** DataHub's graph index, which lags writes. Use it to find candidates, and their aspects to know what is true. */
+/** DataHub's graph index, which lags writes. Use it to find candidates, then read their aspects to confirm them. */
 export class Graph {
   readonly #client: GraphQLClient;
   readonly #transport: Transport;
@@ -76,13 +76,13 @@ export class Graph {
       if (!(error instanceof ClientError)) throw error;
       // GMS's message may quote stored metadata, so only its code is passed on.
       const code = Number(error.response.errors?.[0]?.extensions?.code) || 500;
-      const advice = code === 403 ? this.#transport.remedyFor("VIEW_ENTITY_PAGE") : "its log says why";
-      const Kind = code >= 502 ? UnavailableError : Error;
-      throw new Kind(`GMS could not answer the ${name} query (${code}): ${advice}`);
+      const problem = `GMS could not answer the ${name} query (${code})`;
+      if (code === 403) throw new ActionableError(problem, { remedy: this.#transport.remedyFor("VIEW_ENTITY_PAGE") });
+      throw new (code >= 502 ? UnavailableError : Error)(`${problem}: its log says why`);
     }
   }
 
-  /** All URNs share a request, and so does each further page. */
+  /** Asks for many URNs in one request, then for the next page of all those that have more edges. */
   async #edges(name: "lineage" | "assertions", urns: string[], variables: object): Promise<Map<string, string[]>> {
     const found = new Map(urns.map((urn) => [urn, new Set<string>()]));
     const readPages = async (open: string[], start = 0): Promise<void> => {

@@ -1,4 +1,5 @@
 import type { ZodType } from "zod";
+import { ActionableError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Entity } from "./aspects.ts";
 import type { DataHub } from "./client.ts";
@@ -21,8 +22,8 @@ export interface Resource<Body = unknown> {
   body: Body;
 }
 
-/** How to tell that a record is malformed, and where to say so. */
-export interface Parsing {
+/** The schema that a record must match, and the log in which to report one that does not. */
+export interface ParseOptions {
   shape?: ZodType;
   log?: Logger;
 }
@@ -63,20 +64,24 @@ function envelopeOf({ aspects }: Entity): { format?: unknown; record?: unknown }
   }
 }
 
-/** A malformed record is named in the log and left out, so that it holds up no other. */
-export function parseResources<Body>(kind: string, entities: Iterable<Entity>, parsing: Parsing): Resource<Body>[] {
+/** A malformed record is named in the log and left out, so that it does not block the others. */
+export function parseResources<Body>(
+  kind: string,
+  entities: Iterable<Entity>,
+  options: ParseOptions,
+): Resource<Body>[] {
   const prefix = resourceUrn(kind, "");
   return [...entities].flatMap((entity) => {
     const { urn } = entity;
     if (!urn.startsWith(prefix)) return [];
     const { format, record } = envelopeOf(entity);
     if (typeof format === "number" && format > FORMAT)
-      throw new Error(`a newer Vigil wrote ${urn}: upgrade this one too`);
-    const issue = parsing.shape?.safeParse(record).error?.issues[0];
+      throw new ActionableError(`a newer Vigil wrote ${urn}`, { remedy: "upgrade this one too" });
+    const issue = options.shape?.safeParse(record).error?.issues[0];
     if (format === FORMAT && record && !issue)
       return { urn, id: urn.slice(prefix.length), revision: revisionOf(entity), body: record as Body };
     const cause = format === FORMAT && issue?.path.length ? `${issue.path.join(".")} is invalid` : "it holds no record";
-    parsing.log?.error({ urn, cause }, "skipped a malformed record in DataHub");
+    options.log?.error({ urn, cause }, "skipped a malformed record in DataHub");
     return [];
   });
 }
@@ -86,19 +91,19 @@ export async function readResources<Body>(
   datahub: DataHub,
   kind: string,
   ids: string[],
-  parsing: Parsing = {},
+  options: ParseOptions = {},
 ): Promise<Map<string, Resource<Body>>> {
   const urns = ids.map((id) => resourceUrn(kind, id));
   const entities = await datahub.read(urns, RESOURCE_ASPECTS);
-  return new Map(parseResources<Body>(kind, entities.values(), parsing).map((one) => [one.id, one]));
+  return new Map(parseResources<Body>(kind, entities.values(), options).map((one) => [one.id, one]));
 }
 
 /** Pages through every record of a kind. The listing comes from an index that lags; the records themselves are current. */
 export async function* scrollResources<Body>(
   datahub: DataHub,
   kind: string,
-  parsing: Parsing = {},
+  options: ParseOptions = {},
 ): AsyncGenerator<Map<string, Resource<Body>>> {
   for await (const page of datahub.scroll("platformResource", RESOURCE_ASPECTS, `resourceType:"vigil_${kind}"`))
-    yield new Map(parseResources<Body>(kind, page, parsing).map((one) => [one.id, one]));
+    yield new Map(parseResources<Body>(kind, page, options).map((one) => [one.id, one]));
 }

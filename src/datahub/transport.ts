@@ -3,9 +3,7 @@ import { currentSignal } from "../base/cancellation.ts";
 import { InputError, messageOf, TimedOutError, UnavailableError } from "../base/errors.ts";
 import { openDispatcher } from "../base/network.ts";
 import type { Config } from "../config/schema.ts";
-import { ConflictError, GmsError, type Reason, reasonFor, refusedUrn } from "./refusals.ts";
-
-export { GmsError };
+import { ConflictError, GmsError, type RefusalReason, reasonFor, refusedUrn } from "./refusals.ts";
 
 export interface Call {
   method: "GET" | "POST" | "DELETE";
@@ -27,13 +25,16 @@ const CANARY: Call = {
   body: JSON.stringify({ tag: [{ urn: "urn:li:tag:vigil.expired", tagKey: {} }] }),
 };
 
-const EXPLANATIONS: Record<Exclude<Reason, "forbidden">, string> = {
+const EXPLANATIONS: Record<Exclude<RefusalReason, "forbidden">, string> = {
   conflict: "someone else wrote it first",
   invalid: "it found the request invalid, and its log says why",
   failed: "it failed, and its log says why",
 };
 
-/** HTTP to GMS: credentials, timeouts, retries that honour Retry-After, and errors sorted by whether waiting helps. */
+/**
+ * HTTP to GMS, with credentials, timeouts, and retries that honour Retry-After. It throws an `UnavailableError` where
+ * waiting may help, and a `GmsError` where GMS refused this one request.
+ */
 export class Transport {
   readonly server: string;
   readonly #actorHeader: string | undefined;
@@ -45,7 +46,7 @@ export class Transport {
     this.server = datahub.server.replace(/\/+$/, "");
     this.#actorHeader = datahub.actor_header;
     this.#timeoutMs = datahub.timeout;
-    // The system header is "Basic" by name only: GMS expects it without base64.
+    // The header says "Basic", but GMS expects the system credentials without base64.
     const system = datahub.system_client_secret && `Basic ${datahub.system_client_id}:${datahub.system_client_secret}`;
     const authorization = datahub.token ? `Bearer ${datahub.token}` : system;
     this.#headers = {
@@ -84,7 +85,8 @@ export class Transport {
     } catch (error) {
       const timedOut = error instanceof errors.HeadersTimeoutError || error instanceof errors.BodyTimeoutError;
       throw new (timedOut ? TimedOutError : UnavailableError)(
-        `cannot reach GMS at ${this.server} (${messageOf(error).replace(/\s+/g, " ").trim()}): check that it is up, and datahub.server`,
+        `cannot reach GMS at ${this.server} (${messageOf(error).replace(/\s+/g, " ").trim()})`,
+        { remedy: "check that it is up, and datahub.server" },
       );
     }
   }
@@ -98,8 +100,9 @@ export class Transport {
 
   #refusal({ path, urns = [], privilege = "VIEW_ENTITY_PAGE" }: Call, status: number, body: string): GmsError {
     const [reason, urn] = [reasonFor(status, body), refusedUrn(body, urns)];
-    const explanation = reason === "forbidden" ? this.remedyFor(privilege) : EXPLANATIONS[reason];
-    const message = `GMS answered ${status} to ${path.split(/\/urn|\?/)[0]}${urn ? ` for ${urn}` : ""}: ${explanation}`;
+    const problem = `GMS answered ${status} to ${path.split(/\/urn|\?/)[0]}${urn ? ` for ${urn}` : ""}`;
+    if (reason === "forbidden") return new GmsError(status, problem, reason, this.remedyFor(privilege));
+    const message = `${problem}: ${EXPLANATIONS[reason]}`;
     return reason === "conflict" ? new ConflictError(status, message) : new GmsError(status, message, reason);
   }
 
@@ -107,14 +110,14 @@ export class Transport {
     const { status, text } = await this.#exchange(call);
     if (status < 300 && !/^\s*</.test(text)) return text;
     if (status === 401) {
-      throw new UnavailableError(
-        `GMS at ${this.server} refused the credentials (401): set datahub.token to a valid access token`,
-      );
+      throw new UnavailableError(`GMS at ${this.server} refused the credentials (401)`, {
+        remedy: "set datahub.token to a valid access token",
+      });
     }
     if (status < 400 || status === 404) {
-      throw new UnavailableError(
-        `${this.server} does not answer as GMS does (${status}): set datahub.server to GMS (often port 8080), not the frontend (9002)`,
-      );
+      throw new UnavailableError(`${this.server} does not answer as GMS does (${status})`, {
+        remedy: "set datahub.server to GMS (often port 8080), not the frontend (9002)",
+      });
     }
     if (status === 429) throw new UnavailableError(`GMS at ${this.server} is too busy (429)`);
     const refusal = this.#refusal(call, status, text);
@@ -130,17 +133,19 @@ export class Transport {
       return JSON.parse(text) as Answer;
     } catch {
       // The parser's own message would quote the answer.
-      throw new UnavailableError(`GMS at ${this.server} gave an answer that is not JSON: check datahub.server`);
+      throw new UnavailableError(`GMS at ${this.server} gave an answer that is not JSON`, {
+        remedy: "check datahub.server",
+      });
     }
   }
 
   async checkCredentials(): Promise<void> {
-    // The frontend passes reads on to GMS but not writes, so with a good token it would pass for GMS until the first.
+    // The frontend forwards reads to GMS but not writes, so it would be mistaken for GMS until the first write.
     const { text } = await this.#exchange({ method: "GET", path: "/config" });
     if (/"application"\s*:\s*"datahub-frontend"/.test(text)) {
-      throw new InputError(
-        `${this.server} is DataHub's frontend, not GMS: set datahub.server to GMS (often port 8080), or to ${this.server}/api/gms`,
-      );
+      throw new InputError(`${this.server} is DataHub's frontend, not GMS`, {
+        remedy: `set datahub.server to GMS (often port 8080), or to ${this.server}/api/gms`,
+      });
     }
     await this.text(CANARY);
   }

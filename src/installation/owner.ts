@@ -3,8 +3,9 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
-import { ConflictError, type DataHub } from "../datahub/client.ts";
+import type { DataHub } from "../datahub/client.ts";
 import { ABSENT } from "../datahub/proposals.ts";
+import { ConflictError } from "../datahub/refusals.ts";
 import { parseResources, RESOURCE_ASPECTS, resourceIntent, resourceUrn } from "../datahub/resources.ts";
 
 // The record in DataHub that says which installation writes there.
@@ -26,7 +27,7 @@ const ownerSchema = z.object({
   stopped: z.boolean(),
   /** Set by an installation that wants to take over. The owner answers by renewing. */
   challenged: z.boolean(),
-  /** The last tokens of the installations that were taken over from and may take DataHub back, oldest first. */
+  /** The last token of each installation that lost DataHub and may still take it back, oldest first. */
   displaced: z.array(z.object({ token: z.string().regex(/^[\w-]+$/), at: time })),
 });
 
@@ -54,7 +55,7 @@ export async function writeOwner(datahub: DataHub, { version }: OwnerRead, owner
 }
 
 /** Where an installation keeps its ledger, for people to read. It goes to DataHub, so it holds no credentials. */
-export function ledgerOf({ postgres, data_dir }: Pick<Config, "postgres" | "data_dir">): string {
+export function ledgerLocation({ postgres, data_dir }: Pick<Config, "postgres" | "data_dir">): string {
   if (!postgres) return `${hostname()}:${resolve(data_dir)}`;
   if (!URL.canParse(postgres.url)) return "Postgres";
   const { host, pathname } = new URL(postgres.url);

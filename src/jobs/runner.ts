@@ -11,7 +11,7 @@ import { currentOrigin } from "./origin.ts";
 import type { HandlerQueue, Queues } from "./queues.ts";
 
 /** The one key of a scheduled handler. */
-const TICK = "tick";
+export const TICK = "tick";
 
 /** How often to look for work that another replica marked and left, and for jobs that the queue has lost. */
 const RECONCILE_MS = 5000;

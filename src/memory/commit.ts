@@ -1,8 +1,8 @@
 import { isEqual } from "es-toolkit";
-import { TICK } from "../";
 import { digest } from "../base/digest.ts";
 import { entityOf, nameOf } from "../datahub/urn.ts";
 import { currentOrigin } from "../jobs/origin.ts";
+import { TICK } from "../jobs/runner.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Notice } from "../notify/notices.ts";
 import type { Services } from "../services.ts";

@@ -1,5 +1,6 @@
 import { uniq } from "es-toolkit";
 import { digest } from "../base/digest.ts";
+import { clip } from "../base/text.ts";
 import { documentAspects, escapeMarkdown } from "../datahub/documents.ts";
 import type { Intent, Wording } from "../datahub/intent.ts";
 import { pageOf } from "../datahub/pages.ts";
@@ -23,7 +24,7 @@ export interface Tombstone {
 }
 
 /** Reasons quote the catalog, and must stay well inside the 32,766 bytes that DataHub can index. */
-const clipped = (text: string): string => text.slice(0, 7000).replace(/\p{Cs}/gu, "");
+const clipped = (text: string): string => clip(text, 7000).replace(/\p{Cs}/gu, "");
 
 const bullets = (lines: string[]): string => lines.map((line) => `- ${escapeMarkdown(line)}`).join("\n");
 

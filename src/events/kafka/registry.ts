@@ -4,6 +4,7 @@ import type { Type } from "avsc";
 import { HttpProxyAgent } from "http-proxy-agent";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { InputError, messageOf, NotFoundError, UnavailableError } from "../../base/errors.ts";
+import { clip } from "../../base/text.ts";
 import { type KafkaConfig, settingsOf } from "./client.ts";
 
 /** The client's one call that needs no subject or id. It has no public method. */
@@ -44,14 +45,14 @@ export class Registry {
   #explain(error: unknown): Error {
     const status = statusOf(error);
     if (status === 401 || status === 403) {
-      return new InputError(
-        `the schema registry at ${this.url} refused Vigil (${status}): check kafka.schema_registry.username and password, and the url's path`,
-      );
+      return new InputError(`the schema registry at ${this.url} refused Vigil (${status})`, {
+        remedy: "check kafka.schema_registry.username and password, and the url's path",
+      });
     }
     // The client reports a failed connection as status 400, with the cause in its message.
     const cause = status === 400 ? messageOf(error).replace(/^.*?status 400:? ?/, "") : `status ${status}`;
     return new UnavailableError(
-      `cannot reach the schema registry at ${this.url}: ${cause.split("\n")[0]?.slice(0, 200) || "no connection"}`,
+      `cannot reach the schema registry at ${this.url}: ${clip(cause.split("\n")[0] ?? "", 200, "") || "no connection"}`,
     );
   }
 
@@ -61,9 +62,10 @@ export class Registry {
       if ((statusOf(error) ?? 0) >= 400 && statusOf(error) !== 404) throw this.#explain(error);
     });
     if (Array.isArray(answer?.data())) return;
-    throw new InputError(
-      `no schema registry answers at ${this.url}: set kafka.schema_registry.url with its whole path, such as http://datahub-gms:8080/schema-registry/api/. AWS Glue's registry is not supported`,
-    );
+    throw new InputError(`no schema registry answers at ${this.url}`, {
+      remedy:
+        "set kafka.schema_registry.url with its whole path, such as http://datahub-gms:8080/schema-registry/api/. AWS Glue's registry is not supported",
+    });
   }
 
   /** A NotFoundError is final. Anything else that it throws is an outage. */

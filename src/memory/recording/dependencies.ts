@@ -1,7 +1,8 @@
 import { escapeRegExp } from "es-toolkit";
 import { InputError } from "../../base/errors.ts";
-import { columnsNamed, missingColumn } from "../../datahub/names.ts";
-import { GmsError } from "../../datahub/transport.ts";
+import { missingColumn } from "../../datahub/name-errors.ts";
+import { columnsNamed } from "../../datahub/names.ts";
+import { GmsError } from "../../datahub/refusals.ts";
 import { columnUrn, entityTypeOf } from "../../datahub/urn.ts";
 import type { CatalogView } from "../rules/catalog-view.ts";
 import { dependencyOf } from "../rules/reach.ts";

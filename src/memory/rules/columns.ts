@@ -1,4 +1,5 @@
 import { uniq } from "es-toolkit";
+import { clip } from "../../base/text.ts";
 import type { Aspects, SchemaField } from "../../datahub/aspects.ts";
 import { squeeze } from "../../datahub/intent.ts";
 import { plainPath } from "../../datahub/urn.ts";
@@ -53,9 +54,7 @@ export function columnsOf({
   return [...members.keys()].sort().map((name) => {
     const fields = members.get(name) ?? [];
     const descriptions = [...fields, edited.get(name)].map((field) =>
-      squeeze(field?.description ?? "")
-        .slice(0, DESCRIPTION_LENGTH)
-        .replace(/\p{Cs}/gu, ""),
+      clip(squeeze(field?.description ?? ""), DESCRIPTION_LENGTH, ""),
     );
     const description = uniq(descriptions).join(" ").trim();
     return {

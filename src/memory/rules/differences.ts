@@ -1,6 +1,6 @@
 import { difference, differenceBy, xorBy } from "es-toolkit";
 import { digest } from "../../base/digest.ts";
-import { excerpts } from "../../base/text.ts";
+import { excerpts, listOf } from "../../base/text.ts";
 import { entityTypeOf, nameOf } from "../../datahub/urn.ts";
 import { compareTypes, type TypeChange } from "./column-types.ts";
 import { type Column, counterparts } from "./columns.ts";
@@ -91,7 +91,7 @@ export function remarks(was: Snapshot, is: Snapshot): string[] {
   if (is.state !== "live") return [];
   const names = (snapshot: Snapshot): string[] => snapshot.columns?.map(({ name }) => name) ?? [];
   const listed = (what: string, items: string[]): string[] =>
-    items.length > 0 ? [`${what} added: ${items.slice(0, 10).join(", ")}${items.length > 10 ? ", …" : ""}`] : [];
+    items.length > 0 ? [`${what} added: ${listOf(items, 10)}`] : [];
   const edited = (["description", "tags", "links"] as const).filter(
     (name) => was.trimmings[name] !== is.trimmings[name],
   );

@@ -2,7 +2,7 @@ import { chunk, uniq } from "es-toolkit";
 import { retryOnConflict } from "../../base/conflict.ts";
 import { InputError } from "../../base/errors.ts";
 import { isLive } from "../../datahub/aspects.ts";
-import { NameResolver } from "../../datahub/names.ts";
+import { NameResolver } from "../../datahub/name-resolver.ts";
 import type { Services } from "../../services.ts";
 import type { Imported, Input } from "../api.ts";
 import { amended } from "../checks/prove.ts";

@@ -69,7 +69,7 @@ describe.each(["embedded", ...(hasPostgres() ? ["Postgres"] : [])])("by words al
   const names = (memories) => memories.map(({ urn }) => urn.split(":").at(-1));
   const ranked = async (q) => (await search(ledger, undefined, q, undefined, 10)).ranked;
   const found = async (q) => names((await ranked(q)).map(({ memory }) => memory));
-  const listed = async (q) => names((await listMemories(ledger, { q, limit: 20, offset: 0 })).memories);
+  const listed = async (q) => names((await listMemories({ ledger }, { q, limit: 20, offset: 0 })).memories);
 
   test.each([
     ["tipCents", "tip"],
