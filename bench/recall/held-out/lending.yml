@@ -1,0 +1,137 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - fct_loans.principal | principal units | fct_loans.principal is stored in pence. Divide by 100.0 for pounds. The staging model does not convert it.
+    - How much did we lend in total last year, in pounds?
+    - loan amounts look 100x too large
+  - - fct_loans.apr | apr is a fraction, so 0.129 means 12.9%. | apr is a fraction, so 0.129 means 12.9%.
+    - Which loans have an interest rate above 20 percent?
+    - is apr a percentage
+  - - fct_loans.apr, fct_loans.principal | Portfolio APR must be weighted | A plain avg(apr) overstates the yield because small loans are priced higher. Use sum(apr * principal) / sum(principal).
+    - What is the average rate across the whole book?
+  - - fct_loans.status | Loan status values | status is one of 'current', 'late', 'default', 'settled' and 'cancelled'. There is no 'active' value. Live loans are status in ('current', 'late').
+    - How many active loans do we have?
+  - - fct_loans.status, fct_loans.funded_at | Cooling-off | Borrowers can withdraw within 14 days of funding. Those loans keep their funded_at but get status 'cancelled', and must be left out of origination volume.
+    - monthly origination volume
+    - customer changed their mind right after getting the money
+  - - fct_loans.funded_at | funded_at vs approved_at | A loan is originated when the money leaves, at funded_at. approved_at can be up to 30 days earlier, and some approved loans are never drawn.
+    - which date should I use for when a loan started
+  - - fct_loans.term | term | Term is in months for personal loans but in weeks for product = 'flex'.
+    - What is the average loan length by product?
+    - flex loans have a term of 52
+  - - fct_loans.refinanced_from_id | Top-ups create a new loan | A top-up settles the old loan and opens a new one whose principal includes the old balance. For net new lending subtract the settled balance, joining on refinanced_from_id.
+    - How much new money did we lend, excluding refinancing?
+    - refinancedFromId
+  - - fct_loans.borrower_id | Joint loans | fct_loans.borrower_id is only the primary applicant. The second person on a joint loan is in bridge_loan_parties with role = 'co'.
+    - find all loans for a person including ones they co-signed
+  - - fct_loans.is_staff | Staff loans are interest free and flagged is_staff. Exclude them from pricing analysis. | Staff loans are interest free and flagged is_staff. Exclude them from pricing analysis.
+    - why do some loans have 0% APR
+  - - fct_loans.origination_fee | Origination fee | The fee is deducted from the payout, so the borrower receives principal - origination_fee. Finance recognises it evenly over the term, not on day one.
+    - How much cash was actually paid out to customers?
+    - when is fee income recognised
+  - - fct_loans.sold_at | Debt sale | In November 2023 we sold 4,100 defaulted loans to a collector. They have sold_at set and their balance goes to zero without any repayment.
+    - Why did the defaulted balance drop at the end of 2023?
+  - - fct_repayments | Grain of fct_repayments | One row per collection attempt, not per instalment. A failed direct debit is retried up to three times, so filter on outcome = 'cleared' before summing amount.
+    - How much did we collect in March?
+    - duplicate rows for the same instalment
+  - - fct_repayments.amount | Reversals are negative rows | An indemnity claim or chargeback appears as a second cleared row with a negative amount. Keep those rows so that totals net out.
+    - negative repayment amounts
+    - how are chargebacks recorded
+  - - fct_repayments.cleared_at | Bacs lag | Direct debits clear three working days after due_date. The last three days always look low, and a payment is not late merely because cleared_at > due_date.
+    - This week's collections seem down, is that real?
+  - - fct_repayments.interest_part, fct_repayments.principal_part | Interest revenue | Revenue is sum(interest_part) + sum(fee_part) from cleared repayments. principal_part is not income.
+    - What was our revenue last quarter?
+    - interest_part
+  - - fct_repayments.method | method codes | DD is direct debit, CPA is a recurring card payment, FP is a manual bank transfer.
+    - How many people pay by debit card?
+    - what does CPA mean
+  - - fct_repayments.schedule_id | Overpayments have no schedule_id | Extra payments made in the app have a null schedule_id, so an inner join to dim_schedule silently drops about 6% of cash.
+    - I lose rows joining repayments to the schedule
+    - customers paying more than they have to
+  - - dim_schedule.version | Schedules are versioned | Every change of payment date or plan writes a whole new schedule. Use where is_current, or the amount due is counted once per version.
+    - How much is due to be paid next month?
+  - - fct_loan_daily.balance | fct_loan_daily is a snapshot with one row per loan per day. Never sum balance over dates. | fct_loan_daily is a snapshot with one row per loan per day. Never sum balance over dates.
+    - What is the total outstanding balance?
+    - loan book size at each month end
+  - - fct_loan_daily.dpd | dpd | Days past due, counted from the oldest unpaid instalment. It is null, not 0, for loans that are up to date.
+    - average days overdue across all loans
+    - dpd null
+  - - fct_loan_daily.dpd, fct_loan_daily.balance | PAR30 | Risk defines the delinquency rate by value. select sum(case when dpd > 30 then balance end) / sum(balance) from fct_loan_daily where as_of = current_date - 1
+    - What is our delinquency rate?
+    - portfolio at risk formula
+  - - fct_loans.defaulted_at | Definition of default changed | Since January 2022 a loan defaults at 90 days past due. Before that it was 120, and history was not restated.
+    - Compare default rates in 2021 and 2023
+  - - fct_loan_daily.in_forbearance | Payment holidays freeze dpd | While in_forbearance is true the arrears clock stops. In spring 2020 this covers 14% of loans, which makes arrears look very low.
+    - arrears during covid
+    - borrowers who were allowed to pause payments
+  - - fct_loan_daily.as_of | Always filter fct_loan_daily on as_of. It has 900 million rows and is partitioned by that column. | Always filter fct_loan_daily on as_of. It has 900 million rows and is partitioned by that column.
+    - my query on the daily loan table times out
+  - - mart_vintages.mob | Vintage curves | Compare cohorts at the same mob (months on book). Recent cohorts have not had time to go bad, so their lifetime loss looks better than it is.
+    - Are this year's loans performing better than last year's?
+    - what is mob
+  - - mart_vintages.loss_rate | loss_rate is net of recoveries | It subtracts whatever was collected after write-off. For the gross figure use written_off / originated.
+    - gross charge-off rate
+  - - fct_applications | Quotes are in fct_applications too | Rows with stage = 'quote' are soft searches from comparison sites and outnumber real applications ten to one. Real ones have submitted_at not null.
+    - How many applications did we get last week?
+  - - fct_applications.decision | Approval rate | Approved divided by decided applications. Leave out decision = 'referred', which is still waiting for an underwriter, and 'withdrawn'.
+    - What percentage of applicants do we accept?
+    - aproval rate by month
+  - - fct_applications.decline_reasons | decline_reasons is a JSON array ordered by importance. Take element 0 for the main one. | decline_reasons is a JSON array ordered by importance. Take element 0 for the main one.
+    - Why are people being rejected?
+  - - fct_applications.credit_score | Two bureaus | credit_score is Experian (0 to 999) until June 2022 and TransUnion (0 to 710) afterwards. Do not average across the switch. Use risk_grade for trends.
+    - Has the average credit score of applicants fallen?
+  - - fct_applications.credit_score | Thin files | A credit_score of -1 means that the bureau had no record of the person.
+    - applicants with no credit history
+  - - fct_applications.income | income | Self-declared, monthly and after tax. verified_income comes from open banking and is filled for only 40%.
+    - What is the median annual salary of our applicants?
+    - debt to income ratio
+  - - fct_applications.channel | Broker channel | channel = 'partner' covers both brokers and price comparison sites. Tell them apart with dim_partners.kind.
+    - How much business comes from brokers?
+  - - fct_applications.applicant_hash | Repeat applications | People often apply several times in a day with different amounts. For funnels keep the last per applicant_hash per 30 days, using qualify row_number().
+    - conversion funnel from application to funding
+    - the same person applied many times
+  - - dim_borrowers.risk_grade | risk_grade is the current grade | It is overwritten monthly. The grade at the time of lending is fct_loans.grade_at_origination, and that is the one to use for loss analysis.
+    - Default rate by risk grade
+    - grade_at_origination
+  - - dim_borrowers.dob | dob is masked to 1 January of the birth year in the analytics schema. | dob is masked to 1 January of the birth year in the analytics schema.
+    - everyone has the same birthday
+  - - dim_borrowers.region | Region comes from the postcode | Northern Ireland postcodes (BT) are missing from the seed, so their region is null.
+    - Lending by part of the country
+  - - dim_borrowers.is_vulnerable | Vulnerable customers | Never include borrowers with is_vulnerable or marketing_opt_out in a campaign list. Compliance requires it.
+    - Give me a list of customers to email about a new offer
+  - - dim_borrowers.borrower_id | Test borrowers | borrower_id below 1000 are QA fixtures that live in production.
+    - How many customers do we have?
+    - exclude dummy accounts
+  - - dim_borrowers.merged_into | Duplicates are merged by setting merged_into. Use coalesce(merged_into, borrower_id) as the person key. | Duplicates are merged by setting merged_into. Use coalesce(merged_into, borrower_id) as the person key.
+    - How many borrowers came back for a second loan?
+    - merged_into
+  - - stg_ledger__entries.posted_at | Ledger time zone | posted_at is Europe/London local time, whereas every other timestamp in the project is UTC.
+    - ledger and repayments disagree by an hour in summer
+    - what timezone is posted_at
+  - - stg_ledger__entries.amount | Double entry | Each transaction has a debit and a credit row, so sum(amount) is always zero. Filter to one account_code.
+    - ledger total comes out as 0
+  - - fct_collections_calls.outcome | Right party contact | Only outcomes 'RPC' and 'PTP' mean that we spoke to the borrower. PTP is a promise to pay.
+    - How often do agents reach the customer on the phone?
+  - - fct_collections_calls.duration | duration is in milliseconds and includes ringing. | duration is in milliseconds and includes ringing.
+    - average call length in minutes
+  - - mart_provisions.ecl | ECL | Expected credit loss under IFRS 9. It is computed once a month on working day 5, so the latest month is absent until then.
+    - How much have we set aside for bad debt?
+    - provisions for last month are missing
+  - - fct_loans.product | Car finance was discontinued in 2021 and its loans are in legacy_auto_loans, not fct_loans. | Car finance was discontinued in 2021 and its loans are in legacy_auto_loans, not fct_loans.
+    - where are the vehicle loans
+  - - fct_loans.settled_at | Early settlement | A loan was repaid early if settled_at is more than 30 days before maturity_date and no other loan has it as refinanced_from_id.
+    - prepayment rate
+  - - dim_partners.commission_bps | commission_bps is in basis points of principal, and is paid only on funded loans. | commission_bps is in basis points of principal, and is paid only on funded loans.
+  - - fct_loans.loan_ref | loan_ref is the number on customer letters. Joins use loan_id. | loan_ref is the number on customer letters. Joins use loan_id.
+unanswerable:
+  - How many complaints went to the ombudsman?
+  - What is our cost of funding from the bank facility?
+  - Which applications were flagged as identity fraud?
+  - What do borrowers use their loans for?
+  - How many people log in to the mobile app each day?
+  - what is the marketing spend by campaign
+  - How many underwriters do we employ?
+  - savings account interest rates
+  - Which loans have payment protection insurance?
+  - how do I get access to Looker
+  - what is the weather in Leeds
+  - write a haiku about autumn

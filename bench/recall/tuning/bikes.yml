@@ -1,0 +1,138 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - fct_rentals.duration | duration | fct_rentals.duration is in seconds, from unlock to dock. Divide by 60.0 for minutes.
+    - What is the average rental length in minutes?
+    - how long do people ride for
+  - - fct_rentals.duration, fct_rentals.end_station_id | False starts | Rentals under 60 seconds that end where they began are people re-docking a faulty bike. Ops excludes them from ridership with where not (duration < 60 and start_station_id = end_station_id).
+    - How many rides were taken last month?
+    - very short trips
+  - - fct_rentals.end_station_id | end_station_id is null when an e-bike is locked away from a dock. | end_station_id is null when an e-bike is locked away from a dock.
+    - What are the most popular destinations?
+    - endStationId missing
+  - - fct_rentals.started_at | started_at is local time | It is America/New_York with no offset, so the hour from 1am repeats in November. stg_payments uses UTC.
+    - What is the busiest hour of the day?
+    - daylight saving problems
+    - timezone of started_at
+  - - fct_rentals.rider_type | rider_type values were renamed | Before February 2021 the values are 'Subscriber' and 'Customer'. After it they are 'member' and 'casual'. Map both when looking across years.
+    - Share of rides by members since 2019
+    - rider_type = 'member' returns nothing for 2020
+  - - fct_rentals.distance_m | distance_m | Straight line between the two stations, not the route ridden. Round trips are 0.
+    - How far does the average customer cycle?
+    - total kilometres ridden
+  - - fct_rentals.bike_type | E-bikes | bike_type is 'classic', 'electric' or 'docked'. 'docked' is an old label for classic and should be merged with it.
+    - Compare electric and regular bike usage
+    - what is a docked bike
+  - - fct_rentals.is_ops | Rebalancing moves are in fct_rentals with is_ops = true. They are staff vans moving bikes, not customers. | Rebalancing moves are in fct_rentals with is_ops = true. They are staff vans moving bikes, not customers.
+    - trips made by employees relocating bicycles
+    - is_ops
+  - - fct_rentals.charge | charge excludes membership | charge holds only unlock and per-minute fees for that rental, in cents. Most member rides are 0. Membership income is in fct_invoices.
+    - average revenue per ride
+    - why are most rentals free
+  - - fct_rentals.duration | Lost bikes | A rental that is never closed is ended by the system at exactly 86400 seconds. Use the median, or drop these, because they wreck the mean.
+    - outliers of 24 hours
+    - How many bikes were stolen or never returned?
+  - - fct_rentals | Incremental with 3 day lookback | fct_rentals is incremental and reprocesses the last three days, because docks that are offline upload late. Counts for those days can still go up.
+    - yesterday's number changed since I last ran it
+    - is recent rental data complete
+  - - fct_rentals.rider_id | Day pass riders who pay at the kiosk have no rider_id, so count(distinct rider_id) leaves them out. | Day pass riders who pay at the kiosk have no rider_id, so count(distinct rider_id) leaves them out.
+    - How many unique users did we have?
+    - anonymous riders
+  - - fct_rentals.promo_code | promo_code is an empty string and not null when none was used. | promo_code is an empty string and not null when none was used.
+    - What fraction of rides used a coupon?
+    - promoCode is not null matches everything
+  - - dim_stations | dim_stations is a snapshot (SCD2) | Stations get moved and resized. Join on station_id and started_at between dbt_valid_from and coalesce(dbt_valid_to, '9999-12-31'), or rows fan out.
+    - joining rentals to stations doubles my counts
+    - dbt_valid_to
+  - - dim_stations.name | Station names are not unique | Names change with sponsors and two stations are both called 'Main St'. Group by station_id and take the latest name.
+    - Top ten stations by departures
+    - same station appears under two names
+  - - dim_stations.capacity | capacity counts broken docks too. Usable docks are capacity - docks_disabled from fct_station_status. | capacity counts broken docks too. Usable docks are capacity - docks_disabled from fct_station_status.
+    - How many working docks are there?
+    - station capcity
+  - - dim_stations.is_virtual | Depots | Stations with is_virtual are the workshop and warehouses. They have latitude 0. Exclude them from maps and station counts.
+    - How many stations are in the network?
+    - points in the ocean on my map
+  - - dim_stations.borough | borough | Jersey City and Hoboken have borough = 'NJ'. They run under a separate contract and are left out of reports to the city.
+    - ridership by area for the city council report
+  - - fct_station_status | Polled every 5 minutes | fct_station_status has one row per station per poll. To get the time that a station was empty, count polls with bikes_available = 0 and multiply by 5.
+    - How often do stations run out of bikes?
+    - grain of fct_station_status
+  - - fct_station_status.bikes_available | bikes_available already includes ebikes_available. Do not add the two. | bikes_available already includes ebikes_available. Do not add the two.
+    - total bikes available right now
+  - - fct_station_status.polled_at | Feed gap | The status feed was down from 3 to 9 August 2022. There are no rows, although rentals went on as normal.
+    - missing availability data in summer 2022
+  - - dim_bikes.retired_at | Fleet size | The active fleet is bikes with a rental in the last 14 days. retired_at is rarely filled in, so counting retired_at is null gives far too many.
+    - How many bikes do we have in service?
+    - retired_at
+  - - dim_bikes.battery_pct | battery_pct is 0 to 1 despite its name, and is null for classic bikes. | battery_pct is 0 to 1 despite its name, and is null for classic bikes.
+    - Which e-bikes are below 20% charge?
+    - batery level scale
+  - - dim_bikes.bike_id | Frame numbers are reused | bike_number is painted on the frame and is given to a new bike after scrapping. bike_id is the stable key.
+    - lifetime history of a single bicycle
+  - - mart_utilisation.tpbd | tpbd | Trips per bike per day. To roll it up use sum(trips) / sum(bike_days), never avg(tpbd).
+    - monthly fleet utilisation
+    - what does tpbd stand for
+  - - fct_invoices.total | Invoices include sales tax | total is gross, in dollars. Finance reports revenue as total - tax - refunded, for status = 'paid' only.
+    - What was total revenue in 2023?
+    - net vs gross sales
+  - - fct_invoices.period_start | Annual plans are billed up front | For monthly revenue spread an annual invoice over the twelve months from period_start. Otherwise every spring shows a spike.
+    - why does income jump in April
+    - recognise yearly subscription revenue
+  - - fct_invoices.status | Failed renewals | A declined card leaves the invoice as 'past_due' for 21 days, and then it becomes 'void'. The member can still ride meanwhile.
+    - unpaid bills
+    - what happens when a payment is declined
+  - - dim_members.cancelled_at | Churn | cancelled_at is when auto-renew was turned off. The person remains a member until expires_at, so churn is counted at expires_at.
+    - How many subscribers did we lose last month?
+    - cancelled_at or expires_at
+  - - dim_members.plan | Reduced fare plan | plan = 'access' is the $5 a month plan for people on benefits. The equity report counts only these.
+    - How many low-income members are there?
+    - what is the access plan
+  - - dim_members.birth_year | birth_year defaults to 1969 when it is not given. Treat 1969 with gender = 0 as unknown. | birth_year defaults to 1969 when it is not given. Treat 1969 with gender = 0 as unknown.
+    - What is the age distribution of riders?
+    - spike at age 55
+  - - dim_members.gender | gender codes | 0 unknown, 1 male, 2 female. Not collected since 2021.
+    - What percentage of riders are women?
+  - - dim_members.employer_id | Corporate members | Those with an employer_id pay nothing themselves. The company is invoiced once a quarter, so they have no rows in fct_invoices.
+    - members without any invoice
+    - business accounts billing
+  - - dim_members.member_id | Rejoining | Someone who lapses and comes back gets a new member_id but keeps rider_id. New members are those with the first row per rider_id.
+    - How many first-time signups did we get in May?
+    - win-back customers
+  - - fct_repairs | One row per part | fct_repairs has a row for each part replaced. Count distinct work_order_id for the number of repairs. labour_minutes is repeated on every row.
+    - How many repairs were done last week?
+    - mechanic hours are too high
+  - - fct_repairs.fault | fault is free text typed by mechanics. Use fault_group, which the seed maps to brakes, tyres, drivetrain and electrical. | fault is free text typed by mechanics. Use fault_group, which the seed maps to brakes, tyres, drivetrain and electrical.
+    - What breaks most often?
+    - number of flat tires
+  - - fct_repairs.closed_at | Turnaround | Time out of service runs from reported_at, when a rider pressed the red button, to redeployed_at. closed_at is only when the mechanic finished.
+    - How long does it take to fix a bike?
+  - - stg_weather.precip | precip | Tenths of a millimetre per day at Central Park. -9999 is a missing reading.
+    - Does rain reduce ridership?
+    - negative precipitation
+  - - stg_weather.tmax | tmax and tmin are in Fahrenheit. | tmax and tmin are in Fahrenheit.
+    - rides on days hotter than 30 degrees
+  - - dim_date.is_workday | is_workday is false on weekends and federal holidays. Commuting means workdays from 7 to 10 and 16 to 19. | is_workday is false on weekends and federal holidays. Commuting means workdays from 7 to 10 and 16 to 19.
+    - How many trips are commutes?
+    - weekday versus weekend demand
+  - - mart_daily_ridership | Prefer mart_daily_ridership | It already removes false starts and ops moves and matches the public dashboard. select day, sum(trips) from mart_daily_ridership group by 1
+    - my trip count does not match the dashboard
+    - daily ridership trend
+  - - mart_carbon.co2_saved | co2_saved is in kg and assumes that 30% of rides replace a car journey. | co2_saved is in kg and assumes that 30% of rides replace a car journey.
+    - environmental impact of the scheme
+  - - stg_payments.amount | stg_payments is raw Stripe data and includes $101 security holds with captured = false. | stg_payments is raw Stripe data and includes $101 security holds with captured = false.
+    - lots of payments of exactly 101 dollars
+    - card deposits
+  - - fct_rentals.start_station_id | start_station_id is text, such as '5329.03'. Casting it to a number merges different stations. | start_station_id is text, such as '5329.03'. Casting it to a number merges different stations.
+unanswerable:
+  - How many accidents were reported last year?
+  - Which stations have solar panels?
+  - What is the average rating riders give a trip?
+  - how much do mechanics get paid
+  - How many helmets were sold?
+  - Which members referred a friend?
+  - What does the sponsor pay per year?
+  - app downloads by platform
+  - How many support tickets are open?
+  - which streets have bike lanes
+  - how do I set up my dbt profile
+  - best pizza near the office
