@@ -4,7 +4,7 @@
 const WORDS_WEIGHT = 0.5;
 
 /** A weak match is worth offering as a first or second guess, but not as a tenth. So the floor rises down the list. */
-const FLOOR = { first: 0.16, step: 0.0125, most: 0.26 };
+const FLOOR = { first: 0.14, step: 0.03, most: 0.3 };
 
 /**
  * Fuses the share of a question's words that a memory holds with their similarity in meaning. The share is raised to

@@ -111,7 +111,10 @@ export function wordsOf(question: string): Word[] {
   });
 }
 
+/** The prefix that gives a table's layer says nothing of its subject, and a model reads `dim` as dark. */
+const LAYER_PREFIX = /\b(?:stg|int|fct|fact|dim|mart)_+(?=\p{L})/giu;
+
 /** Writes identifiers as words, which is how a language model has mostly seen them. */
 export function asProse(text: string): string {
-  return text.replace(/(?<=[\p{L}\p{N}])_+(?=[\p{L}\p{N}])|(?<=\p{Ll})(?=\p{Lu})/gu, " ");
+  return text.replace(LAYER_PREFIX, "").replace(/(?<=[\p{L}\p{N}])_+(?=[\p{L}\p{N}])|(?<=\p{Ll})(?=\p{Lu})/gu, " ");
 }

@@ -4,7 +4,7 @@ import { openLedger } from "../../../src/ledger/ledger.ts";
 import { newMemory } from "../../../src/memory/memory.ts";
 import { search } from "../../../src/memory/recall/search.ts";
 import { deleteMemories, index } from "../../../src/memory/recall/search-index.ts";
-import { termsOf, wordsOf } from "../../../src/memory/recall/words.ts";
+import { asProse, termsOf, wordsOf } from "../../../src/memory/recall/words.ts";
 import { insertMemories } from "../../../src/memory/store.ts";
 import { listMemories } from "../../../src/memory/views.ts";
 import { column, table } from "../../support/catalog.ts";
@@ -27,6 +27,12 @@ test("no term needs escaping in a tsvector or a tsquery", () => {
 test("a text has the same terms however Unicode composes it", () => {
   fc.assert(fc.property(anyText, (text) => void expect(termsOf(text.normalize("NFD"))).toEqual(termsOf(text))));
 });
+
+test.each([
+  ["fct_orders.tipCents", "orders.tip Cents"],
+  ["STG_STRIPE__CHARGES", "STRIPE CHARGES"],
+  ["a dim fact about print_jobs and is_int_value", "a dim fact about print jobs and is int value"],
+])("a model reads %s as %s", (text, prose) => expect(asProse(text)).toBe(prose));
 
 const TEXTS = {
   tip: "Coalesce tip_cents to 0.",

@@ -11,7 +11,7 @@ import type { Model } from "./model.ts";
 import { combine, meanOf, normalise } from "./vectors.ts";
 
 /** Raise it when what is embedded, or how it is stored, changes. Every memory is then embedded again. */
-const RECIPE = 1;
+const RECIPE = 2;
 const MAX_CHARACTERS = 1500;
 const NAMES_EMBEDDED = 4;
 /** A title says what a memory is about, so it is embedded on its own too. */

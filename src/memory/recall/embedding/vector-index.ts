@@ -13,7 +13,7 @@ const CENTRE_SAMPLE = 256;
 /** The centre is worked out again when this share of the vectors has changed. */
 const CENTRE_DRIFT = 0.02;
 /** Short of 1, so that memories which are all on one subject still match a question on it. */
-const CENTRE_WEIGHT = 0.9;
+const CENTRE_WEIGHT = 0.7;
 /** The mean of a handful of memories is mostly their own meaning, so it is shrunk as if by this many neutral ones. */
 const CENTRE_PRIOR = 5;
 

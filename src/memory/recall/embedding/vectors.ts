@@ -1,7 +1,7 @@
 /** A signature is the signs of a vector's first 384 dimensions. */
 export const SIGNATURE_BYTES = 48;
 
-function dot(a: Float32Array, b: Float32Array): number {
+export function dot(a: Float32Array, b: Float32Array): number {
   let sum = 0;
   for (let at = 0; at < a.length; at++) sum += (a[at] as number) * (b[at] as number);
   return sum;
