@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { openLedger } from "../../../src/ledger/ledger.ts";
+import { listMemories } from "../../../src/memory/list.ts";
 import { newMemory } from "../../../src/memory/memory.ts";
 import { search } from "../../../src/memory/recall/search.ts";
 import { deleteMemories, index } from "../../../src/memory/recall/search-index.ts";
 import { asProse, termsOf, wordsOf } from "../../../src/memory/recall/words.ts";
 import { insertMemories } from "../../../src/memory/store.ts";
-import { listMemories } from "../../../src/memory/views.ts";
 import { column, table } from "../../support/catalog.ts";
 import { hasPostgres, startPostgres } from "../../support/services/postgres.ts";
 
@@ -75,7 +75,7 @@ describe.each(["embedded", ...(hasPostgres() ? ["Postgres"] : [])])("by words al
   const names = (memories) => memories.map(({ urn }) => urn.split(":").at(-1));
   const ranked = async (q) => (await search(ledger, undefined, q, undefined, 10)).ranked;
   const found = async (q) => names((await ranked(q)).map(({ memory }) => memory));
-  const listed = async (q) => names((await listMemories(ledger, { q, limit: 20, offset: 0 })).memories);
+  const listed = async (q) => names((await listMemories({ ledger }, { q, limit: 20, offset: 0 })).memories);
 
   test.each([
     ["tipCents", "tip"],
