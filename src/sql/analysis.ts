@@ -1,5 +1,5 @@
+import type { Match, Relation, Scope } from "./lineage/scope.ts";
 import type { SqlDialect, TableRef } from "./query.ts";
-import type { Match, Relation, Scope } from "./scope.ts";
 import type { Node } from "./syntax-tree.ts";
 import type { TableUse } from "./tables.ts";
 

@@ -1,13 +1,13 @@
 import { uniq } from "es-toolkit";
 import type { Resolve } from "./analysis.ts";
+import { analyse } from "./lineage/query.ts";
+import { sameName } from "./lineage/scope.ts";
 import { evaluate } from "./meaning/query.ts";
 import { allTerms, type Result, renamed, termNamed } from "./meaning/result.ts";
 import { filtered, isUniqueOn, termOfRows } from "./meaning/rows.ts";
+import { significantText } from "./meaning/significant-text.ts";
 import { apply, type Read, readsOf } from "./meaning/terms.ts";
 import type { Query } from "./query.ts";
-import { analyse } from "./query-lineage.ts";
-import { sameName } from "./scope.ts";
-import { significantText } from "./spelling.ts";
 import { descendants } from "./syntax-tree.ts";
 import { tablesOf } from "./tables.ts";
 

@@ -1,8 +1,8 @@
 import type { Resolve } from "./analysis.ts";
-import { parseColumnKey } from "./dependencies.ts";
+import { parseColumnKey } from "./lineage/dependencies.ts";
+import { analyse } from "./lineage/query.ts";
+import { allFields } from "./lineage/scope.ts";
 import type { Query } from "./query.ts";
-import { analyse } from "./query-lineage.ts";
-import { allFields } from "./scope.ts";
 
 export type { Resolve } from "./analysis.ts";
 

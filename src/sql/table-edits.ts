@@ -1,6 +1,6 @@
 import { lexTrusted } from "./lexer.ts";
+import { sameName } from "./lineage/scope.ts";
 import type { Query, SqlDialect, TableRef } from "./query.ts";
-import { sameName } from "./scope.ts";
 import { child, textOf } from "./syntax-tree.ts";
 import { readTableName } from "./table-names.ts";
 import { isRealTable, type TableUse, tableUses } from "./tables.ts";

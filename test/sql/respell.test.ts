@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { fingerprintOf } from "../../src/sql/equivalence.ts";
 import { loadParser } from "../../src/sql/parse.ts";
-import { loadRespell } from "../../src/sql/respell.ts";
+import { loadRespell } from "../../src/sql/respell/respell.ts";
 import { hasPython, runPython } from "../support/python.ts";
 
 const listed = (text) => text.split(/;\s+/);

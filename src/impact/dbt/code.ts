@@ -1,7 +1,7 @@
 import { fingerprintOf } from "../../sql/equivalence.ts";
 import { isRefusal, type Parser } from "../../sql/parse.ts";
 import type { SqlDialect } from "../../sql/query.ts";
-import type { Respelled, Versions } from "../../sql/respell.ts";
+import type { Respelled, Versions } from "../../sql/respell/respell.ts";
 import { fullRefreshOf } from "../../sql/rewrite.ts";
 import type { Placed } from "./placement.ts";
 import { nameAmong, namesIn, retarget } from "./retarget.ts";

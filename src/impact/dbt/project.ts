@@ -4,7 +4,7 @@ import type { DataHub } from "../../datahub/client.ts";
 import { reach } from "../../diagnosis/lineage/reach.ts";
 import { dialectOf } from "../../sql/dialects.ts";
 import { loadParser } from "../../sql/parse.ts";
-import { loadRespell } from "../../sql/respell.ts";
+import { loadRespell } from "../../sql/respell/respell.ts";
 import type { DbtProject } from "../api.ts";
 import { Overlay } from "../overlay.ts";
 import { addUniqueTests, create, editColumns, editDescriptions, editLineage, editSql } from "./aspects.ts";

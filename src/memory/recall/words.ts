@@ -30,12 +30,12 @@ const HIRAGANA = /^\p{sc=Hiragana}+$/u;
 const segmenter = new Intl.Segmenter("zh", { granularity: "word" });
 
 /** A word, an identifier, or a stretch of a script that has no spaces. */
-interface Run {
+interface ScriptRun {
   text: string;
   unspaced: boolean;
 }
 
-function runsOf(text: string): Run[] {
+function runsOf(text: string): ScriptRun[] {
   const plain = text
     .normalize("NFKD")
     .replace(/[\u0300-\u036f]|\p{Default_Ignorable_Code_Point}/gu, "")

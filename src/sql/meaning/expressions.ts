@@ -1,8 +1,7 @@
 import type { Binding, ColumnIdentity } from "../analysis.ts";
-import { groupingIsCertain } from "../brackets.ts";
-import { isAggregate, windowSpecifications } from "../expression-lineage.ts";
 import { isRandomName } from "../functions.ts";
-import { sameName } from "../scope.ts";
+import { isAggregate, windowSpecifications } from "../lineage/expressions.ts";
+import { sameName } from "../lineage/scope.ts";
 import {
   child,
   children,
@@ -15,6 +14,7 @@ import {
   unbracketed,
   type Value,
 } from "../syntax-tree.ts";
+import { groupingIsCertain } from "./brackets.ts";
 import { allTerms, type Context, type Result, termNamed, termOfResult } from "./result.ts";
 import { termOfRows, windowTerm } from "./rows.ts";
 import { standardForm } from "./standard-forms.ts";

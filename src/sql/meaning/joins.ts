@@ -1,4 +1,4 @@
-import { sameName } from "../scope.ts";
+import { sameName } from "../lineage/scope.ts";
 import { allChildren, child, children, isQueryNode, type Node, namesOf, textOf, unbracketed } from "../syntax-tree.ts";
 import { structureOf, termOf, withParameters } from "./expressions.ts";
 import {

@@ -1,8 +1,8 @@
 import type { Analysis } from "../analysis.ts";
-import { groupingIsCertain } from "../brackets.ts";
-import { MAX_FIELDS } from "../scope.ts";
+import { MAX_FIELDS } from "../lineage/scope.ts";
 import { allChildren, child, children, isSetOperation, type Node, namesOf, unbracketed } from "../syntax-tree.ts";
 import type { TableUse } from "../tables.ts";
+import { groupingIsCertain } from "./brackets.ts";
 import { meaningfulFields, structureOf, termOf } from "./expressions.ts";
 import {
   type Context,

@@ -1,6 +1,6 @@
 import { memoize } from "es-toolkit";
 import type { Analysis, ColumnIdentity } from "../analysis.ts";
-import { sameName } from "../scope.ts";
+import { sameName } from "../lineage/scope.ts";
 import type { Node } from "../syntax-tree.ts";
 import { ONE_ROW, type Rows, rowsOf, termOfRows } from "./rows.ts";
 import { apply, columnOf, opaque, type Term, through, type Variable } from "./terms.ts";

@@ -1,8 +1,8 @@
 import type { Dialect } from "@polyglot-sql/sdk";
-import { lex } from "./lexer.ts";
+import { lex } from "../lexer.ts";
+import { isRefusal, type SqlDialect } from "../query.ts";
+import { print, type Token } from "../tokens.ts";
 import { type Phrase, SUBQUERY } from "./phrases.ts";
-import { isRefusal, type SqlDialect } from "./query.ts";
-import { print, type Token } from "./tokens.ts";
 
 export type Library = typeof import("@polyglot-sql/sdk");
 

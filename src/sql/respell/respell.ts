@@ -1,11 +1,11 @@
 import { intersection, maxBy, memoize, union, uniq } from "es-toolkit";
+import { lex } from "../lexer.ts";
+import { MAX_CHARACTERS, refusalToParse } from "../limits.ts";
+import { isRefusal, type SqlDialect } from "../query.ts";
+import { keywordAt, print, type Token } from "../tokens.ts";
 import { formatPhrase, type Library } from "./format-phrase.ts";
-import { lex } from "./lexer.ts";
-import { MAX_CHARACTERS, refusalToParse } from "./limits.ts";
 import { allPhrases, joinPhrases, type Phrase, phrasesOf } from "./phrases.ts";
 import { qualified, unqualified } from "./qualifiers.ts";
-import { isRefusal, type SqlDialect } from "./query.ts";
-import { keywordAt, print, type Token } from "./tokens.ts";
 
 // DataHub's dbt connector stores compiled SQL as sqlglot prints it: `x::numeric` becomes `CAST(x AS DECIMAL)`, and
 // `ifnull` becomes `COALESCE`. SQL that has not been through it would differ from the stored SQL where nobody edited it.

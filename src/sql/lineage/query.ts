@@ -1,8 +1,10 @@
-import type { Analysis, Resolve } from "./analysis.ts";
+import type { Analysis, Resolve } from "../analysis.ts";
+import type { Query } from "../query.ts";
+import { child, children, isSetOperation, type Node, namesOf, unbracketed } from "../syntax-tree.ts";
+import { tableUses } from "../tables.ts";
 import { asCondition, merge, NONE, sizeOf, unionOf } from "./dependencies.ts";
-import { dependenciesOfAll } from "./expression-lineage.ts";
-import { renameFields } from "./from-lineage.ts";
-import type { Query } from "./query.ts";
+import { dependenciesOfAll } from "./expressions.ts";
+import { renameFields } from "./from.ts";
 import {
   allFields,
   EMPTY_RELATION,
@@ -15,9 +17,7 @@ import {
   type Scope,
   withBoundedWidth,
 } from "./scope.ts";
-import { limited, selectRelation, sortKeys } from "./select-lineage.ts";
-import { child, children, isSetOperation, type Node, namesOf, unbracketed } from "./syntax-tree.ts";
-import { tableUses } from "./tables.ts";
+import { limited, selectRelation, sortKeys } from "./select.ts";
 
 export function analyse(query: Query, resolve: Resolve): { relation: Relation; analysis: Analysis } {
   const uses = tableUses(query);

@@ -1,28 +1,6 @@
-import type { Analysis } from "./analysis.ts";
-import { asCondition, type Dependencies, merge, NONE, unionOf } from "./dependencies.ts";
-import {
-  type Context,
-  dependenciesOf,
-  dependenciesOfAll,
-  fieldOf,
-  hasCall,
-  isAggregate,
-  starRelation,
-} from "./expression-lineage.ts";
-import { addFromClause, sampled } from "./from-lineage.ts";
-import { isSetReturningName } from "./functions.ts";
-import type { SqlDialect } from "./query.ts";
-import {
-  allFields,
-  type Field,
-  memoised,
-  mergeFields,
-  newScope,
-  type Precedence,
-  type Relation,
-  type Scope,
-  sameName,
-} from "./scope.ts";
+import type { Analysis } from "../analysis.ts";
+import { isSetReturningName } from "../functions.ts";
+import type { SqlDialect } from "../query.ts";
 import {
   allChildren,
   child,
@@ -35,7 +13,29 @@ import {
   pathOf,
   textOf,
   unbracketed,
-} from "./syntax-tree.ts";
+} from "../syntax-tree.ts";
+import { asCondition, type Dependencies, merge, NONE, unionOf } from "./dependencies.ts";
+import {
+  type Context,
+  dependenciesOf,
+  dependenciesOfAll,
+  fieldOf,
+  hasCall,
+  isAggregate,
+  starRelation,
+} from "./expressions.ts";
+import { addFromClause, sampled } from "./from.ts";
+import {
+  allFields,
+  type Field,
+  memoised,
+  mergeFields,
+  newScope,
+  type Precedence,
+  type Relation,
+  type Scope,
+  sameName,
+} from "./scope.ts";
 
 /** The clauses that have a rule here. Any other is taken to decide which rows exist. */
 const HANDLED = [

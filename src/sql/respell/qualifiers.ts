@@ -1,4 +1,4 @@
-import { isName, keywordAt, type Token } from "./tokens.ts";
+import { isName, keywordAt, type Token } from "../tokens.ts";
 
 /** An expression without its tables' aliases, and what stood before each name in it, such as `o.` or nothing. */
 export interface Unqualified {

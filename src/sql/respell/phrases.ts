@@ -1,4 +1,4 @@
-import { closingBracket, keywordAt, opensBracket, type Token } from "./tokens.ts";
+import { closingBracket, keywordAt, opensBracket, type Token } from "../tokens.ts";
 
 /** A select item, a table, a condition or another run of tokens that a formatter keeps together; or a keyword between them. */
 export interface Phrase {

@@ -1,19 +1,7 @@
-import type { Analysis } from "./analysis.ts";
-import { isClock } from "./clock.ts";
-import { asCondition, type Dependencies, merge, NONE } from "./dependencies.ts";
-import { boundedDifferenceDays, frameDays, lagDays, leadingDate, shiftDays } from "./durations.ts";
-import { isAggregateName, isRandomName } from "./functions.ts";
-import {
-  allFields,
-  type Field,
-  lookUp,
-  mergeFields,
-  type Precedence,
-  type Relation,
-  type Scope,
-  sameName,
-  sourcesNamed,
-} from "./scope.ts";
+import type { Analysis } from "../analysis.ts";
+import { isClock } from "../clock.ts";
+import { boundedDifferenceDays, frameDays, lagDays, leadingDate, shiftDays } from "../durations.ts";
+import { isAggregateName, isRandomName } from "../functions.ts";
 import {
   allChildren,
   child,
@@ -25,7 +13,19 @@ import {
   pathOf,
   textOf,
   unbracketed,
-} from "./syntax-tree.ts";
+} from "../syntax-tree.ts";
+import { asCondition, type Dependencies, merge, NONE } from "./dependencies.ts";
+import {
+  allFields,
+  type Field,
+  lookUp,
+  mergeFields,
+  type Precedence,
+  type Relation,
+  type Scope,
+  sameName,
+  sourcesNamed,
+} from "./scope.ts";
 
 /** Where an expression stands. */
 export interface Context {

@@ -1,4 +1,4 @@
-import { isSetOperation, type Node } from "./syntax-tree.ts";
+import { isSetOperation, type Node } from "../syntax-tree.ts";
 
 // The library does not rank every operator as the warehouses do: it reads `a UNION b INTERSECT c` from left to right,
 // for example. So the same tree, with and without brackets, means the same only for the pairs below.

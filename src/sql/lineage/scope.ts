@@ -1,7 +1,7 @@
-import type { ColumnIdentity } from "./analysis.ts";
+import type { ColumnIdentity } from "../analysis.ts";
+import { isDateUnit } from "../durations.ts";
+import type { Node } from "../syntax-tree.ts";
 import { type Dependencies, merge, NONE } from "./dependencies.ts";
-import { isDateUnit } from "./durations.ts";
-import type { Node } from "./syntax-tree.ts";
 
 export interface Field {
   name: string;

@@ -1,5 +1,17 @@
+import {
+  allChildren,
+  child,
+  children,
+  functionName,
+  isQueryNode,
+  type Node,
+  namesOf,
+  textOf,
+  unbracketed,
+} from "../syntax-tree.ts";
+import type { TableUse } from "../tables.ts";
 import { asCondition, type Dependencies, merge, NONE, onColumn, unionOf } from "./dependencies.ts";
-import { type Context, dependenciesOfAll } from "./expression-lineage.ts";
+import { type Context, dependenciesOfAll } from "./expressions.ts";
 import {
   allFields,
   EMPTY_RELATION,
@@ -14,18 +26,6 @@ import {
   type Relation,
   sameName,
 } from "./scope.ts";
-import {
-  allChildren,
-  child,
-  children,
-  functionName,
-  isQueryNode,
-  type Node,
-  namesOf,
-  textOf,
-  unbracketed,
-} from "./syntax-tree.ts";
-import type { TableUse } from "./tables.ts";
 
 const OPTIONAL_RIGHT = /^(?:(?:Natural|AsOf)?(?:Left|Full)|Outer|OuterApply|LeftLateral|Positional)$/;
 const OPTIONAL_LEFT = /^(?:(?:Natural|AsOf)?(?:Right|Full)|Outer|Positional)$/;

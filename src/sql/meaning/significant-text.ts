@@ -1,8 +1,8 @@
-import type { Analysis } from "./analysis.ts";
-import { leadingDate } from "./durations.ts";
-import type { Query } from "./query.ts";
-import { children, descendants, type Node, pathOf, textOf } from "./syntax-tree.ts";
-import { keywordAt, type Token } from "./tokens.ts";
+import type { Analysis } from "../analysis.ts";
+import { leadingDate } from "../durations.ts";
+import type { Query } from "../query.ts";
+import { children, descendants, type Node, pathOf, textOf } from "../syntax-tree.ts";
+import { keywordAt, type Token } from "../tokens.ts";
 
 /**
  * The text of a query, where its tree does not tell all that it means: a name that was not resolved for certain leaves
