@@ -4,7 +4,7 @@ import type { Memory } from "../model.ts";
 import { type Asset, onAsset } from "../store/filters.ts";
 import { loadMemories } from "../store/memories.ts";
 import type { SemanticSearch } from "./embedding/semantic-search.ts";
-import type { Meaning } from "./embedding/vector-index.ts";
+import type { Neighbourhood } from "./embedding/vector-index.ts";
 import { type Matches, matchQuestion } from "./question.ts";
 import { aboveFloor, assumedSimilarity, fuse } from "./relevance.ts";
 import { candidateQueries, coverageOf, matchingAny } from "./word-queries.ts";
@@ -88,7 +88,7 @@ function readFinalists(
   sql: Sql,
   matches: Matches,
   byWords: string[],
-  meaning: Meaning | undefined,
+  meaning: Neighbourhood | undefined,
 ): Promise<Finalist[]> {
   const { values, bind } = binder();
   return sql.query(

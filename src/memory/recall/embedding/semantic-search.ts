@@ -6,7 +6,7 @@ import { messageOf } from "../../../base/errors.ts";
 import type { Services } from "../../../services.ts";
 import { Embedder } from "./embedder.ts";
 import { RefusedTextError } from "./model.ts";
-import { type Meaning, VectorIndex } from "./vector-index.ts";
+import { type Neighbourhood, VectorIndex } from "./vector-index.ts";
 import {
   countWaiting,
   discardOtherModels,
@@ -152,7 +152,7 @@ export class SemanticSearch {
     await loaded.index.refresh(ledger);
   }
 
-  async #locate(question: string, budgetMs: number, among?: () => Promise<Set<number>>): Promise<Meaning | undefined> {
+  async #locate(question: string, budgetMs: number, among?: () => Promise<Set<number>>): Promise<Neighbourhood | undefined> {
     const startedAt = performance.now();
     const loaded = await this.#load();
     if (!loaded?.embedder.canRead(question)) return undefined;
@@ -165,7 +165,7 @@ export class SemanticSearch {
   }
 
   /** Gives nothing if the model cannot read the question, is unavailable, or takes too long. It never rejects. */
-  async locate(question: string, among?: () => Promise<Set<number>>): Promise<Meaning | undefined> {
+  async locate(question: string, among?: () => Promise<Set<number>>): Promise<Neighbourhood | undefined> {
     const { config, log } = this.#services;
     // No question waits to learn whether a model that has failed is back.
     if (this.problem) return void this.#load();

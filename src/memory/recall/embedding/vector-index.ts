@@ -1,4 +1,4 @@
-import { Mutex } from "async-mutex";
+import pLimit from "p-limit";
 import type { Sql } from "../../../ledger/ledger.ts";
 import type { Embedder } from "./embedder.ts";
 import { Signatures } from "./signatures.ts";
@@ -18,7 +18,7 @@ const CENTRE_WEIGHT = 0.7;
 const CENTRE_PRIOR = 5;
 
 /** Where a question lies among the memories. */
-export interface Meaning {
+export interface Neighbourhood {
   model: string;
   /** The ids of the vectors that are likely to be closest. */
   nearest: number[];
@@ -33,7 +33,7 @@ export interface Meaning {
  */
 export class VectorIndex {
   readonly #signatures = new Signatures();
-  readonly #turn = new Mutex();
+  readonly #oneAtATime = pLimit(1);
   readonly #neutral: Float32Array;
   readonly model: string;
   #centre: Float32Array;
@@ -48,7 +48,7 @@ export class VectorIndex {
 
   /** Reads what any replica has saved since the last call. */
   refresh(sql: Sql): Promise<void> {
-    return this.#turn.runExclusive(async () => {
+    return this.#oneAtATime(async () => {
       for (let count = PAGE; count === PAGE; ) {
         const page = await signaturesAfter(sql, this.model, this.#lastId, PAGE);
         for (const { id, signature } of page) this.#signatures.add(id, signature);
@@ -64,7 +64,7 @@ export class VectorIndex {
     });
   }
 
-  locate(question: Float32Array, among?: Set<number>): Meaning {
+  locate(question: Float32Array, among?: Set<number>): Neighbourhood {
     const nearest = this.#signatures.nearest(combine([1, question], [-1, this.#centre]), SHORTLIST, among);
     return {
       model: this.model,
