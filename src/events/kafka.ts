@@ -1,10 +1,10 @@
 import { InputError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Intake, Source, SourceHealth } from "./event.ts";
-import { changeLogDecoder, type Decode } from "./kafka/change-log.ts";
-import { checkKafka, explainKafka, type KafkaConfig, settingsOf, withAdmin } from "./kafka/client.ts";
-import { consume } from "./kafka/membership.ts";
-import type { Subscription } from "./kafka/reader.ts";
+import { changeLogDecoder } from "./kafka/change-log.ts";
+import { checkKafka, type KafkaConfig, settingsOf, withAdmin } from "./kafka/client.ts";
+import { keepConsuming, type Subscription } from "./kafka/consumer.ts";
+import type { Decode } from "./kafka/record.ts";
 import { Registry } from "./kafka/registry.ts";
 import { isBatch, readMetricBatch, readMetricPoint } from "./metrics.ts";
 import { Progress, pause } from "./progress.ts";
@@ -24,18 +24,6 @@ const decodeMetric: Decode = (record, batch) => {
   } else batch.metrics.push(readMetricPoint(record.value, headers));
   return undefined;
 };
-
-export async function keepConsuming(
-  config: KafkaConfig,
-  subscription: Subscription,
-  signal: AbortSignal,
-): Promise<void> {
-  while (!signal.aborted) {
-    await consume(config, subscription, signal).catch((error) =>
-      subscription.progress.fail(explainKafka(error, settingsOf(config)), signal),
-    );
-  }
-}
 
 /** Creates the topic with the broker's defaults. Where that is not allowed, waits until someone else has. */
 async function awaitTopic(config: KafkaConfig, topic: string, log: Logger, signal: AbortSignal): Promise<void> {
@@ -72,7 +60,7 @@ export async function startKafkaSource(config: KafkaConfig, intake: Intake, log:
     groupId: `${group_id}-metrics`,
     startAt: "start",
     decode: decodeMetric,
-    sampled: true,
+    keepsSamples: true,
     progress: new Progress(log.child({ topic: topics.metrics })),
     intake: {
       accept: (batch) => intake.accept(batch),

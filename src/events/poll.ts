@@ -105,14 +105,14 @@ export async function startPollSource(
   let refusals = 0;
 
   async function moveTo(offsetId: string): Promise<void> {
-    if (offsetId !== at) await progress.insist(() => position.save(offsetId), signal);
+    if (offsetId !== at) await progress.retryForever(() => position.save(offsetId), signal);
     at = offsetId;
     refusals = 0;
   }
 
   async function reportMissed(cause: string): Promise<void> {
     log.warn({ cause }, "changes were missed; everything will be checked again");
-    await progress.insist(() => intake.missedEvents(), signal);
+    await progress.retryForever(() => intake.missedEvents(), signal);
   }
 
   async function skipTo(end: string, cause: string): Promise<void> {

@@ -44,7 +44,7 @@ export class Progress {
   }
 
   /** Tries until the step succeeds. It rejects only on abort. */
-  async insist<Result>(step: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
+  async retryForever<Result>(step: () => Promise<Result>, signal: AbortSignal): Promise<Result> {
     for (;;) {
       signal.throwIfAborted();
       try {
@@ -93,5 +93,5 @@ export async function handOver(
   signal: AbortSignal,
 ): Promise<void> {
   if (batch.changes.length + batch.metrics.length + batch.unreadable.length === 0) return;
-  await progress.insist(() => intake.accept(batch), signal);
+  await progress.retryForever(() => intake.accept(batch), signal);
 }

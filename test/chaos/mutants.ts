@@ -5,8 +5,8 @@ import { scratchFolder, VIGIL } from "../support/vigil.ts";
 /** Ways to break a copy of the built daemon, each with the faults that bring it out and the invariant that must object. */
 export const MUTANTS = {
   "early-commit": {
-    file: "src/events/kafka/reader.js",
-    edit: [/this\.#handingOver = handOver\(/, "if (offsets.size > 0) await this.#group.commit(offsets);\n$&"],
+    file: "src/events/kafka/consumer.js",
+    edit: [/await handOver\(/, "await this.#advance(assigned, partition, Number(lastOffset) + 1);\n$&"],
     faults: ["kill-all-while-ledger-down"],
     caughtBy: "dead letters",
   },

@@ -5,7 +5,9 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { range } from "es-toolkit";
 import getPort from "get-port";
+import kafkajs from "kafkajs";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { MAX_INFLATED_BYTES } from "../../src/events/kafka/compression.ts";
 import { startKafkaSource } from "../../src/events/kafka.ts";
 import { hasKafka } from "../support/services/kafka.ts";
 import { kafkaRig } from "./kafka-rig.ts";
@@ -150,6 +152,57 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
     const { intake } = await start();
     await eventually(() => expect(intake.urns).toEqual([table("kept")]));
     expect(intake.missed).toBe(1);
+  });
+
+  it("reports offsets that fall out of retention while it runs, though no record is left to read", async () => {
+    const { send, start, admin, topics, committed } = await rig.scene(1);
+    const { source, intake } = await start();
+    let decoded = 0;
+    intake.wants = () => ++decoded > 0;
+    intake.refuses = () => true;
+    // One batch is being handed over and the next is waiting, so the third is not fetched.
+    for (const count of [1, 2]) {
+      await send(records([count]));
+      await eventually(() => expect(decoded).toBe(count));
+    }
+    await send(records(["lost"]));
+    await admin(async (client) => {
+      await client.fetchTopicOffsets(topics.changes);
+      await client.deleteTopicRecords({ topic: topics.changes, partitions: [{ partition: 0, offset: "3" }] });
+    });
+    intake.refuses = () => false;
+    await eventually(async () => expect([intake.missed, await committed()]).toEqual([2, 3]));
+    await send(records(["later"]));
+    await eventually(() => expect(intake.urns).toEqual([1, 2, "later"].map(table)));
+    await eventually(() => expect(source.health()).toMatchObject({ ready: true, lag: 0 }));
+  });
+
+  it("makes one dead letter of a batch that inflates past the limit, and reads the batches around it", async () => {
+    const { send, produce, start, topics, committed } = await rig.scene(1);
+    await (await start()).source.stop();
+    const messages = [Buffer.alloc(MAX_INFLATED_BYTES), changeRecord("inside")].map((value) => ({ value }));
+    await send(records(["before"]));
+    await produce((to) => to.send({ topic: topics.changes, messages, compression: kafkajs.CompressionTypes.GZIP }));
+    await send(records(["after"]));
+    const { intake } = await start();
+    await eventually(async () => expect(await committed()).toBe(4));
+    expect(intake.urns).toEqual(["before", "after"].map(table));
+    expect(intake.unreadable).toEqual([
+      { origin: `${topics.changes}/0@1`, cause: expect.stringMatching(/67108864 bytes/), sample: "" },
+    ]);
+  });
+
+  it("loses nothing when a replica joins while the intake refuses", async () => {
+    const { send, start, committed } = await rig.scene(2);
+    const first = await start();
+    first.intake.refuses = () => true;
+    for (const name of range(6)) await send(records([name]), name % 2);
+    await eventually(() => expect(first.intake.refused).not.toEqual([]));
+    const second = await start();
+    await eventually(() => expect(second.intake.urns).toHaveLength(3));
+    first.intake.refuses = () => false;
+    await eventually(async () => expect(await committed()).toBe(6));
+    expect(new Set([...first.intake.urns, ...second.intake.urns])).toEqual(new Set(range(6).map(table)));
   });
 
   it("creates the metric topic and reads plain JSON and both kinds of CloudEvent", async () => {

@@ -5,7 +5,7 @@ import { describe, expect, it } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import type { Change } from "../../src/events/event.ts";
 import { changeLogDecoder } from "../../src/events/kafka/change-log.ts";
-import type { KafkaRecord } from "../../src/events/kafka/records.ts";
+import type { KafkaRecord } from "../../src/events/kafka/record.ts";
 import { Registry } from "../../src/events/kafka/registry.ts";
 import { emptyBatch } from "../../src/events/progress.ts";
 import { changeLogSchema, SCHEMA_IDS } from "../../src/sandbox/gms/avro.ts";

@@ -1,8 +1,8 @@
 import avro, { type Type } from "avsc";
 import { NotFoundError } from "../../base/errors.ts";
 import { type Envelope, parseAspect, urnOf } from "../envelope.ts";
-import type { Batch, Change, Intake } from "../event.ts";
-import type { KafkaRecord } from "./records.ts";
+import type { Change, Intake } from "../event.ts";
+import type { Decode, KafkaRecord } from "./record.ts";
 import type { Registry } from "./registry.ts";
 
 /** Confluent's framing: a zero byte, then the schema's id. */
@@ -60,12 +60,6 @@ class LoggedChange implements Change {
     return parseAspect(this.changeType, this.#layout.aspect(this.#record.value as Buffer));
   }
 }
-
-/**
- * Adds a record to a batch, or throws why it can never be read. If it must fetch something first it returns that step,
- * and is called again once the step has succeeded. So the usual record costs no promise.
- */
-export type Decode = (record: KafkaRecord, batch: Batch) => (() => Promise<void>) | undefined;
 
 export function changeLogDecoder(registry: Pick<Registry, "schema">, intake: Pick<Intake, "wants">): Decode {
   const layouts = new Map<number, Layout | Error>();

@@ -21,6 +21,9 @@ export interface KafkaClient {
 /** Few and short: callers retry with a backoff of their own, and report the cause meanwhile. */
 export const RETRY = { retries: 2, initialRetryTime: 100, maxRetryTime: 500 };
 
+/** A connection that is silent for this long is closed. Its requests fail, and the next one opens it again. */
+const SOCKET_TIMEOUT_MS = 30_000;
+
 export function settingsOf(config: KafkaConfig): KafkaSettings {
   if (!config.kafka) throw new InputError("Kafka is not configured: set kafka.brokers");
   return config.kafka;
@@ -61,7 +64,7 @@ export function openKafka(config: KafkaConfig): KafkaClient {
     const socket = ssl ? connectTls({ host, port, servername, ...ssl }, onConnect) : connect({ host, port }, onConnect);
     sockets.add(socket);
     socket.once("close", () => sockets.delete(socket));
-    return socket.setKeepAlive(true, 60_000).setNoDelay(true);
+    return socket.setKeepAlive(true, 60_000).setNoDelay(true).setTimeout(SOCKET_TIMEOUT_MS);
   };
   const kafka = new kafkajs.Kafka({
     clientId: "vigil",
@@ -70,6 +73,8 @@ export function openKafka(config: KafkaConfig): KafkaClient {
     sasl: saslOf(config),
     socketFactory,
     connectionTimeout: 5000,
+    // kafkajs would look for late requests ten times a second on each connection. The socket's timeout costs nothing.
+    enforceRequestTimeout: false,
     retry: RETRY,
     logLevel: kafkajs.logLevel.NOTHING,
   });

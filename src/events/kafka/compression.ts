@@ -1,10 +1,30 @@
-import { gunzipSync } from "node:zlib";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { sumBy } from "es-toolkit";
 import { Decompress } from "fzstd";
+import kafkajs from "kafkajs";
 import { decompressFrameSync } from "lz4-napi";
-import { uncompressSync } from "snappy";
+import { compressSync, uncompressSync } from "snappy";
 
 export const MAX_INFLATED_BYTES = 64 * 1024 * 1024;
+const FETCH_BUDGET_BYTES = 16 * 1024 * 1024;
+
+let spentBytes = 0;
+
+/**
+ * kafkajs decodes every batch of a fetch before it delivers any, so a limit for each batch does not bound memory. It does
+ * so within one turn of the event loop, and this budget starts afresh with each turn.
+ */
+export const fetchBudget = {
+  isSpent: (): boolean => spentBytes >= FETCH_BUDGET_BYTES,
+  spend(bytes: number): void {
+    if (spentBytes === 0) {
+      setImmediate(() => {
+        spentBytes = 0;
+      });
+    }
+    spentBytes += Math.max(bytes, 0);
+  },
+};
 
 /** Java's Snappy streams start with this and two versions, then hold blocks that each follow their length. */
 const XERIAL_MAGIC = Buffer.from("\x82SNAPPY\0", "latin1");
@@ -61,18 +81,34 @@ function zstd(bytes: Buffer): Buffer {
   return Buffer.concat(blocks);
 }
 
-/** By their number in a batch's attributes. */
-const CODECS: ((bytes: Buffer) => Buffer)[] = [
-  (bytes) => bytes,
-  (bytes) => gunzipSync(bytes, { maxOutputLength: MAX_INFLATED_BYTES }),
-  snappy,
-  lz4,
-  zstd,
-];
+function bounded(inflate: (bytes: Buffer) => Buffer): (bytes: Buffer) => Buffer {
+  return (bytes) => {
+    // A batch that fails may have been inflated up to the limit.
+    let size = MAX_INFLATED_BYTES;
+    try {
+      const inflated = inflate(bytes);
+      size = inflated.length;
+      checkSize(size);
+      return inflated;
+    } finally {
+      fetchBudget.spend(size);
+    }
+  };
+}
 
-export function inflate(codec: number, bytes: Buffer): Buffer {
-  const inflated = CODECS[codec]?.(bytes);
-  if (!inflated) throw new Error(`unknown compression codec ${codec}`);
-  checkSize(inflated.length);
-  return inflated;
+/** Vigil produces nothing, but the table of codecs is global: the sandbox or a user's handler may need to compress. */
+const CODECS = {
+  GZIP: {
+    decompress: bounded((bytes) => gunzipSync(bytes, { maxOutputLength: MAX_INFLATED_BYTES })),
+    compress: ({ buffer }: { buffer: Buffer }) => gzipSync(buffer),
+  },
+  Snappy: { decompress: bounded(snappy), compress: ({ buffer }: { buffer: Buffer }) => compressSync(buffer) },
+  LZ4: { decompress: bounded(lz4) },
+  ZSTD: { decompress: bounded(zstd) },
+};
+
+export function registerCodecs(): void {
+  for (const name of ["GZIP", "Snappy", "LZ4", "ZSTD"] as const) {
+    kafkajs.CompressionCodecs[kafkajs.CompressionTypes[name]] = () => CODECS[name];
+  }
 }

@@ -1,111 +1,56 @@
-// Everything that reaches past kafkajs's public interface. package.json pins the exact version that this relies on.
+// The two faults of kafkajs that no option avoids. package.json pins the exact version that these patches rely on.
 import { createRequire } from "node:module";
-import type { Broker, Cluster } from "kafkajs";
+import type { KafkaMessage } from "kafkajs";
+import { fetchBudget } from "./compression.ts";
 
 const require = createRequire(import.meta.url);
 
-interface RequestQueue {
-  pending: unknown[];
-  inflight: Map<number, { sentAt: number; requestTimeout: number; timeoutRequest(): void }>;
-  requestTimeoutIntervalId: NodeJS.Timeout;
-  isConnected(): boolean;
-  destroy(): void;
-  scheduleCheckPendingRequests(): void;
-  scheduleRequestTimeoutCheck(): void;
-}
+// 1. With no request pending, kafkajs sets this timer again for ever, with a negative delay. That is a thousand wake-ups
+// a second for each connection, and a TimeoutNegativeWarning on newer versions of Node.
 
-interface Decoder {
-  readInt16(): number;
-  readInt32(): number;
-  readInt64(): { toString(): string };
-  readString(): string;
-  readBytes(): Buffer | null;
-  readArray<Item>(read: () => Item): Item[];
-  forward(bytes: number): void;
-}
-
-interface Protocol {
-  request: { apiVersion: number };
-  response: object;
-}
-
-interface BrokerInternals {
-  leaveGroup(member: { groupId: string; memberId: string }): Promise<unknown>;
-  lookupRequest(...api: unknown[]): (parameters: unknown) => Protocol;
-}
-
-export interface FetchedPartition {
-  partition: number;
-  /** The end of what a consumer may read: the first offset of any open transaction. */
-  end: number;
-  aborted: { producerId: string; firstOffset: number }[];
-  /** Record batches as the broker stores them. The last may be cut short. */
-  bytes: Buffer;
-}
-
-const TIMEOUT_CHECK_MS = 5000;
-
-const Decoder: new (buffer: Buffer) => Decoder = require("kafkajs/src/protocol/decoder");
-const requestQueue: RequestQueue = require("kafkajs/src/network/requestQueue").prototype;
-
-// With nothing pending, kafkajs re-arms this timer for ever with a negative delay: a thousand wake-ups a second for
-// each connection, and a TimeoutNegativeWarning on newer Node.
+const requestQueue = require("kafkajs/src/network/requestQueue").prototype;
 const scheduleCheck = requestQueue.scheduleCheckPendingRequests;
-requestQueue.scheduleCheckPendingRequests = function (this: RequestQueue): void {
+requestQueue.scheduleCheckPendingRequests = function (this: { pending: unknown[] }): void {
   if (this.pending.length > 0) scheduleCheck.call(this);
 };
 
-// kafkajs looks for timed-out requests ten times a second on each connection, which is most of an idle daemon's CPU.
-requestQueue.scheduleRequestTimeoutCheck = function (this: RequestQueue): void {
-  this.destroy();
-  this.requestTimeoutIntervalId = setInterval(() => {
-    for (const request of this.inflight.values()) {
-      if (Date.now() - request.sentAt > request.requestTimeout) request.timeoutRequest();
-    }
-    if (!this.isConnected()) this.destroy();
-  }, TIMEOUT_CHECK_MS).unref();
+// 2. One record batch that kafkajs cannot decode fails the whole fetch, every time. The error names no partition or
+// offset, and a codec is told neither, so there is no public way to skip the batch.
+
+/** kafkajs passes a batch's records as the arguments of one call, which overflows the stack at about 120,000. */
+export const MAX_BATCH_RECORDS = 100_000;
+/** Roughly the memory that a decoded record takes, apart from its bytes. */
+const RECORD_OVERHEAD_BYTES = 1024;
+/** Positions in a batch's header: https://kafka.apache.org/documentation/#recordbatch */
+const HEADER = { length: 8, afterLength: 12, lastOffsetDelta: 23, recordCount: 57 };
+
+/** The one message that takes the place of a batch that cannot be decoded. It has the batch's last offset. */
+export type BatchPlaceholder = KafkaMessage & { failure?: { firstOffset: string; error: unknown; bytes: Buffer } };
+
+const { KafkaJSPartialMessageError } = require("kafkajs/src/errors");
+const decoderPath = require.resolve("kafkajs/src/protocol/recordBatch/v0/decoder");
+const decodeBatch = require(decoderPath);
+
+(require.cache[decoderPath] as NodeJS.Module).exports = async (input: { buffer: Buffer; offset: number }) => {
+  const start = input.offset;
+  const end = start + HEADER.afterLength + input.buffer.readInt32BE(start + HEADER.length);
+  // On this error kafkajs keeps the batches that it has decoded, and fetches the rest again.
+  if (end > input.buffer.length || fetchBudget.isSpent())
+    throw new KafkaJSPartialMessageError("left for the next fetch");
+  const bytes = input.buffer.subarray(start, end);
+  try {
+    const count = bytes.readInt32BE(HEADER.recordCount);
+    if (count > MAX_BATCH_RECORDS) throw new Error(`the batch holds more than ${MAX_BATCH_RECORDS} records`);
+    fetchBudget.spend(count * RECORD_OVERHEAD_BYTES);
+    // Compaction can empty a batch, and kafkajs moves past a batch only if it has a record.
+    return count > 0 ? await decodeBatch(input) : replaceBatch({ isControlRecord: true });
+  } catch (error) {
+    return replaceBatch({ failure: { firstOffset: String(bytes.readBigInt64BE(0)), error, bytes } });
+  }
+
+  function replaceBatch(fields: object): object {
+    input.offset = end;
+    const offset = String(bytes.readBigInt64BE(0) + BigInt(bytes.readInt32BE(HEADER.lastOffsetDelta)));
+    return { records: [{ offset, value: null, batchContext: {}, ...fields }] };
+  }
 };
-
-export async function leaveGroup(cluster: Cluster, groupId: string, memberId: string): Promise<void> {
-  const coordinator = await cluster.findGroupCoordinator({ groupId });
-  await (coordinator as unknown as BrokerInternals).leaveGroup({ groupId, memberId });
-}
-
-/** Versions 4 to 11 of the Fetch response, in the shape that kafkajs checks for errors. */
-function decodeFetch(payload: Buffer, version: number): object {
-  const decoder = new Decoder(payload);
-  const long = (): string => decoder.readInt64().toString();
-  const clientSideThrottleTime = decoder.readInt32();
-  if (version >= 7) decoder.forward(6); // the session's error and id
-  const readPartition = (): FetchedPartition & { errorCode: number } => {
-    const [partition, errorCode] = [decoder.readInt32(), decoder.readInt16()];
-    decoder.forward(8); // the high watermark
-    const end = Number(long());
-    if (version >= 5) decoder.forward(8); // the log's start
-    const aborted = decoder.readArray(() => ({ producerId: long(), firstOffset: Number(long()) }));
-    if (version >= 11) decoder.forward(4); // the preferred replica
-    return { partition, errorCode, end, aborted, bytes: decoder.readBytes() ?? Buffer.alloc(0) };
-  };
-  const responses = decoder.readArray(() => ({
-    topicName: decoder.readString(),
-    partitions: decoder.readArray(readPartition),
-  }));
-  return { responses, ...(version >= 8 && { clientSideThrottleTime }) };
-}
-
-/** `broker.fetch` without kafkajs's record decoder, which is slow and inflates a whole response at once. */
-export async function fetchUndecoded(
-  broker: Broker,
-  request: Parameters<Broker["fetch"]>[0],
-): Promise<FetchedPartition[]> {
-  const lookupRequest: BrokerInternals["lookupRequest"] =
-    (...api) =>
-    (parameters) => {
-      const protocol = (broker as unknown as BrokerInternals).lookupRequest(...api)(parameters);
-      const decode = (payload: Buffer): object => decodeFetch(payload, protocol.request.apiVersion);
-      return { ...protocol, response: { ...protocol.response, decode } };
-    };
-  const undecoded: Broker = Object.assign(Object.create(broker), { lookupRequest });
-  const { responses }: { responses: { partitions: FetchedPartition[] }[] } = await undecoded.fetch(request);
-  return responses.flatMap(({ partitions }) => partitions);
-}
