@@ -10,7 +10,7 @@ async function overKafka(config: Config, id: string, intake: Intake, log: Logger
   const [{ changeLogDecoder }, { settingsOf, withAdmin }, { keepConsuming }, { Registry }] = await Promise.all([
     import("../events/kafka/change-log.ts"),
     import("../events/kafka/client.ts"),
-    import("../events/kafka.ts"),
+    import("../events/kafka/consumer.ts"),
     import("../events/kafka/registry.ts"),
   ]);
   const { topics, group_id } = settingsOf(config);
