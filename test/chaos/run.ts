@@ -2,8 +2,8 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Mutex } from "async-mutex";
 import { memoize, omit } from "es-toolkit";
+import pLimit from "p-limit";
 import pg from "pg";
 import { messageOf } from "../../src/base/errors.ts";
 import { settingsFor } from "../../src/demo/stage.ts";
@@ -62,7 +62,7 @@ async function setScene(servers, { main, faults, seconds }, folder) {
     postgres: { url: await servers.postgres.freshDatabase() },
   };
   const replicas = new Replicas({ main, folder, proxy, settings });
-  const lockOf = memoize(() => new Mutex());
+  const lockOf = memoize(() => pLimit(1));
   return {
     ...{ servers, topics, gms, proxy, warehouse, warehouseLink, replicas, ledgerUrl: settings.postgres.url },
     ...{ pipelines: [], badRecords: [], remarks: [], violations: [], decisions: [], aftermaths: [] },
@@ -70,7 +70,7 @@ async function setScene(servers, { main, faults, seconds }, folder) {
     seconds,
     catalog: new Catalog(gms),
     history: followHistory(gms),
-    exclusively: (resource, use) => lockOf(resource).runExclusive(use),
+    exclusively: (resource, use) => lockOf(resource)(use),
   };
 }
 

@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
-import { Mutex } from "async-mutex";
 import type { PgQueryResult } from "bullmq";
+import { Mutex, once } from "es-toolkit";
 import { messageOf } from "../../base/errors.ts";
 import type { Logger } from "../../base/log.ts";
 import { type LedgerPool, type OpenTransaction, poolOver, type SharedSessions } from "../pool.ts";
@@ -17,7 +17,7 @@ const REOPEN_EVERY_MS = 3000;
 
 /** PGlite's single session. If Postgres stops, statements fail until it can be started again from its files. */
 class EmbeddedSession implements SharedSessions {
-  readonly #turn = new Mutex();
+  readonly #lock = new Mutex();
   readonly #folder: LedgerFolder | undefined;
   readonly #log: Logger | undefined;
   #database: Database | undefined;
@@ -37,7 +37,7 @@ class EmbeddedSession implements SharedSessions {
     this.#log = log;
   }
 
-  #lose(err: unknown): void {
+  #markStopped(err: unknown): void {
     this.#database = undefined;
     if (err instanceof DamageError) {
       this.fault = `the embedded ledger is damaged: ${err.message}`;
@@ -51,7 +51,7 @@ class EmbeddedSession implements SharedSessions {
     this.#reopenAt = performance.now() + REOPEN_EVERY_MS;
   }
 
-  /** `flush` is given for a statement that starts a transaction, or is one. */
+  /** `flush` says whether the commit waits for the disk. It is given only for the first statement of a transaction. */
   async #run<Row>(text: string, values?: readonly unknown[], flush?: boolean): Promise<PgQueryResult<Row>> {
     const database = this.#database;
     if (!database) throw new Error(this.fault ?? "it is closed");
@@ -61,7 +61,7 @@ class EmbeddedSession implements SharedSessions {
       return await database.query<Row>(text, values);
     } catch (error) {
       if (!(error instanceof StoppedError || error instanceof DamageError)) throw error;
-      if (this.#database) this.#lose(error);
+      if (this.#database) this.#markStopped(error);
       throw new Error(this.fault ?? error.message);
     }
   }
@@ -72,7 +72,7 @@ class EmbeddedSession implements SharedSessions {
       this.fault = null;
       this.#log?.info("the embedded ledger is running again");
     } catch (error) {
-      this.#lose(error);
+      this.#markStopped(error);
     }
   }
 
@@ -89,8 +89,9 @@ class EmbeddedSession implements SharedSessions {
     this.#checkpointAt = bytes + LOG_BYTES_PER_CHECKPOINT;
   }
 
-  async #take(): Promise<() => void> {
-    const release = await this.#turn.acquire();
+  /** Waits for the session to be free. The function that it returns frees it again, and may safely be called twice. */
+  async #acquire(): Promise<() => void> {
+    await this.#lock.acquire();
     // PGlite answers without ever yielding, so a busy ledger would otherwise starve sockets and timers.
     await setImmediate();
     try {
@@ -99,16 +100,16 @@ class EmbeddedSession implements SharedSessions {
     } catch (err) {
       if (!this.fault) this.#log?.warn({ err }, "could not maintain the embedded ledger");
     }
-    return release;
+    return once(() => this.#lock.release());
   }
 
   async query<Row>(text: string, values?: readonly unknown[], flush = true): Promise<PgQueryResult<Row>> {
-    const release = await this.#take();
+    const release = await this.#acquire();
     return this.#run<Row>(text, values, flush).finally(release);
   }
 
   async begin(): Promise<OpenTransaction> {
-    const release = await this.#take();
+    const release = await this.#acquire();
     await this.#run("BEGIN", [], true).catch((error: unknown) => {
       release();
       throw error;
@@ -119,16 +120,16 @@ class EmbeddedSession implements SharedSessions {
     };
   }
 
-  end(): Promise<void> {
-    return this.#turn.runExclusive(async () => {
-      const database = this.#database;
-      [this.#database, this.#reopenAt] = [undefined, Number.POSITIVE_INFINITY];
-      try {
-        await database?.close();
-      } finally {
-        this.#folder?.unlock();
-      }
-    });
+  async end(): Promise<void> {
+    await this.#lock.acquire();
+    const database = this.#database;
+    [this.#database, this.#reopenAt] = [undefined, Number.POSITIVE_INFINITY];
+    try {
+      await database?.close();
+    } finally {
+      this.#lock.release();
+      this.#folder?.unlock();
+    }
   }
 }
 
