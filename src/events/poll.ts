@@ -4,16 +4,11 @@ import { InputError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { DataHub, PolledEvents } from "../datahub/client.ts";
 import { GmsError } from "../datahub/transport.ts";
+import type { Position } from "../ledger/positions.ts";
 import { type Envelope, parseAspect, parseUnquoted, urnOf } from "./envelope.ts";
 import type { Batch, Intake, Source } from "./event.ts";
 import { unreadable } from "./input.ts";
 import { emptyBatch, handOver, Progress, waitBriefly } from "./progress.ts";
-
-/** Where the last durable poll ended. */
-export interface Position {
-  load(): Promise<string | undefined>;
-  save(offsetId: string): Promise<void>;
-}
 
 type Offsets = Record<string, number>;
 

@@ -1,7 +1,11 @@
-import type { Position } from "../events/poll.ts";
 import type { Sql } from "./ledger.ts";
 
 /** Where a source without a consumer group has read up to. */
+export interface Position {
+  load(): Promise<string | undefined>;
+  save(position: string): Promise<void>;
+}
+
 export function positionOf(sql: Sql, source: string): Position {
   return {
     load: async () =>
