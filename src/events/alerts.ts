@@ -59,7 +59,7 @@ function alertOf(input: unknown, modelLabel: string, now: number): Alert {
   };
 }
 
-/** An Alertmanager or Grafana webhook's body. Only a body that is no such webhook is an InputError. */
+/** Parses the body of an Alertmanager or Grafana webhook. It throws an InputError only if the body is not one. */
 export function parseAlerts(body: unknown, modelLabel: string, now = Date.now()): ParsedAlerts {
   const parsed: ParsedAlerts = { alerts: [], unreadable: [] };
   for (const [index, input] of validate(alertWebhookSchema, body).alerts.entries()) {

@@ -15,7 +15,7 @@ export function urnOf({ entityUrn }: Envelope): string {
   return entityUrn;
 }
 
-/** The parser's own error would quote the text, which may be a memory's, into logs and dead letters. */
+/** Parses JSON with an error that does not quote it. The text may be a memory's, and errors reach logs and dead letters. */
 export function parseUnquoted(json: string, what: string): unknown {
   try {
     return JSON.parse(json);

@@ -1,4 +1,4 @@
-/** One record of DataHub's change log. It says where to look; the job reads what is true. */
+/** One record of DataHub's change log. It only says which entity to look at: a job reads the entity's current state. */
 export interface Change {
   urn: string;
   entityType: string;
@@ -46,13 +46,14 @@ export interface Unreadable {
   sample: string;
 }
 
+/** Events that are made durable together. */
 export interface Batch {
   changes: Change[];
   metrics: MetricEvent[];
   unreadable: Unreadable[];
 }
 
-/** Where sources hand their events. */
+/** Receives events from the sources. */
 export interface Intake {
   /** Whether any handler takes this kind of change. Sources drop the rest without building a `Change`. */
   wants(entityType: string, aspectName: string): boolean;
@@ -64,11 +65,11 @@ export interface Intake {
 
 export interface SourceHealth {
   kind: "kafka" | "poll";
-  /** Consuming now: it has fetched recently, even if nothing came. */
+  /** Whether the source has fetched recently, even if nothing came. */
   ready: boolean;
   /** When it last finished a fetch and handed on what came. */
   progressedAt: number;
-  /** When it last either did that or failed to. A source that does neither is stuck. */
+  /** When it last made progress or reported a failure. A source that does neither is stuck. */
   triedAt: number;
   /** Records read since start, relevant or not. */
   consumed: number;
@@ -77,6 +78,7 @@ export interface SourceHealth {
   problem: string | null;
 }
 
+/** A running consumer of Kafka or of GMS's poll API. */
 export interface Source {
   health(): SourceHealth;
   stop(): Promise<void>;

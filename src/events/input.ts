@@ -5,7 +5,7 @@ import { entityTypeOf, isUrn } from "../datahub/urn.ts";
 import type { Unreadable } from "./event.ts";
 
 export const MAX_DEPTH = 32;
-/** Wide enough for any sender's zone. A point further ahead would make every true one look late. */
+/** This allows for a sender's wrong time zone. A point further in the future would make every correct one look late. */
 export const MAX_AHEAD_MS = 24 * 3600 * 1000;
 
 const SAMPLE_BYTES = 1024;
@@ -32,7 +32,7 @@ export const modelUrn = z
     "use the URN of a model, dataset or dashboard, such as urn:li:mlModel:(urn:li:dataPlatform:mlflow,fares,PROD)",
   );
 
-/** A time without an offset is UTC, so that it means the same on every replica. NaN if it is no time. */
+/** A time without an offset is UTC, so that it means the same on every replica. NaN if the text is not a time. */
 export function millisOf(text: string): number {
   if (text.length > 40 || !/^\d{4}-\d\d-\d\d/.test(text)) return Number.NaN;
   return DateTime.fromISO(text.replace(" ", "T"), { zone: "utc" }).toMillis();
@@ -40,12 +40,14 @@ export function millisOf(text: string): number {
 
 export const isoTime = z.string(TIME_FORMAT).refine((text) => millisOf(text) >= 0, TIME_FORMAT);
 
+/** Returns the time in milliseconds, or throws if it is too far in the future. */
 export function notFarAhead(field: string, time: string, now: number): number {
   const millis = millisOf(time);
   if (millis > now + MAX_AHEAD_MS) throw new InputError(`${field}: ${time} is more than 24 hours in the future`);
   return millis;
 }
 
+/** Parses the input, or throws an InputError that names the first few fields at fault. */
 export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
   const parsed = schema.safeParse(input, { reportInput: true });
   if (parsed.success) return parsed.data;

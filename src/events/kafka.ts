@@ -7,7 +7,7 @@ import { keepConsuming, type Subscription } from "./kafka/consumer.ts";
 import type { Decode } from "./kafka/record.ts";
 import { Registry } from "./kafka/registry.ts";
 import { isBatch, readMetricBatch, readMetricPoint } from "./metrics.ts";
-import { Progress, pause } from "./progress.ts";
+import { Progress, sleepUnlessAborted } from "./progress.ts";
 
 export { checkKafka, type KafkaConfig, openKafka, withAdmin } from "./kafka/client.ts";
 export { checkRegistry } from "./kafka/registry.ts";
@@ -33,7 +33,7 @@ async function awaitTopic(config: KafkaConfig, topic: string, log: Logger, signa
   const exists = (): Promise<boolean> =>
     withAdmin(config, async (admin) => (await admin.listTopics()).includes(topic)).catch(() => false);
   for (let wait = 200; !signal.aborted && !(await exists()); wait = Math.min(wait * 2, TOPIC_SEARCH_MS)) {
-    await pause(wait, signal);
+    await sleepUnlessAborted(wait, signal);
   }
 }
 
@@ -64,7 +64,7 @@ export async function startKafkaSource(config: KafkaConfig, intake: Intake, log:
     progress: new Progress(log.child({ topic: topics.metrics })),
     intake: {
       accept: (batch) => intake.accept(batch),
-      // Nothing that Vigil could check again would bring a lost measurement back.
+      // A lost metric point cannot be recovered by checking anything again, so it is only logged.
       missedEvents: async () => log.warn({ topic: topics.metrics }, "metric points fell out of retention unread"),
     },
   };

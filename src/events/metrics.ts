@@ -73,7 +73,7 @@ export function parseMetricPoint(body: unknown, headers: Headers = {}, now = Dat
   return cloudPointOf(validate(attributesSchema, { id, source, time }), body, now);
 }
 
-/** The same, from the bytes of a Kafka record or a request body. */
+/** Like `parseMetricPoint`, but from the bytes of a Kafka record or a request body. */
 export function readMetricPoint(bytes: Uint8Array, headers: Headers = {}, now = Date.now()): MetricPoint {
   return parseMetricPoint(parseJson(bytes), headers, now);
 }
@@ -82,17 +82,17 @@ export function isBatch(headers: Headers): boolean {
   return String(headers["content-type"]).toLowerCase().startsWith(BATCH_TYPE);
 }
 
-/** CloudEvents in batched mode. Each is read on its own, so that one that cannot be used costs the others nothing. */
+/** Reads CloudEvents in batched mode. Each is read on its own, so that a bad one cannot lose the others. */
 export function readMetricBatch(bytes: Uint8Array, origin: string, now = Date.now()): Omit<Batch, "changes"> {
   const batch: Omit<Batch, "changes"> = { metrics: [], unreadable: [] };
   for (const [index, event] of validate(batchSchema, parseJson(bytes, "a batch", MAX_BATCH_BYTES)).entries()) {
-    let alone: Buffer | null = null;
+    let json: Buffer | null = null;
     try {
       checkDepth(event);
-      alone = Buffer.from(JSON.stringify(event));
-      batch.metrics.push(readMetricPoint(alone, { "content-type": "application/cloudevents+json" }, now));
+      json = Buffer.from(JSON.stringify(event));
+      batch.metrics.push(readMetricPoint(json, { "content-type": "application/cloudevents+json" }, now));
     } catch (error) {
-      batch.unreadable.push(unreadable(`${origin}[${index}]`, `event ${index}: ${messageOf(error)}`, alone));
+      batch.unreadable.push(unreadable(`${origin}[${index}]`, `event ${index}: ${messageOf(error)}`, json));
     }
   }
   return batch;

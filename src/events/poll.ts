@@ -10,13 +10,13 @@ import type { Batch, Intake, Source } from "./event.ts";
 import { unreadable } from "./input.ts";
 import { emptyBatch, handOver, Progress, waitBriefly } from "./progress.ts";
 
-type Offsets = Record<string, number>;
+type OffsetsByPartition = Record<string, number>;
 
-/** GMS's own maximum. Zero is no use: GMS then gives up waiting for a consumer at once, and answers 429. */
+/** This is GMS's maximum. With zero, GMS does not wait for one of its pooled consumers to be free, and answers 429. */
 const TIMEOUT_SECONDS = 10;
 const MAX_EVENTS = 500;
 /** A record that GMS itself cannot decode fails every poll that reaches it. */
-const REFUSALS_BEFORE_SKIPPING = 6;
+const SERVER_ERRORS_BEFORE_SKIPPING = 6;
 
 /** Avro's JSON encoding wraps the value of a union in an object that names its branch. */
 function union<Branch extends z.ZodType>(branch: Branch): z.ZodType<z.output<Branch> | null> {
@@ -34,6 +34,7 @@ const recordSchema = z.object({
   aspect: union(z.object({ value: z.string() })),
 }) satisfies z.ZodType<Envelope>;
 
+/** Decodes one poll's answer. A record that cannot be read is listed in the batch's `unreadable`. */
 export function batchOf({ offsetId, events }: PolledEvents, intake: Pick<Intake, "wants">): Batch {
   const batch = emptyBatch();
   for (const [index, { value }] of events.entries()) {
@@ -59,7 +60,8 @@ export function batchOf({ offsetId, events }: PolledEvents, intake: Pick<Intake,
   return batch;
 }
 
-function offsetsIn(offsetId: string): Offsets {
+/** A position is the base64 of a JSON object that maps each partition to its offset. */
+function parsePosition(offsetId: string): OffsetsByPartition {
   try {
     return z.record(z.string(), z.int()).parse(JSON.parse(Buffer.from(offsetId, "base64").toString()));
   } catch {
@@ -67,11 +69,11 @@ function offsetsIn(offsetId: string): Offsets {
   }
 }
 
-/** Records from one position to another. Undefined if the second does not follow from the first. */
-function distance(from: string, to: string): number | undefined {
+/** Counts the records from one position to another. Undefined if the second does not follow from the first. */
+function recordsBetween(from: string, to: string): number | undefined {
   if (from === to) return 0;
-  const start = offsetsIn(from);
-  const steps = Object.entries(offsetsIn(to)).map(([partition, end]) => end - (start[partition] ?? Number.NaN));
+  const start = parsePosition(from);
+  const steps = Object.entries(parsePosition(to)).map(([partition, end]) => end - (start[partition] ?? Number.NaN));
   return steps.length > 0 && steps.every((step) => step >= 0) ? sum(steps) : undefined;
 }
 
@@ -90,19 +92,19 @@ export async function startPollSource(
   const progress = new Progress(log.child({ source: "poll" }));
   const poll = (limit: number, offsetId?: string): Promise<PolledEvents> =>
     datahub.poll({ offsetId, limit, pollTimeoutSeconds: TIMEOUT_SECONDS }, signal);
-  const findEnd = async (): Promise<string> => (await poll(0)).offsetId;
+  const fetchEnd = async (): Promise<string> => (await poll(0)).offsetId;
 
-  const firstEnd = await findEnd().catch((error) => {
+  const firstEnd = await fetchEnd().catch((error) => {
     if (!(error instanceof GmsError) || error.status !== 403) throw error;
     throw new InputError(`${error.message}. With kafka configured, Vigil does not poll`);
   });
-  let at = (await position.load()) ?? "";
-  let refusals = 0;
+  let current = (await position.load()) ?? "";
+  let serverErrors = 0;
 
   async function moveTo(offsetId: string): Promise<void> {
-    if (offsetId !== at) await progress.retryForever(() => position.save(offsetId), signal);
-    at = offsetId;
-    refusals = 0;
+    if (offsetId !== current) await progress.retryForever(() => position.save(offsetId), signal);
+    current = offsetId;
+    serverErrors = 0;
   }
 
   async function reportMissed(cause: string): Promise<void> {
@@ -116,21 +118,22 @@ export async function startPollSource(
     progress.lag = 0;
   }
 
-  async function step(): Promise<void> {
-    const end = await findEnd();
-    const waiting = distance(at, end);
+  async function pollOnce(): Promise<void> {
+    const end = await fetchEnd();
+    const waiting = recordsBetween(current, end);
     if (waiting === undefined) return skipTo(end, "the saved position is not one in this change log");
-    if (refusals >= REFUSALS_BEFORE_SKIPPING) return skipTo(end, "GMS cannot read the records at the saved position");
+    if (serverErrors >= SERVER_ERRORS_BEFORE_SKIPPING)
+      return skipTo(end, "GMS cannot read the records at the saved position");
     progress.lag = waiting;
     if (waiting === 0) progress.advance();
-    const answer = await poll(Math.min(Math.max(waiting, 1), MAX_EVENTS), at).catch((error) => {
-      if (error instanceof GmsError && error.status === 500) refusals++;
+    const answer = await poll(Math.min(Math.max(waiting, 1), MAX_EVENTS), current).catch((error) => {
+      if (error instanceof GmsError && error.status === 500) serverErrors++;
       throw error;
     });
     const count = answer.events.length;
     // GMS reports no error for an expired position. It moves to the end, and answers with nothing or with what follows.
     if (waiting > 0 && count === 0) return skipTo(end, "the saved position has expired");
-    if (distance(at, answer.offsetId) !== count) await reportMissed("the saved position has expired");
+    if (recordsBetween(current, answer.offsetId) !== count) await reportMissed("the saved position has expired");
     await handOver(batchOf(answer, intake), intake, progress, signal);
     await moveTo(answer.offsetId);
     progress.consumed += count;
@@ -139,15 +142,15 @@ export async function startPollSource(
   }
 
   async function follow(): Promise<void> {
-    while (!signal.aborted) await step().catch((error) => progress.fail(error, signal));
+    while (!signal.aborted) await pollOnce().catch((error) => progress.fail(error, signal));
   }
 
-  if (!at) {
+  if (!current) {
     await intake.missedEvents();
     await position.save(firstEnd);
-    at = firstEnd;
+    current = firstEnd;
   }
-  if (distance(at, firstEnd) !== undefined) progress.advance();
+  if (recordsBetween(current, firstEnd) !== undefined) progress.advance();
   const following = follow();
   return {
     health: () => progress.health("poll"),

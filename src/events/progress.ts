@@ -6,11 +6,11 @@ import type { Batch, Intake, SourceHealth } from "./event.ts";
 
 /** Several times the longest that an idle fetch takes. */
 const STALLED_AFTER_MS = 45_000;
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 5000;
+const FIRST_BACKOFF_MS = 100;
+const MAX_BACKOFF_MS = 5000;
 const STOP_WAIT_MS = 5000;
 
-/** How one stream of events is getting on, and its patience with failure. */
+/** Tracks the progress and failures of one stream of events, for its health and for the backoff between retries. */
 export class Progress {
   consumed = 0;
   lag: number | null = null;
@@ -25,6 +25,7 @@ export class Progress {
     this.#log = log;
   }
 
+  /** Records progress, which clears any problem. */
   advance(): void {
     if (this.#problem) this.#log.info("consuming again");
     this.#problem = null;
@@ -32,15 +33,15 @@ export class Progress {
     this.progressedAt = Date.now();
   }
 
-  /** Records a failure, then pauses for longer each time. It returns early on abort. */
+  /** Records a failure, then waits for longer after each one. It returns early on abort. */
   async fail(error: unknown, signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
     const problem = messageOf(error);
     if (problem !== this.#problem) this.#log.warn({ err: error }, "not consuming; will keep trying");
     this.#problem = problem;
     this.#failedAt = Date.now();
-    const longest = Math.min(FIRST_PAUSE_MS * 2 ** this.failures++, LONGEST_PAUSE_MS);
-    await pause(longest * (0.5 + Math.random() / 2), signal);
+    const longest = Math.min(FIRST_BACKOFF_MS * 2 ** this.failures++, MAX_BACKOFF_MS);
+    await sleepUnlessAborted(longest * (0.5 + Math.random() / 2), signal);
   }
 
   /** Tries until the step succeeds. It rejects only on abort. */
@@ -72,11 +73,11 @@ export class Progress {
   }
 }
 
-export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+export async function sleepUnlessAborted(ms: number, signal: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => {});
 }
 
-/** Work that is cut short is read again later, so a hung hand-over need not hold up shutdown. */
+/** Waits a few seconds at most, and ignores failure. Events whose work is cut short at shutdown are read again later. */
 export async function waitBriefly(work: Promise<unknown>): Promise<void> {
   await pTimeout(work, { milliseconds: STOP_WAIT_MS }).catch(() => {});
 }
@@ -85,7 +86,7 @@ export function emptyBatch(): Batch {
   return { changes: [], metrics: [], unreadable: [] };
 }
 
-/** Resolves once the batch is durable, however many offers that takes. */
+/** Resolves once the batch is durable, however many attempts that takes. */
 export async function handOver(
   batch: Batch,
   intake: Pick<Intake, "accept">,

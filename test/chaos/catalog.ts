@@ -1,7 +1,7 @@
 import { isEqual, range } from "es-toolkit";
 import { column, definition, entry, owners, STAMP, schema, table, terms, upstreams } from "../support/catalog.ts";
 
-// A model of the catalog, and an oracle: what each memory's status must be, by the design's rules and none of Vigil's code.
+// A model of the catalog, and an oracle: what each memory's status must be, by the documented rules and none of Vigil's code.
 
 const BASELINE = { id: "INT", quantity: "INT", label: "VARCHAR(50)" };
 const WIDE = "VARCHAR(200)";
@@ -11,10 +11,10 @@ const MAX_CHANGES = 18;
 
 const isBroken = ({ columns }, name) => columns[name] !== BASELINE[name] && columns[name] !== WIDE;
 
-/** `remembering` counts a break that has since been undone, which only Timeline reveals. */
-function statusOf({ on, name }, remembering) {
+/** `countUndone` counts a break that has since been undone, which only Timeline reveals. */
+function statusOf({ on, name }, countUndone) {
   const names = name ? [name] : Object.keys(BASELINE);
-  const broken = (each) => isBroken(on, each) || (remembering && on.everBroken.has(each));
+  const broken = (each) => isBroken(on, each) || (countUndone && on.everBroken.has(each));
   if (on.removed || on.deleted || names.some(broken)) return "EXPIRED";
   const { input } = on;
   const doubted =
@@ -25,7 +25,7 @@ function statusOf({ on, name }, remembering) {
   return doubted ? "SUSPECT" : "VALID";
 }
 
-function reshaped(one, changes) {
+function changeColumns(one, changes) {
   one.columns = Object.fromEntries(Object.entries({ ...one.columns, ...changes }).filter(([, type]) => type));
   for (const name of Object.keys(BASELINE)) if (isBroken(one, name)) one.everBroken.add(name);
   return [entry(one.urn, "schemaMetadata", schema(one.columns))];
@@ -33,11 +33,11 @@ function reshaped(one, changes) {
 
 /** Each changes the model and returns what to write. Most undo themselves when they come up again. */
 const CHANGES = {
-  drop: (one) => reshaped(one, { quantity: one.columns.quantity ? null : "INT" }),
-  dropAndUndo: (one) => [...reshaped(one, { label: null }), ...reshaped(one, { label: BASELINE.label })],
-  retype: (one) => reshaped(one, { id: one.columns.id === "INT" ? "TEXT" : "INT" }),
-  widen: (one) => reshaped(one, { label: one.columns.label === WIDE ? BASELINE.label : WIDE }),
-  addColumn: (one, n) => reshaped(one, { [`added_${n}`]: "INT" }),
+  drop: (one) => changeColumns(one, { quantity: one.columns.quantity ? null : "INT" }),
+  dropAndUndo: (one) => [...changeColumns(one, { label: null }), ...changeColumns(one, { label: BASELINE.label })],
+  retype: (one) => changeColumns(one, { id: one.columns.id === "INT" ? "TEXT" : "INT" }),
+  widen: (one) => changeColumns(one, { label: one.columns.label === WIDE ? BASELINE.label : WIDE }),
+  addColumn: (one, n) => changeColumns(one, { [`added_${n}`]: "INT" }),
   describe: (one, n) => [entry(one.urn, "editableDatasetProperties", { description: `Edit ${n}` })],
   softDelete(one) {
     one.removed = !one.removed;
@@ -47,7 +47,7 @@ const CHANGES = {
     one.deprecated = !one.deprecated;
     return [entry(one.urn, "deprecation", { deprecated: one.deprecated, note: "", actor: STAMP.actor })];
   },
-  handOver(one, n) {
+  changeOwner(one, n) {
     one.owner = `urn:li:corpGroup:team${n}`;
     return [entry(one.urn, "ownership", owners(one.owner))];
   },
@@ -59,8 +59,8 @@ const CHANGES = {
 };
 
 // Weighted towards changes that leave a memory able to change again.
-const ODDS = { drop: 1, dropAndUndo: 1, retype: 1, widen: 4, addColumn: 2, describe: 2 };
-const KINDS = Object.keys(CHANGES).flatMap((kind) => Array(ODDS[kind] ?? 6).fill(kind));
+const WEIGHTS = { drop: 1, dropAndUndo: 1, retype: 1, widen: 4, addColumn: 2, describe: 2 };
+const KINDS = Object.keys(CHANGES).flatMap((kind) => Array(WEIGHTS[kind] ?? 6).fill(kind));
 
 export class Catalog {
   tables = [];
@@ -125,7 +125,11 @@ export class Catalog {
 
   #note(time) {
     for (const memory of this.memories) {
-      const truth = { status: statusOf(memory, true), plain: statusOf(memory, false), owner: memory.on.owner };
+      const truth = {
+        status: statusOf(memory, true),
+        statusIgnoringUndone: statusOf(memory, false),
+        owner: memory.on.owner,
+      };
       if (!isEqual(memory.timeline.at(-1)?.truth, truth)) memory.timeline.push({ time, truth });
     }
   }

@@ -2,8 +2,8 @@ import { groupBy, isEqual, sortBy } from "es-toolkit";
 import { nameOf } from "../../src/datahub/urn.ts";
 import { shownDocument, shownTable } from "../../src/demo/shown.ts";
 import { VIGIL_ACTOR } from "../stories/history.ts";
-import { foreignIn } from "./neighbour.ts";
-import { UNKNOWN_MODEL } from "./script.ts";
+import { foreignIn } from "./other-writer.ts";
+import { UNKNOWN_MODEL } from "./workload.ts";
 
 // Each invariant yields its violations. All but the dead letters are judged from GMS: its state, and its log of writes.
 
@@ -56,7 +56,8 @@ export const INVARIANTS = {
       ({ urn }) => urn,
     );
     const checks = {
-      status: (write, { status, plain }) => [status, plain].includes(propertyIn(write, "status")),
+      status: (write, { status, statusIgnoringUndone }) =>
+        [status, statusIgnoringUndone].includes(propertyIn(write, "status")),
       escalateTo: (write, { owner = VIGIL_ACTOR }) => propertyIn(write, "escalateTo") === owner,
     };
     for (const { urn, timeline } of catalog.memories) {
@@ -174,10 +175,10 @@ export const INVARIANTS = {
   "no crash": ({ replicas }) => replicas.crashes,
 };
 
-export async function violationsOf(scene) {
-  const { deadLetters: letters } = await scene.replicas.call("deadLetters", { limit: 1000 });
-  const written = (await scene.history()).filter(({ actor }) => actor === VIGIL_ACTOR);
+export async function violationsOf(harness) {
+  const { deadLetters: letters } = await harness.replicas.call("deadLetters", { limit: 1000 });
+  const written = (await harness.history()).filter(({ actor }) => actor === VIGIL_ACTOR);
   return Object.entries(INVARIANTS).flatMap(([name, check]) =>
-    [...check(scene, { written, letters })].map((violation) => `${name}: ${violation}`),
+    [...check(harness, { written, letters })].map((violation) => `${name}: ${violation}`),
   );
 }

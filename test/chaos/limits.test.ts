@@ -14,7 +14,7 @@ import { documentInfo, entry, schema, shown, table, upstreams } from "../support
 import { hasKafka } from "../support/services/kafka.ts";
 import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
 import { eventually, scratchFolder, spawnDaemon } from "../support/vigil.ts";
-import { bomb, CODECS } from "./bombs.ts";
+import { bomb, CODECS } from "./compression-bombs.ts";
 
 // Every limit on input, at ten times its size, against one daemon with a capped heap.
 
@@ -30,14 +30,14 @@ const long = (length) => "x".repeat(length);
 
 describe.skipIf(!(hasKafka() && hasPostgres()))("input ten times past its limit", { timeout: 180_000 }, () => {
   const kafka = kafkaRig();
-  let [scene, gms, postgres, warehouse, daemon] = [];
+  let [client, gms, postgres, warehouse, daemon] = [];
   beforeAll(async () => {
-    [scene, postgres] = await Promise.all([kafka.scene(1), startPostgres()]);
-    await scene.create(scene.topics.metrics);
+    [client, postgres] = await Promise.all([kafka.freshTopics(1), startPostgres()]);
+    await client.create(client.topics.metrics);
     const proposals = [entry(ORDERS, "schemaMetadata", schema({ id: "INT" })), entry(MODEL, "mlModelProperties", {})];
-    gms = await startSandbox({ proposals, kafka: kafka.broker.brokers, topic: scene.topics.changes });
+    gms = await startSandbox({ proposals, kafka: kafka.broker.brokers, topic: client.topics.changes });
     warehouse = await openSqlite(join(scratchFolder(), "wide.db"));
-    const settings = { ...scene.settings({ session_timeout: "30s" }), ...settingsFor(gms, warehouse) };
+    const settings = { ...client.settings({ session_timeout: "30s" }), ...settingsFor(gms, warehouse) };
     const nodeArgs = [`--max-old-space-size=${HEAP_MB}`];
     daemon = await spawnDaemon({ ...settings, postgres: { url: await postgres.freshDatabase() } }, { nodeArgs });
   });
@@ -56,7 +56,7 @@ describe.skipIf(!(hasKafka() && hasPostgres()))("input ten times past its limit"
   async function causeOf(topic, values, compression) {
     const send = (to) => to.send({ topic, messages: values.map((value) => ({ value })), compression });
     let origin = "";
-    await scene.produce(async (to) => {
+    await client.produce(async (to) => {
       origin = `${topic}/0@${(await send(to))[0].baseOffset}`;
     });
     return (await eventually(() => deadLetter(origin))).cause;
@@ -97,15 +97,15 @@ describe.skipIf(!(hasKafka() && hasPostgres()))("input ten times past its limit"
 
   it("makes dead letters of a metric point and a URN on Kafka", async () => {
     const point = JSON.stringify({ ...POINT, padding: long(640 * KIB) });
-    expect(await causeOf(scene.topics.metrics, [point])).toMatch(/at most 65536 bytes/);
-    expect(await causeOf(scene.topics.changes, [changeRecord(long(20_000))])).toMatch(/over 2000 characters/);
+    expect(await causeOf(client.topics.metrics, [point])).toMatch(/at most 65536 bytes/);
+    expect(await causeOf(client.topics.changes, [changeRecord(long(20_000))])).toMatch(/over 2000 characters/);
   });
 
   it.each(Object.keys(CODECS))("makes a dead letter of a %s batch of 640 MiB", async (name) => {
     const type = kafkajs.CompressionTypes[name];
     const usual = kafkajs.CompressionCodecs[type];
     kafkajs.CompressionCodecs[type] = () => ({ compress: async () => bomb(name, 640) });
-    const cause = await causeOf(scene.topics.changes, Array(640).fill(""), type).finally(() => {
+    const cause = await causeOf(client.topics.changes, Array(640).fill(""), type).finally(() => {
       kafkajs.CompressionCodecs[type] = usual;
     });
     expect(cause).toMatch(/67108864 bytes/);

@@ -2,11 +2,11 @@ import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { scratchFolder, VIGIL } from "../support/vigil.ts";
 
-/** Ways to break a copy of the built daemon, each with the faults that bring it out and the invariant that must object. */
+/** Ways to break a copy of the built daemon, each with the faults that expose it and the invariant that must fail. */
 export const MUTANTS = {
   "early-commit": {
     file: "src/events/kafka/consumer.js",
-    edit: [/await handOver\(/, "await this.#advance(assigned, partition, Number(lastOffset) + 1);\n$&"],
+    edit: [/await changeOwner\(/, "await this.#advance(assigned, partition, Number(lastOffset) + 1);\n$&"],
     faults: ["kill-all-while-ledger-down"],
     caughtBy: "dead letters",
   },

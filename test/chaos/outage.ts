@@ -4,7 +4,7 @@ import { median, range } from "es-toolkit";
 import { framed, pastRecords, toGms } from "./faults.ts";
 
 const EVENTS_PER_SECOND = 200;
-const MOST_GROWTH = 1.15;
+const MAX_GROWTH = 1.15;
 
 const residentMb = ({ child }) => Number(execFileSync("ps", ["-o", "rss=", "-p", `${child.pid}`])) / 1024;
 
@@ -12,12 +12,12 @@ const residentMb = ({ child }) => Number(execFileSync("ps", ["-o", "rss=", "-p",
 export const outageOf = (seconds) => ({
   name: "gms-down",
   at: 0,
-  async inject(scene, random) {
-    const { proxy, replicas, topics, pipelines, remarks, violations } = scene;
+  async inject(harness, random) {
+    const { proxy, replicas, topics, pipelines, remarks, violations } = harness;
     const rule = proxy.add(toGms, () => undefined);
     const [samples, watched] = [[], replicas.running];
     for (const end = Date.now() + seconds * 1000; Date.now() < end; await sleep(1000)) {
-      const records = await pastRecords(scene);
+      const records = await pastRecords(harness);
       await topics.send(
         "changes",
         range(EVENTS_PER_SECOND).map(() => framed(random.pick(records))),
@@ -33,6 +33,6 @@ export const outageOf = (seconds) => ({
     remarks.push(`${samples.length * EVENTS_PER_SECOND} events and ${rule.hits} dropped calls during the outage`);
     remarks.push(`the larger replica's memory in each quarter of it: ${quarters.map(Math.round).join(", ")} MB`);
     // The first quarter is the heap growing to its working size.
-    if (quarters[3] > quarters[1] * MOST_GROWTH) violations.push("flat memory: it grew during the outage");
+    if (quarters[3] > quarters[1] * MAX_GROWTH) violations.push("flat memory: it grew during the outage");
   },
 });

@@ -17,7 +17,7 @@ export async function startProxy(target) {
       const forward = async () => {
         const headers = omit(incoming.headers, ["host", "connection", "transfer-encoding"]);
         const answer = await request(target + path, { method: incoming.method, headers, body });
-        const type = answer.headers["content-type"] ?? "text/plain";
+        const type = answer.headers["content-type"] ?? "text/statusIgnoringUndone";
         return [answer.statusCode, await answer.body.text(), { "content-type": type }];
       };
       const kind = path.startsWith("/schema-registry") ? "registry" : path.startsWith("/aspects") ? "write" : "read";

@@ -1,7 +1,7 @@
 import { sortBy } from "es-toolkit";
 import { seeded } from "../../src/demo/trips.ts";
 
-/** A seed has several streams, so that a run's script is the same whichever faults it has. */
+/** A seed has several streams, so that a run's workload is the same whichever faults it has. */
 export function randomFor(seed, stream) {
   const next = seeded(seed * 16 + stream);
   return {

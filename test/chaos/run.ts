@@ -13,15 +13,15 @@ import { followHistory, VIGIL_ACTOR } from "../stories/history.ts";
 import { POLICY_FILE } from "../support/policy.ts";
 import { Catalog } from "./catalog.ts";
 import { INDEX_LAG } from "./faults.ts";
-import { insist } from "./insist.ts";
 import { violationsOf } from "./invariants.ts";
-import { defineForeignProperty } from "./neighbour.ts";
+import { defineForeignProperty } from "./other-writer.ts";
 import { startProxy } from "./proxy.ts";
 import { randomFor } from "./random.ts";
 import { Replicas } from "./replicas.ts";
-import { prepareScript } from "./script.ts";
 import { openTopics } from "./topics.ts";
+import { waitFor } from "./wait-for.ts";
 import { WAREHOUSE_TIMEOUT_S } from "./warehouse-hang.ts";
+import { prepareWorkload } from "./workload.ts";
 
 /** An idle daemon still has guards to run and diagnoses to try again, so a violation counts once it has lasted this long. */
 const GRACE_MS = 20_000;
@@ -29,7 +29,8 @@ const SETTLE_MS = 150_000;
 
 let runs = 0;
 
-async function setScene(servers, { main, faults, seconds }, folder) {
+/** Starts one seed's sandbox, proxy, warehouse and replicas. Faults, the workload and the invariants share the result. */
+async function startHarness(servers, { main, faults, seconds }, folder) {
   const group = `chaos${++runs}`;
   const topics = await openTopics(servers.kafka.brokers, group);
   const indexLagMs = faults.some(({ name }) => name === INDEX_LAG) ? 6000 : 200;
@@ -65,7 +66,7 @@ async function setScene(servers, { main, faults, seconds }, folder) {
   const lockOf = memoize(() => pLimit(1));
   return {
     ...{ servers, topics, gms, proxy, warehouse, warehouseLink, replicas, ledgerUrl: settings.postgres.url },
-    ...{ pipelines: [], badRecords: [], remarks: [], violations: [], decisions: [], aftermaths: [] },
+    ...{ pipelines: [], badRecords: [], remarks: [], violations: [], decisions: [], laterPhases: [] },
     setup: { main, folder },
     seconds,
     catalog: new Catalog(gms),
@@ -83,72 +84,72 @@ async function workLeft({ ledgerUrl }) {
   return (await left.finally(() => client.end())).rows;
 }
 
-async function isIdle(scene) {
-  await scene.gms.settle();
-  const [unread, left] = [await scene.topics.unread(), await workLeft(scene)];
-  const { ready, warnings } = await scene.replicas.call("status");
+async function isIdle(harness) {
+  await harness.gms.settle();
+  const [unread, left] = [await harness.topics.unread(), await workLeft(harness)];
+  const { ready, warnings } = await harness.replicas.call("status");
   return unread === 0 && left.length === 0 && ready && warnings.length === 0;
 }
 
-/** Nothing here helps the replicas: it waits until every event is read and no work is due, and then judges. */
-async function settle(scene) {
+/** Waits until every event is read and no work is due, and then checks the invariants. It never helps the replicas. */
+async function settle(harness) {
   let idleSince: number;
   for (const deadline = Date.now() + SETTLE_MS; Date.now() < deadline; await sleep(300)) {
-    if (!(await isIdle(scene).catch(() => false))) continue;
-    const violations = await violationsOf(scene);
+    if (!(await isIdle(harness).catch(() => false))) continue;
+    const violations = await violationsOf(harness);
     idleSince ??= Date.now();
     if (violations.length === 0 || Date.now() - idleSince > GRACE_MS) return violations;
   }
-  const { problems, warnings } = await scene.replicas.call("status");
-  const left = JSON.stringify([problems, warnings, await workLeft(scene)]);
-  return [`settles: ${await scene.topics.unread()} events unread, and ${left}`, ...(await violationsOf(scene))];
+  const { problems, warnings } = await harness.replicas.call("status");
+  const left = JSON.stringify([problems, warnings, await workLeft(harness)]);
+  return [`settles: ${await harness.topics.unread()} events unread, and ${left}`, ...(await violationsOf(harness))];
 }
 
-/** Plays one seed's script under some faults. A run with violations keeps its folder, with the logs and GMS's history. */
+/** Plays one seed's workload under some faults. A run with violations keeps its folder, with the logs and GMS's history. */
 export async function runSeed(servers, options) {
   const { seed, seconds, faults } = options;
   const folder = mkdtempSync(join(tmpdir(), `vigil-chaos-${seed}-`));
-  const scene = await setScene(servers, options, folder);
-  const { replicas, catalog, gms, violations, remarks } = scene;
-  const [injected, diary] = [[], []];
-  const note = (text) => diary.push(`${new Date().toISOString()} ${text}\n`);
+  const harness = await startHarness(servers, options, folder);
+  const { replicas, catalog, gms, violations, remarks } = harness;
+  const [injected, faultLog] = [[], []];
+  const note = (text) => faultLog.push(`${new Date().toISOString()} ${text}\n`);
   try {
-    await insist("two replicas", async () => {
+    await waitFor("two replicas", async () => {
       const statuses = await Promise.all([0, 1].map((n) => replicas.running[n].call("status", {})));
       if (!statuses.every(({ ready }) => ready)) throw new Error("not ready");
     });
-    const steps = await prepareScript(scene, options);
-    const blows = faults.map(({ name, at, inject }, n) => ({
+    const steps = await prepareWorkload(harness, options);
+    const injections = faults.map(({ name, at, inject }, n) => ({
       at,
       async run() {
         note(`${name} begins`);
-        if ((await inject(scene, randomFor(seed * 100 + n, 3))) !== false) injected.push(name);
+        if ((await inject(harness, randomFor(seed * 100 + n, 3))) !== false) injected.push(name);
         note(`${name} ends`);
       },
     }));
-    const outcomes = await Promise.allSettled(
-      [...steps, ...blows].map(({ at, run }) => sleep(at * seconds * 1000).then(run)),
+    const results = await Promise.allSettled(
+      [...steps, ...injections].map(({ at, run }) => sleep(at * seconds * 1000).then(run)),
     );
-    for (const { reason } of outcomes) if (reason) throw reason;
+    for (const { reason } of results) if (reason) throw reason;
     note("settling");
-    violations.push(...(await settle(scene)));
-    for (const aftermath of scene.aftermaths) {
+    violations.push(...(await settle(harness)));
+    for (const phase of harness.laterPhases) {
       if (violations.length > 0) break;
-      note("an aftermath begins");
-      await aftermath();
-      violations.push(...(await settle(scene)));
+      note("a later phase begins");
+      await phase();
+      violations.push(...(await settle(harness)));
     }
   } catch (error) {
     violations.push(`the run broke off: ${messageOf(error)}`);
   }
   await replicas.close();
-  const history = await scene.history();
+  const history = await harness.history();
   const lines = history.map((write) => `${JSON.stringify(omit(write, ["record", "previous"]))}\n`);
   writeFileSync(join(folder, "history.jsonl"), lines.join(""));
-  writeFileSync(join(folder, "faults.log"), diary.join(""));
-  scene.proxy.close();
-  await Promise.all([gms.close(), scene.warehouse.close()]);
-  await scene.topics.close();
+  writeFileSync(join(folder, "faults.log"), faultLog.join(""));
+  harness.proxy.close();
+  await Promise.all([gms.close(), harness.warehouse.close()]);
+  await harness.topics.close();
   if (violations.length === 0 || options.violationsExpected) rmSync(folder, { recursive: true });
   else remarks.push(`logs and GMS's history are in ${folder}`);
   const audits = new Set(history.map(({ urn }) => urn).filter((urn) => urn.includes("vigil-audit"))).size;

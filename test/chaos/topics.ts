@@ -1,5 +1,5 @@
 import kafkajs from "kafkajs";
-import { insist } from "./insist.ts";
+import { waitFor } from "./wait-for.ts";
 
 const PARTITIONS = 3;
 
@@ -15,9 +15,9 @@ export async function openTopics(brokers, group) {
   const createCluster = Object.getOwnPropertySymbols(kafka).find((key) => key.description.endsWith("createCluster"));
   const cluster = kafka[createCluster]({});
   const clients = [producer, admin, cluster];
-  await insist("Kafka", () => Promise.all(clients.map((client) => client.connect())));
+  await waitFor("Kafka", () => Promise.all(clients.map((client) => client.connect())));
   const topics = Object.values(names).map((topic) => ({ topic, numPartitions: PARTITIONS }));
-  await insist("topics", () => admin.createTopics({ topics, waitForLeaders: false }));
+  await waitFor("topics", () => admin.createTopics({ topics, waitForLeaders: false }));
   /** The first offset that each partition of the change log still has. */
   const kept = Array(PARTITIONS).fill(0);
   let sent = 0;
@@ -26,7 +26,7 @@ export async function openTopics(brokers, group) {
   async function send(which, values) {
     const partition = sent++ % PARTITIONS;
     const messages = values.map((value) => ({ key: "chaos", value, partition }));
-    const [{ baseOffset }] = await insist("a send", () => producer.send({ topic: names[which], messages }));
+    const [{ baseOffset }] = await waitFor("a send", () => producer.send({ topic: names[which], messages }));
     return { which, partition, offset: Number(baseOffset), origin: `${names[which]}/${partition}@${baseOffset}` };
   }
 
@@ -58,7 +58,7 @@ export async function openTopics(brokers, group) {
           offset: `${which === "changes" ? first : 0}`,
         }));
         const commit = { groupId, groupGenerationId: -1, memberId: "", topics: [{ topic: names[which], partitions }] };
-        await insist("a rewind", async () => {
+        await waitFor("a rewind", async () => {
           await cluster.refreshMetadata();
           await (await cluster.findGroupCoordinator({ groupId })).offsetCommit(commit);
         });
@@ -66,7 +66,7 @@ export async function openTopics(brokers, group) {
     },
     /** Deletes the whole change log, as retention would. Resolves to how many records had not been read. */
     expire: () =>
-      insist("records to be deleted", async () => {
+      waitFor("records to be deleted", async () => {
         const lost = await unread("changes");
         const ends = await admin.fetchTopicOffsets(names.changes);
         const partitions = ends.map(({ partition, high }) => ({ partition, offset: high }));

@@ -2,7 +2,7 @@ import { mkdirSync, renameSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "libsql";
-import { insist } from "./insist.ts";
+import { waitFor } from "./wait-for.ts";
 
 /** The replicas' `timeout` for the warehouse. */
 export const WAREHOUSE_TIMEOUT_S = 4;
@@ -23,9 +23,12 @@ export const warehouseHangs = ({ exclusively, warehouseLink, replicas }, random)
     const locked = new Database(join(folder, "taxi.db"));
     locked.exec("CREATE TABLE IF NOT EXISTS filler (n); BEGIN EXCLUSIVE");
     repoint(warehouseLink.path, folder);
-    const isNoticed = async () =>
-      (await replicas.call("status")).warnings.some((one) => one.endsWith("is not answering"));
-    const hit = await insist("a query to hang", isNoticed, 30_000).then(Boolean, () => false);
+    const expectWarning = async () => {
+      const { warnings } = await replicas.call("status");
+      if (!warnings.some((one) => one.endsWith("is not answering"))) throw new Error("status has no such warning");
+      return true;
+    };
+    const hit = await waitFor("a query to hang", expectWarning, 30_000).catch(() => false);
     await sleep(random.between(1000, 6000));
     repoint(warehouseLink.path, warehouseLink.target);
     // A query that is still waiting must time out, and not go on to read the wrong file.

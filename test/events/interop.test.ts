@@ -31,7 +31,7 @@ describe.skipIf(!hasKafka())("records that others wrote", () => {
   it.skipIf(!hasPython("datahub", "confluent_kafka")).each(CODECS)(
     "reads acryl-datahub's schema from confluent-kafka, with %s",
     async (codec) => {
-      const { start, topics } = await rig.scene(1);
+      const { start, topics } = await rig.freshTopics(1);
       const url = await echoingRegistry();
       const { intake } = await start({ schema_registry: { url } });
       await runPython([
@@ -48,7 +48,7 @@ describe.skipIf(!hasKafka())("records that others wrote", () => {
   );
 
   it("reads Kafka's Java producer, with every codec and batches of many blocks", async () => {
-    const { start, topics } = await rig.scene(1);
+    const { start, topics } = await rig.freshTopics(1);
     const { intake } = await start();
     const dir = await mkdtemp(join(tmpdir(), "vigil-java-"));
     onTestFinished(() => rm(dir, { recursive: true }));
@@ -68,7 +68,7 @@ describe.skipIf(!hasKafka())("records that others wrote", () => {
   });
 
   it.skipIf(!hasShared())("reads records captured from a real DataHub, one of which belies its schema id", async () => {
-    const { start, send } = await rig.scene(1);
+    const { start, send } = await rig.freshTopics(1);
     const { intake } = await start();
     await send(
       await Promise.all([2, 3].map((id) => readFile(`${SHARED_DIR}/datahub/samples/mcl-schema-id-${id}.bin`))),

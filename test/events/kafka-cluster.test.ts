@@ -12,7 +12,7 @@ describe.skipIf(!hasKafka())("a cluster of two brokers", () => {
   it("is read from both leaders, and from the survivor when one dies", { timeout: 180_000 }, async () => {
     const second = await startKafka({ joins: rig.broker, settings });
     onTestFinished(() => second.stop());
-    const { send, start, admin, topics } = await rig.scene(2);
+    const { send, start, admin, topics } = await rig.freshTopics(2);
     const leaders = async () => {
       const metadata = await admin((client) => client.fetchTopicMetadata({ topics: [topics.changes] }));
       return metadata.topics[0].partitions.map(({ leader }) => leader).sort();

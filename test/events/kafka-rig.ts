@@ -7,17 +7,17 @@ import { type Sandbox, startSandbox } from "../../src/sandbox/server.ts";
 import { type KafkaOptions, type KafkaServer, startKafka } from "../support/services/kafka.ts";
 import { eventually, log, RecordingIntake } from "./rig.ts";
 
-/** One broker and registry for a suite, and a fresh topic and group for each `scene`. */
+/** One broker and registry for a suite, with `freshTopics` for each test. */
 export function kafkaRig(options?: KafkaOptions) {
-  const rig = { scene } as { broker: KafkaServer; sandbox: Sandbox; scene: typeof scene };
-  let scenes = 0;
+  const rig = { freshTopics } as { broker: KafkaServer; sandbox: Sandbox; freshTopics: typeof freshTopics };
+  let groups = 0;
   beforeAll(async () => {
     [rig.broker, rig.sandbox] = await Promise.all([startKafka(options), startSandbox()]);
   });
   afterAll(() => Promise.all([rig.broker?.stop(), rig.sandbox?.close()]));
 
-  async function scene(partitions = 3) {
-    const group = `scene${++scenes}`;
+  async function freshTopics(partitions = 3) {
+    const group = `group${++groups}`;
     const topics = { changes: `${group}.changes`, metrics: `${group}.metrics` };
     const settings = (kafka = {}) => ({
       datahub: { server: rig.sandbox.url },

@@ -30,7 +30,7 @@ describe.skipIf(!hasKafka())("a broker with TLS, SASL and access lists", () => {
 
   /** Vigil's user may read its topics and groups, and nothing more. */
   async function readOnlyScene() {
-    const scene = await rig.scene();
+    const scene = await rig.freshTopics();
     const acl = [AclResourceTypes.TOPIC, AclResourceTypes.GROUP].map((resourceType) => ({
       resourceType,
       resourceName: scene.group,
@@ -94,7 +94,7 @@ describe.skipIf(!hasKafka())("a broker with TLS, SASL and access lists", () => {
   });
 
   it("names the setting behind each refusal, and never the secret", async () => {
-    const { config } = await rig.scene();
+    const { config } = await rig.freshTopics();
     const good = login({ mechanism: "SCRAM-SHA-256" });
     const token_url = await serve((_, response) => response.writeHead(401).end());
     const oauth = { mechanism: "OAUTHBEARER", token_url, client_id: "id", client_secret: "hunter2" };

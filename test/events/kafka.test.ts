@@ -19,7 +19,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   const rig = kafkaRig();
 
   it("starts a new group at the end, asks for a full check, and resumes where it stopped", async () => {
-    const { send, start, topics } = await rig.scene();
+    const { send, start, topics } = await rig.freshTopics();
     await send(records(["history"]), 0);
     const first = await start();
     expect(first.intake.missed).toBe(1);
@@ -37,7 +37,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("resumes inside a stored batch without repeating its earlier records", async () => {
-    const { send, start, admin, group, topics } = await rig.scene(1);
+    const { send, start, admin, group, topics } = await rig.freshTopics(1);
     await send(records(["a", "b", "c"]));
     const partitions = [{ partition: 0, offset: "2" }];
     await admin((client) => client.setOffsets({ groupId: group, topic: topics.changes, partitions }));
@@ -46,7 +46,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("advances offsets, with no lag, when nothing is relevant", async () => {
-    const { send, start, committed } = await rig.scene();
+    const { send, start, committed } = await rig.freshTopics();
     const { source, intake } = await start();
     intake.refuses = () => true;
     await send(records(range(500), { aspectName: "browsePathsV2" }));
@@ -55,7 +55,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("sets unreadable records aside with their place and cause, and carries on", async () => {
-    const { send, start, topics } = await rig.scene(1);
+    const { send, start, topics } = await rig.freshTopics(1);
     const { intake } = await start();
     const whole = changeRecord("cut", { aspect: { text: "x".repeat(200) } });
     const bad = [
@@ -79,7 +79,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("reads a batch of CloudEvents from one record", async () => {
-    const { start, create, sendMetrics, topics } = await rig.scene();
+    const { start, create, sendMetrics, topics } = await rig.freshTopics();
     await create(topics.metrics);
     const { intake } = await start();
     const events = ["a", "b"].map((id) => ({ specversion: "1.0", id, source: "monitor", data: POINT }));
@@ -93,7 +93,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("reads a 5 MB record", async () => {
-    const { send, start } = await rig.scene();
+    const { send, start } = await rig.freshTopics();
     const { intake } = await start();
     const text = randomBytes(2_600_000).toString("hex");
     await send([changeRecord("wide", { aspect: { text } })]);
@@ -102,7 +102,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it.each([503, 404])("waits out a registry that answers %i to everything", async (status) => {
-    const { send, start, committed } = await rig.scene();
+    const { send, start, committed } = await rig.freshTopics();
     let down = false;
     const url = `${await relay(rig.sandbox.url, () => down && status)}/schema-registry/api/`;
     const { source, intake } = await start({ schema_registry: { url } });
@@ -118,7 +118,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("commits nothing, reads no further and stays in its group while the intake refuses; metrics pass", async () => {
-    const { send, sendMetrics, start, committed, admin, group } = await rig.scene(1);
+    const { send, sendMetrics, start, committed, admin, group } = await rig.freshTopics(1);
     const { source, intake } = await start();
     const members = async () => (await admin((client) => client.describeGroups([group]))).groups[0].members;
     const [member] = await members();
@@ -140,7 +140,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("reports offsets that fell out of retention, and reads what is left", async () => {
-    const { send, start, admin, topics } = await rig.scene(1);
+    const { send, start, admin, topics } = await rig.freshTopics(1);
     await (await start()).source.stop();
     await send(records(["lost"]));
     await send(records(["kept"]));
@@ -155,7 +155,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("reports offsets that fall out of retention while it runs, though no record is left to read", async () => {
-    const { send, start, admin, topics, committed } = await rig.scene(1);
+    const { send, start, admin, topics, committed } = await rig.freshTopics(1);
     const { source, intake } = await start();
     let decoded = 0;
     intake.wants = () => ++decoded > 0;
@@ -178,7 +178,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("makes one dead letter of a batch that inflates past the limit, and reads the batches around it", async () => {
-    const { send, produce, start, topics, committed } = await rig.scene(1);
+    const { send, produce, start, topics, committed } = await rig.freshTopics(1);
     await (await start()).source.stop();
     const messages = [Buffer.alloc(MAX_INFLATED_BYTES), changeRecord("inside")].map((value) => ({ value }));
     await send(records(["before"]));
@@ -193,7 +193,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("loses nothing when a replica joins while the intake refuses", async () => {
-    const { send, start, committed } = await rig.scene(2);
+    const { send, start, committed } = await rig.freshTopics(2);
     const first = await start();
     first.intake.refuses = () => true;
     for (const name of range(6)) await send(records([name]), name % 2);
@@ -206,7 +206,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("creates the metric topic and reads plain JSON and both kinds of CloudEvent", async () => {
-    const { sendMetrics, start, admin, topics } = await rig.scene();
+    const { sendMetrics, start, admin, topics } = await rig.freshTopics();
     const { intake } = await start();
     await eventually(async () => expect(await admin((client) => client.listTopics())).toContain(topics.metrics));
     const event = { specversion: "1.0", id: "7", source: "monitor", type: "metric", data: POINT };
@@ -223,7 +223,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("skips aborted transactions and their markers", async () => {
-    const { produce, start, topics, group, committed } = await rig.scene(1);
+    const { produce, start, topics, group, committed } = await rig.freshTopics(1);
     const { intake } = await start();
     const transact = async (producer) => {
       for (const [index, outcome] of ["commit", "abort", "commit"].entries()) {
@@ -238,7 +238,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("does not spin timers while idle", async () => {
-    await (await rig.scene()).start();
+    await (await rig.freshTopics()).start();
     await sleep(1000);
     let timers = 0;
     const hook = createHook({ init: (_, type) => void (type === "Timeout" && timers++) }).enable();
@@ -248,7 +248,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("names a missing topic or an unreachable broker in one line", async () => {
-    const { config } = await rig.scene();
+    const { config } = await rig.freshTopics();
     const start = (kafka) => startKafkaSource(config(kafka), new RecordingIntake(), log);
     await expect(start({ topics: { changes: "Nope_v1" } })).rejects.toThrow(/^[^\n]*has no topic Nope_v1[^\n]*$/);
     const brokers = [`127.0.0.1:${await getPort()}`];
@@ -256,7 +256,7 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("shares partitions between replicas, and a spare one is ready too", async () => {
-    const { send, start } = await rig.scene(2);
+    const { send, start } = await rig.freshTopics(2);
     const replicas = [await start(), await start(), await start()];
     for (const partition of [0, 1]) await send(records([partition]), partition);
     await eventually(() => expect(replicas.map(({ intake }) => intake.urns.length).sort()).toEqual([0, 1, 1]));
@@ -264,13 +264,13 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("leaves its group when it stops, so that no one waits for its session to end", async () => {
-    const { start, admin, group } = await rig.scene();
+    const { start, admin, group } = await rig.freshTopics();
     await (await start({ session_timeout: "60s" })).source.stop();
     expect((await admin((client) => client.describeGroups([group]))).groups[0].members).toEqual([]);
   });
 
   it("redelivers what a killed replica had not yet made durable", async () => {
-    const { send, start, settings } = await rig.scene();
+    const { send, start, settings } = await rig.freshTopics();
     const replica = spawn(process.execPath, [
       "--import",
       "tsx",
@@ -288,8 +288,8 @@ describe.skipIf(!hasKafka())("the Kafka source", () => {
   });
 
   it("reports a dead broker, survives kafkajs crashing over it, and loses nothing", { timeout: 120_000 }, async () => {
-    const { send, start } = await rig.scene();
-    const [{ source, intake }, other] = [await start(), await (await rig.scene()).start()];
+    const { send, start } = await rig.freshTopics();
+    const [{ source, intake }, other] = [await start(), await (await rig.freshTopics()).start()];
     await rig.broker.down();
     await eventually(() =>
       expect(source.health()).toMatchObject({ ready: false, problem: expect.stringMatching(/cannot use Kafka/) }),

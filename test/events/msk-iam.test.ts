@@ -34,21 +34,21 @@ describe.skipIf(!hasKafka())("a broker that takes MSK's tokens", () => {
   }
 
   it("is read with a token that AWS's signer made", async () => {
-    const { start, send } = await rig.scene();
+    const { start, send } = await rig.freshTopics();
     const { intake } = await start(login("eu-west-1"));
     await send([changeRecord("a")]);
     await eventually(() => expect(intake.urns).toEqual([table("a")]));
   });
 
   it("refuses a token for another region, and the error holds no secret", async () => {
-    const { config } = await rig.scene();
+    const { config } = await rig.freshTopics();
     const { message } = await checkKafka(config(login("us-east-1"))).catch((error) => error);
     expect(message).toMatch(/kafka\.sasl/);
     expect(message).not.toMatch(/hunter2|[\w-]{100}/);
   });
 
   it("is never sent a token in plain text", async () => {
-    const { config } = await rig.scene();
+    const { config } = await rig.freshTopics();
     const { brokers } = rig.broker.secure;
     const attempt = checkKafka(config({ brokers, sasl: { mechanism: "AWS_MSK_IAM", region: "eu-west-1" } }));
     await expect(attempt).rejects.toThrow(/certificate/);

@@ -10,17 +10,18 @@ const FRAME_BYTES = 5;
 /** The first byte of a record that was written through AWS Glue's registry. */
 const GLUE_HEADER = 3;
 const ENVELOPE_FIELDS = ["entityType", "entityUrn", "changeType", "aspectName"];
-/** A registry's replica may learn of a new id a moment late, so a refusal is not kept for long. */
-const REFUSAL_MS = 10_000;
+/** A registry's replica may loadSchema of a new id a moment late, so an unknown id is asked for again after this long. */
+const UNKNOWN_SCHEMA_MS = 10_000;
 
-interface Layout {
+/** Reads records that were written with one version of the change log's schema. */
+interface SchemaReader {
   /** Undefined if the record ends before its aspect does. */
   envelope(value: Buffer): Envelope | undefined;
   aspect(value: Buffer): Buffer | undefined;
 }
 
 /** Reads no further than `aspect`. Real records disagree with their own schema after it. */
-function layoutOf(writer: Type): Layout | undefined {
+function readerFor(writer: Type): SchemaReader | undefined {
   const fields = writer instanceof avro.types.RecordType ? writer.fields : [];
   const leading = fields.slice(0, fields.findIndex(({ name }) => name === "aspect") + 1);
   const routing = leading.filter(({ name }) => ENVELOPE_FIELDS.includes(name));
@@ -41,15 +42,15 @@ class LoggedChange implements Change {
   readonly aspectName: string;
   readonly changeType: string;
   readonly #record: KafkaRecord;
-  readonly #layout: Layout;
+  readonly #reader: SchemaReader;
 
-  constructor(envelope: Envelope, record: KafkaRecord, layout: Layout) {
+  constructor(envelope: Envelope, record: KafkaRecord, reader: SchemaReader) {
     this.urn = urnOf(envelope);
     this.entityType = envelope.entityType;
     this.aspectName = envelope.aspectName ?? "";
     this.changeType = envelope.changeType;
     this.#record = record;
-    this.#layout = layout;
+    this.#reader = reader;
   }
 
   get origin(): string {
@@ -57,23 +58,24 @@ class LoggedChange implements Change {
   }
 
   aspect(): unknown {
-    return parseAspect(this.changeType, this.#layout.aspect(this.#record.value as Buffer));
+    return parseAspect(this.changeType, this.#reader.aspect(this.#record.value as Buffer));
   }
 }
 
 export function changeLogDecoder(registry: Pick<Registry, "schema">, intake: Pick<Intake, "wants">): Decode {
-  const layouts = new Map<number, Layout | Error>();
+  const readers = new Map<number, SchemaReader | Error>();
 
-  async function learn(id: number): Promise<void> {
-    const layout = await registry.schema(id).then(
-      (schema) => layoutOf(schema) ?? new Error(`schema ${id} is not DataHub's change log`),
+  async function loadSchema(id: number): Promise<void> {
+    const reader = await registry.schema(id).then(
+      (schema) => readerFor(schema) ?? new Error(`schema ${id} is not DataHub's change log`),
       (error) => (error instanceof NotFoundError ? error : Promise.reject(error)),
     );
-    layouts.set(id, layout);
-    if (layout instanceof Error) setTimeout(() => layouts.delete(id), REFUSAL_MS).unref();
+    readers.set(id, reader);
+    if (reader instanceof Error) setTimeout(() => readers.delete(id), UNKNOWN_SCHEMA_MS).unref();
   }
 
-  const lookUp = (id: number) => (): Promise<void> => learn(id);
+  // A closure made inside the function below would cost every record an allocation.
+  const lookUp = (id: number) => (): Promise<void> => loadSchema(id);
 
   return (record, batch) => {
     const { value } = record;
@@ -84,13 +86,13 @@ export function changeLogDecoder(registry: Pick<Registry, "schema">, intake: Pic
     }
     const id = value.readInt32BE(1);
     if (id < 0) throw new Error("not Confluent-framed Avro");
-    const layout = layouts.get(id);
-    if (!layout) return lookUp(id);
-    if (layout instanceof Error) throw layout;
-    const envelope = layout.envelope(value);
+    const reader = readers.get(id);
+    if (!reader) return lookUp(id);
+    if (reader instanceof Error) throw reader;
+    const envelope = reader.envelope(value);
     if (!envelope) throw new Error("truncated Avro");
     if (intake.wants(envelope.entityType, envelope.aspectName ?? "")) {
-      batch.changes.push(new LoggedChange(envelope, record, layout));
+      batch.changes.push(new LoggedChange(envelope, record, reader));
     }
     return undefined;
   };

@@ -18,7 +18,7 @@ export interface KafkaClient {
   close(): void;
 }
 
-/** Few and short: callers retry with a backoff of their own, and report the cause meanwhile. */
+/** kafkajs retries only briefly, because callers retry with their own backoff and report the cause meanwhile. */
 export const RETRY = { retries: 2, initialRetryTime: 100, maxRetryTime: 500 };
 
 /** A connection that is silent for this long is closed. Its requests fail, and the next one opens it again. */
@@ -33,7 +33,7 @@ function tlsOf(config: KafkaConfig): ConnectionOptions | undefined {
   const { tls, tls_ca_file, tls_cert_file, tls_key_file, tls_key_password: passphrase, sasl } = settingsOf(config);
   const files = [tls_ca_file, tls_cert_file, tls_key_file];
   const [ca, cert, key] = files.map((file) => file && readText(resolve(config.base_dir, file)));
-  // MSK takes IAM only over TLS, and whoever overheard a token could use it.
+  // MSK takes IAM only over TLS, and anyone who intercepted a token could use it.
   return tls || files.some(Boolean) || sasl?.mechanism === "aws_msk_iam" ? { ca, cert, key, passphrase } : undefined;
 }
 
@@ -87,31 +87,35 @@ export function openKafka(config: KafkaConfig): KafkaClient {
   };
 }
 
+type KafkaError = Error & { type?: string; code?: string };
+
 /** kafkajs wraps an error once for each layer that retried it. */
-export function rootCause(error: unknown): Error & { type?: string } {
+export function rootCause(error: unknown): KafkaError {
   const cause = error instanceof Error ? error.cause : undefined;
   return cause instanceof Error && cause !== error ? rootCause(cause) : (error as Error);
 }
 
-const REMEDIES: [RegExp, string][] = [
-  [/SASL|authenticat/i, "check kafka.sasl"],
-  [/certificate/i, "check kafka.tls_ca_file and the broker's host name"],
-  [/not authorized|authorization failed/i, "grant Read and Describe on Vigil's topics and consumer groups"],
-  [/session timeout/i, "set kafka.session_timeout to a value that the broker allows"],
-];
+/** The setting to check, for failures that waiting cannot mend. `type` is Kafka's error code, and `code` is Node's. */
+function remedyFor({ name, type = "", code = "" }: KafkaError): string | undefined {
+  if (name === "KafkaJSSASLAuthenticationError" || type.includes("SASL")) return "check kafka.sasl";
+  if (/CERT|UNABLE_TO_VERIFY|INVALID_CA/.test(code)) return "check kafka.tls_ca_file and the broker's host name";
+  if (type.endsWith("AUTHORIZATION_FAILED")) return "grant Read and Describe on Vigil's topics and consumer groups";
+  if (type === "INVALID_SESSION_TIMEOUT") return "set kafka.session_timeout to a value that the broker allows";
+  return undefined;
+}
 
 /** One line that names the cause and the setting. It is an InputError where waiting cannot help. */
 export function explainKafka(error: unknown, { brokers }: KafkaSettings): Error {
   if (error instanceof InputError || error instanceof UnavailableError) return error;
   const cause = messageOf(rootCause(error)).replace(/\s+/g, " ");
-  const remedy = REMEDIES.find(([pattern]) => pattern.test(cause))?.[1];
+  const remedy = error instanceof Error ? remedyFor(rootCause(error)) : undefined;
   if (remedy) return new InputError(`Kafka at ${brokers} refused Vigil (${cause}): ${remedy}`);
   return new UnavailableError(
     `cannot use Kafka at ${brokers} (${cause}): check that it is up, and kafka.brokers, kafka.tls and kafka.sasl`,
   );
 }
 
-/** Lends a connected admin client. Failures come back as one line. */
+/** Calls `use` with a connected admin client, and closes it afterwards. A failure is explained in one line. */
 export async function withAdmin<Result>(config: KafkaConfig, use: (admin: Admin) => Promise<Result>): Promise<Result> {
   const client = openKafka(config);
   try {

@@ -26,7 +26,7 @@ export const fetchBudget = {
   },
 };
 
-/** Java's Snappy streams start with this and two versions, then hold blocks that each follow their length. */
+/** Java's Snappy streams start with this and two version numbers. Each block that follows is preceded by its length. */
 const XERIAL_MAGIC = Buffer.from("\x82SNAPPY\0", "latin1");
 const XERIAL_HEADER_BYTES = 16;
 
@@ -58,7 +58,7 @@ function snappy(bytes: Buffer): Buffer {
   return inflated.length === 1 ? (inflated[0] as Buffer) : Buffer.concat(inflated);
 }
 
-/** An LZ4 frame need not state its size, but it states its blocks', and producers fill every block but the last. */
+/** An LZ4 frame need not state its size, so this counts its blocks: producers fill every block but the last. */
 function lz4(bytes: Buffer): Buffer {
   const flags = bytes.readUInt8(4);
   const blockBytes = 2 ** (8 + 2 * ((bytes.readUInt8(5) >> 4) & 7));

@@ -4,7 +4,7 @@ import type { Admin, Consumer, EachBatchPayload } from "kafkajs";
 import pTimeout from "p-timeout";
 import type { Batch, Intake } from "../event.ts";
 import { unreadable } from "../input.ts";
-import { emptyBatch, handOver, type Progress, pause, waitBriefly } from "../progress.ts";
+import { emptyBatch, handOver, type Progress, sleepUnlessAborted, waitBriefly } from "../progress.ts";
 import { explainKafka, type KafkaClient, type KafkaConfig, openKafka, RETRY, rootCause, settingsOf } from "./client.ts";
 import { registerCodecs } from "./compression.ts";
 import type { BatchPlaceholder } from "./internals.ts";
@@ -251,7 +251,7 @@ class TopicConsumer {
         for (const { partition, end } of await fetchBounds(this.#admin, topic)) this.#ends.set(partition, end);
         this.#measureLag();
       }
-      await pause(STALE_LAG_MS, this.#signal);
+      await sleepUnlessAborted(STALE_LAG_MS, this.#signal);
     }
   }
 

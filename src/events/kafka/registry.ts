@@ -6,7 +6,7 @@ import { HttpsProxyAgent } from "https-proxy-agent";
 import { InputError, messageOf, NotFoundError, UnavailableError } from "../../base/errors.ts";
 import { type KafkaConfig, settingsOf } from "./client.ts";
 
-/** The client's one call that needs no subject or id. It has no public method. */
+/** Listing subjects is the only call that needs no subject or id, and the client has no public method for it. */
 type Subjects = { api: { Subject: { all(): Promise<{ data(): unknown }> } } };
 
 const TIMEOUT_MS = 10_000;
@@ -66,14 +66,14 @@ export class Registry {
     );
   }
 
-  /** A NotFoundError is final. Anything else that it throws is an outage. */
+  /** Throws a NotFoundError if the schema does not exist or is not Avro. Any other error is an outage, worth retrying. */
   async schema(id: number): Promise<Type> {
     try {
       return (await this.#client.getSchema(id)) as unknown as Type;
     } catch (error) {
       const status = statusOf(error);
       if (status !== undefined && status !== 404) throw this.#explain(error);
-      // A proxy whose registry is down may answer 404 too, or a page. Only a working registry's word counts.
+      // A proxy whose registry is down may answer 404 too, or with a web page. So check that a registry answered.
       await this.check();
       throw new NotFoundError(status ? `the registry has no schema with id ${id}` : `schema ${id} is not valid Avro`);
     }

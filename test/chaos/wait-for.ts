@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../src/base/errors.ts";
 
-/** The harness's own calls meet the faults too. This repeats one until it succeeds. */
-export async function insist(what, attempt, patienceMs = 150_000) {
-  for (const deadline = Date.now() + patienceMs; ; await sleep(200)) {
+/** Repeats an attempt until it does not throw. The harness needs this because the faults hit its own calls too. */
+export async function waitFor(what, attempt, timeoutMs = 150_000) {
+  for (const deadline = Date.now() + timeoutMs; ; await sleep(200)) {
     try {
       return await attempt();
     } catch (error) {

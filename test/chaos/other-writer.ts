@@ -3,7 +3,7 @@ import { entry } from "../support/catalog.ts";
 // Another writer, who edits tags and properties on the entities that Vigil writes to.
 
 const PROPERTY = "urn:li:structuredProperty:team.reviewed";
-const ACTOR = "urn:li:corpuser:neighbour";
+const ACTOR = "urn:li:corpuser:other-writer";
 
 export function defineForeignProperty(gms) {
   const definition = {
@@ -23,7 +23,7 @@ export function foreignIn(value) {
 let edits = 0;
 
 /** Adds a tag and drops its oldest, and on a document sets its property too. Vigil's own marks stay. */
-export function meddle(gms, urn) {
+export function editAsOtherWriter(gms, urn) {
   const { globalTags, structuredProperties, documentInfo } = gms.entity(urn) ?? {};
   const stale = foreignIn(globalTags).slice(0, -2);
   const tags = [...(globalTags?.tags ?? []).filter((tag) => !stale.includes(tag)), { tag: `urn:li:tag:t${++edits}` }];
