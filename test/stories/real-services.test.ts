@@ -35,7 +35,7 @@ describe.skipIf(!(hasKafka() && hasRedis() && hasPostgres()))("vigil run on Kafk
     ["SQLite", () => openSqlite(join(scratchFolder(), "taxi.db"))],
     ["Postgres", async () => openPostgres(await postgres.freshDatabase())],
   ])("tells both stories with the warehouse on %s", { timeout: 180_000 }, async (_, open) => {
-    const [scene, warehouse] = await Promise.all([kafka.scene(), open()]);
+    const [scene, warehouse] = await Promise.all([kafka.freshTopics(), open()]);
     const gms = await startSandbox({ kafka: kafka.broker.brokers, topic: scene.topics.changes });
     onTestFinished(() => Promise.all([gms.close(), warehouse.close()]));
     await scene.create(scene.topics.metrics);
