@@ -29,31 +29,31 @@ describe.skipIf(!hasKafka())("a broker with TLS, SASL and access lists", () => {
   }
 
   /** Vigil's user may read its topics and groups, and nothing more. */
-  async function readOnlyScene() {
-    const scene = await rig.freshTopics();
+  async function readOnlyTopics() {
+    const topics = await rig.freshTopics();
     const acl = [AclResourceTypes.TOPIC, AclResourceTypes.GROUP].map((resourceType) => ({
       resourceType,
-      resourceName: scene.group,
+      resourceName: topics.group,
       resourcePatternType: ResourcePatternTypes.PREFIXED,
       principal: "User:vigil",
       host: "*",
       operation: AclOperationTypes.READ,
       permissionType: AclPermissionTypes.ALLOW,
     }));
-    await scene.admin((client) => client.createAcls({ acl }));
-    await eventually(() => checkKafka(scene.config(login({ mechanism: "PLAIN" }))));
-    return scene;
+    await topics.admin((client) => client.createAcls({ acl }));
+    await eventually(() => checkKafka(topics.config(login({ mechanism: "PLAIN" }))));
+    return topics;
   }
 
   it.each(["SCRAM-SHA-256", "SCRAM-SHA-512", "PLAIN"])("is read with %s", async (mechanism) => {
-    const { start, send } = await readOnlyScene();
+    const { start, send } = await readOnlyTopics();
     const { intake } = await start(login({ mechanism }));
     await send([changeRecord("a")]);
     await eventually(() => expect(intake.urns).toEqual([table("a")]));
   });
 
   it("is read with the variables that DataHub's Helm chart sets", async () => {
-    const { topics } = await readOnlyScene();
+    const { topics } = await readOnlyTopics();
     const { brokers, caFile, username, password } = rig.broker.secure;
     const config = loadConfig(undefined, {
       KAFKA_BOOTSTRAP_SERVER: brokers.join(),
@@ -75,7 +75,7 @@ describe.skipIf(!hasKafka())("a broker with TLS, SASL and access lists", () => {
       const jwt = parts.map((part) => `${Buffer.from(JSON.stringify(part)).toString("base64url")}.`).join("");
       response.end(JSON.stringify({ access_token: jwt, expires_in: 600 }));
     });
-    const { start, send } = await readOnlyScene();
+    const { start, send } = await readOnlyTopics();
     const sasl = { mechanism: "OAUTHBEARER", token_url, client_id: "id", client_secret: "a:b", scope: "kafka" };
     const { intake } = await start(login(sasl));
     await send([changeRecord("a")]);
@@ -84,7 +84,7 @@ describe.skipIf(!hasKafka())("a broker with TLS, SASL and access lists", () => {
   });
 
   it("picks up a metric topic that it may not create", async () => {
-    const { start, create, sendMetrics, topics, admin } = await readOnlyScene();
+    const { start, create, sendMetrics, topics, admin } = await readOnlyTopics();
     const { source, intake } = await start(login({ mechanism: "SCRAM-SHA-256" }));
     expect(source.health().problem).toBeNull();
     expect(await admin((client) => client.listTopics())).not.toContain(topics.metrics);

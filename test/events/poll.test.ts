@@ -18,7 +18,7 @@ async function follow(datahub, position) {
   return { source, intake };
 }
 
-async function scene() {
+async function setUp() {
   const sandbox = await startSandbox();
   const gms = { status: 0, polls: [] };
   const server = await relay(sandbox.url, ({ url }) => {
@@ -44,7 +44,7 @@ async function scene() {
 const described = (intake) => intake.changes.filter(({ aspectName }) => aspectName === "datasetProperties");
 
 it("fixes its start before it is ready, and decodes text beyond ASCII", async () => {
-  const { describe, start, position } = await scene();
+  const { describe, start, position } = await setUp();
   describe("history");
   const { source, intake } = await start();
   expect([source.health().ready, intake.missed, typeof position.saved]).toEqual([true, 1, "string"]);
@@ -55,7 +55,7 @@ it("fixes its start before it is ready, and decodes text beyond ASCII", async ()
 });
 
 it("saves its position as it goes, but only after the intake accepts", async () => {
-  const { describe, start, position } = await scene();
+  const { describe, start, position } = await setUp();
   const first = await start();
   describe("a");
   await eventually(() => expect([described(first.intake).length, first.source.health().lag]).toEqual([1, 0]));
@@ -71,7 +71,7 @@ it("saves its position as it goes, but only after the intake accepts", async () 
 });
 
 it("drains a backlog in large polls, none of which asks for more than is waiting, then rests", async () => {
-  const { describe, start, gms } = await scene();
+  const { describe, start, gms } = await setUp();
   const { source, intake } = await start();
   for (const name of range(400)) describe(name);
   await eventually(() => expect([described(intake).length, source.health().lag]).toEqual([400, 0]));
@@ -85,7 +85,7 @@ it("drains a backlog in large polls, none of which asks for more than is waiting
 it.each(["garbage", offsetId(5), btoa('{"MetadataChangeLog_Versioned_v1-0":9999}')])(
   "recovers from the position %s",
   async (saved) => {
-    const { describe, start, position } = await scene();
+    const { describe, start, position } = await setUp();
     position.saved = saved;
     const { source, intake } = await start();
     await eventually(() => expect([source.health().ready, intake.missed]).toEqual([true, 1]));
@@ -95,7 +95,7 @@ it.each(["garbage", offsetId(5), btoa('{"MetadataChangeLog_Versioned_v1-0":9999}
 );
 
 it.each([429, 500, 503])("backs off while GMS answers %i, and loses nothing", async (status) => {
-  const { describe, start, gms } = await scene();
+  const { describe, start, gms } = await setUp();
   const { source, intake } = await start();
   gms.status = status;
   describe("a");
@@ -108,7 +108,7 @@ it.each([429, 500, 503])("backs off while GMS answers %i, and loses nothing", as
 });
 
 it("names the privilege that it lacks", async () => {
-  const { sandbox, start } = await scene();
+  const { sandbox, start } = await setUp();
   sandbox.denied.add("GET_TOPIC_EVENTS_PRIVILEGE");
   await expect(start()).rejects.toThrow(/403.*GET_METADATA_CHANGE_LOG_EVENTS/);
 });
