@@ -6,7 +6,7 @@ import { scratchFolder, VIGIL } from "../support/vigil.ts";
 export const MUTANTS = {
   "early-commit": {
     file: "src/events/kafka/consumer.js",
-    edit: [/await changeOwner\(/, "await this.#advance(assigned, partition, Number(lastOffset) + 1);\n$&"],
+    edit: [/await handOver\(/, "await this.#advance(assigned, partition, Number(lastOffset) + 1);\n$&"],
     faults: ["kill-all-while-ledger-down"],
     caughtBy: "dead letters",
   },

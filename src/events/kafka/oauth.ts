@@ -1,4 +1,4 @@
-import kafkajs, { type OauthbearerProviderResponse } from "kafkajs";
+import type { OauthbearerProviderResponse } from "kafkajs";
 import { request } from "undici";
 import { z } from "zod";
 import { messageOf } from "../../base/errors.ts";
@@ -34,7 +34,9 @@ export async function requestToken(sasl: Sasl, proxy: Config["proxy"]): Promise<
     if (!token) throw new Error(`it answered ${statusCode}`);
     return { value: token.access_token, expiresAt: Date.now() + token.expires_in * 1000 };
   } catch (error) {
-    throw new kafkajs.KafkaJSSASLAuthenticationError(`no token from kafka.sasl.token_url: ${messageOf(error)}`);
+    const failure = new Error(`no token from kafka.sasl.token_url: ${messageOf(error)}`);
+    // With Kafka's own code for a refused login, it is explained in the same way.
+    throw Object.assign(failure, { type: "SASL_AUTHENTICATION_FAILED" });
   } finally {
     await dispatcher.destroy();
   }
