@@ -1,13 +1,13 @@
 import { InputError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Intake, Source, SourceHealth } from "./event.ts";
-import { changeLogDecoder, type Decode } from "./kafka/change-log.ts";
-import { checkKafka, explainKafka, type KafkaConfig, settingsOf, withAdmin } from "./kafka/client.ts";
-import { consume } from "./kafka/membership.ts";
-import type { Subscription } from "./kafka/reader.ts";
+import { changeLogDecoder } from "./kafka/change-log.ts";
+import { checkKafka, type KafkaConfig, settingsOf, withAdmin } from "./kafka/client.ts";
+import { keepConsuming, type Subscription } from "./kafka/consumer.ts";
+import type { Decode } from "./kafka/record.ts";
 import { Registry } from "./kafka/registry.ts";
 import { isBatch, readMetricBatch, readMetricPoint } from "./metrics.ts";
-import { Progress, pause } from "./progress.ts";
+import { Progress, sleepUnlessAborted } from "./progress.ts";
 
 export { checkKafka, type KafkaConfig, openKafka, withAdmin } from "./kafka/client.ts";
 export { checkRegistry } from "./kafka/registry.ts";
@@ -25,18 +25,6 @@ const decodeMetric: Decode = (record, batch) => {
   return undefined;
 };
 
-export async function keepConsuming(
-  config: KafkaConfig,
-  subscription: Subscription,
-  signal: AbortSignal,
-): Promise<void> {
-  while (!signal.aborted) {
-    await consume(config, subscription, signal).catch((error) =>
-      subscription.progress.fail(explainKafka(error, settingsOf(config)), signal),
-    );
-  }
-}
-
 /** Creates the topic with the broker's defaults. Where that is not allowed, waits until someone else has. */
 async function awaitTopic(config: KafkaConfig, topic: string, log: Logger, signal: AbortSignal): Promise<void> {
   await withAdmin(config, (admin) => admin.createTopics({ topics: [{ topic }], waitForLeaders: false })).catch((err) =>
@@ -45,7 +33,7 @@ async function awaitTopic(config: KafkaConfig, topic: string, log: Logger, signa
   const exists = (): Promise<boolean> =>
     withAdmin(config, async (admin) => (await admin.listTopics()).includes(topic)).catch(() => false);
   for (let wait = 200; !signal.aborted && !(await exists()); wait = Math.min(wait * 2, TOPIC_SEARCH_MS)) {
-    await pause(wait, signal);
+    await sleepUnlessAborted(wait, signal);
   }
 }
 
@@ -72,11 +60,11 @@ export async function startKafkaSource(config: KafkaConfig, intake: Intake, log:
     groupId: `${group_id}-metrics`,
     startAt: "start",
     decode: decodeMetric,
-    sampled: true,
+    keepsSamples: true,
     progress: new Progress(log.child({ topic: topics.metrics })),
     intake: {
       accept: (batch) => intake.accept(batch),
-      // Nothing that Vigil could check again would bring a lost measurement back.
+      // A lost metric point cannot be recovered by checking anything again, so it is only logged.
       missedEvents: async () => log.warn({ topic: topics.metrics }, "metric points fell out of retention unread"),
     },
   };

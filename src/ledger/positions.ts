@@ -1,9 +1,9 @@
 import type { Sql } from "./ledger.ts";
 
-/** How far an event source without a consumer group has read. */
+/** Where a source without a consumer group has read up to. */
 export interface Position {
   load(): Promise<string | undefined>;
-  save(offsetId: string): Promise<void>;
+  save(position: string): Promise<void>;
 }
 
 export function positionOf(sql: Sql, source: string): Position {

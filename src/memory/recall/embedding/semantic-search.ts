@@ -152,7 +152,11 @@ export class SemanticSearch {
     await loaded.index.refresh(ledger);
   }
 
-  async #locate(question: string, budgetMs: number, among?: () => Promise<Set<number>>): Promise<Neighbourhood | undefined> {
+  async #locate(
+    question: string,
+    budgetMs: number,
+    among?: () => Promise<Set<number>>,
+  ): Promise<Neighbourhood | undefined> {
     const startedAt = performance.now();
     const loaded = await this.#load();
     if (!loaded?.embedder.canRead(question)) return undefined;
