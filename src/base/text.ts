@@ -18,6 +18,11 @@ export function listOf(names: string[], most = 3): string {
   return rest > 0 ? `${names.slice(0, most).join(", ")} and ${rest} more` : names.join(", ");
 }
 
+/** Cuts text to at most `length` characters, the last of them an ellipsis. It never splits a surrogate pair. */
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).replace(/\p{Cs}/gu, "")}…` : text;
+}
+
 /** Two long texts, cut down to where they part. */
 export function excerpts(before: string, after: string, length: number): [string, string] {
   let same = 0;

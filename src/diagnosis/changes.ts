@@ -40,7 +40,7 @@ export function changesIn({ table, timeline }: CheckContext): RankedChange[] {
     if (!episode) return [];
     // Of several separate movements, the last is the one to tell about.
     const days = episode.days.slice(
-      episode.days.findLastIndex((day, n) => day - (episode.days[n - 1] ?? 0) > 3 * table.step),
+      episode.days.findLastIndex((day, n) => day - (episode.days[n - 1] ?? 0) > CHANGE.apartPeriods * table.step),
     );
     const { observed, expected, z } = episode.latest;
     const [now, before] = [observed, expected].map((value) => (isShare ? percent(value) : figure(value)));

@@ -16,6 +16,7 @@ import { doubtFrom, reasonForDoubt } from "./inconclusive.ts";
 import type { Table } from "./lineage/tables.ts";
 import { nextBaseline } from "./next-baseline.ts";
 import { freshnessEvidence, latenessOf } from "./stats/lateness.ts";
+import { RECOMPUTATION } from "./thresholds.ts";
 
 export type Outcome =
   | { status: "pass" }
@@ -86,7 +87,9 @@ function detectByRecomputation(context: CheckContext, compared: ComparedTable): 
   // Only whole days are recomputed, so an hourly table's lag within a day is still for its schedule to judge.
   const stands = ({ standing, finding }: Detection): boolean =>
     standing === "upstream_gap" ||
-    (table.schedule.hours !== null && finding.failureClass === "stale" && (finding.lagDays ?? 0) < 2);
+    (table.schedule.hours !== null &&
+      finding.failureClass === "stale" &&
+      (finding.lagDays ?? 0) < RECOMPUTATION.hourlyLagDays);
   return [
     ...logicChanges(context, compared),
     ...detect(context, "always"),

@@ -3,7 +3,7 @@ import { DAY_MS } from "../base/dates.ts";
 import { currentOwners } from "../datahub/owners.ts";
 import type { Failure } from "../warehouse/warehouses.ts";
 import type { LearnedByTable } from "./baseline.ts";
-import type { BlameFacts, Judgement } from "./blame.ts";
+import { assignBlame, type BlameFacts, type Judgement } from "./blame.ts";
 import type { Check } from "./check.ts";
 import type { Facts } from "./context.ts";
 import type { Diagnosis, Fault } from "./diagnosis.ts";
@@ -14,20 +14,22 @@ import type { Table } from "./lineage/tables.ts";
 import { type Lineage, type Sources, walkUpstream } from "./lineage/upstream.ts";
 import { readAfterInputs } from "./observe/confirm.ts";
 import { observedIn } from "./observe/observation.ts";
-import { observe } from "./observe/observe.ts";
+import { EVERY_DEPLOY_HARMLESS, observe } from "./observe/observe.ts";
 import { nextStepOf } from "./summary.ts";
 import { HISTORY } from "./thresholds.ts";
-import { decide } from "./verdict.ts";
+import { buildDiagnosis } from "./verdict.ts";
 
 export interface DiagnoseOptions {
   /** What guards have learned of some tables. */
   learnedOf?(tables: string[]): Promise<LearnedByTable>;
-  /** A guard only notes a change of SQL, where a diagnosis may blame it. */
+  /** A guard asked, so a change of SQL is only noted and never blamed. */
   byGuard?: boolean;
   /** The last time at which the subject's metrics were known to be healthy. Older changes did it no harm. */
   healthyUntil?: number;
   /** A probe that began at or after this time is recent enough to be shared. Default: now. */
   probedSince?: number;
+  /** Probes far enough back to judge at any moment from this one on. */
+  first?: Due;
 }
 
 /** A diagnosis, with what it takes to act on it. */
@@ -42,7 +44,7 @@ export interface Diagnosed {
 
 /** The time until which deploys are known to have done the subject no harm. */
 function harmlessUntil({ trainedAt = 0 }: Lineage, { byGuard, healthyUntil = 0 }: DiagnoseOptions): number {
-  return byGuard ? Number.POSITIVE_INFINITY : Math.max(trainedAt, healthyUntil - HISTORY.harmlessAfterDays * DAY_MS);
+  return byGuard ? EVERY_DEPLOY_HARMLESS : Math.max(trainedAt, healthyUntil - HISTORY.harmlessAfterDays * DAY_MS);
 }
 
 /** A culprit's check, failing on the fault that it is blamed for, even one that showed only in a table below. */
@@ -58,18 +60,37 @@ function failingCheck({ check, faults }: Judgement, { observations }: Facts): Ch
   return { ...check, status: "fail", finding, evidence: { ...check.evidence, ...finding.evidence }, baseline };
 }
 
-/** Decides, and blames a table for differing from its inputs only on a read that came after theirs. */
-async function decideConfirmed(
-  lineage: Lineage,
-  first: BlameFacts,
+/** Walks a subject's lineage and probes its tables. The result is all that a verdict needs. */
+export async function walkAndProbe(
+  subject: string,
+  due: Due,
   sources: Sources,
-): Promise<ReturnType<typeof decide> & { facts: BlameFacts }> {
+  options: DiagnoseOptions,
+): Promise<{ lineage: Lineage; facts: BlameFacts }> {
+  const { healthyUntil, probedSince, first } = options;
+  const lineage = await walkUpstream(subject, sources);
+  const learned = await options.learnedOf?.(lineage.tables.map(({ urn }) => urn));
+  const observations = await observe(lineage.tables, due, sources, {
+    learned,
+    first,
+    probedSince,
+    harmlessUntil: harmlessUntil(lineage, options),
+  });
+  return { lineage, facts: { observations, due, config: sources.config, learned, healthyUntil } };
+}
+
+/** Assigns blame. A table that statistics blame is first read again, unless it was read after its inputs. */
+async function confirmBlame(
+  lineage: Lineage,
+  initial: BlameFacts,
+  sources: Sources,
+): Promise<{ judgements: Map<string, Judgement>; facts: BlameFacts }> {
   const confirmed = new Set<Table>();
-  for (let facts = first; ; ) {
-    const decision = decide(lineage, facts);
+  for (let facts = initial; ; ) {
+    const judgements = assignBlame(lineage, facts);
     // A table that differs from its SQL has been read again already.
     const suspects = lineage.tables.filter((table) => {
-      const { faults = [], check } = decision.judgements.get(table.urn) ?? {};
+      const { faults = [], check } = judgements.get(table.urn) ?? {};
       return faults.length > 0 && check?.method === "statistics" && table.inputs.length > 0 && !confirmed.has(table);
     });
     let { observations } = facts;
@@ -77,7 +98,7 @@ async function decideConfirmed(
       confirmed.add(table);
       observations = await readAfterInputs(table, observations, facts.due, sources, facts);
     }
-    if (observations === facts.observations) return { ...decision, facts };
+    if (observations === facts.observations) return { judgements, facts };
     facts = { ...facts, observations };
   }
 }
@@ -92,16 +113,9 @@ export async function diagnose(
   sources: Sources,
   options: DiagnoseOptions = {},
 ): Promise<Diagnosed> {
-  const { healthyUntil, probedSince } = options;
-  const lineage = await walkUpstream(subject, sources);
-  const learned = await options.learnedOf?.(lineage.tables.map(({ urn }) => urn));
-  const observations = await observe(lineage.tables, due, sources, {
-    learned,
-    probedSince,
-    harmlessUntil: harmlessUntil(lineage, options),
-  });
-  const first = { observations, due, config: sources.config, learned, healthyUntil };
-  const { diagnosis: decided, judgements, facts } = await decideConfirmed(lineage, first, sources);
+  const { lineage, facts: probed } = await walkAndProbe(subject, due, sources, options);
+  const { judgements, facts } = await confirmBlame(lineage, probed, sources);
+  const decided = buildDiagnosis(lineage, facts, judgements);
 
   const lookUp = async (fault: Fault): Promise<{ fault: Fault; check: Check; below: Downstream }> => {
     const [owners, below] = await Promise.all([
@@ -116,7 +130,9 @@ export async function diagnose(
   const [culprit = null, ...otherFaults] = found.map(({ fault }) => fault);
   const otherModels = found[0]?.below.models.filter((model) => model !== subject) ?? [];
   const diagnosis = { ...(await withHints(decided, sources)), culprit, otherFaults, otherModels };
-  const failures = [...observations.values()].flatMap((result) => ("unprobed" in result && result.failure) || []);
+  const failures = [...probed.observations.values()].flatMap(
+    (result) => ("unprobed" in result && result.failure) || [],
+  );
   return {
     diagnosis: { ...diagnosis, nextStep: nextStepOf(diagnosis) },
     checks: [...judgements.values()].map(({ check }) => check),

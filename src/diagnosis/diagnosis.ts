@@ -1,4 +1,7 @@
-// An optional field is absent only where it does not apply, or from a diagnosis that version 0.1 stored.
+import { z } from "zod";
+
+// The shape of a diagnosis. The API serves these schemas, and the types are derived from them. An optional field is
+// absent only where it does not apply, or from a diagnosis that version 0.1 stored.
 
 /** In the order in which they are reported when one table has several: the earlier explains the later. */
 export const FAILURE_CLASSES = [
@@ -14,138 +17,132 @@ export const FAILURE_CLASSES = [
 ] as const;
 export type FailureClass = (typeof FAILURE_CLASSES)[number];
 
-export type Verdict = "pipeline_failure" | "real_world_anomaly" | "inconclusive";
-
 /** `irregular` loads on some days with no pattern. `unknown` has too short a history to tell. */
 export type Cadence = "hourly" | "daily" | "weekdays" | "weekly" | "monthly" | "irregular" | "static" | "unknown";
 
-/** A change to the SQL that builds a table, as DataHub recorded it. */
-export interface Deploy {
-  /** The entity that holds the SQL, such as a dbt model. */
-  urn: string;
-  /** When DataHub stored the new version, and for whom. With a connector, these are the ingestion's time and user. */
-  at: string;
-  actor: string;
-  /** A unified diff. */
-  diff: string;
+export const urns = z.array(z.string());
+export const figures = z.record(z.string(), z.union([z.number(), z.string()]));
+
+/** An object that later versions may add fields to, which a client that validates must not refuse. */
+export function growing<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> {
+  return z.object(shape).meta({ additionalProperties: true });
 }
 
-/** One thing that is wrong with one table. */
-export interface Finding {
-  failureClass: FailureClass;
-  column: string | null;
-  /** The first bad date, where the class has one. */
-  since: string | null;
-  lagDays: number | null;
-  /** A clause that follows the table's name: "has had no rows since 2026-03-02". */
-  description: string;
-  /** How many times over the evidence passes the bar for reporting it. 1 or more. */
-  strength: number;
+export const failureClass = z.enum(FAILURE_CLASSES);
+
+const finding = {
+  failureClass,
+  column: z.string().nullable(),
+  since: z.string().nullable().describe("The first bad date"),
+  lagDays: z.number().nullable(),
+  description: z.string().describe("A clause that follows the table's name"),
   /** Figures for people and for a guard's run, such as `hours_since_last_load` and `threshold_hours`. */
-  evidence: Record<string, number | string>;
-  /** SQL that shows it in the warehouse. */
-  query?: string | null;
-  /** For a `logic_change`. */
-  deploy?: Deploy;
-  /** Figures that came from running the catalog's SQL. They are for the page and the CLI, and never leave Vigil. */
-  recomputed?: Record<string, number | string>;
-}
+  evidence: figures,
+  query: z.string().nullish().describe("SQL that shows it in the warehouse"),
+  deploy: growing({ urn: z.string(), at: z.string(), actor: z.string(), diff: z.string() })
+    .optional()
+    .describe("For a logic_change: when DataHub stored the new SQL, for whom, and a unified diff"),
+  /** These are never written to DataHub or sent in a notification. */
+  recomputed: figures.optional().describe("Figures from running the catalog's SQL. MCP leaves them out"),
+};
 
-/** A movement in a sound table, which the pipeline only carried. */
-export interface Change {
-  urn: string;
-  /** Null for the number of rows. */
-  column: string | null;
-  since: string;
-  /** It still holds in the latest period. */
-  ongoing?: boolean;
-  observed: number;
-  expected: number;
-  description: string;
-}
-
-export interface Period {
-  date: string;
-  rows: number;
-  /** The table's usual rows on such a day. */
-  expected: number | null;
-}
-
-export type HopState = "sound" | "culprit" | "symptom" | "unprobed" | "boundary" | "pass-through";
-
-export interface HopEvidence {
-  urn: string;
-  name: string;
-  /** DataHub's entity type. */
-  type: string;
-  /** Hops from the subject, by the shortest way. */
-  depth: number;
-  state: HopState;
-  why: string;
-  /** What to set so that this hop can be judged. */
-  configure: string | null;
-  cadence: Cadence | null;
-  timeColumn: string | null;
-  findings: Finding[];
-  /** The last four weeks, oldest first. A scheduled day with no rows is listed with 0. */
-  periods: Period[];
+export const hop = growing({
+  urn: z.string(),
+  name: z.string(),
+  type: z.string(),
+  /** The number of hops from the subject, by the shortest way. */
+  depth: z.number(),
+  state: z.enum(["sound", "culprit", "symptom", "unprobed", "boundary", "pass-through"]),
+  why: z.string(),
+  configure: z.string().nullable().describe("What to set so that this hop can be judged"),
+  cadence: z.string().nullable(),
+  timeColumn: z.string().nullable(),
+  findings: z.array(growing(finding)),
+  periods: z
+    .array(growing({ date: z.string(), rows: z.number(), expected: z.number().nullable() }))
+    .describe("Rows per period beside the baseline, oldest first"),
   /** For a symptom, the culprits above it. */
-  causedBy: string[];
-  /** How it was judged. */
-  method?: "recomputation" | "statistics" | null;
-  /** What was seen and not blamed, and why its SQL was not run. Each is a clause that follows its name. */
-  notes?: string[];
-  /** It passes only because someone accepted a fault. */
-  accepted?: boolean;
-}
+  causedBy: urns,
+  method: z.enum(["recomputation", "statistics"]).nullish().describe("How it was judged"),
+  notes: z.array(z.string()).optional().describe("What was seen and not blamed, as clauses that follow its name"),
+  accepted: z.boolean().optional().describe("It passes only because someone accepted a fault"),
+});
+
+const fault = growing({
+  ...finding,
+  urn: z.string(),
+  /** Its owners, or its dbt twin's. */
+  owners: urns.optional(),
+  confidence: z.number(),
+  chain: urns,
+  /** Its inputs that could not be probed, any of which may be the real cause. */
+  unverifiedInputs: urns,
+  /** The subject's features that the fault reaches. */
+  features: urns,
+});
+
+/** The fields that a list of diagnoses shows. */
+export const verdictFields = {
+  verdict: z.enum(["pipeline_failure", "real_world_anomaly", "inconclusive"]),
+  culpritUrn: z.string().nullable(),
+  failureClass: failureClass.nullable(),
+  column: z.string().nullable(),
+  lagDays: z.number().nullable(),
+  confidence: z.number(),
+  summary: z.string(),
+  subjectUrn: z.string(),
+  asOf: z.string().describe("The date, or the time, that was judged"),
+  /** From the subject to the culprit. With none, to where the change entered or to the first unprobed hop. */
+  chain: urns,
+};
+
+export const detailFields = {
+  evidence: z.array(hop).describe("Every hop, nearest first"),
+  edges: z.array(z.object({ upstream: z.string(), downstream: z.string() })),
+  nextStep: z.string().optional().describe("What to do next"),
+  /** The fault that `culpritUrn` names. `otherFaults` has the other culprits. */
+  culprit: fault.nullable(),
+  otherFaults: z.array(fault),
+  symptoms: urns,
+  unprobed: urns,
+  unverified: urns.describe("Sources outside the warehouse"),
+  /** Where a real-world change entered: those still going on first, then the strongest. */
+  changes: z.array(
+    growing({
+      urn: z.string(),
+      column: z.string().nullable(),
+      since: z.string(),
+      ongoing: z.boolean().optional(),
+      observed: z.number(),
+      expected: z.number(),
+      description: z.string(),
+    }),
+  ),
+  affectedFeatures: urns,
+  deployments: urns,
+  /** Models other than the subject that the culprit feeds. */
+  otherModels: urns,
+  /** The walk stopped at its limit. */
+  truncated: z.boolean(),
+};
+
+export type Diagnosis = z.infer<z.ZodObject<typeof verdictFields & typeof detailFields>>;
+export type Verdict = Diagnosis["verdict"];
+export type HopEvidence = z.infer<typeof hop>;
+export type HopState = HopEvidence["state"];
+export type Period = HopEvidence["periods"][number];
 
 /** A table with a fault that reaches the subject, and that no fault above it explains. */
-export interface Fault extends Omit<Finding, "strength"> {
-  urn: string;
-  /** Its owners, or its dbt twin's. */
-  owners?: string[];
-  confidence: number;
-  /** From the subject to this table. */
-  chain: string[];
-  /** Its inputs that could not be probed, any of which may be the real cause. */
-  unverifiedInputs: string[];
-  /** The subject's features that the fault reaches. */
-  features: string[];
+export type Fault = z.infer<typeof fault>;
+
+/** A real-world change in a sound table, which the pipeline only passed on. */
+export type Change = Diagnosis["changes"][number];
+
+/** One thing that is wrong with one table. */
+export interface Finding extends z.infer<z.ZodObject<typeof finding>> {
+  /** The evidence divided by the threshold for reporting it, so 1 or more. */
+  strength: number;
 }
 
-export interface Diagnosis {
-  verdict: Verdict;
-  culpritUrn: string | null;
-  failureClass: FailureClass | null;
-  column: string | null;
-  lagDays: number | null;
-  confidence: number;
-  /** From the subject to the culprit; with none, to where the change entered or to the first unprobed hop. */
-  chain: string[];
-  /** Every hop, nearest first. */
-  evidence: HopEvidence[];
-  subjectUrn: string;
-  /** The date, or the ISO instant, that was judged. */
-  asOf: string;
-  summary: string;
-  /** What to do next, in a sentence or two. */
-  nextStep?: string;
-  /** The fault that the fields above name. */
-  culprit: Fault | null;
-  /** The other culprits. */
-  otherFaults: Fault[];
-  symptoms: string[];
-  /** Hops that could not be probed. */
-  unprobed: string[];
-  /** Boundaries: sources outside the warehouse, which nothing has checked. */
-  unverified: string[];
-  /** Where a real-world change entered: those still going on first, then the strongest. */
-  changes: Change[];
-  affectedFeatures: string[];
-  deployments: string[];
-  /** Models other than the subject that the culprit feeds. */
-  otherModels: string[];
-  edges: { upstream: string; downstream: string }[];
-  /** The walk stopped at its limit. */
-  truncated: boolean;
-}
+/** A change to the SQL that builds a table. With a connector, `at` and `actor` are the ingestion's time and user. */
+export type Deploy = NonNullable<Finding["deploy"]>;

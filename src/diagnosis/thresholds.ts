@@ -24,6 +24,10 @@ export const CHANCE = {
   smallSample: { plain: 5, byWeekday: 17 },
   /** A weekday has a median of its own once it has this many days. */
   weekdayDays: 3,
+  /** A table counts as often silent if `oftenSilent` holds on this many days of the week. */
+  oftenSilentWeekdays: 4,
+  /** Past this many silent days, only the table's own schedule is consulted, and no longer its inputs. */
+  weighedSilentDays: 31,
 };
 
 export const HISTORY = {
@@ -41,6 +45,12 @@ export const HISTORY = {
   wentBack: 3,
   /** What caused an episode shows in this many of its first periods, before everything has had time to drift. */
   onsetPeriods: 7,
+  /** Something that has happened this many times before is a habit, and no fault. */
+  habitPrecedents: 2,
+  /** A comparison needs values in this share of the periods. */
+  coverage: 0.5,
+  /** Missing old days count as a truncation if a guard had seen this many `recent` windows of periods. */
+  truncatedAfterWindows: 2,
 };
 
 /** When a table differs from what its SQL gives. A size is a share of rows, or of a column's spread. */
@@ -74,10 +84,24 @@ export const RECOMPUTATION = {
   ended: 1 / 3,
   /** A deploy has reached a table when the table shows this share of the difference that it makes. */
   deployShown: 0.5,
+  /** For a weekly or monthly table, the comparison reaches back this many loads. */
+  referenceLoads: 8,
+  /** Such a table is judged on up to this many times `diagnosis.history`. */
+  longHistories: 10,
+  /** Only whole days are recomputed, so an hourly table's schedule judges a lag of fewer days than this. */
+  hourlyLagDays: 2,
+  /** This many older periods must differ before a source is said to have changed. */
+  restatedPeriods: 3,
 };
 
 /** When history that was read before has been damaged. A restatement by its owners is usually smaller. */
-export const REWRITE = { rows: 0.2, nulls: 0.1, scale: 1.3 };
+export const REWRITE = {
+  rows: 0.2,
+  nulls: 0.1,
+  scale: 1.3,
+  /** This share of the days that were read before must be damaged in the same way. */
+  days: 0.5,
+};
 
 export const ROWS = {
   /** A share of its input that varies less than this is fixed by the table's logic, and is held to `RECOMPUTATION`'s sizes. */
@@ -93,6 +117,10 @@ export const ROWS = {
   sameMean: 0.02,
   /** A guessed filter is believed only if it fits this many times better than none, since many are tried. */
   filterFit: 2,
+  /** A table's own rows must move by this share of the threshold too. Otherwise only its input has moved. */
+  ownMove: 0.5,
+  /** An input that lacks this share of what a table lacks accounts for the loss. */
+  inputLoss: 0.5,
 };
 
 export const KEYS = {
@@ -108,6 +136,8 @@ export const KEYS = {
   entities: { count: 50, share: 0.25 },
   /** Repeats that someone accepted must grow by this ratio to count again. */
   pastAccepted: 1.5,
+  /** Repeats must be this many times as common as usual. */
+  aboveUsual: 2,
 };
 
 export const SHARES = {
@@ -138,6 +168,8 @@ export const SHARES = {
   commonest: 0.9,
   /** One repeat of the day before may be a holiday or a coincidence. This many in a row are a frozen feed. */
   frozenPeriods: 3,
+  /** A column is mostly null, or mostly of the other sign, from this share of its values on. */
+  most: 0.5,
 };
 
 export const SEGMENTS = {
@@ -153,6 +185,8 @@ export const SEGMENTS = {
   absentPeriods: 2,
   /** A new label has replaced it, or its rows have gone null, if they make up this part of its usual share. */
   replaced: 0.5,
+  /** A label's usual share is taken from this many `recent` windows, because shares drift. */
+  referenceWindows: 4,
 };
 
 export const SCALE = {
@@ -176,6 +210,8 @@ export const SCALE = {
   match: { noise: 2.5, least: 0.01, most: 0.2 },
   /** A spread that varies by itself may also move by this many of its own deviations, as it does on a day that mixes two scales. */
   shapeZ: 3,
+  /** An overnight jump in temperature must be this many day-to-day deviations. */
+  jumpZ: CHANCE.runZ / 2,
 };
 
 /** When the rows of a day have moved by whole hours. */
@@ -200,6 +236,14 @@ export const TRACKING = {
   totalFit: 1.5,
   /** A rolling window may still hold what its input did this many days ago. */
   windowDays: 31,
+  /** A fit needs this many periods. */
+  leastPeriods: 4,
+  /** A fit's factor comes from the oldest third of the periods and its scale from the oldest half, or at least from 7. */
+  oldest: { periods: 7, forFactor: 3, forScale: 2 },
+  /** A table with less than this share of its input's rows is a slice or a summary of it. */
+  slice: 0.5,
+  /** The column itself must move by this share of the threshold too. Otherwise only its source has moved. */
+  ownMove: 0.5,
 };
 
 export const CHANGE = {
@@ -209,6 +253,8 @@ export const CHANGE = {
   nulls: 0.05,
   /** Joins and filters weigh an input's rows unevenly, so a move of this share of a table's own is enough to explain it. */
   explains: 1 / 3,
+  /** Odd days that are more than this many periods apart are separate changes. */
+  apartPeriods: 3,
 };
 
 /** When a fault above explains one below. Noise can move the first day on which a statistic shows by this many days. */
@@ -244,6 +290,14 @@ export const SCHEDULE = {
   flawedHours: 3,
   /** Hours that would hold this many events at the day's average pace are not empty by chance, even at night. */
   sureEvents: 50,
+  /** A weekly or monthly cadence is learned from this many of the latest loads. */
+  latestLoads: 13,
+  /** The shortest and longest gap between two loads that counts as a week, or as a month. */
+  gapDays: { weekly: [6, 8], monthly: [27, 34] } as const,
+  /** A table that loads more often than this does not follow days of the month. */
+  mostLoadsPerMonth: 5,
+  /** A table that loads reliably on fewer days of the week is irregular. */
+  leastWeekdays: 3,
 };
 
 /** When a day's rows have stopped early, as they do when a load breaks off. */
@@ -258,3 +312,6 @@ export const DAY_END = {
   /** At the day's own pace, the missing hours must have held this many rows. */
   missingRows: 12,
 };
+
+/** The strength of a finding that has no statistic: one that is plain to see, or one that is inferred. */
+export const STRENGTH = { certain: 4, inferred: 2 };

@@ -13,6 +13,7 @@ import { type Impact, spreadOf, touches } from "./lineage/impact.ts";
 import type { Table } from "./lineage/tables.ts";
 import type { Lineage } from "./lineage/upstream.ts";
 import { observedIn } from "./observe/observation.ts";
+import { STRENGTH } from "./thresholds.ts";
 
 // Follows what a faithful table shows of its sources up to the root that is responsible.
 
@@ -88,7 +89,7 @@ function trace(
         `SELECT ${shown.day} AS period, COUNT(*) AS n_rows${counted}\nFROM ${shown.from}\nGROUP BY 1 ORDER BY 1`,
       impact,
     },
-    2,
+    STRENGTH.inferred,
   );
   return {
     ...found,

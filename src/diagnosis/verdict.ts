@@ -60,16 +60,16 @@ function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
 }
 
 /**
- * The verdict on a lineage whose tables have been observed. Pure: the same evidence gives the same bytes. A `brief` one
- * has no charts and looks for no changes.
+ * Builds the diagnosis from the tables' judgements. It is pure, so the same evidence gives the same bytes. A `brief`
+ * diagnosis has no charts and looks for no changes in the data.
  */
-export function decide(
+export function buildDiagnosis(
   lineage: Lineage,
   facts: BlameFacts,
+  judgements: Map<string, Judgement>,
   { brief = false } = {},
-): { diagnosis: Diagnosis; judgements: Map<string, Judgement> } {
+): Diagnosis {
   const { subject, hops, tables, truncated } = lineage;
-  const judgements = assignBlame(lineage, facts);
   const contexts = new Map(
     (brief ? [] : tables).flatMap((table) => {
       const context = contextOf(table, facts);
@@ -151,5 +151,15 @@ export function decide(
     evidence,
     edges: hops.flatMap(({ urn, upstreams }) => upstreams.map((upstream) => ({ upstream, downstream: urn }))),
   };
-  return { diagnosis: { ...diagnosis, summary: summaryOf(diagnosis), nextStep: nextStepOf(diagnosis) }, judgements };
+  return { ...diagnosis, summary: summaryOf(diagnosis), nextStep: nextStepOf(diagnosis) };
+}
+
+/** Assigns blame and builds the diagnosis, without reading anything again. */
+export function decide(
+  lineage: Lineage,
+  facts: BlameFacts,
+  options?: { brief: boolean },
+): { diagnosis: Diagnosis; judgements: Map<string, Judgement> } {
+  const judgements = assignBlame(lineage, facts);
+  return { diagnosis: buildDiagnosis(lineage, facts, judgements, options), judgements };
 }

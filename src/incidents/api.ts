@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { isUrn } from "../datahub/urn.ts";
-import { FAILURE_CLASSES } from "../diagnosis/diagnosis.ts";
+import { detailFields, failureClass, figures, growing, hop, urns, verdictFields } from "../diagnosis/diagnosis.ts";
 
 // What the CLI, HTTP, MCP and the web page take and give for diagnoses and guards. Times are ISO 8601.
 
@@ -16,99 +16,6 @@ const page = {
   limit: z.coerce.number().int().min(1).max(1000).default(50),
   offset: z.coerce.number().int().min(0).max(1e9).default(0),
 };
-const urns = z.array(z.string());
-const figures = z.record(z.string(), z.union([z.number(), z.string()]));
-
-/** An object that later versions may add fields to, which a client that validates must not refuse. */
-function growing<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape> {
-  return z.object(shape).meta({ additionalProperties: true });
-}
-
-const failureClass = z.enum(FAILURE_CLASSES);
-
-const finding = {
-  failureClass,
-  column: z.string().nullable(),
-  since: z.string().nullable().describe("The first bad date"),
-  lagDays: z.number().nullable(),
-  description: z.string().describe("A clause that follows the table's name"),
-  evidence: figures,
-  query: z.string().nullish().describe("SQL that shows it in the warehouse"),
-  deploy: growing({ urn: z.string(), at: z.string(), actor: z.string(), diff: z.string() })
-    .optional()
-    .describe("For a logic_change: when DataHub stored the new SQL, for whom, and a unified diff"),
-  recomputed: figures.optional().describe("Figures from running the catalog's SQL. MCP leaves them out"),
-};
-
-const hop = growing({
-  urn: z.string(),
-  name: z.string(),
-  type: z.string(),
-  depth: z.number(),
-  state: z.enum(["sound", "culprit", "symptom", "unprobed", "boundary", "pass-through"]),
-  why: z.string(),
-  configure: z.string().nullable().describe("What to set so that this hop can be judged"),
-  cadence: z.string().nullable(),
-  timeColumn: z.string().nullable(),
-  findings: z.array(growing(finding)),
-  periods: z
-    .array(growing({ date: z.string(), rows: z.number(), expected: z.number().nullable() }))
-    .describe("Rows per period beside the baseline, oldest first"),
-  causedBy: urns,
-  method: z.enum(["recomputation", "statistics"]).nullish().describe("How it was judged"),
-  notes: z.array(z.string()).optional().describe("What was seen and not blamed, as clauses that follow its name"),
-  accepted: z.boolean().optional().describe("It passes only because someone accepted a fault"),
-});
-
-const fault = growing({
-  ...finding,
-  urn: z.string(),
-  owners: urns.optional(),
-  confidence: z.number(),
-  chain: urns,
-  unverifiedInputs: urns,
-  features: urns,
-});
-
-const verdict = {
-  verdict: z.enum(["pipeline_failure", "real_world_anomaly", "inconclusive"]),
-  culpritUrn: z.string().nullable(),
-  failureClass: failureClass.nullable(),
-  column: z.string().nullable(),
-  lagDays: z.number().nullable(),
-  confidence: z.number(),
-  summary: z.string(),
-  subjectUrn: z.string(),
-  asOf: z.string().describe("The date, or the time, that was judged"),
-  chain: urns,
-};
-
-const details = {
-  evidence: z.array(hop).describe("Every hop, nearest first"),
-  edges: z.array(z.object({ upstream: z.string(), downstream: z.string() })),
-  nextStep: z.string().optional().describe("What to do next"),
-  culprit: fault.nullable(),
-  otherFaults: z.array(fault),
-  symptoms: urns,
-  unprobed: urns,
-  unverified: urns.describe("Sources outside the warehouse"),
-  changes: z.array(
-    growing({
-      urn: z.string(),
-      column: z.string().nullable(),
-      since: z.string(),
-      ongoing: z.boolean().optional(),
-      observed: z.number(),
-      expected: z.number(),
-      description: z.string(),
-    }),
-  ),
-  affectedFeatures: urns,
-  deployments: urns,
-  otherModels: urns,
-  truncated: z.boolean(),
-};
-
 const limits = z
   .object({ above: z.number().nullable(), below: z.number().nullable(), source: z.enum(["rule", "baseline"]) })
   .describe("Values beyond these are a regression");
@@ -162,7 +69,7 @@ const filing = z.object({
 });
 
 const row = filing.extend({
-  ...verdict,
+  ...verdictFields,
   evidence: z
     .array(z.object({ urn: z.string(), state: hop.shape.state, why: z.string() }))
     .describe("Up to 20 hops: those at fault, then the nearest tables"),
@@ -224,8 +131,8 @@ export const DIAGNOSIS_OPERATIONS = {
     }),
     output: growing({
       ...filing.shape,
-      ...verdict,
-      ...details,
+      ...verdictFields,
+      ...detailFields,
       incidents: z.array(incident),
       earlierIncidents: z.array(incident).describe("The closed incidents of verdicts that this one has replaced"),
       points: z.array(point).describe("The trigger's metric around the regression, oldest first"),
@@ -240,7 +147,7 @@ export const DIAGNOSIS_OPERATIONS = {
         .default(false)
         .describe("Save the diagnosis and write its report, incident and guard to DataHub. Otherwise only report it"),
     }),
-    output: growing({ ...verdict, ...details, applied: filing.nullable().describe("Null for a dry run") }),
+    output: growing({ ...verdictFields, ...detailFields, applied: filing.nullable().describe("Null for a dry run") }),
   },
   metricPoints: {
     input: z.strictObject({

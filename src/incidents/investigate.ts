@@ -15,7 +15,7 @@ import { openIncidentsOf } from "./outcome.ts";
 import { findRecheckTime } from "./recheck.ts";
 import { applyEvents, refreshInvestigations, restoreInvestigations } from "./records.ts";
 import { type IncidentServices, QUEUES } from "./services.ts";
-import { deleteInvestigation, loadGuard, loadInvestigation } from "./store.ts";
+import { deleteInvestigation, loadGuard, loadInvestigation, unknownInvestigations } from "./store.ts";
 import { guardInvestigationId, raiseGuardAlarm } from "./triggers.ts";
 
 // Makes the diagnoses that an investigation is waiting for, and gives each to the state table.
@@ -151,7 +151,8 @@ async function startRecheck(services: IncidentServices, { id, recheckAt }: Inves
 
 /** Makes an investigation's next diagnosis, and returns whether to look for another at once. */
 async function diagnoseNext(services: IncidentServices, id: string, afterConflict: boolean): Promise<boolean> {
-  if (!(await loadInvestigation(services.ledger, id))) return false;
+  // One that was pruned or handed over must not come back from DataHub.
+  if ((await unknownInvestigations(services.ledger, [id])).length > 0) return false;
   // A ledger that was restored under a running daemon may be waiting for a verdict that DataHub already has.
   await refreshInvestigations(services, [id]);
   const read = await loadInvestigation(services.ledger, id);

@@ -5,9 +5,9 @@ import { InputError } from "../base/errors.ts";
 import type { MetricSettings } from "../config/metrics.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Learned } from "../diagnosis/baseline.ts";
+import { walkAndProbe } from "../diagnosis/diagnose.ts";
 import { parseDue } from "../diagnosis/due.ts";
-import { type Sources, walkUpstream } from "../diagnosis/lineage/upstream.ts";
-import { observe } from "../diagnosis/observe/observe.ts";
+import type { Sources } from "../diagnosis/lineage/upstream.ts";
 import { decide } from "../diagnosis/verdict.ts";
 import { MIN_BASELINE_POINTS, type Policy, policyOf, ruleFor } from "../metrics/limits.ts";
 import { dayOfPoint, type Point, scan } from "../metrics/regressions.ts";
@@ -66,21 +66,17 @@ export async function replay(
 ): Promise<Output<"replay">> {
   const { config } = sources;
   const dates = datesOf({ from, to });
-  const lineage = await walkUpstream(model, sources);
+  const last = { date: dates.at(-1) ?? to };
+  const { lineage, facts } = await walkAndProbe(model, last, sources, { first: { date: from }, byGuard: true });
   if (lineage.tables.length === 0) throw new InputError(`DataHub has no lineage from ${nameOf(model)} to a table`);
-  const observations = await observe(lineage.tables, { date: dates.at(-1) ?? to }, sources, {
-    first: { date: from },
-    // A guard only notes a change of SQL.
-    harmlessUntil: Number.POSITIVE_INFINITY,
-  });
+
   const series = points.map(({ timestamp, value, asOf }) => ({ at: Date.parse(timestamp), value, asOf }));
   const alarms = alarmsByDay(sortBy(series, ["at"]), policyOf(config.metrics, model, metric ?? ""));
 
   const days: ReplayDay[] = [];
   let learned = new Map<string, Learned>();
   for (const date of dates) {
-    const facts = { observations, due: { date }, config, learned };
-    const { diagnosis, judgements } = decide(lineage, facts, { brief: true });
+    const { diagnosis, judgements } = decide(lineage, { ...facts, due: { date }, learned }, { brief: true });
     const { verdict, culpritUrn, failureClass, lagDays, unprobed } = diagnosis;
     learned = new Map([...judgements].map(([urn, { check }]) => [urn, { baseline: check.baseline }]));
     const guard = ({ pipeline_failure: "fail", real_world_anomaly: "pass", inconclusive: "error" } as const)[verdict];

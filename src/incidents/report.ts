@@ -1,4 +1,4 @@
-import { figure, listOf } from "../base/text.ts";
+import { clip, figure, listOf } from "../base/text.ts";
 import { escapeMarkdown, MAX_TEXT_BYTES } from "../datahub/documents.ts";
 import type { Wording } from "../datahub/intent.ts";
 import { nameOf } from "../datahub/urn.ts";
@@ -14,14 +14,13 @@ const CODE_PER_ITEM = 80;
 /** Longest lists to try, until a report fits. */
 const LIST_LENGTHS = [100, 30, 10, 3, 1];
 
-/** Plain text that cannot run on without end, nor stop half-way through a character. */
-export function clipped(text: string, length = MAX_TITLE): string {
-  const line = text.replace(/[\s\p{Cc}]+/gu, " ");
-  return line.length > length ? `${line.slice(0, length - 1).replace(/\p{Cs}/gu, "")}…` : line;
+/** Puts text on one line of bounded length. */
+function oneLine(text: string, length = MAX_TITLE): string {
+  return clip(text.replace(/[\s\p{Cc}]+/gu, " "), length);
 }
 
-const inert = (text: string): string => escapeMarkdown(clipped(text, MAX_PHRASE));
-const named = (urn: string): string => inert(clipped(nameOf(urn)));
+const inert = (text: string): string => escapeMarkdown(oneLine(text, MAX_PHRASE));
+const named = (urn: string): string => inert(oneLine(nameOf(urn)));
 
 /** A code block that its own text cannot close. */
 function codeBlock(language: string, text: string): string {
@@ -148,7 +147,7 @@ export function reportOf(diagnosis: Diagnosis, trigger: Trigger, now: number): W
     text = textOf(diagnosis, trigger, now, most);
     if (Buffer.byteLength(text) <= MAX_TEXT_BYTES) break;
   }
-  return { title: clipped(title), text };
+  return { title: oneLine(title), text };
 }
 
 /** What the incident and the note on a culprit say. It is the same whichever model led to it. */
@@ -170,5 +169,5 @@ export function incidentWording(
     ...proofOf(fault, 30),
     "This lifts by itself when the table recovers.",
   ];
-  return { summary: clipped(`${nameOf(urn)} ${description}`), text: text.join("\n\n") };
+  return { summary: oneLine(`${nameOf(urn)} ${description}`), text: text.join("\n\n") };
 }

@@ -1,3 +1,4 @@
+import type { CachedObservation, ProfileStore } from "../diagnosis/observe/profile-cache.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { DiagnosisRow, Input } from "./api.ts";
 import { type Guard, guardStateOf } from "./guards/guard.ts";
@@ -6,8 +7,8 @@ import { type AlarmRecord, fromRecord, type Investigation, type InvestigationRec
 import type { LockedSql } from "./lock.ts";
 import { rowOf } from "./rows.ts";
 
-// All ledger SQL for investigations, whose table is `cases`, and for guards. In a row of `cases` that version 0.1.0
-// wrote, `alarms` and `report_stands` are null until the first sweep saves it again.
+// All ledger SQL for investigations (the table `cases`), guards and cached table profiles. In a row of `cases` that
+// version 0.1.0 wrote, `alarms` and `report_stands` are null until the first sweep saves it again.
 
 /** A guard as it was read. `revision` rises with every save. It has no schedule until it has run. */
 export interface StoredGuard {
@@ -216,4 +217,25 @@ export async function hastenGuards(sql: LockedSql, tables: string[], gapMs: numb
 /** Brings every guard's next run forward to a gap after its last. */
 export async function hastenAllGuards(sql: LockedSql, gapMs: number): Promise<void> {
   await sql.query("update guards set next_run_at = ran_at + $1 where next_run_at > ran_at + $1", [gapMs]);
+}
+
+export function profileStoreOn(sql: Sql): ProfileStore {
+  return {
+    async load(table) {
+      return (
+        await sql.query<{ body: CachedObservation }>("select body from table_profiles where urn = $1", [table])
+      )[0]?.body;
+    },
+    async save(table, observation) {
+      await sql.query(
+        "insert into table_profiles (urn, body) values ($1, $2) on conflict (urn) do update set body = $2, saved_at = now()",
+        [table, JSON.stringify(observation)],
+      );
+    },
+  };
+}
+
+/** Forgets the tables that nothing has probed since some time. */
+export async function pruneProfiles(sql: Sql, before: Date): Promise<void> {
+  await sql.query("delete from table_profiles where saved_at < $1", [before]);
 }

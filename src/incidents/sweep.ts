@@ -10,7 +10,7 @@ import type { InvestigationRecord } from "./investigation.ts";
 import { transition } from "./lifecycle.ts";
 import type { LifecycleEvent } from "./lifecycle-events.ts";
 import { withIncidentLock } from "./lock.ts";
-import { pruneProfiles } from "./profile-store.ts";
+
 import { GUARD_RECORD, INVESTIGATION_RECORD } from "./record-shapes.ts";
 import {
   applyEvents,
@@ -115,7 +115,7 @@ function prunePage({ ledger, reports, outbox }: IncidentServices, before: Date):
 /** Deletes the investigations that have not changed since a time, and withdraws every report that has none. */
 export async function pruneInvestigations(services: IncidentServices, before: Date): Promise<void> {
   const { ledger, reports } = services;
-  await pruneProfiles(ledger, before);
+  await store.pruneProfiles(ledger, before);
   while (await prunePage(services, before));
   // A new ledger may have taken a report back from DataHub before its investigation.
   if (await store.isNewLedger(ledger)) return;

@@ -1,4 +1,4 @@
-import { median } from "es-toolkit";
+import { median, scaledMad } from "../base/statistics.ts";
 import type { MetricSettings } from "../config/metrics.ts";
 
 /** Values beyond these are a regression. */
@@ -19,7 +19,10 @@ export interface Policy {
 
 export const BASELINE_POINTS = 120;
 export const MIN_BASELINE_POINTS = 12;
+/** A limit lies at least this many robust standard deviations from the median. */
 const SPREADS = 6;
+/** Few points understate a spread, so it is widened by this number divided by theirs. */
+const SMALL_SAMPLE = 8;
 /** However steady a metric is, a move smaller than this share of its level is not worth anyone's time. */
 const SMALLEST_MOVE = 0.05;
 
@@ -63,9 +66,10 @@ export function baselineLimits(history: number[], direction: Direction): Limits 
   if (direction === "none" || history.length < MIN_BASELINE_POINTS) return null;
   const center = median(history);
   const gaps = history.map((value) => Math.abs(value - center)).sort((a, b) => a - b);
-  // The median gap is 0 for a metric that is mostly one value, and blind to heavy tails.
-  const wide = (gaps[Math.floor(0.9 * (gaps.length - 1))] ?? 0) / 1.645;
-  const spread = Math.max(1.4826 * median(gaps), wide) * (1 + 8 / history.length);
+  // The MAD is 0 for a metric that is mostly one value, and misses heavy tails. The 90th percentile of the gaps, which
+  // is 1.645 standard deviations in a normal distribution, covers both cases.
+  const tailSpread = (gaps[Math.floor(0.9 * (gaps.length - 1))] ?? 0) / 1.645;
+  const spread = Math.max(scaledMad(gaps), tailSpread) * (1 + SMALL_SAMPLE / history.length);
   const reach = Math.max(SPREADS * spread, SMALLEST_MOVE * Math.abs(center));
   return {
     above: direction === "down" ? null : Math.max(center + reach, ...history),

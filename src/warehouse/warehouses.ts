@@ -5,19 +5,11 @@ import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
 import { Connection } from "./connection.ts";
-import type { Connect, Engine, TableName } from "./engine.ts";
+import type { Engine, TableName } from "./engine.ts";
+import { ENGINES, type EngineEntry, type EngineName } from "./engines/registry.ts";
 
-export type EngineName = (typeof ENGINE_OF_SCHEME)[keyof typeof ENGINE_OF_SCHEME];
-export type Engines = Record<EngineName, () => Promise<{ connect: Connect }>>;
-
-const ENGINES: Engines = {
-  postgres: () => import("./engines/postgres.ts"),
-  mysql: () => import("./engines/mysql.ts"),
-  sqlite: () => import("./engines/sqlite.ts"),
-  duckdb: () => import("./engines/duckdb.ts"),
-  snowflake: () => import("./engines/snowflake.ts"),
-  bigquery: () => import("./engines/bigquery.ts"),
-};
+/** Loaders that take the place of some engines' own, as tests need. */
+export type Engines = Record<EngineName, EngineEntry["load"]>;
 
 /** Why a table could not be probed, and what would help. Neither holds a secret. */
 export interface Unprobed {
@@ -28,8 +20,15 @@ export interface Unprobed {
 /** A permanent failure, such as a missing table or a wrong setting, lasts until someone changes something. */
 export type Failure = "transient" | "permanent";
 
-/** There is no `failure` where there was no connection to try. */
-export type ReadResult<Value> = { value: Value } | { unprobed: Unprobed; failure?: Failure };
+export interface FailedRead {
+  unprobed: Unprobed;
+  /** Absent if there was no connection to try. */
+  failure?: Failure;
+  /** The warehouse's error by itself, with secrets removed. Present whenever `failure` is. */
+  error?: string;
+}
+
+export type ReadResult<Value> = { value: Value } | FailedRead;
 
 export interface Warehouses {
   serves(urn: string): boolean;
@@ -62,20 +61,7 @@ function tableOn({ settings, kind }: Warehouse, urn: string): TableName | undefi
   if (dataset?.platform.toLowerCase() !== settings.platform.toLowerCase()) return undefined;
   if (!dataset.name.toLowerCase().startsWith(prefix)) return undefined;
   if (settings.env && settings.env.toUpperCase() !== dataset.env) return undefined;
-  const name = dataset.name.slice(prefix.length);
-  if (kind === "sqlite") return { table: name.replace(/^(.*?\.)?main\./i, "") };
-  const [table = "", schema, database, ...extra] = name.split(".").reverse();
-  // Leftover parts are some other instance's name, and a table of the same name here would be the wrong one.
-  if (extra.length > 0 || (kind === "mysql" && database)) return undefined;
-  const connected = kind === "postgres" ? new URL(settings.url).pathname.slice(1) : "";
-  if (
-    connected &&
-    database &&
-    ![database, encodeURIComponent(database)].some((one) => one.toLowerCase() === connected.toLowerCase())
-  ) {
-    return undefined;
-  }
-  return { database, schema, table };
+  return ENGINES[kind].parseName(dataset.name.slice(prefix.length), settings.url);
 }
 
 function engineNameOf({ url }: WarehouseSettings): EngineName {
@@ -104,10 +90,8 @@ export function missingConnection(urn: string): Unprobed {
 export async function pingWarehouse(settings: WarehouseSettings, baseDir: string): Promise<EngineName> {
   const kind = engineNameOf(settings);
   try {
-    const engine = await (await ENGINES[kind]()).connect(settings, baseDir);
-    // SQLite reads nothing of its file for a constant.
-    const query = kind === "sqlite" ? "SELECT COUNT(*) FROM sqlite_master" : "SELECT 1";
-    await engine.query(query).finally(() => engine.close());
+    const engine = await (await ENGINES[kind].load()).connect(settings, baseDir);
+    await engine.query(ENGINES[kind].ping ?? "SELECT 1").finally(() => engine.close());
     return kind;
   } catch (error) {
     throw new Error(withoutSecrets(messageOf(error), settings));
@@ -126,7 +110,7 @@ export function openWarehouses(
     .map((settings): OpenWarehouse => {
       const kind = engineNameOf(settings);
       const open = async (): Promise<Engine> => {
-        const { connect } = await (engines[kind] ?? ENGINES[kind])();
+        const { connect } = await (engines[kind] ?? ENGINES[kind].load)();
         // The engine gets one connection more than the reads can use, from which it watches their locks.
         return connect({ ...settings, concurrency: settings.concurrency + 1 }, config.base_dir);
       };
@@ -147,9 +131,10 @@ export function openWarehouses(
       try {
         return { value: await warehouse.connection.read((engine) => queries(engine, table)) };
       } catch (error) {
-        const why = `the probe failed: ${withoutSecrets(messageOf(error), warehouse.settings)}`;
+        const message = withoutSecrets(messageOf(error), warehouse.settings);
         const configure = `check the ${warehouse.settings.platform} entry under warehouses, and any entry for this table under diagnosis.tables`;
-        return { unprobed: { why, configure }, failure: error instanceof InputError ? "permanent" : "transient" };
+        const failure = error instanceof InputError ? "permanent" : "transient";
+        return { unprobed: { why: `the probe failed: ${message}`, configure }, failure, error: message };
       }
     },
     problems: () =>

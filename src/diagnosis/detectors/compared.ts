@@ -3,7 +3,7 @@ import type { DayProfile } from "../../warehouse/profile.ts";
 import type { Recomputation } from "../observe/observation.ts";
 import type { TableSeries } from "../series.ts";
 import { type Difference, differencesFrom } from "../stats/differences.ts";
-import { HISTORY } from "../thresholds.ts";
+import { HISTORY, RECOMPUTATION } from "../thresholds.ts";
 import type { CheckContext } from "./detector.ts";
 
 const on = (days: DayProfile[], day: number): DayProfile | undefined => days.find((found) => found.day === day);
@@ -29,7 +29,7 @@ export class ComparedTable {
     const before = earlier && "expected" in earlier ? earlier.expected : [];
     // The inputs may keep less history than the table does.
     const first = Math.min(...[expected[0], before].map((days) => days?.[0]?.day ?? Number.POSITIVE_INFINITY));
-    const from = Math.max(first, table.dueDay - table.historyDays * (table.step > 1 ? 10 : 1));
+    const from = Math.max(first, table.dueDay - table.historyDays * (table.step > 1 ? RECOMPUTATION.longHistories : 1));
     const isDue = (day: number): boolean =>
       day >= from && day + (on(actual, day) ? 0 : table.schedule.covers) <= table.dueDay;
     const all = [...new Set([...actual, ...(expected[0] ?? []), ...before].map(({ day }) => day))].sort(

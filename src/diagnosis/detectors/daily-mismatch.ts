@@ -1,23 +1,15 @@
 import { mean, partition, uniqBy } from "es-toolkit";
-import { dateOf } from "../../base/dates.ts";
-import { plural } from "../../base/text.ts";
+import { median } from "../../base/statistics.ts";
 import { sqlLineageOf } from "../lineage/impact.ts";
 import type { Difference } from "../stats/differences.ts";
-import { type Episode, findEpisode } from "../stats/episodes.ts";
-import { freshnessEvidence, latenessOf } from "../stats/lateness.ts";
-import { median, robustStats, zScore } from "../stats/robust.ts";
+import { findEpisode, isLargeOrLevel } from "../stats/episodes.ts";
+import { latenessOf } from "../stats/lateness.ts";
+import { robustStats, zScore } from "../stats/robust.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
 import { type ComparedTable, queryComparing } from "./compared.ts";
 import { type CheckContext, type Detection, type Draft, detection, whenOf } from "./detector.ts";
+import { staleDraft } from "./freshness.ts";
 import { type Mismatches, mismatch } from "./mismatch.ts";
-
-/** Whether a difference is too large, or too even from day to day, to be rows that are still arriving. */
-export function isLargeOrLevel({ days, deviations }: Episode, newest: number | undefined): boolean {
-  const sizes = deviations.map(({ size }) => size);
-  const largest = Math.max(...sizes);
-  if (largest >= (days[0] === newest ? RECOMPUTATION.newestAlone : RECOMPUTATION.matters)) return true;
-  return sizes.filter((size) => size >= RECOMPUTATION.level * largest).length >= RECOMPUTATION.smallLasts;
-}
 
 function missingDays(context: CheckContext, compared: ComparedTable): Detection[] {
   const { table, baseline } = context;
@@ -39,18 +31,8 @@ function missingDays(context: CheckContext, compared: ComparedTable): Detection[
         ]
       : [];
 
-  const lateness = latenessOf(context);
   const lagDays = (trailing.at(-1) ?? 0) - (last ?? 0);
-  const stale: Draft = {
-    failureClass: "stale",
-    lagDays,
-    description: `is ${plural(lagDays, "day")} behind: its last rows are from ${dateOf(last ?? 0)}`,
-    evidence: {
-      ...(lateness && freshnessEvidence(table, lateness)),
-      last_period: dateOf(last ?? 0),
-      lag_days: lagDays,
-    },
-  };
+  const stale = staleDraft(table, latenessOf(context), last ?? 0, lagDays);
   const gaps = inner.filter((day) => day >= compared.judgedFrom && day > (baseline?.accepted?.through ?? 0));
   const description = table.survey.empty
     ? "has no rows at all"

@@ -5,12 +5,13 @@ import type { TableSeries } from "../series.ts";
 import {
   freshnessEvidence,
   isScheduledHour,
+  type Lateness,
   latenessOf,
   loadedHours,
   strengthOfHours,
   weighSilence,
 } from "../stats/lateness.ts";
-import { ROWS, SCHEDULE } from "../thresholds.ts";
+import { HISTORY, ROWS, SCHEDULE, STRENGTH } from "../thresholds.ts";
 import {
   type CheckContext,
   type Detection,
@@ -57,20 +58,33 @@ function isAsLate(input: TableSeries, loadedThrough: number): boolean {
   return last !== undefined && last.day * DAY + (last.last || DAY) < loadedThrough + HOUR;
 }
 
+/** The finding for a table whose last rows are from `lastDay`. Its schedule or its SQL may have shown the lag. */
+export function staleDraft(
+  table: TableSeries,
+  lateness: Lateness | undefined,
+  lastDay: number,
+  lagDays: number,
+): Draft {
+  const lag = lagDays < 1 ? plural(Math.round(lagDays * 24), "hour") : plural(lagDays, "day");
+  return {
+    failureClass: "stale",
+    lagDays,
+    description: `is ${lag} behind: its last rows are from ${dateOf(lastDay)}`,
+    evidence: { ...(lateness && freshnessEvidence(table, lateness)), last_period: dateOf(lastDay), lag_days: lagDays },
+  };
+}
+
+/** Finds a table whose next load is overdue. */
 export function staleTables(context: CheckContext): Detection[] {
   const { table, inputs, baseline } = context;
   const [lateness, last] = [latenessOf(context), table.days.at(-1)];
   if (!lateness || !last || lateness.strength < 1 || last.day === baseline?.accepted?.stoppedAt) return [];
   const { lagDays, strength, missed, loadedThrough } = lateness;
-  const lag = lagDays < 1 ? plural(Math.round(lagDays * 24), "hour") : plural(lagDays, "day");
   const waits = inputs.length > 0 && inputs.every((input) => isAsLate(input, loadedThrough));
   // A feed that has always skipped hours now and then is not stale for skipping the last few.
   const isBrief = table.schedule.hours && !table.schedule.hours.flawless && lagDays * 24 < ROWS.missingHours;
   const draft: Draft = {
-    failureClass: "stale",
-    lagDays,
-    description: `is ${lag} behind: its last rows are from ${dateOf(last.day)}`,
-    evidence: { ...freshnessEvidence(table, lateness), last_period: dateOf(last.day), lag_days: lagDays },
+    ...staleDraft(table, lateness, last.day, lagDays),
     query: queryShowing(table),
     ...(waits ? { standing: "upstream_gap" } : isBrief ? { standing: "minor" } : standingOf(context, missed)),
   };
@@ -111,7 +125,7 @@ export function missingPeriods(context: CheckContext): Detection[] {
   const { step, dueDay, recentFrom } = table;
   if (table.isStatic || table.schedule.cadence === "unknown") return [];
   // Days that a guard has seen and that are gone were truncated.
-  const hadHistory = step === 1 && (baseline?.periods ?? 0) >= 2 * table.recentDays;
+  const hadHistory = step === 1 && (baseline?.periods ?? 0) >= HISTORY.truncatedAfterWindows * table.recentDays;
   return table.days.flatMap(({ day }, n) => {
     const before = table.days[n - 1]?.day ?? (hadHistory && day > recentFrom ? recentFrom - 1 : day);
     const [from, through] = [Math.max(before, dueDay - table.historyDays) + 1, Math.min(day - 1, dueDay)];
@@ -122,7 +136,8 @@ export function missingPeriods(context: CheckContext): Detection[] {
           : []
         : range(from, Math.max(from, through + 1));
     if (silent.length === 0 || !isCurrent(context, silent)) return [];
-    const { missed, strength } = step > 1 ? { missed: silent, strength: 2 } : weighSilence(context, silent);
+    const { missed, strength } =
+      step > 1 ? { missed: silent, strength: STRENGTH.inferred } : weighSilence(context, silent);
     return strength >= 1 && isCurrent(context, missed)
       ? [emptyLoad(context, missed, "no rows", strength, standingOf(context, missed))]
       : [];
@@ -158,5 +173,7 @@ export function emptyTables({ table, inputs, lookups, baseline }: CheckContext):
     evidence: { rows: 0 },
     query: `SELECT COUNT(*) AS n_rows FROM ${table.survey.from}`,
   };
-  return [detection({ failureClass: "empty_load", ...draft, standing: isCarried ? "upstream_gap" : "own" }, 4)];
+  return [
+    detection({ failureClass: "empty_load", ...draft, standing: isCarried ? "upstream_gap" : "own" }, STRENGTH.certain),
+  ];
 }

@@ -1,8 +1,8 @@
 import { meanBy, minBy, range, sum } from "es-toolkit";
 import { DAY_MS, offsetAt, weekdayOf } from "../../base/dates.ts";
+import { median } from "../../base/statistics.ts";
 import { plural } from "../../base/text.ts";
 import { findEpisode } from "../stats/episodes.ts";
-import { median } from "../stats/robust.ts";
 import { HISTORY, HOURS } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 

@@ -1,6 +1,7 @@
+import { median } from "../../base/statistics.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
 import type { TableSeries } from "../series.ts";
-import { type DailySeries, logLikeScale, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { type DailySeries, logLikeScale, robustStats, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANGE } from "../thresholds.ts";
 import type { CheckContext } from "./detector.ts";
 

@@ -3,7 +3,7 @@ import type { DayProfile } from "../../warehouse/profile.ts";
 import type { Key } from "../../warehouse/survey.ts";
 import { findEpisode } from "../stats/episodes.ts";
 import { binomialZ, robustStats, zScore } from "../stats/robust.ts";
-import { CHANCE, KEYS } from "../thresholds.ts";
+import { CHANCE, KEYS, STRENGTH } from "../thresholds.ts";
 import { type CheckContext, type Detection, type Draft, detection, fromEpisode } from "./detector.ts";
 
 const shareOf = (profile: DayProfile | null | undefined, kind: "repeats" | "copies"): number =>
@@ -37,7 +37,7 @@ function repeatsByDay(context: CheckContext, key: Key, kind: "repeats" | "copies
         const matters =
           expected > KEYS.nearlyUnique
             ? kind === "copies" && size >= KEYS.copies * (1 - expected)
-            : size >= KEYS.repeated[key.origin] && observed >= 2 * expected * crowding;
+            : size >= KEYS.repeated[key.origin] && observed >= KEYS.aboveUsual * expected * crowding;
         if (!matters) return undefined;
         const byChance = binomialZ(observed, expected, rows, reference.length);
         // The binomial test has no power at a few rows a day. They count if the key is declared, or the whole period is doubled.
@@ -76,7 +76,9 @@ function repeatsInWhole(context: CheckContext, key: Key): Detection[] {
       ? share >= KEYS.repeated.declared
       : share >= KEYS.copies && namesEntities && outgrowsInputs && !context.fedRegularly;
   const usual = baseline?.accepted?.repeats ?? (baseline?.accepted && baseline.version === 1 ? 1 : 0);
-  return isRepeated && share > KEYS.pastAccepted * usual ? [detection(draftOf(context, key, share, usual), 2)] : [];
+  return isRepeated && share > KEYS.pastAccepted * usual
+    ? [detection(draftOf(context, key, share, usual), STRENGTH.inferred)]
+    : [];
 }
 
 export function repeatedKeys(context: CheckContext): Detection[] {

@@ -1,10 +1,11 @@
 import { sum } from "es-toolkit";
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
-import { binomialZ, correlation, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, CHANGE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { binomialZ, correlation, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANCE, CHANGE, HISTORY, SEGMENTS, SHARES } from "../thresholds.ts";
 import {
   type CheckContext,
   type Detection,
@@ -62,7 +63,7 @@ export function findSpike({ table, timeline }: CheckContext, column: string): Ep
             : zScore(logOdds(day) - usualOdds.center(day), usualOdds);
         // The binomial test has no power at a few rows a day, but a summary that has never had a null needs none.
         const z =
-          never && table.schedule.steady && observed >= 0.5
+          never && table.schedule.steady && observed >= SHARES.most
             ? Math.max(byChance, CHANCE.z)
             : Math.min(byChance, never ? byChance : byHistory);
         return { z, size, observed, expected };
@@ -90,7 +91,7 @@ export function isFilledLater(
   // At first sight a fixed wait looks just like a break, so a name that states that very wait decides.
   const wait = /(?:^|_|in|next)(\d+)_?(d|days?|w|weeks?)(?:_|$)/.exec(plainName(column));
   const stated = Number(wait?.[1]) * (wait?.[2]?.startsWith("w") ? 7 : 1);
-  return deviations.every(({ observed }) => observed >= 0.5) && length <= stated + table.step;
+  return deviations.every(({ observed }) => observed >= SHARES.most) && length <= stated + table.step;
 }
 
 /** Whether the inputs lacked enough values, or enough of the rows that a join looks up, to account for the nulls. */
@@ -151,7 +152,7 @@ export function filledNulls(context: CheckContext): Detection[] {
       isSuspect: (day) => share(day) === 0,
       learn(reference) {
         const withNulls = reference.filter((day) => share(day) > 0);
-        if (withNulls.length < reference.length / 2) return undefined;
+        if (withNulls.length < reference.length * HISTORY.coverage) return undefined;
         const isTwin = (other: string): boolean =>
           other !== column &&
           withNulls.filter((day) => nullsIn(table, other, day) === nullsIn(table, column, day)).length >=

@@ -2,7 +2,7 @@ import { groupBy, maxBy, omit } from "es-toolkit";
 import { percent } from "../../base/text.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
 import { type Difference, damageOf } from "../stats/differences.ts";
-import { HISTORY } from "../thresholds.ts";
+import { HISTORY, REWRITE, STRENGTH } from "../thresholds.ts";
 import { type CheckContext, type Detection, type Draft, detection, queryShowing } from "./detector.ts";
 
 /** The class of some damage, and a clause that says what a table has suffered. It gives no figure. */
@@ -31,7 +31,7 @@ function rewritten({ table }: CheckContext, damage: Difference, where: string): 
   );
   return detection(
     { ...classified, description: `${description} (${extent}) ${where}`, evidence: { extent }, query },
-    2,
+    STRENGTH.inferred,
   );
 }
 
@@ -49,7 +49,7 @@ function widelyDamagedDay({ table, observation, baseline, timeline }: CheckConte
   const commonest = maxBy(Object.values(groupBy(damaged, ({ way }) => way)), ({ length }) => length) ?? [];
   // Repairing some bad days rewrites those too, so most of the history that Vigil had read must have changed.
   const known = timeline.periods.filter((day) => day <= (observation.originals.at(-1)?.profile.day ?? 0)).length;
-  const isWidespread = commonest.length >= Math.max(HISTORY.minPeriods, known / 2, table.recentDays + 1);
+  const isWidespread = commonest.length >= Math.max(HISTORY.minPeriods, known * REWRITE.days, table.recentDays + 1);
   const newest = isWidespread ? commonest.at(-1)?.profile : undefined;
   return newest && omit(newest, ["labels", "hours"]);
 }

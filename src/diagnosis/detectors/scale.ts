@@ -1,8 +1,9 @@
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import { type Deviation, findEpisode } from "../stats/episodes.ts";
-import { median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
+import { SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 import { standingOf } from "./input-moves.ts";
 
@@ -135,7 +136,7 @@ function convertedDays({ table, timeline }: CheckContext, column: string): Map<n
       ([, back]) => Math.abs(back(observed) - expected) * SCALE.conversionFit <= size,
     )?.[0];
     const z = zScore(size, { spread });
-    if (conversion && z >= CHANCE.runZ / 2) jump = jump ? undefined : { z, size, observed, expected, conversion };
+    if (conversion && z >= SCALE.jumpZ) jump = jump ? undefined : { z, size, observed, expected, conversion };
     if (jump) converted.set(day, jump);
   }
   return converted;

@@ -8,6 +8,7 @@ import {
   matchesPattern,
 } from "../../warehouse/columns.ts";
 import type { Finding } from "../diagnosis.ts";
+import { STRENGTH } from "../thresholds.ts";
 import { type CheckContext, type Detection, detection } from "./detector.ts";
 
 function kindOf(family: Family): string {
@@ -40,7 +41,7 @@ export function schemaChanges({ catalog, table, baseline }: CheckContext): Detec
       : `lacks the column ${name}, which the catalog lists`;
     const evidence = { catalog_type: type, warehouse_type: actual?.type ?? "missing" };
     const query = `SELECT * FROM ${from} LIMIT 0`;
-    return [detection({ failureClass: "schema_change", column: name, description, evidence, query }, 4)];
+    return [detection({ failureClass: "schema_change", column: name, description, evidence, query }, STRENGTH.certain)];
   });
   return found.filter(({ finding }) => !baseline?.accepted?.schema.includes(schemaKey(finding)));
 }

@@ -1,7 +1,8 @@
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import type { TableSeries } from "../series.ts";
 import { findEpisode, zForRunOf } from "../stats/episodes.ts";
-import { median, robustStats, valuesOf } from "../stats/robust.ts";
+import { robustStats, valuesOf } from "../stats/robust.ts";
 import { HISTORY, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 
@@ -52,7 +53,7 @@ function hasTurnover({ table, timeline }: CheckContext, column: string, labels: 
     earlier.slice(-table.recentDays).every((day) => !rowsWith(table, column, label, day)) &&
     earlier.filter((day) => rowsWith(table, column, label, day) >= SEGMENTS.large * table.rows(day)).length >=
       HISTORY.minPeriods;
-  return labels.filter(hasEnded).length >= 2;
+  return labels.filter(hasEnded).length >= HISTORY.habitPrecedents;
 }
 
 function lostSegment(context: CheckContext, column: string, label: number): Detection[] {
@@ -62,7 +63,7 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
     series: share,
     isSuspect: (day) => share(day) < SHARES.never,
     learn(reference) {
-      const shares = valuesOf(share, reference.slice(-4 * table.recentDays));
+      const shares = valuesOf(share, reference.slice(-SEGMENTS.referenceWindows * table.recentDays));
       const usual = median(shares);
       // A label that every row carries, such as this month's name, is no segment.
       if (usual < SEGMENTS.large || usual > SHARES.all) return undefined;

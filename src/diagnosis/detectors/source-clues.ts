@@ -1,9 +1,9 @@
+import { median } from "../../base/statistics.ts";
 import type { ColumnRef } from "../../sql/lineage.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
 import { sqlLineageOf } from "../lineage/impact.ts";
 import { type Difference, damageOf } from "../stats/differences.ts";
-import { median } from "../stats/robust.ts";
-import { CHANGE, ROWS } from "../thresholds.ts";
+import { CHANGE, RECOMPUTATION, ROWS } from "../thresholds.ts";
 import type { ComparedTable } from "./compared.ts";
 import type { CheckContext } from "./detector.ts";
 import { inputColumns, nullsMove } from "./input-moves.ts";
@@ -40,7 +40,7 @@ function restatements({ table, observation }: CheckContext, compared: ComparedTa
   const [damage, since] = [damages[last], periods[last + 1]];
   if (!damage || since === undefined || since < compared.judgedFrom) return [];
   const throughout = median(damages.slice(0, last + 1).map((one) => Number(one !== undefined))) === 1;
-  return throughout && last >= 2 ? [{ kind: "restated", days: [since], damage }] : [];
+  return throughout && last + 1 >= RECOMPUTATION.restatedPeriods ? [{ kind: "restated", days: [since], damage }] : [];
 }
 
 function unmatchedKeys(context: CheckContext): SourceClue[] {

@@ -1,10 +1,11 @@
 import { minBy, range, sumBy } from "es-toolkit";
+import { median } from "../../base/statistics.ts";
 import { figure } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
-import { type DailySeries, logLikeScale, median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANGE, TRACKING } from "../thresholds.ts";
+import { type DailySeries, logLikeScale, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANGE, HISTORY, TRACKING } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 import { type InputColumn, inputColumns, meanMoves, sourcesAmong, volumeRatios } from "./input-moves.ts";
 
@@ -25,6 +26,10 @@ interface Tie {
   unexplained: number;
   aggregate: Aggregate;
 }
+
+/** The first of some equal parts of a list that is sorted oldest first. */
+const oldestOf = (values: number[], parts: number): number[] =>
+  values.slice(0, Math.max(TRACKING.oldest.periods, values.length / parts));
 
 function aggregateOf(sources: InputColumn[], aggregate: Aggregate): DailySeries {
   return (day) => {
@@ -49,9 +54,9 @@ function tieOf(
   const { periods } = timeline;
   // The oldest periods are the likeliest to be from before any fault.
   const ratios = valuesOf((day) => own(day) / source(day), periods);
-  if (ratios.length < Math.max(4, periods.length / 2)) return [];
-  const factor = median(ratios.slice(0, Math.max(7, ratios.length / 3)));
-  const scale = logLikeScale(valuesOf(own, periods.slice(0, Math.max(7, periods.length / 2))));
+  if (ratios.length < Math.max(TRACKING.leastPeriods, periods.length * HISTORY.coverage)) return [];
+  const factor = median(oldestOf(ratios, TRACKING.oldest.forFactor));
+  const scale = logLikeScale(valuesOf(own, oldestOf(periods, TRACKING.oldest.forScale)));
   const level = (day: number): number => scale(own(day));
   const residual = (day: number): number => level(day) - scale(factor * source(day));
   const unexplained = stepSpread(valuesOf(residual, periods)) / (stepSpread(valuesOf(level, periods)) || 1e-9);
@@ -107,7 +112,8 @@ function isCarried(
   const leverage = table.schedule.steady ? 1 : share;
   return tie.sources.some(
     (source) =>
-      median(meanMoves(source, days, leverage < 0.5 ? CHANGE.z : 0)) >= leverage * latest.size * CHANGE.explains,
+      median(meanMoves(source, days, leverage < TRACKING.slice ? CHANGE.z : 0)) >=
+      leverage * latest.size * CHANGE.explains,
   );
 }
 
@@ -139,12 +145,13 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
   if (!tie && named.length === 0 && mayBeLookedUp) return [];
 
   const own = tie?.own ?? aggregateOf([{ input: table, column }], "mean");
-  const scale = logLikeScale(valuesOf(own, timeline.periods.slice(0, Math.max(7, timeline.periods.length / 2))));
+  const scale = logLikeScale(valuesOf(own, oldestOf(timeline.periods, TRACKING.oldest.forScale)));
   const level = tie?.level ?? ((day: number): number => scale(own(day)));
   const residual = tie?.residual ?? level;
   const sourceRows = (day: number): number => sumBy(tie?.sources ?? [], ({ input }) => input.rows(day) || 0);
   const isSample =
-    !table.schedule.steady || median(valuesOf((day) => table.rows(day) / sourceRows(day), timeline.periods)) > 0.5;
+    !table.schedule.steady ||
+    median(valuesOf((day) => table.rows(day) / sourceRows(day), timeline.periods)) > TRACKING.slice;
   const least = Math.log(TRACKING.moves[kind]);
   const episode = findEpisode(timeline, {
     series: residual,
@@ -165,7 +172,8 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
         const shift = residual(day) - usual.center(day);
         const ownShift = Math.sign(shift) * (level(day) - usualLevel.center(day));
         // A filter that keeps junk out leaves the column where it was. A total may stand still in a storm, and be wrong.
-        if (Math.abs(shift) < least || (ownShift < least / 2 && tie?.aggregate !== "total")) return undefined;
+        if (Math.abs(shift) < least || (ownShift < least * TRACKING.ownMove && tie?.aggregate !== "total"))
+          return undefined;
         // Rows that are a sample of the input's have a mean of their own, the more so the fewer they are.
         const rows = table.figure(column, "count", day);
         const unsampled = tie

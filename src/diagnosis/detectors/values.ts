@@ -1,10 +1,11 @@
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
 import type { Figure } from "../../warehouse/profile.ts";
 import { MAX_CODE_VALUES } from "../../warehouse/survey.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode, zForRunOf } from "../stats/episodes.ts";
-import { binomialZ, type DailySeries, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { binomialZ, type DailySeries, robustStats, valuesOf, zScore } from "../stats/robust.ts";
 import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 import { isNewestOfLookup, standingOf } from "./input-moves.ts";
@@ -84,7 +85,7 @@ export function invalidValues(context: CheckContext): Detection[] {
       }));
     const leastOfSign = (usual: number, reference: number[]): number => {
       if (!isAwayFromZero(table, column, reference)) return Number.POSITIVE_INFINITY;
-      return usual < SHARES.never ? SHARES.novel : Math.max(0.5, SHARES.turnedOver - usual);
+      return usual < SHARES.never ? SHARES.novel : Math.max(SHARES.most, SHARES.turnedOver - usual);
     };
     return [
       ...describe(measures.includes(column) ? "infinities" : "impossible dates", "invalid", () => 0),

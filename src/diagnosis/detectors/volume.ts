@@ -1,11 +1,12 @@
 import { minBy, sumBy } from "es-toolkit";
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { TableSeries } from "../series.ts";
-import { type Episode, findEpisode } from "../stats/episodes.ts";
-import { type DailySeries, median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANGE, RECOMPUTATION, ROWS } from "../thresholds.ts";
-import { isLargeOrLevel } from "./daily-mismatch.ts";
+import { type Episode, findEpisode, isLargeOrLevel } from "../stats/episodes.ts";
+import { type DailySeries, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANGE, HISTORY, RECOMPUTATION, ROWS } from "../thresholds.ts";
+
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 import { inputColumns, meanMoves, nullsMove, rowsShortfall } from "./input-moves.ts";
 
@@ -50,7 +51,8 @@ export function followedCount(context: CheckContext): (RowCount & { spread: numb
     const shares = valuesOf((day) => Math.log(table.rows(day) / candidate.count(day)), timeline.periods);
     // A filter cannot keep more rows than pass it.
     const fits =
-      shares.length >= timeline.periods.length / 2 && (candidate.whole || median(shares) < RECOMPUTATION.matters);
+      shares.length >= timeline.periods.length * HISTORY.coverage &&
+      (candidate.whole || median(shares) < RECOMPUTATION.matters);
     return fits ? [{ ...candidate, spread: stepSpread(shares) }] : [];
   });
   return minBy(fitted, ({ spread, whole }) => (whole ? spread : ROWS.filterFit * spread + 1e-6));
@@ -96,7 +98,7 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
             : Math.log(ROWS.shareGain);
         // A summary's rows grow more slowly than its input's, so its share moves with the volume while its own rows do not.
         const ownShift = Math.sign(shift) * (ownRows(day) - usualRows.center(day));
-        if (Math.abs(shift) < least || (!isFixed && ownShift < least / 2)) return undefined;
+        if (Math.abs(shift) < least || (!isFixed && ownShift < least * ROWS.ownMove)) return undefined;
         const noise = isFixed
           ? 1 / (2 * table.rows(day))
           : Math.sqrt(Math.max(0, 1 - expected) / (expected * followed.count(day)));
@@ -110,7 +112,7 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
   const keptOutFlood =
     observed < expected &&
     episode.latest.size >= ROWS.entityLoss &&
-    rowsShortfall(table, episode.onset) < ROWS.shareLoss / 2;
+    rowsShortfall(table, episode.onset) < ROWS.shareLoss * ROWS.ownMove;
   // History cannot show whether a filter keeps nulls in a column that has never had any.
   const keptNewNulls = !followed.whole && observed > expected && mixMoved(context, episode);
   // More rows than usual are no duplicates while the input has enough for them.
@@ -153,7 +155,7 @@ function lostEntities(context: CheckContext): Detection[] {
     description: `has had ${latest.observed} rows a period, against its steady ${Math.round(latest.expected)},`,
     evidence: { rows: latest.observed, usual_rows: Math.round(latest.expected) },
     query: queryShowing(table),
-    standing: inputs.some((input) => rowsShortfall(input, days) >= latest.size / 2) ? "carried" : "own",
+    standing: inputs.some((input) => rowsShortfall(input, days) >= latest.size * ROWS.inputLoss) ? "carried" : "own",
   }));
 }
 

@@ -15,6 +15,9 @@ import type { CachedObservation } from "./profile-cache.ts";
 import { obstacleTo, recompute } from "./recompute.ts";
 import { digestOf, type RefreshRequest, refreshObservation } from "./refresh.ts";
 
+/** The `harmlessUntil` of a guard, which only notes a deploy unless a diagnosis has blamed it. */
+export const EVERY_DEPLOY_HARMLESS = Number.POSITIVE_INFINITY;
+
 export interface ObserveOptions {
   learned?: LearnedByTable;
   /** Reads far enough back to judge at any moment from this one on. */

@@ -67,7 +67,7 @@ class Recomputer {
     const end = Math.min(judgedFrom, (table.periods.at(-1) ?? judgedFrom) - table.recentDays + 1);
     const from = Math.min(
       end - RECOMPUTATION.referenceDays,
-      table.step > 1 ? (table.periods.at(-8) ?? table.periods[0] ?? end) : end,
+      table.step > 1 ? (table.periods.at(-RECOMPUTATION.referenceLoads) ?? table.periods[0] ?? end) : end,
     );
     // A day that has loaded early cannot be judged yet, but it shows which version of the SQL is running.
     this.#span = whole ? undefined : { from, through: Math.max(table.dueDay, table.periods.at(-1) ?? from) };

@@ -1,5 +1,5 @@
 import { sum } from "es-toolkit";
-import { CHANCE, HISTORY } from "../thresholds.ts";
+import { CHANCE, HISTORY, RECOMPUTATION } from "../thresholds.ts";
 import { changePoint, type DailySeries } from "./robust.ts";
 
 /** A period that is out by enough to matter. Whether it is out by enough to be sure is for `findEpisode` to say. */
@@ -108,7 +108,7 @@ function episodeFrom<Found extends Deviation>(
   const precedents = runs.filter((run) => !isLater(run) && sizeOf(run) >= HISTORY.precedent * sizeOf(found));
   // One precedent may be an old incident, unless history begins with it: then the figure has gone back to what it was.
   const wentBack = precedents[0]?.days[0] === reference[0] && (precedents[0]?.days.length ?? 0) >= HISTORY.wentBack;
-  if (!test.ignoresPrecedent && (precedents.length >= 2 || wentBack)) return undefined;
+  if (!test.ignoresPrecedent && (precedents.length >= HISTORY.habitPrecedents || wentBack)) return undefined;
   return {
     ...found,
     latest,
@@ -154,4 +154,12 @@ export function findEpisode<Found extends Deviation>(
     // What was accepted is the new normal, so the periods before it no longer count.
     days = days.filter((day) => day >= since);
   }
+}
+
+/** Whether a difference is too large, or too even from day to day, to be rows that are still arriving. */
+export function isLargeOrLevel({ days, deviations }: Episode, newest: number | undefined): boolean {
+  const sizes = deviations.map(({ size }) => size);
+  const largest = Math.max(...sizes);
+  if (largest >= (days[0] === newest ? RECOMPUTATION.newestAlone : RECOMPUTATION.matters)) return true;
+  return sizes.filter((size) => size >= RECOMPUTATION.level * largest).length >= RECOMPUTATION.smallLasts;
 }

@@ -62,12 +62,16 @@ export function weighSilence(loads: Loads, silent: number[]): Pick<Lateness, "mi
   const chances = silent.map((day, n) => ({
     day,
     // After a month of silence, the finer reasons no longer matter.
-    chance: Math.max(n < 31 ? chanceOfSilence(loads, day) : ownChance(loads.table, day), CHANCE.leastSilence),
+    chance: Math.max(
+      n < CHANCE.weighedSilentDays ? chanceOfSilence(loads, day) : ownChance(loads.table, day),
+      CHANCE.leastSilence,
+    ),
   }));
   const missed = chances.filter(({ chance }) => chance < 1).map(({ day }) => day);
   const logChance = chances.reduce((total, { chance }) => total + Math.log(chance), 0);
   // The quiet days of a table that often has some come in runs, as between two campaigns, so they are not independent.
-  const oftenSilent = skip.filter((chance) => chance >= CHANCE.oftenSilent && chance < 1).length >= 4;
+  const oftenSilent =
+    skip.filter((chance) => chance >= CHANCE.oftenSilent && chance < 1).length >= CHANCE.oftenSilentWeekdays;
   const bursty =
     (oftenSilent || loads.table.schedule.cadence === "irregular") && silent.length <= CHANCE.longestGaps * longestGap;
   return { missed, strength: bursty ? 0 : logChance / Math.log(CHANCE.silence) };

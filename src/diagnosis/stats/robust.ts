@@ -1,5 +1,6 @@
 import { mean, range, sum } from "es-toolkit";
 import { weekdayOf } from "../../base/dates.ts";
+import { median, scaledMad } from "../../base/statistics.ts";
 import { CHANCE } from "../thresholds.ts";
 
 /** A figure by day. NaN on a day that has none. */
@@ -11,12 +12,6 @@ export interface RobustStats {
   center(day: number): number;
   /** A robust standard deviation around the centre. */
   spread: number;
-}
-
-/** A typed array sorts several times faster, and a diagnosis takes thousands of medians. */
-export function median(values: number[]): number {
-  const sorted = new Float64Array(values).sort();
-  return ((sorted[(sorted.length - 1) >> 1] ?? Number.NaN) + (sorted[sorted.length >> 1] ?? Number.NaN)) / 2;
 }
 
 export function valuesOf(series: DailySeries, days: number[]): number[] {
@@ -45,7 +40,7 @@ export function robustStats(series: DailySeries, days: number[]): RobustStats {
   const caution = 1 + CHANCE.smallSample[seasonal ? "byWeekday" : "plain"] / points.length;
   return {
     center: (day) => centers[weekdayOf(day)] ?? overall,
-    spread: caution * Math.max(1.4826 * median(residuals.map(Math.abs)), stepSpread(residuals)),
+    spread: caution * Math.max(scaledMad(residuals), stepSpread(residuals)),
   };
 }
 

@@ -37,11 +37,11 @@ export function chanceOfNone(expected: number): number {
 const gapsOf = (days: DayProfile[]): number[] => days.slice(1).map(({ day }, n) => day - (days[n]?.day ?? day));
 
 function longCadence(days: DayProfile[]): "weekly" | "monthly" | undefined {
-  const gaps = gapsOf(days.slice(-13));
+  const gaps = gapsOf(days.slice(-SCHEDULE.latestLoads));
   const mostly = (low: number, high: number): boolean =>
     gaps.length >= 2 && gaps.filter((gap) => gap >= low && gap <= high).length >= SCHEDULE.regularGaps * gaps.length;
-  if (mostly(6, 8)) return "weekly";
-  return mostly(27, 34) ? "monthly" : undefined;
+  if (mostly(...SCHEDULE.gapDays.weekly)) return "weekly";
+  return mostly(...SCHEDULE.gapDays.monthly) ? "monthly" : undefined;
 }
 
 /** A day's place in its month. -1 is the last, whichever number that has. */
@@ -52,7 +52,7 @@ export function monthDayOf(day: number): number {
 /** The days of the month that have had a load in nearly every month, if they account for nearly every load. */
 function monthDaysOf(days: DayProfile[]): number[] | undefined {
   const months = ((days.at(-1)?.day ?? 0) - (days[0]?.day ?? 0)) / 30.4;
-  if (months < 2 || days.length > 5 * (months + 1)) return undefined;
+  if (months < 2 || days.length > SCHEDULE.mostLoadsPerMonth * (months + 1)) return undefined;
   const counts = Object.entries(countBy(days, ({ day }) => monthDayOf(day)));
   const regular = counts.filter(([, count]) => count >= Math.max(2, SCHEDULE.monthDayMet * months));
   const fits = regular.length > 1 && sum(regular.map(([, count]) => count)) >= SCHEDULE.monthDayLoads * days.length;
@@ -169,7 +169,7 @@ function learnedCadence(
     const young = begun && !silent;
     return young && role !== "update" ? "unknown" : "static";
   }
-  if (skip.filter((chance) => chance < SCHEDULE.missed.seldom).length < 3)
+  if (skip.filter((chance) => chance < SCHEDULE.missed.seldom).length < SCHEDULE.leastWeekdays)
     return role === "update" ? "static" : "irregular";
   return skip.some((chance) => chance === 1) ? "weekdays" : "daily";
 }
@@ -184,7 +184,8 @@ export function learnSchedule(history: History): LoadSchedule {
   const steady = isSteady(past);
   const learnedSkip = enough ? skipChances(past, steady) : range(7).map(() => 0);
   const stated = settings.cadence;
-  const monthDays = stated || longCadence(days) === "weekly" ? undefined : monthDaysOf(days.slice(-13));
+  const monthDays =
+    stated || longCadence(days) === "weekly" ? undefined : monthDaysOf(days.slice(-SCHEDULE.latestLoads));
   const base = stated ?? (monthDays ? "monthly" : learnedCadence(history, past, learnedSkip));
   const daily = ["hourly", "daily", "weekdays"].includes(base);
   const hours = daily && (stated ?? "hourly") === "hourly" ? hoursOf(past, stated === "hourly") : null;

@@ -8,7 +8,7 @@ import { diagnose } from "../../diagnosis/diagnose.ts";
 import { reachesSubject, spreadOf } from "../../diagnosis/lineage/impact.ts";
 import type { Table } from "../../diagnosis/lineage/tables.ts";
 import { type Lineage, walkUpstream } from "../../diagnosis/lineage/upstream.ts";
-import { observe } from "../../diagnosis/observe/observe.ts";
+import { EVERY_DEPLOY_HARMLESS, observe } from "../../diagnosis/observe/observe.ts";
 import type { IncidentServices } from "../services.ts";
 import { type Guard, learnedBy, openIncidentOf } from "./guard.ts";
 
@@ -69,12 +69,11 @@ export async function checkNow(
   const tables = uniqBy([...around.map(([table]) => table), ...around.flat()], ({ urn }) => urn);
   const learned = new Map(guards.map((guard) => [guard.tableUrn, learnedBy(guard)]));
   const now = Date.now();
-  // A guard only notes a deploy, unless a diagnosis has blamed it.
-  const harmlessUntil = Number.POSITIVE_INFINITY;
+
   const observations = await observe(tables, { instant: now }, services, {
     learned,
     light,
-    harmlessUntil,
+    harmlessUntil: EVERY_DEPLOY_HARMLESS,
     probedSince: now,
   });
   const walk = memoize((subject: string) => lineageOf(services, subject, false));

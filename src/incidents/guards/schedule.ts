@@ -2,8 +2,7 @@ import { DAY_MS } from "../../base/dates.ts";
 import type { GuardSettings } from "../../config/metrics.ts";
 import type { Check } from "../../diagnosis/check.ts";
 import type { Cadence } from "../../diagnosis/diagnosis.ts";
-import { nextTimingLook } from "./delays.ts";
-import type { Guard, Run } from "./guard.ts";
+import { type Arrivals, nextTimingLook } from "./delays.ts";
 
 // When a guard runs. Everything here is pure, and times are milliseconds since 1970.
 
@@ -37,7 +36,11 @@ function nearestOnGrid(time: number, cadence: Cadence | null): number {
 }
 
 /** The times at which the table's loads call for a run, some of which may have passed. */
-function loadTimes({ arrivals }: Guard, { status, cadence, latestPeriod, nextPeriod }: Periods, now: number): number[] {
+function loadTimes(
+  { arrivals }: { arrivals: Arrivals },
+  { status, cadence, latestPeriod, nextPeriod }: Periods,
+  now: number,
+): number[] {
   if (!nextPeriod) return [];
   const { endsAt, dueAt } = nextPeriod;
   const times = [deadlineRunOf(dueAt, cadence)];
@@ -54,7 +57,7 @@ function loadTimes({ arrivals }: Guard, { status, cadence, latestPeriod, nextPer
   return times;
 }
 
-function backoffSinceOf(status: Run["status"], previous: Previous, now: number): number | null {
+function backoffSinceOf(status: Periods["status"], previous: Previous, now: number): number | null {
   const since = previous.schedule?.backoffSince ?? null;
   const carried = since === null ? null : Math.min(since, now);
   if (status !== "pass") return status === previous.status ? (carried ?? now) : now;
@@ -65,13 +68,13 @@ function backoffSinceOf(status: Run["status"], previous: Previous, now: number):
 
 /** The guard's result and schedule before a run. */
 export interface Previous {
-  status: Run["status"] | undefined;
+  status: Periods["status"] | undefined;
   schedule: Schedule | null;
 }
 
 /** The schedule after a run at `now`. `guard` already includes that run. */
 export function scheduleAfter(
-  guard: Guard,
+  guard: { arrivals: Arrivals },
   check: Periods,
   previous: Previous,
   now: number,
