@@ -6,25 +6,36 @@ import type { Baseline } from "../../src/diagnosis/baseline.ts";
 import { checkTable } from "../../src/diagnosis/check.ts";
 import { type Due, parseDue } from "../../src/diagnosis/due.ts";
 import { AS_OF, type Damage, damage, shop, TODAY } from "./shop.ts";
-import { chanceFrom, diagnosisOf, factsOf, lineageOf, type Row, type Setting, type TableData, urnOf } from "./world.ts";
+import {
+  type Chance,
+  chanceFrom,
+  diagnosisOf,
+  factsOf,
+  lineageOf,
+  type Row,
+  type Setting,
+  type TableData,
+  urnOf,
+} from "./world.ts";
 
-const chance = chanceFrom(1);
 const time = (seconds: number) => new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
 const pastDays = (count: number, ago = 0) => range(TODAY - ago - count + 1, TODAY - ago + 1);
 const on = (ago: number): Due => ({ date: dateOf(TODAY - ago) });
 const rule = (settings: object): Setting => ({ diagnosis: { tables: [{ match: "t", ...settings }] } });
 
-const daily = (days: number[], more: Partial<TableData> = {}): TableData => ({
+// Each table has its own generator, so that no case's rows depend on which cases were built before it.
+const daily = (days: number[], more: Partial<TableData> = {}, chance = chanceFrom(1)): TableData => ({
   name: "t",
   columns: { day: "DATE", level: "REAL" },
   rows: days.map((day) => ({ day: dateOf(day), level: 10 + chance.normal() })),
   ...more,
 });
-const events = (days: number[], perDay: number, more: (day: number) => Row = () => ({})): TableData => {
+const events = (days: number[], perDay: number, more: (day: number, chance: Chance) => Row = () => ({})): TableData => {
+  const chance = chanceFrom(1);
   const rows = days.flatMap((day) =>
     range(chance.poisson(perDay)).map(() => ({
       at: time(day * DAY + Math.floor(chance.uniform() * DAY)),
-      ...more(day),
+      ...more(day, chance),
     })),
   );
   return {
@@ -34,7 +45,7 @@ const events = (days: number[], perDay: number, more: (day: number) => Row = () 
     catalog: { columns: [] },
   };
 };
-const hourly = (hours: number[]): TableData => ({
+const hourly = (hours: number[], chance = chanceFrom(1)): TableData => ({
   name: "t",
   columns: { hour: "TIMESTAMP", level: "REAL" },
   rows: hours.map((hour) => ({ hour: time(hour * HOUR), level: 10 + chance.normal() })),
@@ -161,14 +172,14 @@ describe("the schema", () => {
 
 describe("values", () => {
   it("lets a column be filled in over the following days", async () => {
-    const table = events(pastDays(60), 150, (day) => ({
+    const table = events(pastDays(60), 150, (day, chance) => ({
       rating: chance.uniform() < 0.95 - 0.15 * (TODAY - day) ? null : 4,
     }));
     expect(outcomeOf(await check(table))).toBe("pass");
   });
 
   it("does not take identifiers and codes for distributions", async () => {
-    const raw = { ...events(pastDays(60), 50, () => ({ fare: 5 + chance.uniform() })), name: "raw" };
+    const raw = { ...events(pastDays(60), 50, (_, chance) => ({ fare: 5 + chance.uniform() })), name: "raw" };
     const codes = (row: Row) => (row.at < AS_OF ? 1 : 5000);
     const rows = raw.rows.map((row) => ({
       ...row,
@@ -186,8 +197,8 @@ describe("values", () => {
   });
 
   it("does not blame a filter for keeping out a flood of junk, or one absurd value", async () => {
-    const table = { ...events(pastDays(60), 100, () => ({ fare: 5 + chance.uniform() })), inputs: ["raw"] };
-    const junk = events(pastDays(2), 200, () => ({ fare: chance.uniform() })).rows;
+    const table = { ...events(pastDays(60), 100, (_, chance) => ({ fare: 5 + chance.uniform() })), inputs: ["raw"] };
+    const junk = events(pastDays(2), 200, (_, chance) => ({ fare: chance.uniform() })).rows;
     const raw = {
       ...table,
       name: "raw",
@@ -199,7 +210,7 @@ describe("values", () => {
 
   it("does not blame a weekly summary for a week that is still open, or for a change in mid-week", async () => {
     const raw = {
-      ...events(pastDays(70), 40, (day) => ({ day, fare: (day > TODAY - 9 ? 20 : 5) + chance.uniform() })),
+      ...events(pastDays(70), 40, (day, chance) => ({ day, fare: (day > TODAY - 9 ? 20 : 5) + chance.uniform() })),
       name: "raw",
     };
     const rows = Object.entries(groupBy(raw.rows, ({ day }) => dateOf(day - weekdayOf(day))))
@@ -213,7 +224,7 @@ describe("values", () => {
 
   it("does not blame a table for a price rise in an input that keeps only a week", async () => {
     const table = {
-      ...events(pastDays(60), 60, (day) => ({ fare: (day === TODAY ? 20 : 5) + chance.uniform() })),
+      ...events(pastDays(60), 60, (day, chance) => ({ fare: (day === TODAY ? 20 : 5) + chance.uniform() })),
       inputs: ["raw"],
     };
     const raw = { ...table, name: "raw", inputs: [], rows: table.rows.filter(({ at }) => at > dateOf(TODAY - 6)) };

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { range, sortBy } from "es-toolkit";
-import { afterAll, beforeAll, expect, it } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, it } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { DataHub } from "../../src/datahub/client.ts";
 import { diagnose } from "../../src/diagnosis/diagnose.ts";
@@ -17,7 +17,11 @@ const OTHER_MODEL = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,churn,PROD)";
 const DEPLOYMENTS = ["eu", "us"].map((name) => `urn:li:mlModelDeployment:(urn:li:dataPlatform:sagemaker,${name},PROD)`);
 const feature = (name: string) => `urn:li:mlFeature:(shop,${name})`;
 const folder = scratchFolder();
-const chance = chanceFrom(11);
+let chance = chanceFrom(11);
+// No test's order of reads may depend on which tests ran before it.
+beforeEach(() => {
+  chance = chanceFrom(11);
+});
 const shuffled = <Item>(items: Item[]) =>
   sortBy(
     items.map((item) => ({ item, at: chance.uniform() })),

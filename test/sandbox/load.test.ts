@@ -71,7 +71,9 @@ it.each([
 it.skipIf(!hasShared()).each(["1.5", "1.6"])("loads DataHub's samples in %s", async (mode) => {
   const gms = await rig({ mode, load: [join(SHARED_DIR, "datahub/samples")] });
   expect(gms.urns("document")).toHaveLength(18);
-  expect(gms.urns("mlFeature").every((urn) => gms.entity(urn).mlFeatureProperties)).toBe(true);
+  const features = gms.urns("mlFeature");
+  expect(features).not.toHaveLength(0);
+  expect(features.filter((urn) => !gms.entity(urn).mlFeatureProperties)).toEqual([]);
   expect(gms.urns().length).toBeGreaterThan(1065);
 });
 
