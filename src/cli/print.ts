@@ -1,4 +1,5 @@
 import Table from "cli-table3";
+import { clip } from "../base/text.ts";
 
 /** Catalog text may hold escape sequences, which a terminal would obey. */
 export function printable(text: string): string {
@@ -20,8 +21,7 @@ export function table(head: string[], rows: string[][]): string {
 }
 
 export function shorten(text: string, length: number): string {
-  const line = text.replace(/\s+/g, " ");
-  return line.length > length ? `${line.slice(0, length - 1)}…` : line;
+  return clip(text.replace(/\s+/g, " "), length);
 }
 
 export function print<Answer>(flags: { json?: boolean }, answer: Answer, readable: (answer: Answer) => string): void {

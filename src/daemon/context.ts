@@ -3,7 +3,7 @@ import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
 import { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
 import { createIncidents, type Incidents } from "../incidents/incidents.ts";
-import { profileStoreOn } from "../incidents/profile-store.ts";
+import { profileStoreOn } from "../incidents/store.ts";
 import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";
 import type { Ledger } from "../ledger/ledger.ts";

@@ -1,3 +1,4 @@
+import { clip } from "../base/text.ts";
 import type { Cause, Link, Message } from "./message.ts";
 import { isAboutMemory } from "./notices.ts";
 import type { Owner } from "./owners.ts";
@@ -15,8 +16,7 @@ const escaped = (text: string): string => text.replace(/[&<>]/g, (mark) => ENTIT
 /** Catalog text that can neither alert a channel nor become a link. A word joiner breaks what Slack would recognise. */
 function inert(text: string, length: number): string {
   const line = text.replace(/[\s\p{Cc}\u202a-\u202e\u2066-\u2069]+/gu, " ");
-  const clipped = line.length > length ? `${line.slice(0, length).replace(/\p{Cs}/gu, "")}…` : line;
-  return escaped(clipped).replace(/@(?=channel|here|everyone|all\b)|:(?=\/\/)|www(?=\.)/gi, "$&\u2060");
+  return escaped(clip(line, length)).replace(/@(?=channel|here|everyone|all\b)|:(?=\/\/)|www(?=\.)/gi, "$&\u2060");
 }
 
 /** As many whole parts as fit, since cutting one could leave half a link or entity. */

@@ -1,3 +1,4 @@
+import { clip } from "../base/text.ts";
 import type { Node } from "./syntax-tree.ts";
 import type { Token } from "./tokens.ts";
 
@@ -57,6 +58,5 @@ export function isRefusal(value: unknown): value is Refusal {
 
 /** Makes a name from untrusted SQL fit to appear in a message. */
 export function clipName(name: string): string {
-  const plain = name.replace(/[^\p{L}\p{N}_.$-]/gu, "?");
-  return plain.length > 60 ? `${plain.slice(0, 60)}…` : plain;
+  return clip(name.replace(/[^\p{L}\p{N}_.$-]/gu, "?"), 60);
 }

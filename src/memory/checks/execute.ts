@@ -2,7 +2,7 @@ import { chunk } from "es-toolkit";
 import { nameOf } from "../../datahub/urn.ts";
 import { loadParser } from "../../sql/parse.ts";
 import type { Layout } from "../../warehouse/engine.ts";
-import { type Failure, missingConnection, type Unprobed, type Warehouses } from "../../warehouse/warehouses.ts";
+import { type FailedRead, type Failure, missingConnection, type Warehouses } from "../../warehouse/warehouses.ts";
 import { comparisonSql, rangeOf } from "./comparison.ts";
 import type { Check } from "./model.ts";
 import { compileCheck, notAllowed } from "./query.ts";
@@ -21,8 +21,7 @@ export type Run = { at: number } & ({ outcome: "pass" | "fail" } | Unknown);
 
 const unknown = (why: string, failure: Failure = "permanent"): Unknown => ({ outcome: "unknown", why, failure });
 
-const unanswered = ({ unprobed, failure }: { unprobed: Unprobed; failure?: Failure }): Unknown =>
-  unknown(unprobed.why.replace(/^the probe failed: /, ""), failure);
+const unanswered = ({ unprobed, failure, error }: FailedRead): Unknown => unknown(error ?? unprobed.why, failure);
 
 /** Runs checks, and looks each table up in its warehouse once. */
 export class CheckRunner {
