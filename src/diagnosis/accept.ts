@@ -5,7 +5,7 @@ import { schemaChanges, schemaKey } from "./detectors/schema.ts";
 import type { Table } from "./lineage/tables.ts";
 import { nextBaseline } from "./next-baseline.ts";
 
-/** A baseline under which the table, as it is at `now`, passes. Undefined if it could not be probed. Pure. */
+/** Computes a baseline under which the table passes in its current state. Undefined if it could not be probed. */
 export function acceptTable(catalog: Table, facts: Facts, now: number): Baseline | undefined {
   const context = contextOf(catalog, facts);
   if ("why" in context) return undefined;

@@ -6,12 +6,13 @@ import type { LoadSchedule } from "./stats/schedule.ts";
 export interface Accepted {
   /** A fault that began by this day is not judged again. */
   through: number;
-  /** The table may rest at this last day for ever. If it loads again, it is expected to go on. */
+  /** The last day with rows, if the table was accepted as stopped. Once it loads again, it must keep loading. */
   stoppedAt: number | null;
+  /** The table was accepted with no rows. */
   empty: boolean;
-  /** Differences from the catalog. */
+  /** The accepted differences from the catalog's schema, each as `schemaKey` writes it. */
   schema: string[];
-  /** When, in epoch milliseconds. Deploys and rewrites before then are accepted too. */
+  /** When it was accepted, in epoch milliseconds. Deploys and rewrites before then are accepted too. */
   at?: number;
   /** The fingerprint of SQL that the table was accepted as differing from. It is not run until it changes. */
   sql?: string;
@@ -23,37 +24,38 @@ export interface Accepted {
 export interface EarlierSql {
   text: string;
   authored: string;
-  /** The dates in it that a run compiled in, the latest first. */
+  /** The dates that a run's template filled in, the latest first. */
   runDates: string[];
   deploy: Deploy;
 }
 
 /**
- * What a guard remembers of one table. Plain JSON, private to this folder. What is normal is not stored: it is learned
- * each time from the periods before `fault`. A version 1 baseline lacks the optional fields, and has others that are unused.
+ * What a guard remembers of one table, as JSON that only this folder interprets. Normal values are not stored: each
+ * check learns them from the periods before `fault`. A version 1 baseline lacks the optional fields.
  */
 export interface Baseline {
   version: 1 | 2;
   timeColumn: string | null;
+  /** The load schedule that the table is held to. */
   rhythm: LoadSchedule;
   /** How many periods the table had. */
   periods: number;
   /** The inputs that it was compared with. */
   inputs: string[];
   accepted: Accepted | null;
-  /** The days of the fault that it fails on, and how many days stay judged because a rolling window reads them. */
+  /** The first and last day of the current fault. `judgedDays` is how far back a difference from the SQL counts. */
   fault?: { since: number; through: number; judgedDays: number };
-  /** The days of faults that are over. They are never a reference. */
+  /** The days of past faults. They are left out when normal values are learned. */
   pastFaults?: { since: number; through: number }[];
-  /** A table with no periods, as it was when it last passed. */
+  /** For a table with no periods, its profile when it last passed. */
   snapshot?: DayProfile;
-  /** One day of a history that has been rewritten, as it was before. The fault lasts while that day stays damaged. */
+  /** For a rewritten history, one day's profile from before the rewrite. The fault lasts while that day is damaged. */
   original?: DayProfile;
   /** After a `logic_change`, the SQL whose result the table must give again. */
   heldTo?: EarlierSql;
   /**
-   * A fault that showed only in a table below. In a table with no periods it lasts while the table keeps the `profile`
-   * that it had then. In any other it lasts while the table below shows it.
+   * A fault that was visible only in the downstream table `shownBy`. If this table has no periods, the fault lasts
+   * while its profile equals `profile`. Otherwise it lasts while `shownBy` shows it.
    */
   blamed?: { finding: Finding; shownBy: string; profile: DayProfile | null };
 }

@@ -15,12 +15,12 @@ import { PERIOD_DAYS } from "./stats/schedule.ts";
 import { HISTORY } from "./thresholds.ts";
 import { traceToRoots } from "./trace.ts";
 
-/** What one table has to do with the subject's trouble. */
+/** One table's part in a diagnosis: culprit, symptom, uncertain or sound. */
 export interface Judgement {
   check: Check;
   /** Its own faults that reach the subject. With any, it is a culprit. */
   faults: Located[];
-  /** What it suffers from the culprits above it, and which those are. */
+  /** Its findings that upstream culprits explain. `causedBy` lists those culprits. */
   symptoms: Located[];
   causedBy: string[];
   /** Why it can be called neither sound nor faulty. */
@@ -33,12 +33,13 @@ export interface BlameFacts extends Facts {
   healthyUntil?: number;
 }
 
+/** For a table that DataHub knows only by name. */
 const BARE: Unprobed = {
   why: "DataHub has its name but no schema or lineage, so nothing shows what it is built from",
   configure: "ingest its warehouse, and its dbt project if it has one, into DataHub",
 };
 
-/** Why a change of values that began before the recent periods is not what troubles the model now. */
+/** The reason why an old fault in values cannot be the cause of the model's current regression, if there is one. */
 function excuseFor({ trainedAt }: Lineage, facts: BlameFacts, { days, finding }: Detection): string | undefined {
   const began = (days?.since ?? Number.NaN) * DAY_MS;
   const isOld = began < endOf(facts.due) - facts.config.diagnosis.recent;
@@ -70,6 +71,7 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ju
   const accountsFor = (cause: Located, effect: Located): boolean =>
     explains(cause, effect, tables, PERIOD_DAYS[checks.get(effect.table.urn)?.cadence ?? "daily"] ?? 1) &&
     !(effect.standing === "own" && effect.spread.has(cause.table.urn) && own.indexOf(effect) < own.indexOf(cause));
+  // An origin is a fault that no other fault explains.
   const origins = own.filter((effect) => !own.some((cause) => accountsFor(cause, effect)));
   /** The faults that an origin leads to, itself included. */
   const lineOf = (origin: Located): Located[] => {
@@ -91,7 +93,7 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ju
   const judge = (table: Table): Judgement => {
     const check = checks.get(table.urn) as Check;
     const mine = all.filter((found) => found.table === table);
-    // What the statistics say of a faithful table matters only as the symptom of a culprit.
+    // Statistics cannot blame a table that matches its SQL, but they can show it as the symptom of a culprit.
     const context =
       check.method === "recomputation" && blamed.some(({ spread }) => spread.has(table.urn))
         ? contextOf(table, facts)

@@ -5,18 +5,20 @@ import { reach } from "./lineage/reach.ts";
 import type { Table } from "./lineage/tables.ts";
 import { CAUSES } from "./thresholds.ts";
 
-/** A detection, with its table and what it does to each table from there down. */
+// Decides whether a fault in one table explains a finding in a table downstream.
+
+/** A detection, with its table and its impact on that table and on each one downstream. */
 export interface Located extends Detection {
   table: Table;
   spread: Map<string, Impact>;
-  /** The table below in which it shows, if its own figures do not show it. */
+  /** The downstream table that revealed the fault, if this table's own statistics do not. */
   shownBy?: string;
 }
 
 const isGap = ({ finding }: Detection): boolean =>
   finding.failureClass === "stale" || finding.failureClass === "empty_load";
 
-/** A week's or a month's row starts before its days do, which `periodDays` allows for. */
+/** A weekly or monthly row may be dated before the days that it covers. `periodDays` allows for that. */
 function fitsDates(cause: Located, effect: Located, periodDays: number): boolean {
   if (!cause.days || !effect.days) return true;
   if (!isGap(effect)) return effect.days.since >= cause.days.since - CAUSES.slackDays - periodDays + 1;
@@ -25,7 +27,10 @@ function fitsDates(cause: Located, effect: Located, periodDays: number): boolean
   );
 }
 
-/** Recomputation already allows for what the inputs hold now, so only inputs that changed after the build explain its findings. */
+/**
+ * Recomputation reads the inputs as they are now. So an input explains a mismatch only if it changed after the table
+ * was built.
+ */
 function explainsMismatch(cause: Located, effect: Located, impact: Impact, tables: Table[]): boolean {
   // A change reaches a table's SQL at once through views, but through a stored table only when that is built again.
   const isSeenThrough = ({ urn, sql }: Table): boolean =>
@@ -43,17 +48,17 @@ function explainsMismatch(cause: Located, effect: Located, impact: Impact, table
 function explainsStatistic(cause: Located, effect: Located, impact: Impact): boolean {
   const { failureClass, column } = effect.finding;
   const hasSql = sqlLineageOf(effect.table) !== undefined;
-  // A job that meets a missing column fails, and leaves its table behind or the column out.
+  // A job that reads a missing column either fails, which leaves its table stale, or drops the column.
   if (cause.finding.failureClass === "schema_change") return true;
   if (failureClass === "schema_change") return cause.recomputed === true;
   if (isGap(effect))
     return impact.rows === "missing" && (isGap(cause) || cause.recomputed === true || effect.standing !== "own");
-  // Repeated rows leave no value missing, so nulls that the table's own SQL gives have another cause.
+  // Duplicate rows create no nulls, so they cannot explain nulls that the table's own SQL produces.
   if (failureClass === "null_spike" && effect.standing === "carried" && cause.finding.failureClass === "duplication")
     return false;
   if (failureClass === "duplication")
     return impact.rows === "multiplied" || (impact.rows !== null && effect.table.inputs.length > 1);
-  // With no SQL, a filter may test any column.
+  // Without the SQL, a filter could be on any column, so any fault upstream could change the rows.
   if (column === null || failureClass === "volume_loss")
     return impact.rows !== null || !hasSql || (column !== null && touches(impact, column));
   // With no column lineage either, a column is taken to come from the input's column of the same name.

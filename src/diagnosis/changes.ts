@@ -8,12 +8,12 @@ import { CHANCE, CHANGE } from "./thresholds.ts";
 
 export interface RankedChange {
   change: Change;
-  /** It began within the recent periods, as the model's trouble presumably did. */
+  /** It began within the recent periods, so it is more likely to be behind the model's regression. */
   isRecent: boolean;
   strength: number;
 }
 
-/** The figures of a root that have moved as the world can move them: its volume, its means, and the share of a kind of row. */
+/** Finds real-world changes in a root table: in its row count, its columns' means, and their shares of nulls. */
 export function changesIn({ table, timeline }: CheckContext): RankedChange[] {
   const newest = timeline.periods.at(-1);
   const find = (column: string | null, what: string, series: DailySeries, isShare = false): RankedChange[] => {
@@ -38,7 +38,7 @@ export function changesIn({ table, timeline }: CheckContext): RankedChange[] {
       },
     );
     if (!episode) return [];
-    // Of several separate movements, the last is the one to tell about.
+    // Of several separate changes, report only the last.
     const days = episode.days.slice(
       episode.days.findLastIndex((day, n) => day - (episode.days[n - 1] ?? 0) > CHANGE.apartPeriods * table.step),
     );

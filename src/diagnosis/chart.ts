@@ -8,6 +8,7 @@ import { endsEarly } from "./stats/schedule.ts";
 
 const CHART_DAYS = 28;
 
+/** The latest complete period that has rows. `endsAt` is in epoch milliseconds. */
 export function latestPeriodOf(table: TableSeries): { date: string; endsAt: number } | null {
   const { schedule, days, now, survey } = table;
   const ends = schedule.hours
@@ -20,6 +21,7 @@ export function latestPeriodOf(table: TableSeries): { date: string; endsAt: numb
   return { date: dateOf(Math.ceil(end / DAY) - 1), endsAt: instantOf(end, survey.zone) };
 }
 
+/** Actual and usual rows for each recent period, oldest first. A scheduled day with no rows is listed with 0. */
 export function chartOf(table: TableSeries): Period[] {
   if (table.isStatic) return [];
   const usual = robustStats(

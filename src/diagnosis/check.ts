@@ -27,12 +27,12 @@ export type Outcome =
 
 export type Check = Outcome & {
   urn: string;
-  /** All that was found, whatever it counts for. */
+  /** Every detection, including those that do not fail the table. */
   detections: Detection[];
   clues: SourceClue[];
   method: HopEvidence["method"];
   notes: string[];
-  /** It passes only because someone has accepted that it stopped, is empty or differs from the catalog. */
+  /** It passes only because someone accepted that it is stopped, is empty, or differs from its schema or SQL. */
   accepted: boolean;
   /** For a guard's run: `hours_since_last_load` and `threshold_hours` if the table has a cadence, and the finding's own. */
   evidence: Finding["evidence"];
@@ -53,14 +53,15 @@ export const ACCEPTED = "accepted as it is";
 
 export const acceptanceOf = ({ accepted }: Check): string | null => (accepted ? ACCEPTED : null);
 
-/** Whether a detection fails its table's guard. A gap that the inputs share does, as a symptom. */
+/** Whether a detection fails its table's guard. Missing rows fail it even if the inputs lack them too. */
 export const isFailure = ({ standing }: Detection): boolean => standing === "own" || standing === "upstream_gap";
 
+/** Runs the detectors of some kinds. */
 export function detect(context: CheckContext, ...authorities: Authority[]): Detection[] {
   return DETECTORS.flatMap(([detector, authority]) => (authorities.includes(authority) ? detector(context) : []));
 }
 
-/** In the order in which they are reported, and without a second account of the same thing. */
+/** Sorts detections into reporting order, and keeps the first of those with the same class, column and attribution. */
 export function ranked<Found extends Detection>(detections: Found[]): Found[] {
   const distinct = uniqBy(
     detections,
@@ -72,19 +73,19 @@ export function ranked<Found extends Detection>(detections: Found[]): Found[] {
   ]);
 }
 
-/** A step that matches its SQL is faithful, and no statistic may blame it, except in a column that was not compared. */
+/** Judges a table by comparing it with its SQL. Statistics count only for the columns that could not be compared. */
 function detectByRecomputation(context: CheckContext, compared: ComparedTable): Detection[] {
   const { table } = context;
   const { detections, unverified } = (compared.recomputation.span ? dailyMismatches : wholeMismatches)(
     context,
     compared,
   );
-  // Other rows give other figures in every column.
+  // When rows are missing or repeated, every column differs too, so only the rows are reported.
   const hasOtherRows = detections.some(({ finding }) => ["duplication", "volume_loss"].includes(finding.failureClass));
   const isUnverified = (column: string | null): boolean =>
     column !== null && (unverified.includes(column) || !compared.recomputation.columns.includes(column));
   const hasUnverified = table.columnsWith("measure", "label").some(isUnverified);
-  // Only whole days are recomputed, so an hourly table's lag within a day is still for its schedule to judge.
+  // Only whole days are recomputed, so an hourly table's schedule still judges a lag of some hours.
   const stands = ({ standing, finding }: Detection): boolean =>
     standing === "upstream_gap" ||
     (table.schedule.hours !== null &&
@@ -109,7 +110,11 @@ function notesOf(
   const [deploy] = detections.some(({ finding }) => finding.deploy) ? [] : deploys;
   const why =
     recomputation &&
-    ("why" in recomputation ? recomputation.why : compared ? undefined : "it yields too few of the table's rows");
+    ("why" in recomputation
+      ? recomputation.why
+      : compared
+        ? undefined
+        : "the SQL returns too few of the table's periods to compare");
   return [
     ...(why ? [`was judged by statistics, as its SQL could not be used: ${why}`] : []),
     ...(deploy
@@ -121,7 +126,7 @@ function notesOf(
   ];
 }
 
-/** The check that some detections amount to. */
+/** Builds a table's check from its detections. */
 function checkFrom(context: CheckContext, found: Detection[], compared?: ComparedTable): Check {
   const { table, baseline } = context;
   const detections = ranked(found);
@@ -162,8 +167,8 @@ function checkFrom(context: CheckContext, found: Detection[], compared?: Compare
 }
 
 /**
- * Judges one table against its SQL, its inputs and its own past. Pure. A table below a broken one may fail too, and a
- * fault may never reach a model: `decide` says what is to blame. `keeps` leaves out the detections that do not count.
+ * Judges one table against its SQL, its inputs and its own history, with no I/O. A failure here is not yet blame: the
+ * table may be a symptom, or its fault may reach no model. `assignBlame` decides that. `keeps` filters the detections.
  */
 export function checkTable(catalog: Table, facts: Facts, keeps: (found: Detection) => boolean = () => true): Check {
   const { urn } = catalog;

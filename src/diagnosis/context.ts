@@ -7,7 +7,7 @@ import { mayName, type Table } from "./lineage/tables.ts";
 import type { Observation, Observations } from "./observe/observation.ts";
 import { TableSeries } from "./series.ts";
 
-/** All that a judgement rests on. `observations` must hold the table and its inputs. */
+/** Everything that judging a table needs. `observations` must hold the table and its inputs. */
 export interface Facts {
   observations: Observations;
   due: Due;
@@ -26,6 +26,7 @@ function observationOf(urn: string, { observations }: Facts): Observation | Unpr
   return result.value.probe.survey.layout.restricted ? HIDDEN_ROWS : result.value;
 }
 
+/** Builds the input of a table's detectors, or says why the table cannot be judged. */
 export function contextOf(catalog: Table, facts: Facts): CheckContext | Unprobed {
   const { due, config, learned } = facts;
   const baseline = learned?.get(catalog.urn)?.baseline;

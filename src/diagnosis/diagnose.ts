@@ -32,13 +32,13 @@ export interface DiagnoseOptions {
   first?: Due;
 }
 
-/** A diagnosis, with what it takes to act on it. */
+/** A diagnosis, with the details that are needed to open incidents for it. */
 export interface Diagnosed {
   diagnosis: Diagnosis;
   checks: Check[];
-  /** By culprit. Its guard should take the check's baseline. */
+  /** Each culprit's failing check and downstream entities, by URN. The culprit's guard takes the check's baseline. */
   culprits: Map<string, { check: Check; below: Downstream }>;
-  /** A table that has a connection could not be probed. Transient, if any such failure is. */
+  /** Set if a table that has a connection could not be probed. It is transient if any such failure is. */
   outage: Failure | undefined;
 }
 

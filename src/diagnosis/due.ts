@@ -9,7 +9,7 @@ import type { Span } from "../warehouse/clock.ts";
  */
 export type Due = { date: string } | { instant: number };
 
-/** Somewhere it is already tomorrow, by up to this much. */
+/** The furthest that any time zone is ahead of UTC. */
 const FURTHEST_ZONE_MS = 14 * 3_600_000;
 
 export function parseDue(text: string, now = Date.now()): Due {

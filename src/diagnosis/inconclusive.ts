@@ -6,12 +6,14 @@ import { HISTORY } from "./thresholds.ts";
 
 const CLOCK = "time_column, or cadence: static,";
 
-/** What a finding that could go either way leaves to say. */
+/** Explains why an uncertain detection leaves its table without a verdict. */
 export function doubtFrom({ finding, doubt }: Detection): Unprobed {
   return { why: `it ${finding.description}, ${doubt?.why}`, configure: doubt?.configure ?? null };
 }
 
-/** Why a table in which no fault was found still cannot be called sound. One that matches its SQL needs no history. */
+/**
+ * The reason why a table with no fault still cannot be called sound, if there is one. The first that holds is given.
+ */
 export function reasonForDoubt(
   { table, unseen, fedRegularly, baseline }: CheckContext,
   recomputed: boolean,
@@ -38,12 +40,12 @@ export function reasonForDoubt(
     ],
     [
       timed && !survey.time && (fedRegularly || settings.cadence || baseline?.timeColumn),
-      "it has no time column to show that it loads, and no SQL that could be run",
+      "it has no time column and no SQL that could be run, so Vigil cannot tell whether it is up to date",
       remedyBySetting(urn, CLOCK),
     ],
     [
       timed && survey.time && table.days.length === 0 && !rewritten,
-      "it has no rows as old as the time in question",
+      "all of its rows are later than the as-of time",
       "choose a later as-of time",
     ],
     [timed && schedule.cadence === "unknown", "its history is too short to show what is normal", wait],

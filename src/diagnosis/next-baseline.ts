@@ -3,7 +3,7 @@ import type { CheckContext, Detection } from "./detectors/detector.ts";
 
 const REMEMBERED_FAULTS = 20;
 
-/** What a guard should remember after a check. It follows the table while it passes, and is frozen otherwise. */
+/** The baseline to store after a check. It is updated while the table passes, and frozen otherwise. */
 export function nextBaseline(
   context: CheckContext,
   status: "pass" | "fail" | "unknown",

@@ -9,7 +9,7 @@ import { type Due, nowOf } from "./due.ts";
 import { settingsOf } from "./lineage/hop-kind.ts";
 import { endsEarly, type LoadSchedule, learnSchedule, PERIOD_DAYS } from "./stats/schedule.ts";
 
-/** A probed table as it stood at the moment being judged. Later rows do not exist. */
+/** A probed table as of the moment being judged. Later rows are ignored. Days are counted from 1970-01-01. */
 export class TableSeries {
   readonly urn: string;
   readonly probe: Probe;
@@ -20,18 +20,20 @@ export class TableSeries {
   readonly today: number;
   readonly historyDays: number;
   readonly recentDays: number;
-  /** Days with rows, the open one included. */
+  /** The days that have rows, including today. */
   readonly days: DayProfile[];
   /** Days that have ended and were measured. None for a static table. */
   readonly periods: number[];
-  /** What its history shows, and what it is held to. They differ when a baseline is frozen. */
+  /**
+   * `ownSchedule` is learned from its history. `schedule` is the one it is judged by, which a baseline may have frozen.
+   */
   readonly ownSchedule: LoadSchedule;
   readonly schedule: LoadSchedule;
-  /** Seconds, if stated, learned or made 0 by an explicit date. */
+  /** The load delay in seconds, if it is configured or learned. It is 0 when the as-of is a date. */
   readonly knownDelay: number | undefined;
   readonly #ended: Map<number, DayProfile>;
 
-  /** History reaches back from `faultSince`: the start of its own fault, or of one in the table that it is judged for. */
+  /** History is counted back from `faultSince`: the first day of a fault in this table, or in the one that it feeds. */
   constructor(
     urn: string,
     probe: Probe,
@@ -95,17 +97,18 @@ export class TableSeries {
     return this.step > 1 ? Math.min(from, this.periods.findLast((day) => this.isSettled(day)) ?? from) : from;
   }
 
-  /** The columns in which a fault can show. The time column's own faults show as missing or moved rows. */
+  /** The names of the columns that have these roles. The time column is left out: its faults show as missing rows. */
   columnsWith(...roles: Reading["role"][]): string[] {
     const { columns, time } = this.survey;
     return columns.flatMap(({ name, role }) => (roles.includes(role) && name !== time?.column ? name : []));
   }
 
+  /** The profile of a day that has ended, if it has rows. */
   on(day: number): DayProfile | undefined {
     return this.#ended.get(day);
   }
 
-  /** NaN on a day with none, as are the figures below. */
+  /** A day's row count. Like the statistics below, it is NaN for a day that has no rows. */
   rows(day: number): number {
     return this.on(day)?.rows ?? Number.NaN;
   }

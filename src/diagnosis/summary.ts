@@ -20,7 +20,7 @@ export function summaryOf(diagnosis: Diagnosis): string {
     const sound = plural(evidence.filter(({ state }) => state === "sound").length, "table");
     const seen = change
       ? `the change entered at ${nameOf(change.urn)}, where ${change.description}`
-      : "no change is going on in the data";
+      : "no ongoing change was found in the data";
     const excused = evidence.filter(({ accepted }) => accepted).map(({ urn }) => urn);
     const caveat = excused.length > 0 ? `; passing only because someone accepted a fault: ${namesOf(excused)}` : "";
     return `The pipeline is sound (${sound} probed), and ${seen}${outside}${caveat}.`;
@@ -39,10 +39,10 @@ const REPAIRS: Record<FailureClass, string> = {
   stale: "find out why its load has stopped, and load the missing periods",
   empty_load: "load the empty periods again",
   duplication: "remove the repeated rows, and fix the load or join that made them",
-  invalid_values: "fix what writes those values, and load the bad periods again",
-  null_spike: "fix what writes that column, and load the bad periods again",
-  volume_loss: "find where the rows are dropped, and load the bad periods again",
-  distribution_shift: "fix what writes that column, and load the bad periods again",
+  invalid_values: "fix what writes those values, and reload the affected periods",
+  null_spike: "fix what writes that column, and reload the affected periods",
+  volume_loss: "find where the rows are dropped, and reload the affected periods",
+  distribution_shift: "fix what writes that column, and reload the affected periods",
 };
 
 /** What the reader should do now. */
@@ -54,7 +54,7 @@ export function nextStepOf({ verdict, culprit, changes, evidence, truncated, sub
       return `Ask ${who} to rebuild ${nameOf(urn)} in full, as dbt run --full-refresh does. Then rebuild the tables below it.`;
     const unseen =
       recomputed && !deploy
-        ? " If its SQL has just changed, DataHub has not been told: ingest it again to see the diff."
+        ? " If its SQL changed recently, DataHub still has the old version: run the ingestion again to see the diff."
         : "";
     return `Ask ${who} to look at ${nameOf(urn)}: ${REPAIRS[failureClass]}. Then rebuild the tables below it.${unseen}`;
   }
@@ -66,7 +66,7 @@ export function nextStepOf({ verdict, culprit, changes, evidence, truncated, sub
   if (truncated) return "Raise diagnosis.max_depth or diagnosis.max_entities, and diagnose again.";
   const remedy = evidence.find(({ state, configure }) => state === "unprobed" && configure)?.configure;
   const fallback = evidence.some(({ state }) => state === "unprobed")
-    ? "mend what is named above"
+    ? "fix the cause that the summary gives"
     : `record in DataHub which tables ${nameOf(subjectUrn)} reads`;
   return `To get a verdict, ${remedy ?? fallback}.`;
 }

@@ -1,26 +1,27 @@
-// Every number that decides a verdict, with its reason. A share is between 0 and 1, and a ratio is 1 for no change.
+// The thresholds that decide a verdict, each with its reason. A share is between 0 and 1, and a ratio of 1 is no
+// change.
 
-/** When a figure is too far from its history to be chance. */
+/** When a statistic is too far from its history to be chance. */
 export const CHANCE = {
   /** Robust standard deviations for one period. Real daily figures have heavy tails, so the usual 3 is far too few. */
   z: 6,
-  /** The same for a run of periods taken together, each of which must be `inRunZ` out. */
+  /** The z-score for consecutive periods taken together. Each of them must reach `inRunZ`. */
   runZ: 7,
   inRunZ: 2.5,
   /** A figure that has never varied is given this spread, so that its z-score is finite. */
   leastSpread: 0.002,
-  /** A silence is a fault when a healthy table would keep it less often than this: about once in 16 months. */
+  /** Missing days are a fault if a healthy table would miss them with a lower probability: about once in 16 months. */
   silence: 0.002,
-  /** Even a table that has never missed a day is given this chance of it, which sets how strength grows. */
+  /** The lowest probability given to a missing day. It sets how fast a finding's strength grows with each one. */
   leastSilence: 1e-6,
   /** A table that has no rows on this share of days is stale only after several times its longest earlier gap. */
   oftenSilent: 0.1,
   longestGaps: 3,
-  /** Days are not independent for long, so only this many periods of a run add up. A small, lasting offset never does. */
+  /** Only this many consecutive periods are combined, so that a small, lasting offset never becomes significant. */
   runPeriods: 4,
-  /** A share that has always been zero is given the chance of one row among all those seen and this many more. */
+  /** A share that has always been zero is estimated as one row in all the rows seen, plus this many. */
   priorRows: 100,
-  /** Few points understate a spread, so it is widened by this over their number. Weekday medians use up more of them. */
+  /** Few points understate a spread, so it is widened by this number divided by theirs. Weekday medians need more. */
   smallSample: { plain: 5, byWeekday: 17 },
   /** A weekday has a median of its own once it has this many days. */
   weekdayDays: 3,
@@ -33,17 +34,17 @@ export const CHANCE = {
 export const HISTORY = {
   /** Fewer earlier periods than this give no median worth comparing with. */
   minPeriods: 5,
-  /** A step older than the recent periods is believed only with this many periods before it. */
+  /** A level shift that began before the recent periods counts only if this many periods precede it. */
   minPeriodsBeforeOldStep: 10,
-  /** Such a step must hold in this share of the periods since, or it is a drift. */
+  /** Such a shift must hold in this share of the periods since. Otherwise it is a gradual drift. */
   stepHolds: 0.7,
-  /** A figure that has gone at least this share as far on two earlier occasions is showing a habit. */
+  /** An earlier episode is a precedent if it was at least this share of the current one's size. */
   precedent: 0.65,
   /** A metric that stays healthy this long after a change shows that the change did no harm. */
   harmlessAfterDays: 3,
-  /** History that begins with this many odd periods shows a figure going back to what it was, not breaking. */
+  /** If history begins with this many unusual periods, the same values now are a return to normal and no fault. */
   wentBack: 3,
-  /** What caused an episode shows in this many of its first periods, before everything has had time to drift. */
+  /** An episode's cause is looked for in this many of its first periods, before other things have drifted. */
   onsetPeriods: 7,
   /** Something that has happened this many times before is a habit, and no fault. */
   habitPrecedents: 2,
@@ -59,26 +60,30 @@ export const RECOMPUTATION = {
   referenceDays: 14,
   /** Below this, two results are the same. Rounding, ties and a few late rows leave less. */
   least: 0.01,
-  /** Late rows fade within days, so a difference below `matters` counts only if it holds level for `smallLasts` periods. */
+  /**
+   * Late rows arrive within days, so a difference below `matters` counts only if it is steady for `smallLasts` periods.
+   */
   matters: 0.05,
   smallLasts: 3,
   /** Late rows fall mostly in the newest period, so that one alone must differ by more. */
   newestAlone: 0.1,
   /** A table with no periods may lack this many rows, if they are under this share: they are a dimension's newest members. */
   newMembers: { rows: 10, share: 0.25 },
-  /** An earlier build explains a table when it is this many times closer to it than a punctual one. */
+  /** An earlier build explains a table if it is this many times closer to the table than an on-time build is. */
   staleFit: 4,
-  /** Earlier builds are tried this many days back. A table that is further behind differs enough to be blamed for that. */
+  /**
+   * Earlier builds are tried up to this many days back. A table that is further behind is blamed for its differences.
+   */
   longestLag: 21,
-  /** Days on which the inputs had no rows leave a build as it was, so this many are passed over. */
+  /** A day with no input rows does not change a build, so the search goes on through this many days with no gain. */
   quietDays: 3,
   /** A table with no periods is compared this closely, because a day's lag is a small part of it. */
   leastInWhole: 0.001,
   /** This many of the newest periods decide which build a table matches. */
   newestPeriods: 3,
-  /** This many late rows are a large share of a thin day, and still no fault. */
+  /** Up to this many missing rows are taken to be late, even if they are a large share of a small day. */
   lateRows: 2,
-  /** A difference holds level in the periods where it is at least this share of its largest. */
+  /** A difference is steady in the periods where it is at least this share of its largest size. */
   level: 0.4,
   /** A difference has ended when the newest period shows less than this share of it. */
   ended: 1 / 3,
@@ -104,9 +109,9 @@ export const REWRITE = {
 };
 
 export const ROWS = {
-  /** A share of its input that varies less than this is fixed by the table's logic, and is held to `RECOMPUTATION`'s sizes. */
+  /** A table whose share of its input's rows varies less than this has a fixed share, and `RECOMPUTATION` judges it. */
   fixedShareSpread: 0.004,
-  /** Any other share moves with the data, as a filter's does. */
+  /** Any other share varies with the data, as a filter's does. It must fall by `shareLoss` or grow by `shareGain`. */
   shareLoss: 0.15,
   shareGain: 1.4,
   /** A table with one row for each entity loses this share only when entities are missing. */
@@ -132,7 +137,7 @@ export const KEYS = {
   copies: 0.4,
   /** A table with one row for each entity has been loaded twice if this share of a period's rows are repeats. */
   doubledPeriod: 1 / 3,
-  /** A few labels repeat by their nature. A column names entities if it has this many values, in this share of its rows. */
+  /** A column identifies entities if it has `count` different values, and they number this `share` of its rows. */
   entities: { count: 50, share: 0.25 },
   /** Repeats that someone accepted must grow by this ratio to count again. */
   pastAccepted: 1.5,
@@ -143,28 +148,32 @@ export const KEYS = {
 export const SHARES = {
   /** A column has "never" had nulls, zeros or negatives if their usual share is below this. */
   never: 0.002,
-  /** Of such a column, this share of bad values matters. Of any other, `lost` of the good ones must go. */
+  /**
+   * In such a column, `novel` is the share of bad values that matters. In any other, `lost` of the good ones must go.
+   */
   novel: 0.05,
   lost: 0.2,
-  /** Above this, no kind of row can be what has become more common. */
+  /** A share above this counts as all of the rows. */
   all: 0.98,
   /** Two columns' nulls go together if their daily shares are correlated this closely. */
   together: 0.8,
   /** One day's coincidence gives a perfect correlation, so they need this many days with nulls. */
   togetherDays: 3,
-  /** A kind of row has become more common if a companion's nulls rose by this share of the column's own. */
+  /**
+   * If a correlated column's nulls rose by this share of the column's own rise, a known kind of row became more common.
+   */
   companionRise: 0.25,
   /** Two columns are twins if they have the same number of nulls on this share of the days. */
   twinDays: 0.9,
   /** A twin with this share of nulls is itself the broken one. */
   twinBroken: 0.9,
-  /** A break is sudden. Nulls are outcomes still to come if no day adds this share of their whole rise. */
+  /** A fault starts suddenly. Nulls are taken for pending outcomes if no day adds this share of their whole rise. */
   suddenStep: 0.75,
-  /** Refunds come in bursts, so a column that has had negatives must turn over until this share of its values are. */
+  /** Refunds come in bursts, so in a column that has had negative values, this share of all values must be negative. */
   turnedOver: 0.9,
-  /** A column that varies less than this share of its usual amount on some days, as rainfall does, can be constant on others. */
+  /** A day is quiet if a column has less than this share of its usual variation. Such a column may also be constant. */
   quiet: 1 / 3,
-  /** A number with only a few values, whose shares are not counted, is taken to have one of them in this share of its rows. */
+  /** For a number with few values that are not counted, the commonest is assumed to be in this share of the rows. */
   commonest: 0.9,
   /** One repeat of the day before may be a holiday or a coincidence. This many in a row are a frozen feed. */
   frozenPeriods: 3,
@@ -173,9 +182,9 @@ export const SHARES = {
 };
 
 export const SEGMENTS = {
-  /** A smaller label can be absent for a day because one customer was. */
+  /** Only a label with this share of the rows is judged. A smaller one can be absent because one customer was. */
   large: 0.05,
-  /** Even on its thinnest earlier day, the label must have been due this many rows. */
+  /** The label's lowest earlier share must predict at least this many rows. */
   leastRows: 10,
   /** The other labels hold if they keep this share of their usual rows. */
   othersHold: 0.6,
@@ -190,15 +199,19 @@ export const SEGMENTS = {
 };
 
 export const SCALE = {
-  /** Prices double or treble. Nothing in the world grows eightfold overnight and keeps its shape. */
+  /**
+   * Real values may double or treble. A change by this factor that keeps the distribution's shape is a change of unit.
+   */
   beyondReason: 8,
-  /** A total or count can fall that far in a storm, so for those any fall but one to a tenth must reach this. */
+  /**
+   * A total or a count can really fall that far, as in a storm. Its fall must reach this factor, or be exactly tenfold.
+   */
   beyondReasonForTotals: 50,
-  /** Fewer rows than this that are as far out are outliers, and no segment with another unit. */
+  /** Fewer rescaled rows than this are outliers, and not a segment with another unit. */
   partRows: 5,
   /** Miles and kilometres, nautical miles, pounds, inches, feet and gallons. */
   unitFactors: [1.609, 1.852, 2.205, 2.54, 3.281, 3.785],
-  /** A price can move by about as much, so only a column whose level is known this closely can be said to match one. */
+  /** A price can really move by such a factor, so a column can match one only if its usual noise is below this. */
   unitPrecision: 0.03,
   /** A change of unit keeps the spread of the logarithms to within this share. */
   sameShape: 0.3,
@@ -208,7 +221,7 @@ export const SCALE = {
   awayFromZero: 4,
   /** A factor matches within this many times the level's own noise, but no closer than `least` and no further than `most`. */
   match: { noise: 2.5, least: 0.01, most: 0.2 },
-  /** A spread that varies by itself may also move by this many of its own deviations, as it does on a day that mixes two scales. */
+  /** The spread may also move by this many of its own deviations, as it does on a day that mixes two scales. */
   shapeZ: 3,
   /** An overnight jump in temperature must be this many day-to-day deviations. */
   jumpZ: CHANCE.runZ / 2,
@@ -230,9 +243,9 @@ export const TRACKING = {
   /** It tracks a source exactly, or loosely, if the source leaves less than this share of its day-to-day variation. */
   exact: 0.1,
   loose: 0.6,
-  /** How far it must move, as a ratio, for each kind of tie. A weaker tie leaves more room for the data's mix to change. */
+  /** How far it must move, as a ratio, for each kind of fit. A looser fit allows for more change in the mix of rows. */
   moves: { exact: 1.05, loose: 1.15, none: 1.35 },
-  /** Any total follows the number of rows, so a tie to a total must fit this many times better than one to a mean. */
+  /** Any total follows the number of rows, so a fit to a total must be this many times better than a fit to a mean. */
   totalFit: 1.5,
   /** A rolling window may still hold what its input did this many days ago. */
   windowDays: 31,
@@ -247,17 +260,17 @@ export const TRACKING = {
 };
 
 export const CHANGE = {
-  /** A movement at a root is worth telling about, and may explain one below it, from these sizes on. */
+  /** The least z-score, ratio and rise in nulls at which a change is reported, or can explain a change downstream. */
   z: 3,
   ratio: 1.1,
   nulls: 0.05,
-  /** Joins and filters weigh an input's rows unevenly, so a move of this share of a table's own is enough to explain it. */
+  /** Joins and filters weigh rows unevenly, so an input explains a table's move if it moved by this share of it. */
   explains: 1 / 3,
   /** Odd days that are more than this many periods apart are separate changes. */
   apartPeriods: 3,
 };
 
-/** When a fault above explains one below. Noise can move the first day on which a statistic shows by this many days. */
+/** Noise can make a symptom appear up to this many days before its cause does. */
 export const CAUSES = { slackDays: 2 };
 
 /** How a table's schedule is learned from the days on which it has rows. */
@@ -274,11 +287,13 @@ export const SCHEDULE = {
   missedPeriod: 1.8,
   /** Counts of events vary as much as their mean. Rows whose variance is under this share of it are entities. */
   steadyVariance: 0.25,
-  /** A table loads on a weekday that it misses less often than `seldom`, and never on one that it misses from `never` on. */
+  /**
+   * A weekday is a load day if it is missed less often than `seldom`, and a day off if it is missed from `never` up.
+   */
   missed: { seldom: 0.4, never: 0.85 },
   /** The one longest silence is an outage, and no part of the schedule, if it is longer than a long weekend. */
   outageDays: 4,
-  /** This many separate lapses are a habit. A table that rests at weekends rests on holidays too, so it needs fewer. */
+  /** This many separate gaps are normal for a table. One that skips weekends also skips holidays, so it needs fewer. */
   habit: { daily: 3, weekdays: 2 },
   /** Events come in bursts, so a slow day has this share of the events that a period expects. */
   slowDay: 0.6,

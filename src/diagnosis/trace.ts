@@ -15,7 +15,7 @@ import type { Lineage } from "./lineage/upstream.ts";
 import { observedIn } from "./observe/observation.ts";
 import { STRENGTH } from "./thresholds.ts";
 
-// Follows what a faithful table shows of its sources up to the root that is responsible.
+// A table that matches its SQL can still reveal a fault in a source. This file finds the root that is responsible.
 
 const ALL_ROWS: Impact = { rows: "missing", columns: [] };
 
@@ -24,12 +24,15 @@ const covers = (impact: Impact | undefined, { damage: { column } }: SourceClue):
 
 interface Suspect {
   root: Table;
-  /** What is wrong with it, if it is the one. */
+  /** The root's impact, if it is the culprit. */
   impact: Impact;
   columns?: string[];
 }
 
-/** The roots whose content could have changed so as to restate a table. Dimensions come first, since nothing else checks them. */
+/**
+ * The roots whose content could have changed a table's older periods. Dimensions are preferred: nothing else checks
+ * them.
+ */
 function restatedRoots({ tables }: Lineage, checks: Map<string, Check>, table: Table, clue: SourceClue): Suspect[] {
   const impact: Impact =
     clue.damage.kind === "rows" && clue.damage.size > 0 ? { rows: "multiplied", columns: [] } : ALL_ROWS;
@@ -40,7 +43,7 @@ function restatedRoots({ tables }: Lineage, checks: Map<string, Check>, table: T
   return (dimensions.length > 0 ? dimensions : roots).map((root) => ({ root, impact }));
 }
 
-/** The dated roots that hold the keys by which a table looks a column up. */
+/** The roots with periods that supply the keys of a table's lookup join. */
 function keyRoots({ tables }: Lineage, checks: Map<string, Check>, { keys = [] }: SourceClue): Suspect[] {
   return tables
     .filter(({ urn, inputs }) => inputs.length === 0 && checks.get(urn)?.cadence !== "static")
@@ -100,7 +103,9 @@ function trace(
   };
 }
 
-/** The faults that faithful tables point to in their sources, and the tables whose clues fit no single root. */
+/**
+ * Turns each table's source clues into a fault in a root. A clue that fits no single root makes its table uncertain.
+ */
 export function traceToRoots(
   lineage: Lineage,
   facts: Facts,

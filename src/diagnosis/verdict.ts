@@ -40,7 +40,7 @@ function stateOf({ check, faults, symptoms, doubt }: Judgement): State {
   return { state: "sound", why: facts.filter(Boolean).join(", "), configure: null };
 }
 
-/** The movements at sound roots that reach the subject: those still going on first, then the newer, then the strongest. */
+/** The changes at sound roots that reach the subject: ongoing ones first, then recent ones, then the strongest. */
 function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
   const reaches = ({ urn, column }: Change): boolean =>
     reachesSubject(

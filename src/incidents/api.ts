@@ -2,7 +2,8 @@ import { z } from "zod";
 import { isUrn } from "../datahub/urn.ts";
 import { detailFields, failureClass, figures, growing, hop, urns, verdictFields } from "../diagnosis/diagnosis.ts";
 
-// What the CLI, HTTP, MCP and the web page take and give for diagnoses and guards. Times are ISO 8601.
+// The inputs and outputs of the operations on diagnoses and guards, for the CLI, HTTP, MCP and the web page. Times are
+// ISO 8601.
 
 export const MAX_REPLAY_DAYS = 366;
 

@@ -14,12 +14,15 @@ export const dayOfAsOf = (asOf: string): string => asOf.slice(0, 10);
 /** A date stands for the end of its day. */
 export const timeOf = (asOf: string): number => Date.parse(asOf) + (isDate(asOf) ? DAY_MS : 0);
 
-/** Nothing is due in the future. A date that has not begun is ignored, and a sender's clock may be ahead. */
+/**
+ * The as-of that a point asks for. A future date is ignored, and a future time, from a sender's fast clock, becomes
+ * now.
+ */
 export function asOfPoint({ at, asOf }: { at: number; asOf: string | null }, now: number): string {
   return asOf !== null && Date.parse(asOf) <= now ? asOf : isoOf(Math.min(at, now));
 }
 
-/** A stored as-of can lie in the future too, once the clock has been set back. */
+/** Parses a stored as-of. It is capped at now, since it can lie in the future once the clock has been set back. */
 export function dueOf(asOf: string, now: number): Due {
   const start = Date.parse(asOf);
   return isDate(asOf) && start <= now ? { date: asOf } : { instant: Math.min(start, now) };

@@ -30,11 +30,14 @@ import { incidentWording } from "./report.ts";
 import type { IncidentServices } from "./services.ts";
 import { loadGuard } from "./store.ts";
 
-/** An as-of older than this is history, and its fault may be over. */
+// Opens or joins the incident on a culprit. Each `prepare` function reads DataHub first, and returns the writes to make
+// under the incident lock.
+
+/** A fault that was diagnosed as of longer ago than this may be over, so the table is checked again. */
 const PAST_MS = 86_400_000;
 const MAX_SUBJECTS = 100;
 
-/** What blaming one table will do. Everything that it needs has been read. */
+/** The prepared writes that blame one table. */
 export interface Blame {
   /** The incident that it expects to open or join. */
   incident: IncidentView;
@@ -44,7 +47,7 @@ export interface Blame {
 const conflict = (table: string): Error =>
   new StaleRevisionError(`the guard on ${nameOf(table)} changed during a diagnosis: try again`);
 
-/** The guard as it is now. Throws if it has passed, failed or been decided on since the evidence was taken. */
+/** Loads the guard again. Throws if its result has changed, or a person has acted on it, since `read`. */
 export async function requireSameEpoch(sql: Sql, table: string, read: Guard | undefined): Promise<Guard | undefined> {
   const guard = (await loadGuard(sql, table))?.body;
   if ((guard?.epoch ?? 0) !== (read?.epoch ?? 0)) throw conflict(table);
@@ -57,9 +60,9 @@ function joined(incident: Incident, id: string, owed: string | null): Incident {
 }
 
 /**
- * An investigation joins its culprit's open incident, or opens one. Either way the guard takes the diagnosis's baseline,
- * which says what the table must return to. A past fault that is over by now goes on record as a resolved incident,
- * once, with no tag and no message.
+ * Prepares to join the culprit's open incident, or to open one. The guard takes the diagnosis's baseline, which the
+ * table must return to. A past fault that is already over is recorded once, as a resolved incident with no tag or
+ * message.
  */
 export async function prepareBlame(
   services: IncidentServices,
@@ -138,8 +141,9 @@ export async function prepareBlame(
 }
 
 /**
- * Takes an investigation off the incident of a table that it now finds to be only a symptom, as it does once an input
- * that was away can be probed. The last to leave closes the incident, and removes a guard that existed for nothing else.
+ * Prepares to remove an investigation from the incident of a table that has turned out to be a symptom. That happens
+ * when an unreachable input can be probed again. If no other investigation blames the table, the incident is closed,
+ * and so is a guard that existed only for it.
  */
 export async function prepareRelease(
   services: IncidentServices,

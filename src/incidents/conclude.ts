@@ -9,6 +9,8 @@ import { reasonKeyOf, verdictKeyOf } from "./outcome.ts";
 import { reportOf } from "./report.ts";
 import type { IncidentServices } from "./services.ts";
 
+// Filing a verdict means saving its report, opening its incidents, and notifying the owners.
+
 const MAX_RELATED = 20;
 
 /** What would be filed for a diagnosis, if the state table calls for that. */
@@ -66,7 +68,8 @@ export async function prepareFiling(
     if (faults.length === 0) {
       const event = diagnosis.verdict === "inconclusive" ? "diagnosis.inconclusive" : "diagnosis.cleared";
       const about = { subject: subjectUrn, entity: diagnosis.chain.at(-1) ?? subjectUrn, reason: diagnosis.summary };
-      // The cause leaves out the report, so that owners hear each verdict and reason once however often it returns.
+      // The notice's key leaves out the report, so that owners hear each verdict and reason once, however often it
+      // returns.
       const cause = digest([id, verdictKeyOf(diagnosis), reasonKeyOf(diagnosis)]);
       await notices.stage(sql, [{ cause, event, owners, ...about }]);
     }

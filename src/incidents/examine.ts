@@ -4,6 +4,7 @@ import { ageOf, type Due } from "../diagnosis/due.ts";
 import type { Sources } from "../diagnosis/lineage/upstream.ts";
 import { type Guard, learnedBy } from "./guards/guard.ts";
 
+/** A diagnosis, with the guards whose baselines it used. */
 export interface Examination extends Diagnosed {
   due: Due;
   /** The guards of the lineage's tables, as they were before any probe. */

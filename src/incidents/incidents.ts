@@ -25,7 +25,7 @@ type Calls = { [Name in keyof typeof DIAGNOSIS_OPERATIONS]: (input: Input<Name>)
 
 /** Everything that handlers and the server can do with metrics, investigations and guards. */
 export interface Incidents extends Calls {
-  /** Both keep their events, and return the models that they are about. */
+  /** This and `noteOnlineMetrics` store their events, and return the URNs of the models concerned. */
   recordMetrics(events: MetricEvent[]): Promise<string[]>;
   noteOnlineMetrics(changes: Change[]): Promise<string[]>;
   readOnlineMetrics(models: string[]): Promise<void>;
@@ -41,7 +41,7 @@ export interface Incidents extends Calls {
   pruneHistory(before: Date): Promise<void>;
 }
 
-/** Tells a task whether it has yet to finish once in this process, whose settings may differ from the last one's. */
+/** Passes `atStart: true` to a task until it has succeeded once in this process, whose settings may have changed. */
 function withStartFlag<Rest extends unknown[]>(
   task: (atStart: boolean, ...rest: Rest) => Promise<void>,
 ): (...rest: Rest) => Promise<void> {

@@ -33,7 +33,7 @@ const EVENTS: Record<Verdict, Diagnosed["type"]> = {
 
 const conflict = (): Error => new StaleRevisionError("the investigation changed during its diagnosis: try again");
 
-/** The investigation as it is now. Alarms may have joined it since it was read, but its verdict must be the same. */
+/** Loads the investigation again. New alarms may have joined it, but any change to its verdict is a conflict. */
 async function reload(sql: LockedSql, read: Investigation): Promise<Investigation> {
   const current = await loadInvestigation(sql, read.id);
   // A request is saved only together with its first verdict.
@@ -47,7 +47,9 @@ async function reload(sql: LockedSql, read: Investigation): Promise<Investigatio
   return current;
 }
 
-/** Saves what came of diagnosing an investigation as of `asOf`. After an outage, that is tried again ever less often. */
+/**
+ * Saves the diagnosis of an investigation as of `asOf`. After a warehouse outage, it schedules a retry with backoff.
+ */
 export async function saveDiagnosis(
   services: IncidentServices,
   read: Investigation,
@@ -136,7 +138,7 @@ async function findHealthyUntil(
   return (await pointsAround(ledger, investigation.subjectUrn, first.metric, around))[0]?.at;
 }
 
-/** Queues the recheck if it is due, and otherwise waits for it. Returns whether there is now something to diagnose. */
+/** Queues the recheck if it is due, and otherwise schedules this job for its time. Returns whether it was due. */
 async function startRecheck(services: IncidentServices, { id, recheckAt }: Investigation): Promise<boolean> {
   const { ledger, work } = services;
   if (recheckAt === null) return false;

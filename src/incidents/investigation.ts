@@ -6,7 +6,7 @@ export interface Outcome {
   diagnosis: Diagnosis;
   diagnosedAt: number;
   reportUrn: string;
-  /** One for each fault, in the order of `faultsOf`. */
+  /** One incident for each fault, in the order of `faultsOf`. */
   incidents: IncidentView[];
 }
 
@@ -22,13 +22,13 @@ export interface AlarmRecord {
 }
 
 /**
- * As stored in the ledger's `cases` table and in its platformResource alike. Only `transition` changes one. Times are
- * milliseconds since 1970.
+ * An investigation, as stored in the ledger's `cases` table and in its record in DataHub. Only `transition` changes
+ * one. Times are milliseconds since 1970.
  */
 export interface Investigation {
   id: string;
   subjectUrn: string;
-  /** What its first alarm was. */
+  /** Its first alarm. */
   trigger: Trigger;
   alarms: AlarmRecord[];
   /** When the last of its alarms recovered. Null while any is open. */
@@ -61,7 +61,7 @@ export type InvestigationRecord = Partial<Investigation> &
     "id" | "subjectUrn" | "trigger" | "recoveredAt" | "moments" | "through" | "outageSince" | "outcome"
   >;
 
-/** It has no alarm yet: pass it to `transition` with its first. */
+/** Creates an investigation with no alarm. Give it the first through `transition`. */
 export function newInvestigation(id: string, subjectUrn: string, trigger: Trigger, now: number): Investigation {
   const queue = { moments: [], queuedAt: now, through: "", lastBadAt: 0, recheckAt: null, outageSince: null };
   const verdict = { outcome: null, reportStands: false, reportCount: 0, earlierIncidents: [] };

@@ -13,7 +13,7 @@ const MAX_EARLIER_INCIDENTS = 20;
 /** An investigation, with the writes that must be committed along with it. */
 export interface Step {
   investigation: Investigation;
-  /** The event's outcome was taken, so its report and incidents must be saved. */
+  /** The event's outcome became the investigation's, so the caller must save its report and incidents. */
   filed: boolean;
   withdrawals: { reportUrn: string; cause: string }[];
 }
@@ -37,7 +37,9 @@ function queued(step: Step, added: string[], now: number): Step {
   return changed(step, { moments: [first, ...rest.slice(1 - MAX_MOMENTS)], queuedAt: now });
 }
 
-/** The first bad point of each day is diagnosed. After a repair, so is one at each doubling of the time since then. */
+/**
+ * The first bad point of each day is diagnosed. After a repair, so is one each time the time since the repair doubles.
+ */
 function deservesDiagnosis({ through, lastBadAt, outcome }: Investigation, { at, asOf }: BadPoint): boolean {
   const repairedAt = repairedAtOf(outcome);
   return dayOfAsOf(asOf) > through || (at > repairedAt && at - repairedAt >= 2 * (lastBadAt - repairedAt));
@@ -65,7 +67,7 @@ function queue(start: Step, { event, before, now }: Occasion): Step {
   return step;
 }
 
-/** A date that was declared due stays so for the remaining culprits, until the default delay has passed too. */
+/** Queues a diagnosis as of now. While other culprits are open, an as-of date from the last day is kept instead. */
 function diagnoseNow(step: Step, { now }: Occasion): Step {
   const { outcome, moments } = step.investigation;
   const asOf = outcome?.diagnosis.asOf ?? "";

@@ -18,7 +18,7 @@ export interface Diagnosed {
   outage: boolean;
   /** The same as-of will be diagnosed again, because of that outage. */
   retrying: boolean;
-  /** When a load that it had to excuse falls due. */
+  /** When to diagnose again, because a load that was not yet due will be due then. */
   recheckAt: number | null;
 }
 

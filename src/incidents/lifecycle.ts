@@ -5,7 +5,7 @@ import { ACTIONS, type Action, type Step } from "./lifecycle-actions.ts";
 import { type LifecycleEvent, record } from "./lifecycle-events.ts";
 import { differs, isDecided, openIncidentsOf, repairedAtOf } from "./outcome.ts";
 
-// An investigation's life. Everything here is pure. docs/metrics.md has the same table, and a test compares the two.
+// The state table of an investigation. It has no I/O. docs/metrics.md has the same table, and a test compares the two.
 
 export function stateOf(investigation: Investigation): InvestigationState {
   const { outcome, recoveredAt, reportStands } = investigation;
@@ -17,7 +17,7 @@ export function stateOf(investigation: Investigation): InvestigationState {
   return outcome.diagnosis.verdict === "inconclusive" ? "inconclusive" : "cleared";
 }
 
-/** Each is asked of the investigation once the event's facts have been recorded in it. */
+/** A condition is tested after the event's facts have been recorded in the investigation. */
 type Condition = (investigation: Investigation, event: LifecycleEvent, now: number) => boolean;
 
 const foundIncidents = (event: LifecycleEvent): IncidentView[] => ("outcome" in event ? event.outcome.incidents : []);
@@ -95,7 +95,7 @@ export interface Transition extends Step {
   row: Row | undefined;
 }
 
-/** What an event makes of an investigation, and which reports the caller must file or withdraw for it. */
+/** Applies an event. Returns the new investigation, and the reports that the caller must file or withdraw. */
 export function transition(before: Investigation, event: LifecycleEvent, now: number): Transition {
   const state = stateOf(before);
   const recorded = record(before, event, now);

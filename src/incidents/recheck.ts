@@ -4,15 +4,15 @@ import { followsMetrics, type Investigation } from "./investigation.ts";
 import type { IncidentServices } from "./services.ts";
 
 /**
- * When a diagnosis that left no incident open should be made again even if no further point arrives: as soon as a load
- * that it had to excuse falls due. An alert sends no points, so one that is still firing is also diagnosed daily.
+ * When to repeat a diagnosis that opened no incident, even if no further point arrives. That is when a load that was
+ * not yet due falls due. An alert sends no points, so one that is still firing is also diagnosed daily.
  */
 export function findRecheckTime(
   { config }: IncidentServices,
   investigation: Investigation,
   { checks, due }: Examination,
 ): number | null {
-  // A date leaves no load excused.
+  // With an as-of date, every load was already due.
   if ("date" in due || !followsMetrics(investigation) || investigation.recoveredAt !== null) return null;
   const now = Date.now();
   // Not every sender reports that an alert has resolved, so an alert is taken to be firing only for a while.

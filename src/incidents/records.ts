@@ -13,9 +13,9 @@ import { tellingFirst } from "./rows.ts";
 import { type IncidentServices, QUEUES } from "./services.ts";
 import { unknownInvestigations, upsertInvestigation } from "./store.ts";
 
-// Saves investigations to the ledger and to DataHub, and takes them back from DataHub.
+// Saves investigations to the ledger and to DataHub, and restores them from DataHub.
 
-/** A change-log record holds an aspect's old and new values, and must fit in one Kafka message. */
+/** The record is limited to this many hops, because its old and new values must fit in one Kafka message. */
 const RECORDED_HOPS = 200;
 
 /** DataHub's copy of an investigation. */
@@ -53,8 +53,8 @@ export async function saveInvestigation(
 }
 
 /**
- * Takes an investigation through some events, withdraws the reports that they call for, saves it, and makes any new
- * diagnosis due. The caller has read it under the same lock, and has already saved whatever an event files.
+ * Applies events to an investigation, withdraws reports as they require, saves it, and queues any new diagnosis. The
+ * caller must have read it under the same lock, and must already have saved whatever an event files.
  */
 export async function applyEvents(
   services: IncidentServices,
@@ -79,7 +79,7 @@ export async function applyEvents(
   return after;
 }
 
-/** Takes in those of some records from DataHub that the ledger lacks or has older, and resumes their diagnoses. */
+/** Restores the investigations whose record in DataHub is missing from the ledger or is newer, and resumes them. */
 export async function restoreRecords(
   services: IncidentServices,
   records: Resource<InvestigationRecord>[],
@@ -108,7 +108,9 @@ export async function restoreRecords(
   });
 }
 
-/** Reads the records of some investigations, and takes in those that the ledger lacks or has older. */
+/**
+ * Reads some investigations' records from DataHub, and restores those that the ledger lacks or has an older copy of.
+ */
 export async function refreshInvestigations(services: IncidentServices, ids: string[]): Promise<void> {
   if (ids.length === 0) return;
   const parsing = { shape: INVESTIGATION_RECORD, log: services.log };
@@ -116,7 +118,7 @@ export async function refreshInvestigations(services: IncidentServices, ids: str
   await restoreRecords(services, [...records.values()]);
 }
 
-/** Takes back any of these investigations that only DataHub has, so that a lost ledger never repeats one. */
+/** Restores any of these investigations that only DataHub has, so that none is repeated after the ledger is lost. */
 export async function restoreInvestigations(services: IncidentServices, ids: string[]): Promise<void> {
   await refreshInvestigations(services, await unknownInvestigations(services.ledger, ids));
 }

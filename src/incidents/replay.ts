@@ -13,7 +13,7 @@ import { MIN_BASELINE_POINTS, type Policy, policyOf, ruleFor } from "../metrics/
 import { dayOfPoint, type Point, scan } from "../metrics/regressions.ts";
 import { type Input, MAX_REPLAY_DAYS, type Output, type ReplayDay } from "./api.ts";
 
-/** With none named, a metric that has a rule is the one that someone watches. */
+/** Chooses the metric to show when none was named. One that has a rule is preferred, since someone watches it. */
 export function chooseMetric(settings: MetricSettings, model: string, metrics: string[]): string | null {
   return metrics.find((metric) => ruleFor(settings, model, metric)) ?? metrics[0] ?? null;
 }
@@ -30,7 +30,7 @@ function alarmsByDay(points: Point[], policy: Policy): Map<string, Pick<ReplayDa
   );
 }
 
-/** For each spell in which one table fails, the first day on which the model's alarm sounds too. */
+/** For each run of days on which one table fails, the first of them on which the model's alarm fires too. */
 export function leadsOf(days: ReplayDay[]): Output<"replay">["leads"] {
   const failing = (day: ReplayDay | undefined): string | null => (day?.guard === "fail" ? day.tableUrn : null);
   return days.flatMap((day, n) => {

@@ -7,11 +7,13 @@ import type { Trigger } from "./api.ts";
 import { faultsOf, isoOf } from "./investigation.ts";
 import { tellingFirst } from "./rows.ts";
 
+// Words the report, the incident and the note that a diagnosis leaves in DataHub.
+
 const MAX_PHRASE = 500;
 const MAX_TITLE = 300;
 /** Code is shown up to this many characters for each item that a list may have. */
 const CODE_PER_ITEM = 80;
-/** Longest lists to try, until a report fits. */
+/** Lists are cut to each of these lengths in turn, until the report fits. */
 const LIST_LENGTHS = [100, 30, 10, 3, 1];
 
 /** Puts text on one line of bounded length. */
@@ -115,7 +117,7 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
       ),
     ),
     ...section(
-      "Seen, and not blamed",
+      "Noticed, but not the cause",
       evidence.flatMap(({ urn, notes = [] }) => notes.map((note) => `${named(urn)} ${inert(note)}`)),
     ),
     ...section("Outside the warehouse, and not verified", diagnosis.unverified.map(named)),
@@ -162,12 +164,12 @@ export function incidentWording(
   const text = [
     `On ${stamp(isoOf(now))} Vigil found that, as of ${stamp(asOf)}, ${named(urn)} ${inert(description)}.`,
     unverifiedInputs.length > 0
-      ? `The cause may lie further up: ${namesOf(unverifiedInputs)} could not be probed.`
-      : "No table above it explains this.",
+      ? `The cause may be further upstream: ${namesOf(unverifiedInputs)} could not be probed.`
+      : "No upstream table explains this.",
     ...(models.length > 0 ? [`It feeds ${namesOf(models)}.`] : []),
     bullets(figuresOf(evidence), 10),
     ...proofOf(fault, 30),
-    "This lifts by itself when the table recovers.",
+    "Vigil resolves this incident automatically when the table recovers.",
   ];
   return { summary: oneLine(`${nameOf(urn)} ${description}`), text: text.join("\n\n") };
 }

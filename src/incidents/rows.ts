@@ -11,7 +11,7 @@ import { repairedAtOf } from "./outcome.ts";
 const LISTED_HOPS = 20;
 const TELLING: HopState[] = ["culprit", "symptom", "unprobed", "sound", "boundary", "pass-through"];
 
-/** Hops in order of how much they explain. */
+/** Sorts hops so that culprits and symptoms come first. */
 export function tellingFirst<Hop extends { state: HopState }>(hops: Hop[]): Hop[] {
   return sortBy(hops, [({ state }) => TELLING.indexOf(state)]);
 }

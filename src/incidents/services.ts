@@ -2,7 +2,7 @@ import type { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { Services } from "../services.ts";
 
-/** What a diagnosis does to memories. The daemon passes these in. */
+/** The memory operations that a diagnosis needs. The daemon passes them in, so this folder need not import `memory`. */
 export interface Reports {
   prepareReport(report: {
     urn: string;
@@ -14,7 +14,7 @@ export interface Reports {
   withdrawReports(sql: Sql, urns: string[], cause: string): Promise<void>;
   /** The reports from before some time that have not been withdrawn. */
   standingReports(sql: Sql, before: Date): Promise<string[]>;
-  /** Takes back into the ledger any of these documents that only DataHub has. */
+  /** Restores to the ledger any of these documents that only DataHub has. */
   followDocuments(urns: string[]): Promise<void>;
   setDoubt(
     sql: Sql,

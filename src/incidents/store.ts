@@ -52,7 +52,7 @@ export async function findInvestigation(sql: Sql, name: string): Promise<Investi
   return (await selectInvestigations(sql, `${named} and status is not null order by at desc, id limit 1`, [name]))[0];
 }
 
-/** Those of some ids that the ledger has no investigation for. */
+/** The ids, among these, that the ledger has no investigation for. */
 export async function unknownInvestigations(sql: Sql, ids: string[]): Promise<string[]> {
   if (ids.length === 0) return [];
   return selectKeys(sql, "select unnest($1::text[]) as key except select id from cases where id = any ($1)", [ids]);
@@ -121,13 +121,13 @@ export function unfinishedInvestigations(sql: Sql): Promise<string[]> {
   return selectKeys(sql, `select id as key from cases where ${waiting}`);
 }
 
-/** Some of the investigations that have not changed since a time. An open incident keeps its own, however old. */
+/** Up to `limit` investigations that have not changed since `before`. One with an open incident is never included. */
 export function expiredInvestigations(sql: Sql, before: Date, limit: number): Promise<Investigation[]> {
   const unblamed = "(status, verdict) is distinct from ('open', 'pipeline_failure')";
   return selectInvestigations(sql, `changed_at < $1 and ${unblamed} limit $2`, [before, limit]);
 }
 
-/** Those of some reports that are not the latest of any investigation. */
+/** The reports, among these, that are not the latest of any investigation. */
 export function orphanedReports(sql: Sql, urns: string[]): Promise<string[]> {
   const query = "select unnest($1::text[]) as key except select report from cases where report = any ($1)";
   return selectKeys(sql, query, [urns]);

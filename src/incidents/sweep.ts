@@ -24,7 +24,7 @@ import * as store from "./store.ts";
 
 // Periodic upkeep: restoring, retrying and pruning.
 
-/** Investigations in one transaction, so that the incident lock is never held for long. */
+/** How many investigations one transaction handles, so that the incident lock is never held for long. */
 const PAGE = 20;
 
 async function restoreAllGuards(services: IncidentServices, signal: AbortSignal): Promise<void> {
@@ -35,7 +35,7 @@ async function restoreAllGuards(services: IncidentServices, signal: AbortSignal)
   }
 }
 
-/** What a ledger that is behind DataHub must take in before any job runs, apart from the records that it knows. */
+/** For a ledger that is behind DataHub: restores the guards and verdicts that it lacks, before any job runs. */
 export async function catchUpIncidents(services: IncidentServices, signal: AbortSignal): Promise<void> {
   await restoreAllGuards(services, signal);
   // An investigation has no record until its verdict, which may have come after the backup.
@@ -45,7 +45,7 @@ export async function catchUpIncidents(services: IncidentServices, signal: Abort
 async function restoreFromDataHub(services: IncidentServices, signal: AbortSignal): Promise<void> {
   const { datahub, ledger, config, log } = services;
   await restoreAllGuards(services, signal);
-  // An older ledger lacks only the investigations that it has pruned, and must not take those back.
+  // A ledger that is not new lacks only the investigations that it has pruned, and must not restore those.
   if (!(await store.isNewLedger(ledger))) return;
   const parsing = { shape: INVESTIGATION_RECORD, log };
   for await (const page of scrollResources<InvestigationRecord>(datahub, "case", parsing)) {
@@ -72,7 +72,7 @@ async function deleteResolvedNotes({ datahub, ledger, outbox }: IncidentServices
   }
 }
 
-/** Takes back the guards and investigations that only DataHub has, and looks again at what has no answer yet. */
+/** Restores the guards and investigations that only DataHub has, and retries whatever has no verdict yet. */
 export async function sweepIncidents(services: IncidentServices, atStart: boolean, signal: AbortSignal): Promise<void> {
   const { ledger, work, config } = services;
   await restoreFromDataHub(services, signal);
@@ -117,7 +117,7 @@ export async function pruneInvestigations(services: IncidentServices, before: Da
   const { ledger, reports } = services;
   await store.pruneProfiles(ledger, before);
   while (await prunePage(services, before));
-  // A new ledger may have taken a report back from DataHub before its investigation.
+  // A new ledger may have restored a report before its investigation, so the report only looks orphaned.
   if (await store.isNewLedger(ledger)) return;
   const orphaned = await store.orphanedReports(ledger, await reports.standingReports(ledger, before));
   for (const urns of chunk(orphaned, PAGE))

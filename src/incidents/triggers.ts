@@ -24,7 +24,7 @@ function overlap(one: AlarmRecord, other: AlarmRecord): boolean {
   return one.from <= endOf(other) && other.from <= endOf(one);
 }
 
-/** The investigation that has an alarm already, or else one in which another of the model's metrics regressed with it. */
+/** Finds the investigation that already has this alarm, or else one whose metric regressed at about the same time. */
 export function investigationFor(alarm: AlarmRecord, known: InvestigationSummary[]): InvestigationSummary | undefined {
   const accompanies = (other: AlarmRecord): boolean =>
     other.metric !== null && (other.metric !== alarm.metric || other.kind !== alarm.kind) && overlap(alarm, other);
@@ -93,7 +93,7 @@ export async function judgeModel(services: IncidentServices, model: string): Pro
   });
 }
 
-/** The investigation that a failing table starts has one id until the table's next incident opens. */
+/** The id of the investigation that a failing guard starts. It stays the same until the table's next incident opens. */
 export function guardInvestigationId(tableUrn: string, guard: Guard | undefined): string {
   return digest(["guard", tableUrn, nextIncidentOf(guard)]);
 }

@@ -8,6 +8,8 @@ import { currentDiagnosisOf, filingOf } from "./rows.ts";
 import type { IncidentServices } from "./services.ts";
 import { findInvestigation, lastRegressedMetric, listInvestigations } from "./store.ts";
 
+// The read-only operations on diagnoses and metric points.
+
 const CHART_POINTS = 250;
 const REPLAY_POINTS = 20_000;
 

@@ -15,12 +15,12 @@ export interface AlertState {
 }
 
 const TOGETHER_MS = 5 * 60_000;
-/** Not every receiver is told of resolutions, so an alert does not stand for others for ever. */
+/** Not every sender reports a resolution, so an unresolved alert groups later ones only for this long. */
 const STANDING_MS = 24 * 3_600_000;
 
 const fingerprintOf = ({ event }: AlertState): string => event.slice(0, event.lastIndexOf("@"));
 
-/** One rule fires once for each replica or region. The same fingerprint starts again only after it has resolved. */
+/** Whether two alerts are one rule firing for different replicas or regions. A repeated fingerprint is a new firing. */
 function accompanies(alert: AlertState, other: AlertState): boolean {
   if (alert.metric !== other.metric || fingerprintOf(alert) === fingerprintOf(other)) return false;
   return Math.abs(alert.at - other.at) <= (other.resolvedAt === null ? STANDING_MS : TOGETHER_MS);

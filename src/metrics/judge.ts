@@ -15,7 +15,7 @@ import * as store from "./store.ts";
 /** The handler that judges a model's new points and alerts. */
 export const JUDGE_METRICS = "judge-metrics";
 
-/** Once a metric has had this many, points from before the oldest open nothing. */
+/** How many regressions are kept for each metric. Once there are this many, points before the oldest are ignored. */
 const REMEMBERED_REGRESSIONS = 100;
 
 /** What a model's new points and alerts amount to. Nothing is saved until `commit` is called. */
@@ -43,7 +43,7 @@ export async function recordMetrics({ ledger }: Services, events: MetricEvent[])
   return events.map(({ modelUrn }) => modelUrn);
 }
 
-/** The end of a regression that is still open moves with every point, and is not worth a write to DataHub. */
+/** The state to copy to DataHub. An open regression's `last` is left unchanged, since it moves with every point. */
 function recordOf(state: store.MetricState): store.MetricState {
   return state.map(({ metric, regressions }) => ({
     metric,

@@ -78,7 +78,7 @@ export function baselineLimits(history: number[], direction: Direction): Limits 
   };
 }
 
-/** With a margin, limits move inwards by that share of themselves. */
+/** Whether a value is beyond the limits. `margin` tightens each limit by that share of its size. */
 export function breaches({ above, below }: Limits, value: number, margin = 0): boolean {
   return (
     (above !== null && value > above - margin * Math.abs(above)) ||

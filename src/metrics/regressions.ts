@@ -27,9 +27,10 @@ export interface Scan {
 }
 
 const HOUR_MS = 3_600_000;
-/** A metric that hovers just inside its limit has recovered only once it has stayed inside for `CALM_MS`. */
+/** A metric within this share of its limit has recovered only once it has stayed inside the limit for `CALM_MS`. */
 const HOVER = 0.1;
 const CALM_MS = 6 * HOUR_MS;
+/** A level that has lasted this long becomes the new baseline. */
 const SETTLE_MS = 30 * 24 * HOUR_MS;
 
 /** The stretches of time, as `[from, until)`, whose points may form a baseline for a point at `until`. */
@@ -111,7 +112,7 @@ export function scan(points: Point[], since: number, known: Regression[], policy
   return { regressions, bad };
 }
 
-/** The day that a point speaks of. */
+/** The date that a point is about: its `asOf`, or else the UTC date of its timestamp. */
 export function dayOfPoint({ at, asOf }: Point): string {
   return asOf ?? new Date(at).toISOString().slice(0, 10);
 }

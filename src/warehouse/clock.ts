@@ -2,7 +2,9 @@ import { range } from "es-toolkit";
 import { DAY, DAY_MS, dateOf, instantOf, offsetAt } from "../base/dates.ts";
 import type { Dialect, TimeType } from "./dialect.ts";
 
-/** Numbers that tell the time: the range that gives each away, and how many of its units make a second. */
+// Builds the SQL that reads a time column, however it is stored. "Wall" time is the local time in the table's own zone.
+
+/** Numeric encodings of time: the range by which each is recognised, and how many of its units make a second. */
 const COUNTERS = {
   epoch_days: { low: 1e4, high: 4e4, perSecond: 1 / DAY, zero: 0 },
   julian: { low: 2.4e6, high: 2.5e6, perSecond: 1 / DAY, zero: 2_440_587.5 },
@@ -34,19 +36,21 @@ export function dayOfNumber(typical: number, encoding: NumberEncoding): number {
   return (typical - zero) / perSecond / DAY;
 }
 
-/** A column that tells the time. `value` is the bare column wherever it can be, so that bounds use its index. */
+/** How to read a time column. `value` is the bare column wherever possible, so that bounds can use its index. */
 export interface Clock {
   value: string;
   encoding: Encoding;
 }
 
-/** Both days are included. */
+/** A range of days, counted from 1970-01-01. Both ends are included. */
 export interface Span {
   from: number;
   through: number;
 }
 
-/** Plain arithmetic, right from 1901 to 2099. A cast would fail the whole query on one "0000-00-00". */
+/**
+ * SQL for a date's seconds since 1970, valid from 1901 to 2099. A cast would fail the whole query on one "0000-00-00".
+ */
 function civilSeconds(year: string, month: string, day: string): string {
   const leap = `FLOOR(7 * (${year} + FLOOR((${month} + 9) / 12)) / 4)`;
   return `(367 * ${year} - ${leap} + FLOOR(275 * ${month} / 9) + ${day} - 719574) * ${DAY}`;

@@ -3,7 +3,10 @@ import type { TimeType } from "./dialect.ts";
 
 export type Family = "integer" | "float" | "decimal" | "text" | "boolean" | TimeType | "other";
 
-/** Type names of all six engines, as they and DataHub's sources spell them. The first match wins. */
+/**
+ * Sorts type names into the families that probes read differently. The first match wins. Unlike the table that memories
+ * use to compare two types, it matches by prefix and ignores sizes, so that a probe can read any column.
+ */
 const FAMILIES: [RegExp, Family | "timestamp"][] = [
   [/[[<]|^(array|struct|map|record|list|union)/, "other"],
   [/^timestamp_?(l?tz)|^timestamp.* with (local )?time zone|^timestamp.*timezone=true/, "instant"],
@@ -53,7 +56,7 @@ const isCategoryName = named(
 const isFlagName = named("is|has");
 const isRateName = named("per|last|prev|previous|next");
 
-/** Numbers that name things. Their mean says nothing. */
+/** Whether a name suggests an identifier, a flag or a category. The mean of such a number says nothing. */
 export function isCodeName(name: string): boolean {
   return isIdName(name) || isFlagName(name) || (isCategoryName(name) && !isRateName(name));
 }
@@ -62,7 +65,7 @@ export const isTimeName = named(
   "at|on|ts|dt|ds|date|day|time|timestamp|datetime|epoch|jd|julian|hour|week|month|period|created|updated|modified|when|yyyymmdd|unix|utc|ms|us|ns|millis|micros|nanos",
 );
 
-/** What a time column says about its row, from the best clock for a table to the worst. */
+/** What a time column says about its row, ordered from the best choice for dating the table's rows to the worst. */
 export const TIME_ROLES = ["period", "event", "load", "update", "attribute"] as const;
 export type TimeRole = (typeof TIME_ROLES)[number];
 

@@ -12,7 +12,7 @@ const TIMEOUTS_WHEN_HUNG = 3;
 const TRIAL_MS = 5000;
 /** Some warehouses lock an account after five failed logins, so each pause is four times the last. */
 const LOGIN_PAUSE_MS = { first: 15 * 60_000, longest: 12 * 3_600_000 };
-/** A person who asks may just have mended the account, so only the tables of one request share a refusal. */
+/** The pause for a person's request is short, because they may just have fixed the account. */
 const LOGIN_PAUSE_FOR_REQUESTS_MS = 10_000;
 
 /** One warehouse, and what is known of its health. A hung or refusing one fails its reads at once, and holds up no job. */
@@ -46,7 +46,7 @@ export class Connection {
     return this.#isHung ? "is not answering" : undefined;
   }
 
-  /** Lets the waiting callers go, unless the warehouse answers within the next few seconds. */
+  /** Fails the waiting reads, unless the warehouse answers within the next few seconds. */
   #startTrial(): void {
     clearTimeout(this.#trial);
     this.#trial = setTimeout(
@@ -62,7 +62,10 @@ export class Connection {
     for (const read of this.#waiting) read.abort(new UnavailableError("the warehouse is not answering"));
   }
 
-  /** Engines report timeouts each in their own way, and a driver may never return at all, so the clock decides. */
+  /**
+   * Runs a call, and counts `weight` timeouts if it takes too long. Time decides, since drivers report timeouts
+   * differently.
+   */
   async #timed<Answer>(weight: number, call: () => Promise<Answer>): Promise<Answer> {
     const started = performance.now();
     try {
@@ -97,7 +100,7 @@ export class Connection {
       return answer;
     };
     if (this.#loggedIn) return attempt();
-    // Those behind the one that logs in need not wait for each other.
+    // Once one call has logged in, the calls that waited for it run in parallel.
     const inTurn = this.#logins(async () => (this.#loggedIn ? undefined : { answer: await attempt() }));
     return inTurn.then((done) => (done ? done.answer : attempt()));
   }
@@ -118,7 +121,8 @@ export class Connection {
     const engine = await this.#connect();
     const value = await queries({
       ...engine,
-      // It reads only the warehouse's own catalog, so one timeout is proof enough, and an answer says nothing of tables.
+      // `describe` reads only metadata. One timeout shows that the warehouse has hung, but an answer does not show that
+      // it is back.
       describe: (name) => this.#send(read, isJob, TIMEOUTS_WHEN_HUNG, () => engine.describe(name)),
       query: async (sql, zone) => {
         const rows = await this.#send(read, isJob, 1, () => engine.query(sql, zone));

@@ -27,7 +27,7 @@ export interface Dialect {
   fence?: string;
   /** What a plain TIMESTAMP is. */
   timestamp: TimeType;
-  /** Declared types are only advice, and any column can hold anything. */
+  /** The engine does not enforce declared types, so any column can hold anything. */
   loose?: boolean;
   /** A stand-in for a floating-point value, where a window cannot be partitioned by one. */
   floatKey?(value: string): string;

@@ -14,18 +14,20 @@ export interface Column {
   type: string;
 }
 
+/** A table's real name and columns, from the warehouse's metadata. */
 export interface Layout {
   /** The parts of the real name. */
   path: string[];
   columns: Column[];
   /** The warehouse bills by this column, and may refuse a query that is not bounded on it. */
   partition?: Column;
-  /** Known without a query. */
+  /** Whether the table is empty, on engines whose metadata says so. */
   empty?: boolean;
   /** Row-level security may hide some of its rows from this user. */
   restricted?: boolean;
 }
 
+/** A read-only connection to one warehouse. Each file in `engines/` that `registry.ts` lists makes one. */
 export interface Engine {
   dialect: Dialect;
   /** Undefined if there is no such table, or we may not see it. */

@@ -14,7 +14,7 @@ const COUNTED_DAYS = 100;
 /** A table with dates is also read whole, in case it is a dimension, only up to this many rows. */
 const MAX_DIMENSION_ROWS = 1_000_000;
 
-/** Everything that judgement may know about a table. Plain data. */
+/** Everything that was read of a table's rows, as plain data. */
 export interface Probe {
   survey: Survey;
   span: Span;
@@ -57,7 +57,7 @@ export function readableSql({ dialect }: Engine, survey: Survey, span: Span): Pr
   };
 }
 
-/** Events do not all happen at one instant, so such a time says when the whole table was written, whatever its name. */
+/** Whether every row has the same timestamp. It then says when the table was written, whatever the column's name. */
 function isOneInstant({ time, columns }: Survey): boolean {
   const distinct = columns.find(({ name }) => name === time?.column)?.distinct;
   return time?.role === "event" && hasHours(time.clock) && distinct?.count === 1 && distinct.share < 1;

@@ -9,11 +9,11 @@ import { type Row, SelectList, toNumber } from "./select.ts";
 import { rowSourceOf, type Selection } from "./source.ts";
 import type { Survey } from "./survey.ts";
 
-/** Eight results a column must fit in Postgres's 1,664. */
+/** Each column takes eight results, and Postgres allows 1,664 in one query. */
 const COLUMNS_PER_QUERY = 180;
 /** Anything larger is an infinity or a marker, and would overflow a deviation. */
 const HUGE = "1e100";
-/** Anything smaller is what floating-point subtraction leaves of zero. */
+/** Anything smaller is floating-point error, and counts as zero. */
 const TINY = "1e-9";
 /** A date outside these is a marker for "none", or was read in the wrong unit. */
 const POSSIBLE_DAYS = { from: dayOf("1901-01-01"), through: dayOf("2099-12-31") };
@@ -33,7 +33,10 @@ export interface ColumnProfile {
   invalid?: number;
   zeros?: number;
   negatives?: number;
-  /** Of the logarithms of the sizes that are not zero. Outliers hardly move these, and a change of unit adds to the mean. */
+  /**
+   * The mean and deviation of ln|x| over non-zero values. Outliers hardly move them, and a change of unit adds to the
+   * mean.
+   */
   logMean?: number | null;
   logDeviation?: number | null;
 }
@@ -85,7 +88,7 @@ function measure(
     );
     return (row) => ({ count: count(row) ?? 0, halves: halves.map((half) => half(row) ?? 0) });
   }
-  // The first day of 1970 is what a zero turns into.
+  // 1970-01-01 counts as impossible, because it is what a zero timestamp turns into.
   const isPossible = `${value} BETWEEN ${POSSIBLE_DAYS.from} AND ${POSSIBLE_DAYS.through} AND ABS(${value}) >= 1`;
   const valid = `CASE WHEN ${role === "time" ? isPossible : `ABS(${value}) < ${HUGE}`} THEN ${value} END`;
   const logarithm = `CASE WHEN ABS(${value}) BETWEEN ${TINY} AND ${HUGE} THEN LN(ABS(${value})) END`;

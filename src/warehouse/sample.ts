@@ -26,7 +26,7 @@ import type { Column, Engine } from "./engine.ts";
 import { type Row, SelectList } from "./select.ts";
 
 const SAMPLE_ROWS = 2000;
-/** Columns beyond these many get the cheap questions only, which keeps a wide table within engines' limits. */
+/** Only this many columns get the costly tests for dates in text, which keeps a wide table within engines' limits. */
 const MAX_DETAILED = 24;
 const MAX_COUNTED = 100;
 /** A column may hold some junk, such as "n/a", and still be a number or a time. */
@@ -35,7 +35,7 @@ const MOSTLY = 0.8;
 /** A measure is a quantity. A label is anything else that can be compared. Of `opaque` only nulls are counted. */
 export type ColumnRole = "measure" | "label" | "time" | "opaque";
 
-/** A column, and how its owners mean it to be read. */
+/** A column, and how to read its values. */
 export interface Reading extends Column {
   role: ColumnRole;
   /** SQL for the value, NULL when it is missing in any usual way. */
@@ -65,7 +65,7 @@ export interface SamplePlan {
 
 const QUANTITY = /(^|_)(per|total|sum|avg|count|revenue|amount|sales|value|cap|bytes|duration|elapsed|latency)(_|$)/;
 
-/** Quantities pass for times too easily: `trips_per_day` can be 20,000, and `day_revenue` 20,000,000. */
+/** Whether a number in a time's range is really a time. `trips_per_day` can be 20,000, and `day_revenue` 20,000,000. */
 function tellsTime(encoding: Encoding, name: string, timely: boolean, daysAway: number): boolean {
   if (encoding === "epoch_days") return /^(day|dt|ds)$|date$|epoch/i.test(name);
   if (QUANTITY.test(plainName(name))) return false;
@@ -76,7 +76,9 @@ function tellsTime(encoding: Encoding, name: string, timely: boolean, daysAway: 
 /** A reading, and whether the column's values have the shape of a date typed with separators. */
 type Answer = Reading & { typedDate?: boolean };
 
-/** Adds one column's questions to the select list, and returns the way to read the answers. */
+/**
+ * Adds one column's aggregates to the select list, and returns a function that classifies the column from the result.
+ */
 function ask(
   column: Column,
   dialect: Dialect,

@@ -41,7 +41,7 @@ export interface Key {
   finer: string[];
 }
 
-/** How a table is to be read. Plain data. */
+/** How to read a table: its columns' roles, its time column and its key. It is learned from a sample, and cached. */
 export interface Survey {
   layout: Layout;
   /** The real name, quoted and qualified. */
@@ -101,7 +101,7 @@ function segmentsOf(readings: Reading[]): string[] {
     .map(({ name }) => name);
 }
 
-/** Of too many columns, the first, and any that may tell the time. */
+/** Keeps up to `MAX_COLUMNS` columns: any that may be a time, and then the first of the rest. */
 function withinLimit(columns: Column[], timeColumn: string | undefined): Column[] {
   const rank = ({ name, type }: Column): number =>
     name === timeColumn ? 0 : isTimeType(familyOf(type)) ? 1 : isTimeName(name) ? 2 : 3;

@@ -18,7 +18,7 @@ export function timeCandidates(readings: Reading[]): TimeReading[] {
   return sortBy(usable, [rankOf]).slice(0, MAX_CANDIDATES);
 }
 
-/** One query that tells the column which follows the table's loads from those that only describe a row. */
+/** Chooses, with one query, the candidate that follows the table's loads. Each filter below narrows the choice. */
 export async function chooseTime(
   engine: Engine,
   from: string,

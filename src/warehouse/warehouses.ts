@@ -34,7 +34,10 @@ export interface Warehouses {
   serves(urn: string): boolean;
   /** The connection that serves a dataset. It is the same object for all the datasets that it serves. */
   connectionOf(urn: string): Warehouse | undefined;
-  /** Sends a table's queries, one after another, within its connection's limit. Never rejects: a failure is an answer too. */
+  /**
+   * Runs a table's queries in order, within its connection's concurrency limit. It never rejects: a failure is
+   * returned.
+   */
   read<Value>(urn: string, queries: (engine: Engine, table: TableName) => Promise<Value>): Promise<ReadResult<Value>>;
   /** One line for each warehouse that has hung or refuses the login. */
   problems(): string[];

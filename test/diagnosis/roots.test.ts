@@ -56,7 +56,7 @@ describe("at a root", () => {
       "the share of rows with no",
     ],
     ["shift values within reason", set(({ fare }) => ({ fare: fare * 1.4 })), "the mean of fare rose"],
-    ["add a label", set(({ luck }) => (luck < 0.2 ? { depot: "south" } : {})), "no change is going on"],
+    ["add a label", set(({ luck }) => (luck < 0.2 ? { depot: "south" } : {})), "no ongoing change"],
     ["thin a segment out", keep(({ depot, luck }) => depot !== "west" || luck < 0.2), "The pipeline is sound"],
   ])("the world can %s", async (_name, change, said) => {
     const { verdict, summary } = await judge(rides(change));
@@ -174,7 +174,7 @@ describe("at a root", () => {
         { age: 6 },
       ),
     );
-    expect([summary, changes[0]]).toMatchObject([expect.stringContaining("no change is going on"), { ongoing: false }]);
+    expect([summary, changes[0]]).toMatchObject([expect.stringContaining("no ongoing change"), { ongoing: false }]);
   });
 });
 

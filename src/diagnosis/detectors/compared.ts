@@ -8,10 +8,10 @@ import type { CheckContext } from "./detector.ts";
 
 const on = (days: DayProfile[], day: number): DayProfile | undefined => days.find((found) => found.day === day);
 
-/** A replay asks for each day's differences hundreds of times. */
+/** Caches each day's differences, because a replay asks for them hundreds of times. */
 const remembered = new WeakMap<Recomputation, Map<number, Difference[]>>();
 
-/** A table beside its SQL, as of the moment being judged. A table that was compared whole has the single day 0. */
+/** A table compared with its SQL's result, as of the moment being judged. A table compared whole has only day 0. */
 export class ComparedTable {
   readonly recomputation: Recomputation;
   /** The due days that the table or any version of its SQL has, oldest first. */
@@ -41,7 +41,7 @@ export class ComparedTable {
     this.judgedFrom = span ? Math.min(table.dueDay, latest) - judgedDays + 1 : 0;
   }
 
-  /** Whether the SQL yields enough of the table's periods to vouch for it. One that loads a day at a time does not. */
+  /** Whether the SQL yields enough periods to judge the table by. SQL that loads one day at a time does not. */
   get isConclusive(): boolean {
     const { span, actual, expected, earlier } = this.recomputation;
     // A deploy may have left the SQL with no rows to give.
@@ -58,6 +58,7 @@ export class ComparedTable {
     return on(this.recomputation.expected[0] ?? [], day);
   }
 
+  /** How one result differs from some others on a day, in the columns that were compared. */
   between(day: number, one: DayProfile[], others: DayProfile[][]): Difference[] {
     const { columns, segments } = this.#table.survey;
     const compared = { columns: columns.filter(({ name }) => this.recomputation.columns.includes(name)), segments };
@@ -82,7 +83,7 @@ export class ComparedTable {
   }
 }
 
-/** SQL that sets a table beside a query, by day. */
+/** SQL that shows the table's figures next to a query's, day by day. */
 export function queryComparing(
   { table }: CheckContext,
   { span, query }: Recomputation,

@@ -11,6 +11,7 @@ import { type CheckContext, type Detection, type Draft, detection, whenOf } from
 import { staleDraft } from "./freshness.ts";
 import { type Mismatches, mismatch } from "./mismatch.ts";
 
+/** Finds the days that the SQL yields and the table lacks. Trailing ones are `stale`, and others an `empty_load`. */
 function missingDays(context: CheckContext, compared: ComparedTable): Detection[] {
   const { table, baseline } = context;
   const lacking = compared.days.filter((day) => !compared.actual(day) && compared.differences(day).length > 0);
@@ -43,7 +44,7 @@ function missingDays(context: CheckContext, compared: ComparedTable): Detection[
   ];
 }
 
-/** Each way in which the table differs on one of some days by enough to look into. */
+/** One difference for each kind and column that is large enough to test on any of these days. */
 function measuresOf(compared: ComparedTable, days: number[]): Difference[] {
   const all = days
     .toReversed()
@@ -52,7 +53,9 @@ function measuresOf(compared: ComparedTable, days: number[]): Difference[] {
   return uniqBy(all, ({ kind, column }) => `${kind} ${column}`);
 }
 
-/** Whether an input that changed after the rows were written can account for a difference in every period. */
+/**
+ * Whether inputs that changed after an incremental table's rows were written can explain a difference in every period.
+ */
 function mayBeLaterUpdates({ catalog, table, lookups }: CheckContext, { column, kind, size }: Difference): boolean {
   if (catalog.sql?.source.materialization !== "incremental") return false;
   if (column === null) return size < 0 && size > -RECOMPUTATION.newestAlone;
@@ -104,7 +107,8 @@ export function dailyMismatches(context: CheckContext, compared: ComparedTable):
       );
       continue;
     }
-    // Nothing arrives late in a view.
+    // There is no episode, so test for a difference in every period. A view has no late rows, so its threshold is
+    // lower.
     const least = materialization === "view" ? RECOMPUTATION.least : RECOMPUTATION.matters;
     const older = periods.length > 1 ? periods.slice(0, -1) : periods;
     const sizes = older.map((day) => Math.abs(size(day)));

@@ -14,7 +14,7 @@ export function describeDeploy({ at, actor }: Deploy): string {
 
 const isSame = (a: Difference, b: Difference): boolean => a.kind === b.kind && a.column === b.column;
 
-/** A deploy whose SQL gives another result than the version before, and that has reached the table. */
+/** Finds a deploy that changed the SQL's result, and whose effect is already in the table. */
 export function logicChanges(context: CheckContext, compared: ComparedTable): Detection[] {
   const { earlier, actual, expected, span } = compared.recomputation;
   if (!earlier) return [];
@@ -50,7 +50,7 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
     };
   });
   const isIncremental = context.catalog.sql?.source.materialization === "incremental";
-  // Any other table has all of its periods rebuilt by the new SQL, so a change to its older ones is as recent.
+  // A table that is not incremental has all its periods rebuilt by the new SQL, so changes to old periods count too.
   const judged = byDay
     .filter(({ day }) => day >= compared.judgedFrom || !isIncremental)
     .flatMap(({ day, differences }) => differences.map((difference) => ({ day, difference })));
@@ -63,7 +63,7 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
     sortBy(judged, [(one) => -Math.abs(one.difference.size)]).flatMap((one) => one.difference.column ?? []),
   );
   const effect =
-    ofRows.length > 0 ? `${difference.size > 0 ? "more" : "fewer"} rows` : `other values in ${listOf(columns)}`;
+    ofRows.length > 0 ? `${difference.size > 0 ? "more" : "fewer"} rows` : `different values in ${listOf(columns)}`;
   const days = byDay.flatMap((one) => (one.differences.length > 0 ? one.day : []));
   const before = earlier.expected.find((one) => one.day === day);
   const found = detection(
@@ -88,7 +88,7 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
   return [{ ...found, recomputed: true }];
 }
 
-/** Periods of an incremental table that still hold what a reverted or blamed version of its SQL wrote. */
+/** Finds the periods of an incremental table that still hold rows from a reverted or blamed version of its SQL. */
 export function leftoverRows(context: CheckContext, compared: ComparedTable): Detection[] {
   const { actual, withdrawn } = compared.recomputation;
   if (!withdrawn) return [];

@@ -10,27 +10,28 @@ import type { Observation } from "../observe/observation.ts";
 import type { TableSeries } from "../series.ts";
 import type { Episode, Timeline } from "../stats/episodes.ts";
 
-/** A table with its inputs: all that one judgement looks at. */
+/** The input of every detector: one table, with its inputs and its baseline. */
 export interface CheckContext {
+  /** What DataHub says of the table. `table` is what the warehouse says. */
   catalog: Table;
   table: TableSeries;
   observation: Observation;
   /** Probed inputs that have periods of their own. None for a root, or for a table that has none itself. */
   inputs: TableSeries[];
-  /** Probed inputs that have none, such as dimensions. */
+  /** Probed inputs that have no periods, such as dimensions. */
   lookups: TableSeries[];
   /** Some input has periods, whether or not the table has. */
   fedRegularly: boolean;
-  /** Inputs that could not be probed. The table may be only passing on what they gave it. */
+  /** Inputs that could not be probed. A fault in the table may have come from them. */
   unseen: string[];
   baseline: Baseline | undefined;
-  /** The periods whose rows are all in. */
+  /** The complete periods, which are the ones to judge. */
   timeline: Timeline;
   /** The columns whose labels may be named. */
   nameable: string[];
 }
 
-/** A finding, with what it takes to weigh it against the findings of other tables. */
+/** A finding, with what `assignBlame` needs to compare it with the findings of other tables. */
 export interface Detection {
   finding: Finding;
   /**
@@ -46,14 +47,15 @@ export interface Detection {
   impact: Impact;
   /** It was found by running the table's SQL. */
   recomputed?: boolean;
-  /** The table keeps the rows that earlier runs wrote, and its newest period is sound. */
+  /** It is in the older rows of an incremental table, whose newest period is sound. */
   inKeptRows?: boolean;
   /** For a rewritten history, one of its days as it was before. */
   original?: DayProfile;
-  /** For an uncertain one, a clause that says why, to follow its description, and what would settle it. */
+  /** For an `uncertain` detection: a clause that follows its description and says why, and what would settle it. */
   doubt?: Unprobed;
 }
 
+/** A pure function that finds one kind of fault in one table. `registry.ts` lists them all. */
 export type Detector = (context: CheckContext) => Detection[];
 
 /** What a detector says of a finding. The description is a clause that follows the table's name, without its dates. */
@@ -66,7 +68,7 @@ function impactOf(failureClass: FailureClass, column: string | null): Impact {
   return column === null || failureClass === "volume_loss" ? { rows, columns: [] } : { rows: null, columns: [column] };
 }
 
-/** A detection of some bad days, oldest first, or with none, of the whole table. */
+/** Builds a detection. `days` are the bad days, oldest first. With none, it concerns the whole table. */
 export function detection(draft: Draft, strength: number, days: number[] = []): Detection {
   const { standing = "own", impact, doubt, column = null, lagDays = null, query = null, ...said } = draft;
   const [since, through] = [days[0], days.at(-1)];
@@ -89,7 +91,7 @@ export function detection(draft: Draft, strength: number, days: number[] = []): 
 export const remedyBySetting = (urn: string, what: string): string =>
   `under diagnosis.tables, set ${what} for ${nameOf(urn)}`;
 
-/** "since 2026-03-02" for days that go on to the table's latest, else "on" a day or "from" one "to" another. */
+/** Words some days as "since 2026-03-02" if they run to the latest period, and otherwise as "on …" or "from … to …". */
 export function whenOf(days: number[], latest: number | undefined): string {
   const [first = 0, last = 0] = [days[0], days.at(-1)];
   if (last === latest) return `since ${dateOf(first)}`;

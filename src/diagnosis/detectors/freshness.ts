@@ -23,7 +23,7 @@ import {
 } from "./detector.ts";
 import { followedCount } from "./volume.ts";
 
-/** Whether the table had no rows around this date last year either. A holiday keeps its date or its weekday. */
+/** Whether the table had no rows on this date or weekday last year either. Undefined if it was not loading then. */
 function wasSilentLastYear({ observation }: CheckContext, day: number): boolean | undefined {
   const days = new Set(observation.yearBefore);
   const lastYear = [364, 365, 366].map((back) => day - back);
@@ -31,7 +31,7 @@ function wasSilentLastYear({ observation }: CheckContext, day: number): boolean 
   return wasLoading ? lastYear.some((one) => !days.has(one) && days.has(one - 7) && days.has(one + 7)) : undefined;
 }
 
-/** Whose doing it is that a table has no rows on some days. */
+/** Decides whether missing days are the table's own fault, are inherited from its inputs, or may be holidays. */
 function standingOf(context: CheckContext, missed: number[]): Pick<Draft, "standing" | "doubt"> {
   const { table, inputs } = context;
   if (inputs.length > 0) {
@@ -52,7 +52,7 @@ function standingOf(context: CheckContext, missed: number[]): Pick<Draft, "stand
   return mayBeClosed ? { standing: "uncertain", doubt: { why: "which may be a holiday", configure: remedy } } : {};
 }
 
-/** A table can be hours behind an input that is just as far behind, and then no whole day is missing from either. */
+/** Whether an input is at least as far behind as the table, to the hour. */
 function isAsLate(input: TableSeries, loadedThrough: number): boolean {
   const last = input.days.at(-1);
   return last !== undefined && last.day * DAY + (last.last || DAY) < loadedThrough + HOUR;
@@ -107,7 +107,7 @@ function emptyLoad(
   );
 }
 
-/** Whether some days reach into the recent ones, and nobody has accepted them. */
+/** Whether some missing days are recent and have not been accepted. */
 function isCurrent({ table, baseline }: CheckContext, days: number[]): boolean {
   const [first = 0, last = 0] = [days[0], days.at(-1)];
   const { through = Number.NEGATIVE_INFINITY, stoppedAt = null } = baseline?.accepted ?? {};
@@ -119,12 +119,12 @@ function isCurrent({ table, baseline }: CheckContext, days: number[]): boolean {
   );
 }
 
-/** Periods that are missing although later ones are there. */
+/** Finds periods that are missing although later ones have loaded. */
 export function missingPeriods(context: CheckContext): Detection[] {
   const { table, baseline } = context;
   const { step, dueDay, recentFrom } = table;
   if (table.isStatic || table.schedule.cadence === "unknown") return [];
-  // Days that a guard has seen and that are gone were truncated.
+  // If a guard saw a long history that is now gone, the table was truncated.
   const hadHistory = step === 1 && (baseline?.periods ?? 0) >= HISTORY.truncatedAfterWindows * table.recentDays;
   return table.days.flatMap(({ day }, n) => {
     const before = table.days[n - 1]?.day ?? (hadHistory && day > recentFrom ? recentFrom - 1 : day);
@@ -144,7 +144,7 @@ export function missingPeriods(context: CheckContext): Detection[] {
   });
 }
 
-/** Hours that are missing from days that have others. */
+/** Finds hours that are missing from an hourly table, on days that have other hours. */
 export function missingHours(context: CheckContext): Detection[] {
   const { table, inputs } = context;
   const loaded = table.schedule.hours ? loadedHours(table) : [];
@@ -165,6 +165,7 @@ export function missingHours(context: CheckContext): Detection[] {
   });
 }
 
+/** Finds a table that has no rows at all. */
 export function emptyTables({ table, inputs, lookups, baseline }: CheckContext): Detection[] {
   if (!table.survey.empty || baseline?.accepted?.empty) return [];
   const isCarried = [...inputs, ...lookups].some(({ survey }) => survey.empty);

@@ -8,7 +8,7 @@ import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./
 
 const HOURS_OF_DAY = range(24);
 const SHIFTS = range(-11, 13).filter((shift) => shift !== 0);
-/** Between them, these change their clocks on the dates that nearly every zone with summer time does. */
+/** Nearly every zone with summer time changes its clocks on the same dates as one of these. */
 const SUMMER_TIME_ZONES = [
   "America/New_York",
   "Europe/Berlin",
@@ -21,7 +21,10 @@ function clocksChangedNear(day: number): boolean {
   return SUMMER_TIME_ZONES.some((zone) => offsetAt((day - 4) * DAY_MS, zone) !== offsetAt((day + 2) * DAY_MS, zone));
 }
 
-/** The deviance of a day's rows by hour from some usual shares, once shifted. It is about 23 by chance alone. */
+/**
+ * The multinomial deviance of a day's hourly counts, shifted by some hours, from the usual shares. Chance gives about
+ * 23.
+ */
 function devianceOf(counts: number[], usual: number[], shift: number): number {
   const rows = sum(counts);
   const terms = usual.map((share, hour) => {
@@ -31,7 +34,7 @@ function devianceOf(counts: number[], usual: number[], shift: number): number {
   return 2 * sum(terms);
 }
 
-/** A day whose rows have moved by whole hours, as they do when a feed changes its time zone. */
+/** Finds days whose rows have moved by whole hours, as they do when a feed changes its time zone. */
 export function shiftedHours(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const column = table.survey.time?.column;
@@ -47,7 +50,7 @@ export function shiftedHours(context: CheckContext): Detection[] {
   const episode = findEpisode(timeline, {
     series: (day) => (isJudged(day) ? devianceOf(countsOn(day), oldest, 0) / table.rows(day) : Number.NaN),
     learn(reference) {
-      // People get up later at weekends, which is a shift too, so a day is unusual only if it is unlike both kinds.
+      // Activity starts later at weekends, so a day is unusual only if it is unlike both weekdays and weekends.
       const kinds = [reference.filter((day) => weekdayOf(day) < 5), reference.filter((day) => weekdayOf(day) >= 5)];
       const typical = kinds.filter((days) => days.length > 0).map(sharesOf);
       const devianceOn = (day: number, shift: number): number =>

@@ -5,7 +5,7 @@ import { type DailySeries, logLikeScale, robustStats, valuesOf, zScore } from ".
 import { CHANGE } from "../thresholds.ts";
 import type { CheckContext } from "./detector.ts";
 
-// What a table's inputs did while it deviated. With no SQL to run, this is the only way to tell that it merely followed them.
+// Measures how a table's inputs moved during an episode. Without SQL, only this shows that a table just followed them.
 
 export interface InputColumn {
   input: TableSeries;
@@ -19,7 +19,7 @@ export function inputColumns(
   return inputs.flatMap((input) => input.columnsWith(...roles).map((column) => ({ input, column })));
 }
 
-/** Those of some input columns that column lineage gives as a column's sources, or failing that, that have its name. */
+/** The candidates that column lineage gives as a column's sources. With no lineage, those that have its name. */
 export function sourcesAmong({ catalog }: CheckContext, column: string, candidates: InputColumn[]): InputColumn[] {
   const declared = catalog.sources.filter((source) => source.column.toLowerCase() === column.toLowerCase());
   return candidates.filter(({ input, column: name }) =>
@@ -30,8 +30,8 @@ export function sourcesAmong({ catalog }: CheckContext, column: string, candidat
 }
 
 /**
- * Whether only the newest period is odd, in a column that is looked up. A table with one row for each entity holds
- * today's state, so all of the newest period's rows have the same "days since the last visit".
+ * Whether an episode is only the newest period of a column that comes from a dimension. A dimension holds today's
+ * state, so a value such as "days since the last visit" is the same in all of the newest rows.
  */
 export function isNewestOfLookup(context: CheckContext, column: string, days: number[]): boolean {
   const candidates = context.lookups.flatMap((input) =>
@@ -44,7 +44,7 @@ export function isNewestOfLookup(context: CheckContext, column: string, days: nu
 const periodsBefore = (input: TableSeries, days: number[]): number[] =>
   input.periods.filter((day) => day < (days[0] ?? 0));
 
-/** How far a column's mean was from usual on each of some days, about as a log ratio. 0 where it is within `leastZ`. */
+/** How far a column's mean was from usual on each day, roughly as a log ratio. A move below `leastZ` counts as 0. */
 export function meanMoves({ input, column }: InputColumn, days: number[], leastZ = CHANGE.z): number[] {
   const reference = periodsBefore(input, days);
   const mean = (day: number): number => input.figure(column, "mean", day);
@@ -63,7 +63,7 @@ function moveOf(input: TableSeries, series: DailySeries, days: number[]): number
 export const nullsMove = ({ input, column }: InputColumn, days: number[]): number =>
   moveOf(input, (day) => input.nullShare(column, day), days);
 
-/** `carried` if one of a column's sources made a good part of the same move in the same figure. */
+/** Returns `carried` if one of the column's sources made a large enough part of the same move, and otherwise `own`. */
 export function standingOf(
   context: CheckContext,
   column: string,
@@ -85,4 +85,5 @@ export function volumeRatios(input: TableSeries, days: number[]): number[] {
   return valuesOf((day) => (input.rows(day) || 0) / usual.center(day), days);
 }
 
+/** The share of its usual rows that an input typically lacked on some days. */
 export const rowsShortfall = (input: TableSeries, days: number[]): number => 1 - median(volumeRatios(input, days));

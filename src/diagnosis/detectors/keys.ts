@@ -33,7 +33,7 @@ function repeatsByDay(context: CheckContext, key: Key, kind: "repeats" | "copies
         const [observed, expected, rows] = [share(day), usual.center(day), table.rows(day)];
         const size = observed - expected;
         const crowding = Math.max(1, rows / usualRows.center(day));
-        // Where copies are common anyway, only a load that doubles nearly everything shows.
+        // If the key often repeats anyway, only a load that doubles nearly every row can be detected.
         const matters =
           expected > KEYS.nearlyUnique
             ? kind === "copies" && size >= KEYS.copies * (1 - expected)
@@ -55,7 +55,7 @@ function repeatsByDay(context: CheckContext, key: Key, kind: "repeats" | "copies
   return fromEpisode(context, episode, ({ latest }) => draftOf(context, key, latest.observed, latest.expected));
 }
 
-/** A table with no periods has no past to show that its key was unique, so the evidence must lie in the rows themselves. */
+/** A table with no periods has no history to show that its key was unique, so only its current rows are evidence. */
 function repeatsInWhole(context: CheckContext, key: Key): Detection[] {
   const { table, lookups, baseline } = context;
   const { total, survey } = table.probe;
@@ -81,6 +81,7 @@ function repeatsInWhole(context: CheckContext, key: Key): Detection[] {
     : [];
 }
 
+/** Finds duplicate rows: a key that used to be unique and now repeats. */
 export function repeatedKeys(context: CheckContext): Detection[] {
   const { survey, isStatic } = context.table;
   if (!survey.key) return [];

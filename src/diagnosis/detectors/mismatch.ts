@@ -25,7 +25,7 @@ function wordingOf({ column, kind, size }: Difference): Pick<Draft, "failureClas
   return {
     failureClass: "distribution_shift",
     column,
-    description: `has other values in ${column} than its SQL gives`,
+    description: `has values in ${column} that differ from what its SQL gives`,
   };
 }
 

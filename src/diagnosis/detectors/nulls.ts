@@ -21,7 +21,7 @@ const ROLES = ["measure", "label", "time", "opaque"] as const;
 const nullsIn = (table: TableSeries, column: string, day: number): number =>
   table.rows(day) - table.figure(column, "count", day);
 
-/** The columns that have been null on the same days as this one, as all of a cancelled flight's times are. */
+/** The columns whose nulls are correlated with this one's, as all the times of a cancelled flight are. */
 function companionsOf(table: TableSeries, column: string, reference: number[]): string[] {
   const sharesOf = (name: string): number[] => reference.map((day) => table.nullShare(name, day));
   const own = sharesOf(column);
@@ -31,9 +31,10 @@ function companionsOf(table: TableSeries, column: string, reference: number[]): 
     .filter((other) => other !== column && correlation(own, sharesOf(other)) >= SHARES.together);
 }
 
+/** Finds an episode in which a column's share of nulls is too high. */
 export function findSpike({ table, timeline }: CheckContext, column: string): Episode | undefined {
   const share = (day: number): number => table.nullShare(column, day);
-  // Nulls that come in bursts vary by factors, not by points.
+  // Bursts of nulls vary by a factor and not by percentage points, so they are measured in log odds.
   const logOdds = (day: number): number =>
     Math.log((nullsIn(table, column, day) + 0.5) / (table.figure(column, "count", day) + 0.5));
   return findEpisode(timeline, {
@@ -53,7 +54,7 @@ export function findSpike({ table, timeline }: CheckContext, column: string): Ep
           return undefined;
         const isWhole = observed >= SHARES.all;
         const rises = companions.map(({ name, usual }) => table.nullShare(name, day) - usual.center(day));
-        // A known kind of row has become more common.
+        // Correlated columns went null too, so a known kind of row has become more common. That is no fault.
         if (!isWhole && rises.some((rise) => rise >= size * SHARES.companionRise)) return undefined;
         const byChance = binomialZ(observed, expected, rows, reference.length);
         const byHistory = isWhole
@@ -72,7 +73,7 @@ export function findSpike({ table, timeline }: CheckContext, column: string): Ep
   });
 }
 
-/** Whether the newest periods' values are merely not in yet, as an outcome's are not until it has happened. */
+/** Whether the newest periods are null only because their values arrive later, as an outcome's do. */
 export function isFilledLater(
   { table, observation, timeline }: CheckContext,
   column: string,
@@ -88,7 +89,7 @@ export function isFilledLater(
   const rise = sum(steps);
   if (steps.length >= 2 && rise >= 2 * noise && steps.every((step) => step > -noise && step < SHARES.suddenStep * rise))
     return true;
-  // At first sight a fixed wait looks just like a break, so a name that states that very wait decides.
+  // On a first probe, a fixed wait looks like a fault. So a wait in the column's name, as in `revenue_7d`, decides.
   const wait = /(?:^|_|in|next)(\d+)_?(d|days?|w|weeks?)(?:_|$)/.exec(plainName(column));
   const stated = Number(wait?.[1]) * (wait?.[2]?.startsWith("w") ? 7 : 1);
   return deviations.every(({ observed }) => observed >= SHARES.most) && length <= stated + table.step;
@@ -124,7 +125,7 @@ function standingOf(context: CheckContext, column: string, episode: Episode): Pi
 const shownBy = (table: TableSeries, columns: string[]): string =>
   queryShowing(table, (quote) => columns.map((column, n) => `COUNT(${quote(column)}) AS not_null_${n + 1}`));
 
-/** A column that has gone null apart from the columns that it has always gone with. */
+/** Finds columns that have gone null while the columns that are usually null with them have not. */
 export function nullSpikes(context: CheckContext): Detection[] {
   return context.table.columnsWith(...ROLES).flatMap((column) => {
     const episode = findSpike(context, column);
@@ -140,7 +141,7 @@ export function nullSpikes(context: CheckContext): Detection[] {
   });
 }
 
-/** A column whose nulls have been filled in, although the rows that had them are still there. */
+/** Finds columns whose usual nulls have been replaced by a value, such as a default. */
 export function filledNulls(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const columns = table.columnsWith(...ROLES);

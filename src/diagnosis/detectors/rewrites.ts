@@ -5,7 +5,7 @@ import { type Difference, damageOf } from "../stats/differences.ts";
 import { HISTORY, REWRITE, STRENGTH } from "../thresholds.ts";
 import { type CheckContext, type Detection, type Draft, detection, queryShowing } from "./detector.ts";
 
-/** The class of some damage, and a clause that says what a table has suffered. It gives no figure. */
+/** The failure class of some damage, and a clause that describes it without any figure. */
 export function describeDamage({
   column,
   kind,
@@ -13,7 +13,7 @@ export function describeDamage({
 }: Difference): Pick<Draft, "failureClass" | "column" | "description"> {
   if (kind === "nulls") return { failureClass: "null_spike", column, description: `has lost values of ${column}` };
   if (kind !== "rows")
-    return { failureClass: "distribution_shift", column, description: `has other values in ${column}` };
+    return { failureClass: "distribution_shift", column, description: `has different values in ${column}` };
   return size > 0
     ? { failureClass: "duplication", description: "has repeated rows" }
     : { failureClass: "volume_loss", description: "has lost rows" };
@@ -35,10 +35,10 @@ function rewritten({ table }: CheckContext, damage: Difference, where: string): 
   );
 }
 
-/** The newest day, as it was before, of a history that has been damaged in one way nearly throughout. */
+/** If most of the history has been damaged in the same way, the earlier profile of its newest damaged day. */
 function widelyDamagedDay({ table, observation, baseline, timeline }: CheckContext): DayProfile | undefined {
   const { survey } = table;
-  // Rows move to a later day when their stamp is renewed.
+  // Rows move to a later day when their timestamp is updated, so older days are expected to change.
   if (survey.time?.role === "update" || survey.time?.role === "load") return undefined;
   const periods = new Set(timeline.periods);
   const damaged = observation.originals.flatMap(({ profile, replacedAt }) => {
@@ -54,7 +54,9 @@ function widelyDamagedDay({ table, observation, baseline, timeline }: CheckConte
   return newest && omit(newest, ["labels", "hours"]);
 }
 
-/** Rows that Vigil read before and that have since been damaged all together, so that no period stands out. */
+/**
+ * Finds damage to all the rows that Vigil read before. No single period stands out then, so other detectors miss it.
+ */
 export function rewrittenHistory(context: CheckContext): Detection[] {
   const { table, baseline } = context;
   const { survey, total } = table.probe;

@@ -17,11 +17,13 @@ interface LogMove {
   noise: number;
   deviation: number;
   usualDeviation: number;
-  /** The table has one row for each entity, so it holds totals, and a storm scales all of those alike. */
+  /**
+   * The column holds totals for entities. A real drop in volume scales all of them alike, as a change of unit would.
+   */
   holdsTotals: boolean;
 }
 
-/** Whether all the values have moved by a unit's factor, or by more than the world could manage. */
+/** Whether all the values have moved by a unit's factor, or by more than any real change could move them. */
 function isWholeRescale({ shift, noise, holdsTotals }: LogMove, reshaped: boolean): boolean {
   const { match, unitFactors, unitPrecision } = SCALE;
   const size = Math.abs(shift);
@@ -44,7 +46,7 @@ function rescaledPart({ shift, deviation, usualDeviation, holdsTotals }: LogMove
   return isFar && part >= SEGMENTS.large && part < SHARES.all ? part : undefined;
 }
 
-/** A column that has been rescaled, in all its rows or in a large part of them. */
+/** Finds columns that have been rescaled, in all their rows or in a large part of them. */
 export function rescaledColumns(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const leastShift = SEGMENTS.large * Math.log(SCALE.beyondReasonForTotals);
@@ -73,7 +75,7 @@ export function rescaledColumns(context: CheckContext): Detection[] {
             Math.max(SCALE.sameShape * usualDeviation, SCALE.shapeZ * usualShape.spread, SCALE.match.least);
           const part = (reshaped ? rescaledPart(move) : undefined) ?? (isWholeRescale(move, reshaped) ? 1 : undefined);
           if (part === undefined) return undefined;
-          // A level that has been drifting hides a part's move, but the spread shows it.
+          // A drifting mean can hide that some of the rows were rescaled, but the spread still shows it.
           const showsInSpread = part < 1 && part * count(day) >= SCALE.partRows;
           const z = Math.max(
             zScore(shift, usual, noise),
@@ -118,7 +120,9 @@ const CONVERSIONS: [name: string, back: (value: number) => number][] = [
 
 type Converted = Deviation & { conversion: string };
 
-/** The days from an overnight jump that a change of scale undoes, until the jump back. Weather takes days to move as far. */
+/**
+ * The days after an overnight jump that a temperature conversion would undo, until it jumps back. Weather is slower.
+ */
 function convertedDays({ table, timeline }: CheckContext, column: string): Map<number, Converted> {
   const mean = (day: number): number => table.figure(column, "mean", day);
   const days = timeline.periods.filter((day) => Number.isFinite(mean(day)));
@@ -142,7 +146,9 @@ function convertedDays({ table, timeline }: CheckContext, column: string): Map<n
   return converted;
 }
 
-/** A change of temperature scale. Any figure can make such a jump by chance, so the name breaks the tie. */
+/**
+ * Finds a change of temperature scale. Any column can jump that way by chance, so only names like `temp` are tested.
+ */
 export function temperatureScales(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const temperatures = table

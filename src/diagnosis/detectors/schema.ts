@@ -28,6 +28,7 @@ function isRetyped(listed: string, actual: string, loose: boolean): boolean {
 /** How an accepted difference from the catalog is stored. */
 export const schemaKey = ({ column, evidence }: Finding): string => `${column} ${evidence.warehouse_type}`;
 
+/** Finds columns that the catalog lists and that the warehouse lacks, or holds as another kind of type. */
 export function schemaChanges({ catalog, table, baseline }: CheckContext): Detection[] {
   const { layout, looseTypes, from } = table.survey;
   const found = sortBy(catalog.columns, ["name"]).flatMap(({ name, type }) => {

@@ -23,7 +23,7 @@ function largeLabels({ table, timeline }: CheckContext, column: string): Set<num
   );
 }
 
-/** Whether an input that usually has this label lacked it too. Equal labels have equal hashes on one engine. */
+/** Whether an input that usually has this label lacked it on these days too. Labels are compared by hash. */
 function isAbsentAbove({ inputs }: CheckContext, label: number, days: number[]): boolean {
   const isAbsent = (input: TableSeries, column: string): boolean =>
     days.every((day) => !rowsWith(input, column, label, day)) &&
@@ -31,7 +31,7 @@ function isAbsentAbove({ inputs }: CheckContext, label: number, days: number[]):
   return inputs.some((input) => input.survey.segments.some((column) => isAbsent(input, column)));
 }
 
-/** A label that the earlier periods lack, and that has taken over a good part of some share on a day. */
+/** A new label that holds a large part of the lost label's `share` on a day, if there is one. */
 function successorOf(
   table: TableSeries,
   column: string,
@@ -67,7 +67,8 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
       const usual = median(shares);
       // A label that every row carries, such as this month's name, is no segment.
       if (usual < SEGMENTS.large || usual > SHARES.all) return undefined;
-      // A label that was fading had a thin last day. One earlier gap is an incident, not a habit.
+      // A label that was fading has a low last share. The single lowest share is skipped, since it may be an old
+      // incident.
       const thinnest = Math.min(shares.toSorted((a, b) => a - b)[1] ?? 0, shares.findLast((one) => one > 0) ?? 0);
       const rows = robustStats((day) => table.rows(day), reference);
       const nulls = median(valuesOf((day) => table.nullShare(column, day), reference));
@@ -76,7 +77,7 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
         const wentNull = table.nullShare(column, day) - nulls >= usual * SEGMENTS.replaced;
         if (share(day) > usual * SEGMENTS.gone || held < SEGMENTS.othersHold * (1 - usual) || wentNull)
           return undefined;
-        // A new label in its place rules out that it is merely having a thin day.
+        // If a new label has taken its place, it is not just having a slow day.
         const isReplaced = thinnest > 0 && successorOf(table, column, usual, day, reference) !== undefined;
         const due = (isReplaced ? usual : thinnest) * table.rows(day);
         const byRecord = table.schedule.steady && thinnest > 0 ? zForRunOf(SEGMENTS.absentPeriods) : 0;
@@ -118,7 +119,7 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
   });
 }
 
-/** A large segment that has dropped out whole while the others hold, or whose label a new one has replaced. */
+/** Finds a large label that has disappeared while the others hold, or that a new label has replaced. */
 export function lostSegments(context: CheckContext): Detection[] {
   const { table } = context;
   return table.survey.segments.flatMap((column) => {
@@ -127,7 +128,7 @@ export function lostSegments(context: CheckContext): Detection[] {
       .flatMap((label) => lostSegment(context, column, label))
       .filter(({ days }) => !hasTurnover(context, column, labels, days?.since ?? 0));
     if (!table.columnsWith("measure").includes(column)) return lost;
-    // A whole number may be a count, whose small values all go when the volume rises, or a price that has been changed.
+    // An integer may be a count, whose low values vanish when volume rises, or a price that was changed on purpose.
     const mayBeCount = table.schedule.steady || lost.length > 1;
     return mayBeCount ? [] : lost.filter(({ finding }) => finding.failureClass === "volume_loss");
   });

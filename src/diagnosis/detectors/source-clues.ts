@@ -9,7 +9,7 @@ import type { CheckContext } from "./detector.ts";
 import { inputColumns, nullsMove } from "./input-moves.ts";
 import { findSpike, isFilledLater } from "./nulls.ts";
 
-/** Something in a faithful table that shows a fault in a source, which that source's own figures do not show. */
+/** Evidence, in a table that matches its SQL, of a fault in a source whose own statistics look normal. */
 export interface SourceClue {
   /**
    * `restated`: its older periods are not what its SQL gives now, so a source's content has changed.
@@ -23,7 +23,9 @@ export interface SourceClue {
   keys?: ColumnRef[];
 }
 
-/** Only restatements that leave the data worse, as a pipeline does, are of interest. Inputs gain rows and values all the time. */
+/**
+ * Finds older periods that would be worse if they were rebuilt now. Gains are ignored, since inputs grow all the time.
+ */
 function restatements({ table, observation }: CheckContext, compared: ComparedTable): SourceClue[] {
   const { span, columns } = compared.recomputation;
   // After a deploy, older periods are expected to differ.
@@ -43,6 +45,7 @@ function restatements({ table, observation }: CheckContext, compared: ComparedTa
   return throughout && last + 1 >= RECOMPUTATION.restatedPeriods ? [{ kind: "restated", days: [since], damage }] : [];
 }
 
+/** Finds looked-up columns that have gone null although their join keys have not. */
 function unmatchedKeys(context: CheckContext): SourceClue[] {
   const { catalog, lookups, table } = context;
   const lineage = sqlLineageOf(catalog);
@@ -55,7 +58,7 @@ function unmatchedKeys(context: CheckContext): SourceClue[] {
     const keys = inputColumns(context, "measure", "label", "time").filter(({ input, column: name }) =>
       sources.some((source) => source.table === input.urn && source.column.toLowerCase() === name.toLowerCase()),
     );
-    // A key that has gone null is judged where it did.
+    // A key that has gone null is blamed in the table where that happened.
     if (keys.length === 0 || keys.some((key) => nullsMove(key, episode.onset) >= episode.latest.size * CHANGE.explains))
       return [];
     return [

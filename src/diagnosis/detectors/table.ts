@@ -12,13 +12,14 @@ import { frozenColumns, invalidValues, zeroSpikes } from "./values.ts";
 import { volumeFaults } from "./volume.ts";
 
 /**
- * What each detector's findings count for on a table that was compared with its SQL.
- * `always`: as much as on any other. `loads`: they fail its guard only if its inputs lack the same rows.
- * `statistic`: they are at most symptoms.
+ * Says how a detector's findings count on a table that was compared with its SQL. On any other table they all count.
+ * `always` findings count in full. `loads` findings count only for gaps that the inputs have too, and for an hourly
+ * table's short lag. `statistic` findings count only in columns that could not be compared, and are otherwise at most
+ * symptoms.
  */
 export type Authority = "always" | "loads" | "statistic";
 
-/** Of two findings of one class on one column, the earlier row's is reported. */
+/** Every detector. If two find the same class in the same column, the one in the earlier row is reported. */
 export const DETECTORS: [Detector, Authority][] = [
   [schemaChanges, "always"],
   [emptyTables, "loads"],

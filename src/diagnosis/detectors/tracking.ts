@@ -14,12 +14,12 @@ const MAX_TRIED = 24;
 
 type Aggregate = "mean" | "total";
 
-/** A figure of the inputs that a column has followed, and how closely. */
+/** An aggregate of the inputs that a column has followed, and how closely. */
 interface Tie {
-  /** Several for a union. None where the column counts rows. */
+  /** The input columns. A union has several, and a column that counts rows has none. */
   sources: InputColumn[];
   own: DailySeries;
-  /** The column's level, and how far that is from where the inputs put it, both about as logarithms. */
+  /** The column's level, and its residual from what the inputs predict. Both are roughly logarithmic. */
   level: DailySeries;
   residual: DailySeries;
   /** The share of the column's day-to-day variation that is left over. */
@@ -117,7 +117,7 @@ function isCarried(
   );
 }
 
-/** Even a close tie loosens on a day when its source moves far more than the gap between them. */
+/** Whether a source moved far more than the residual did. Even an exact fit is unreliable on such a day. */
 function isDwarfed(tie: Tie | undefined, { onset: days, latest }: Episode): boolean {
   return tie?.sources.some((source) => median(meanMoves(source, days)) * CHANGE.explains >= latest.size) ?? false;
 }
@@ -128,10 +128,10 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
   const candidates = named.length > 0 ? named : all.slice(0, MAX_TRIED);
   const declared = catalog.sources.some((source) => source.column.toLowerCase() === column.toLowerCase());
   const isCoarser = ({ input }: InputColumn): boolean => input.step > table.step;
-  // What a dimension, a time or a monthly table gives each row depends on the mix of rows, which nothing here measures.
+  // A value from a dimension, a time or a monthly table depends on the mix of rows, which is not measured here.
   if ((declared && named.length === 0) || named.some(isCoarser)) return [];
   const best = bestTie(context, column, candidates);
-  // One constant follows any other exactly, so that is no tie unless lineage or a name says so.
+  // Any constant fits any other exactly, so that counts only if lineage or a name links the columns.
   const kind =
     !best || (named.length === 0 && stepSpread(valuesOf(best.own, timeline.periods)) === 0)
       ? "none"
@@ -171,10 +171,11 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
       return (day) => {
         const shift = residual(day) - usual.center(day);
         const ownShift = Math.sign(shift) * (level(day) - usualLevel.center(day));
-        // A filter that keeps junk out leaves the column where it was. A total may stand still in a storm, and be wrong.
+        // If only the source moved, a filter may have kept junk out. A total, though, should have moved with its
+        // source.
         if (Math.abs(shift) < least || (ownShift < least * TRACKING.ownMove && tie?.aggregate !== "total"))
           return undefined;
-        // Rows that are a sample of the input's have a mean of their own, the more so the fewer they are.
+        // A subset of the input's rows has sampling noise, which is larger the fewer rows it has.
         const rows = table.figure(column, "count", day);
         const unsampled = tie
           ? Math.max(
@@ -209,10 +210,10 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
   }));
 }
 
-/** A column that has moved when the inputs' figures that it always followed have not. */
+/** Finds columns that have moved although the input aggregates that they always followed have not. */
 export function driftsFromInputs(context: CheckContext): Detection[] {
   const { table, inputs, unseen } = context;
-  // A week's mean is not its first day's, and an input that is out of sight may be the one that moved.
+  // A weekly table cannot be compared with daily inputs, and an input that was not probed may be the one that moved.
   if (inputs.length === 0 || unseen.length > 0 || inputs.some(({ step }) => step < table.step)) return [];
   const all = inputColumns(context, "measure");
   return table.columnsWith("measure").flatMap((column) => driftOf(context, column, all));

@@ -22,7 +22,7 @@ const shareOf =
     return (kind === "positives" ? rows("count") - rows("zeros") - rows("negatives") : rows(kind)) / rows("count");
   };
 
-/** An episode in which the share of some kind of value has jumped. `least` says how far it must, from a usual share. */
+/** Finds an episode in which the share of one kind of value jumped. `least` gives the smallest jump that counts. */
 function findJump(
   { table, timeline }: CheckContext,
   column: string,
@@ -55,7 +55,7 @@ function findJump(
   });
 }
 
-/** A level that wanders, as a temperature does, may cross zero by itself. */
+/** Whether a column's mean stays far from zero. One that wanders, as a temperature does, may change sign naturally. */
 function isAwayFromZero(table: TableSeries, column: string, reference: number[]): boolean {
   const mean = (day: number): number => table.figure(column, "mean", day);
   return Math.abs(median(valuesOf(mean, reference))) >= SCALE.awayFromZero * robustStats(mean, reference).spread;
@@ -70,6 +70,7 @@ const evidenceOf = ({ latest }: Episode): Record<string, number> => ({
 const showRange = (table: TableSeries, column: string): string =>
   queryShowing(table, (quote) => [`MIN(${quote(column)}) AS lowest`, `MAX(${quote(column)}) AS highest`]);
 
+/** Finds infinities, impossible dates, and values of a sign that a column never had. */
 export function invalidValues(context: CheckContext): Detection[] {
   const { table } = context;
   const measures = table.columnsWith("measure");
@@ -95,12 +96,13 @@ export function invalidValues(context: CheckContext): Detection[] {
   });
 }
 
+/** Finds columns that have filled with zeros. If every measure has, the period is an empty load. */
 export function zeroSpikes(context: CheckContext): Detection[] {
   const { table } = context;
   const measures = table.columnsWith("measure");
   const isAllZeros = (day: number): boolean =>
     measures.every((column) => table.figure(column, "zeros", day) === table.figure(column, "count", day));
-  // A storm fills a table of counts with zeros, so a column that has had some must go to zero altogether.
+  // A real drop in volume adds zeros to counts, so a column that has had zeros before must become almost all zeros.
   const least = (usual: number): number => (usual < SHARES.never ? SHARES.lost : SHARES.all - usual);
   return measures.flatMap((column) =>
     fromEpisode(context, findJump(context, column, "zeros", least), (episode) => ({
@@ -116,7 +118,7 @@ export function zeroSpikes(context: CheckContext): Detection[] {
   );
 }
 
-/** Whether a label has a single value throughout a day: each split of its values then has all the rows on one side. */
+/** Whether a label column has one value all day. Each of its checksum's splits then has all the rows on one side. */
 function isOneLabel(table: TableSeries, column: string, day: number): boolean {
   const { count = 0, halves = [] } = table.on(day)?.columns?.[column] ?? {};
   return halves.every((rows) => rows === 0 || rows === count);
@@ -130,7 +132,7 @@ function commonestShare(table: TableSeries, column: string, day: number): number
   return Math.max(table.figure(column, "zeros", day) || 0, ...counts) / table.figure(column, "count", day);
 }
 
-/** A column that holds one value throughout a period, or the same values period after period, where it always varied. */
+/** Finds columns that always varied and are now constant within a period, or identical from period to period. */
 export function frozenColumns(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const before = new Map(timeline.periods.map((day, n) => [day, timeline.periods[n - 1] ?? Number.NaN]));

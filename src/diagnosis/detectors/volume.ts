@@ -14,7 +14,7 @@ import { inputColumns, meanMoves, nullsMove, rowsShortfall } from "./input-moves
 interface RowCount {
   inputs: TableSeries[];
   count: DailySeries;
-  /** It is all of those inputs' rows. */
+  /** It counts all the rows of those inputs, with no filter. */
   whole?: boolean;
 }
 
@@ -44,7 +44,7 @@ function candidatesOf({ inputs, timeline }: CheckContext): RowCount[] {
   return [...wholes, ...(inputs.length > 1 ? [union] : []), ...filtered];
 }
 
-/** The count that the table's rows have followed most closely. */
+/** Finds the count of input rows that the table's row count has followed most closely. */
 export function followedCount(context: CheckContext): (RowCount & { spread: number }) | undefined {
   const { table, timeline } = context;
   const fitted = candidatesOf(context).flatMap((candidate) => {
@@ -58,7 +58,7 @@ export function followedCount(context: CheckContext): (RowCount & { spread: numb
   return minBy(fitted, ({ spread, whole }) => (whole ? spread : ROWS.filterFit * spread + 1e-6));
 }
 
-/** Whether the inputs' own mix moved in a way that a filter, which Vigil cannot see, may have acted on. */
+/** Whether the inputs' values moved in a way that could change what an unknown filter keeps. */
 function mixMoved(context: CheckContext, { onset: days, latest }: Episode): boolean {
   const { table, timeline } = context;
   const before = timeline.periods.filter((day) => day < (days[0] ?? 0));
@@ -76,6 +76,7 @@ function mixMoved(context: CheckContext, { onset: days, latest }: Episode): bool
   );
 }
 
+/** Finds a change in the share of its inputs' rows that the table keeps. */
 function lostShare(context: CheckContext, followed: RowCount & { spread: number }): Detection[] {
   const { table, timeline } = context;
   const isFixed = followed.spread < ROWS.fixedShareSpread;
@@ -130,7 +131,7 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
   }));
 }
 
-/** A table with one row for each entity, such as each store, that lacks many of them. */
+/** Finds missing entities in a table that has one row for each in every period, such as one for each store. */
 function lostEntities(context: CheckContext): Detection[] {
   const { table, timeline, inputs } = context;
   const rows = (day: number): number => Math.log(table.rows(day));
@@ -159,7 +160,7 @@ function lostEntities(context: CheckContext): Detection[] {
   }));
 }
 
-/** Too few rows or too many. At a root whose rows are events, the world sets the volume, so nothing is found there. */
+/** Finds too few or too many rows. A root table of events is never blamed, because its volume is a real-world fact. */
 export function volumeFaults(context: CheckContext): Detection[] {
   const { table, inputs } = context;
   const followed =

@@ -18,13 +18,13 @@ function staleSince(context: CheckContext, compared: ComparedTable, lagDays: num
   return { ...detection(draft, 2 + lagDays, [dueDay - lagDays + 1, dueDay]), recomputed: true };
 }
 
-/** Whether its inputs have renewed the stamps that say when each row was loaded or updated, and the table has not. */
+/** Whether the table's load or update timestamps are older than the ones that its SQL gives now. */
 function hasOlderStamps({ table: { survey } }: CheckContext, { column, kind, size }: Difference): boolean {
   const { role, column: stamp } = survey.time ?? {};
   return (role === "load" || role === "update") && column === stamp && kind === "values" && size < 0;
 }
 
-/** The days from the first stamp that it lacks to the last that is due. None if its inputs' newer stamps are not due yet. */
+/** The days from the first timestamp that it lacks to the last day that is due. It is 0 if none is due yet. */
 function lagOfStamps({ table, inputs, lookups }: CheckContext): number {
   const newest = table.days.at(-1)?.day ?? table.dueDay;
   const lacking = [...inputs, ...lookups].flatMap(({ days }) => days.flatMap(({ day }) => (day > newest ? day : [])));

@@ -18,7 +18,7 @@ export async function walkDownstream(
   const { max_depth, max_entities } = config.diagnosis;
   const aspectsOf = (urn: string): string[] => ["status", ...(LINEAGE_ASPECTS[entityTypeOf(urn)] ?? [])];
   const found = new Set<string>();
-  // With a `from`, an arrival came from the index, which lags: its own aspects must confirm it.
+  // An entry with `from` came from the graph index, which lags, so the entity's own aspects must confirm the edge.
   let arrivals: { urn: string; from?: string }[] = [{ urn: table }];
   let truncated = false;
 

@@ -18,7 +18,9 @@ function hintsOf(entity: Entity | undefined): string[] {
   ];
 }
 
-/** Adds what DataHub last heard of each table that has no connection. It comes after the verdict, so cannot sway it. */
+/**
+ * Adds DataHub's last recorded write and row count to each table that has no connection. The verdict is not affected.
+ */
 export async function withHints(diagnosis: Diagnosis, { datahub, warehouses }: Sources): Promise<Diagnosis> {
   const unserved = diagnosis.unprobed.filter((urn) => entityTypeOf(urn) === "dataset" && !warehouses.serves(urn));
   if (unserved.length === 0) return diagnosis;

@@ -2,7 +2,7 @@ import type { DiagnosisSettings, TableSettings } from "../../config/diagnosis.ts
 import { entityTypeOf, parseDatasetUrn } from "../../datahub/urn.ts";
 import { matchesPattern } from "../../warehouse/columns.ts";
 
-/** Platforms whose datasets describe data that is stored elsewhere. */
+/** Platforms whose datasets only describe data that is stored elsewhere. Such a dataset is the real table's twin. */
 const TWINS = new Set("dbt sqlmesh mlflow looker tableau powerbi superset preset mode metabase sigma".split(" "));
 
 /** Streams, files and SaaS sources. Any other platform is taken for a database, which ought to be probed. */
@@ -30,6 +30,7 @@ export function kindOf(urn: string, settings: DiagnosisSettings, served: (urn: s
   return OUTSIDE.has(platform) ? "boundary" : "table";
 }
 
+/** Merges the entries of `diagnosis.tables` that match a table. A later entry wins. */
 export function settingsOf(urn: string, { tables }: DiagnosisSettings): TableSettings {
   return Object.assign({}, ...tables.filter(({ match }) => names(match, urn)));
 }

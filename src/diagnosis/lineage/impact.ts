@@ -7,7 +7,7 @@ import type { Lineage } from "./upstream.ts";
 
 /** What a fault does to one table. */
 export interface Impact {
-  /** `missing` also stands for other rows than there should be. */
+  /** `missing` also covers the case in which the table has the wrong rows. */
   rows: "missing" | "multiplied" | null;
   columns: string[];
   /** Lineage does not say which columns it reaches. */
@@ -23,7 +23,7 @@ export function sqlLineageOf({ sql }: Table): QueryLineage | undefined {
   return sql && "lineage" in sql.current ? sql.current.lineage : undefined;
 }
 
-/** By the table's SQL, through columns, join keys and filters. */
+/** An input's impact on a table, by the table's SQL: through its columns, join keys and filters. */
 function throughSql(table: Table, lineage: QueryLineage, input: string, impact: Impact): Impact {
   const isBad = ({ table, column }: ColumnRef): boolean => table === input && touches(impact, column);
   const isRead = lineage.rowTables.includes(input) || lineage.joinKeys.some((key) => key.table === input);
@@ -44,7 +44,9 @@ function throughSql(table: Table, lineage: QueryLineage, input: string, impact: 
   };
 }
 
-/** By the catalog's column lineage. That omits join keys and filters, so any column but a quantity may be one. */
+/**
+ * The same by the catalog's column lineage. That omits join keys and filters, so only a quantity is followed exactly.
+ */
 function throughCatalog(table: Table, input: Table, impact: Impact): Impact {
   const sources = table.sources.filter((source) => source.input === input.urn);
   const isQuantity = (name: string): boolean =>
@@ -64,7 +66,7 @@ function merged(impacts: Impact[]): Impact | undefined {
   return rows || anyColumn || columns.length > 0 ? { rows, columns, anyColumn } : undefined;
 }
 
-/** What a fault in one table does to that table and to each one below it. Those that it spares are left out. */
+/** The impact of a fault on its own table and on each one downstream, by URN. Tables that it misses are left out. */
 export function spreadOf(tables: Table[], origin: string, impact: Impact): Map<string, Impact> {
   const byUrn = new Map(tables.map((table) => [table.urn, table]));
   const spread = new Map([[origin, impact]]);

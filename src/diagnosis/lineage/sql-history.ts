@@ -14,13 +14,13 @@ const MAX_DIFF_LENGTH = 8000;
 const RUN_DATE_DAYS = 7;
 
 export interface SqlHistory {
-  /** The dates in the current SQL that its run compiled in, the latest first. */
+  /** The dates that a run's template filled into the current SQL, the latest first. */
   runDates: string[];
   /** Earlier versions show that those dates move, so they are surely a run's own and not a fixed cut-off. */
   datesMove: boolean;
-  /** The versions that mean something else than the next, newest first. */
+  /** The versions whose meaning differs from that of the version after them, newest first. */
   earlier: EarlierSql[];
-  /** The latest deploy went back to the SQL from before the one before it. */
+  /** The latest deploy undid the one before it. */
   isRevert: boolean;
 }
 
@@ -46,7 +46,9 @@ export async function readSqlHistory(
     return version && stamp ? [{ ...version, stamp, compiled: compile(version) }] : [];
   });
 
-  /** A version's dates from its run date back, if it has one. Later ones are markers such as 9999-12-31. */
+  /**
+   * A version's run date and all its earlier dates, if it has a run date. Later ones are markers such as 9999-12-31.
+   */
   const datesUpToRun = (dates: string[], stamp: Stamp): string[] => {
     const isNear = (date: string): boolean =>
       [stamp.time / DAY_MS, dueDay].some((day) => Math.abs(dayOf(date) - day) <= RUN_DATE_DAYS);
@@ -60,7 +62,7 @@ export async function readSqlHistory(
   const runDates = moved.length > 0 ? [...new Set([...candidates.slice(0, 1), ...moved])] : candidates.slice(0, 1);
   const fixed = current.dates.filter((date) => !runDates.includes(date));
 
-  // Ingestion can lag a run by any time, but a date in the same place as the current run's was a run's too.
+  // Ingestion can lag a run by any time, so an old version's run date is recognised by its position where possible.
   const runDatesOf = ({ dates }: CompiledSql, stamp: Stamp): string[] =>
     dates.length === current.dates.length ? dates.slice(dates.length - candidates.length) : datesUpToRun(dates, stamp);
 

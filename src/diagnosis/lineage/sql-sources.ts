@@ -72,8 +72,8 @@ export function sqlSourcesOf(table: string, producers: string[], entities: Map<s
   const copied = producers.filter(
     (urn) => parseDatasetUrn(urn)?.platform === "dbt" && parseDatasetUrn(urn)?.name === parseDatasetUrn(table)?.name,
   );
-  // A view's definition arrives through two connectors. Whichever has changed last is the nearer to the truth, and
-  // where both changed in one round of ingestion, dbt's has the text that people wrote.
+  // A view's definition can come from both dbt and the warehouse's connector. The one that changed last is used. dbt's
+  // gets an hour's advantage, because it has the text that people wrote.
   const changedAt = ({ urn, stamp }: SqlSource): number =>
     (stamp.version === "1" ? 0 : stamp.time) + (urn === table ? 0 : 3_600_000);
   const isUsable = (source: SqlSource): boolean => !sqlTextOf(source, entities.get(source.urn))?.text.includes("{{");

@@ -28,7 +28,7 @@ export interface CompiledSql extends SqlText {
   fingerprint(ignoredDates: string[]): string;
 }
 
-/** A clause that says why some SQL is of no use. */
+/** SQL that cannot be used. `why` is a clause that gives the reason. */
 export interface Unusable {
   why: string;
 }

@@ -45,7 +45,10 @@ export interface Lineage {
 const isProducer = (urn: string): boolean => ["dataJob", "dataProcessInstance"].includes(entityTypeOf(urn));
 const isRun = (urn: string): boolean => entityTypeOf(urn) === "dataProcessInstance";
 
-/** Tags and terms only decide which labels may be named, and properties how dbt builds a table. No note sways a verdict. */
+/**
+ * Tags and terms decide only which labels may be named. Properties say how dbt builds a table. Descriptions are
+ * ignored.
+ */
 const DESCRIBING_ASPECTS: Record<string, string[]> = {
   dataset: [
     "schemaMetadata",
@@ -63,12 +66,14 @@ function aspectsOf(urn: string): string[] {
   return ["status", ...(LINEAGE_ASPECTS[type] ?? []), ...(DESCRIBING_ASPECTS[type] ?? [])];
 }
 
-/** Upstreams that are stored at the other end of the edge, so that only the graph index knows them. */
+/**
+ * The upstreams that declare the edge on their own side, such as a job that lists its outputs. Only the index has them.
+ */
 function claimantsOf(urn: string, named: string[], neighbours: string[]): string[] {
   if (entityTypeOf(urn) === "mlModelGroup") return neighbours.filter((one) => entityTypeOf(one) === "mlModel");
   const producers = neighbours.filter((one) => isProducer(one) && !named.includes(one));
   const jobs = producers.filter((one) => !isRun(one));
-  // A scheduler records a run a day for ever, and each repeats what its job says.
+  // Runs pile up daily and repeat their job's lineage, so they are followed only if nothing else is known.
   return entityTypeOf(urn) === "dataset" && jobs.length + named.length > 0 ? jobs : producers;
 }
 
@@ -81,8 +86,8 @@ const ASKS_GRAPH = ["dataset", "mlModel", "mlModelGroup"];
 const STANDS_FOR_DATA = ["dataset", "mlFeature"];
 
 /**
- * Everything upstream of a model, feature, dataset or dashboard, with two GMS calls for each level of depth.
- * With `nearestTables`, a table's own inputs are as far as it goes: enough to check that one table.
+ * Walks the lineage upstream of a model, feature, dataset or dashboard, with two GMS calls for each level. With
+ * `nearestTables` it stops at a table's direct inputs, which is enough to check that one table.
  */
 export async function walkUpstream(
   subject: string,

@@ -25,7 +25,7 @@ export interface RunnableSql {
   runDates: string[];
 }
 
-/** The builds that would have been on time, the likeliest first. */
+/** Lists the builds that would have been on time, the likeliest first. */
 export function punctualBuilds(
   table: TableSeries,
   { compiled, runDates }: RunnableSql,
@@ -34,7 +34,7 @@ export function punctualBuilds(
   const { dueDay, today } = table;
   const written = runDates[0] === undefined ? undefined : dayOf(runDates[0]);
   const realToday = Math.floor(wallOf(Date.now(), table.survey.zone) / DAY);
-  // Some schedulers pass the day of the data, not of the run. A catalog that already has the next day's date rules that out.
+  // Some schedulers pass the data's date and not the run's. SQL that already has a later date rules that out.
   const earliest = isStamped || (written !== undefined && written <= dueDay) ? dueDay : dueDay + 1;
   const asWritten = written !== undefined && (written >= earliest || !datesMove) ? [written] : [];
   const dependsOnDay = written !== undefined || compiled.readsClock;

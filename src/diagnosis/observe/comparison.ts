@@ -4,14 +4,14 @@ import type { Reading } from "../../warehouse/sample.ts";
 import type { SqlSource } from "../lineage/sql-sources.ts";
 import type { TableSeries } from "../series.ts";
 
-/** How a table is set beside its SQL. */
+/** How a table is compared with its SQL. */
 export interface Comparison {
-  /** All its rows together, rather than day by day. */
+  /** It is compared as a whole, and not day by day. */
   whole: boolean;
   /** SQL that keeps the table's current rows, where it holds earlier states too. */
   where?: string;
   columns: Reading[];
-  /** Each run adds the whole result under the run's own date. */
+  /** Each run appends a full copy of the result, dated with the run's date. */
   isStamped: boolean;
 }
 

@@ -7,7 +7,7 @@ import { type ObserveOptions, observe } from "./observe.ts";
 // Tables are read at about the same time, but not at one instant. If a load lands in between, a table that was read before
 // it looks faulty beside an input that was read after it.
 
-/** The same observations, with a table read again if that read began before those of its inputs had ended. */
+/** Reads a table again if its last read began before its inputs' reads had ended. Returns the updated observations. */
 export async function readAfterInputs(
   table: Table,
   observations: Observations,

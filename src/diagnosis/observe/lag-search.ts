@@ -2,11 +2,11 @@ import { range, uniq } from "es-toolkit";
 import { RECOMPUTATION } from "../thresholds.ts";
 
 export interface LagSearch {
-  /** How far the table is from a punctual build. */
+  /** The distance between the table and an on-time build. */
   onTime: number;
-  /** The lag that a failing guard's fault would have by now. */
+  /** If its guard is already failing, the lag that the fault would have by now. It is tried first. */
   known?: number;
-  /** Each try is a query, so without this the search ends as soon as a longer lag stops helping. */
+  /** Tries every lag. Each try is a query, so otherwise the search ends once a longer lag stops helping. */
   thorough: boolean;
 }
 

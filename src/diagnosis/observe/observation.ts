@@ -5,7 +5,7 @@ import type { ReadResult } from "../../warehouse/warehouses.ts";
 import type { EarlierSql } from "../baseline.ts";
 import type { Deploy } from "../diagnosis.ts";
 
-/** A table beside what its SQL gives. */
+/** The profiles of a table and of its SQL's result. */
 export interface Recomputation {
   /** Null where the rows were compared all together, as day 0. */
   span: Span | null;
@@ -14,7 +14,7 @@ export interface Recomputation {
   /** The columns that were compared. The others are not in the SQL, or change from run to run. */
   columns: string[];
   actual: DayProfile[];
-  /** One result for each time at which a punctual build may have run, the closest to the table first. */
+  /** One result for each build that would have been on time, the closest to the table first. */
   expected: DayProfile[][];
   /** A table with no periods matches a build this many days too old. */
   staleDays?: number;
@@ -22,7 +22,7 @@ export interface Recomputation {
   awaits?: Deploy;
   /** The result of the version before the current one, if that was reverted or blamed. */
   withdrawn?: DayProfile[];
-  /** The result of an earlier version that nothing has shown to be superseded on purpose, or why there is none. */
+  /** The result of the version before a deploy that is not yet known to be harmless, or why it could not be run. */
   earlier?: { sql: EarlierSql } & ({ expected: DayProfile[]; query: string } | { why: string });
   /** The SQL that `expected[0]` came from. */
   query: string;
@@ -34,7 +34,7 @@ export interface Observation {
   /** When the last read of its judged days began, and when its last read of any kind ended, in epoch milliseconds. */
   verifiedAt: number;
   finishedAt: number;
-  /** Days that have got worse since they were first read, as they were then. Oldest first. */
+  /** The earlier profiles of days that have been damaged since they were first read, oldest first. */
   originals: { profile: DayProfile; replacedAt: number }[];
   /** Columns that were seen to be filled in later, and for how many days they stay null. */
   fillsLate: Record<string, number>;

@@ -24,7 +24,7 @@ export interface ObserveOptions {
   first?: Due;
   /** Deploys until this time, in epoch milliseconds, are known to be harmless, so what they replaced is not run. */
   harmlessUntil?: number;
-  /** A guard's routine look. It reads only the newest days of a passing table whose judged days it read within a day. */
+  /** For a guard's routine run. If a passing table's judged days were read within a day, only its newest are read. */
   light?: boolean;
   /** A read that began at or after this time is shared instead of repeated. */
   probedSince?: number;
@@ -65,7 +65,7 @@ function probe(run: Run, table: Table, isCached: boolean): Promise<Read> {
     recentDays: daysIn(diagnosis.recent),
     mayName: (column) => mayName(table, column, diagnosis),
     light: run.light === true && faultSince === undefined && !learned?.get(urn)?.baseline?.blamed,
-    // A history that was rewritten whole is also repaired whole.
+    // A history that was rewritten whole will be repaired whole, so all of it is read again.
     faultSince: learned?.get(urn)?.baseline?.original ? span.from : faultSince,
     dueDay: inputs.length > 0 ? undefined : Math.floor((nowOf(due, settings.time_zone) * 1000 - delayMs) / DAY_MS) - 1,
   };
@@ -114,7 +114,7 @@ async function withRecomputation(
   });
   const known = { deploys: history.earlier.map(({ deploy }) => deploy), sql: current.fingerprint(current.dates) };
   const accepted =
-    baseline?.accepted?.sql === known.sql ? "someone accepted that the table differs from it" : undefined;
+    baseline?.accepted?.sql === known.sql ? "someone accepted that the table differs from its SQL" : undefined;
   const why = current.refusal ?? obstacleTo(current, inputs) ?? accepted;
   if (why !== undefined) return { value: { ...bare, ...known, recomputation: { why } } };
 
@@ -157,7 +157,7 @@ async function withRecomputation(
       recomputed: { request, at },
     }));
   });
-  // A fault that only its SQL shows must not pass for mended because the warehouse was busy.
+  // If only recomputation shows a fault, a busy warehouse must not make it look repaired.
   if ("unprobed" in read && baseline?.fault && read.failure === "transient") return read;
   return {
     value: {
@@ -169,8 +169,8 @@ async function withRecomputation(
 }
 
 /**
- * Probes tables and runs their SQL, so that they can be judged at a moment. A table that could not be probed is in the
- * answer as such. Rejects only if GMS or the cache cannot be read.
+ * Probes tables and runs their SQL. A table that cannot be probed gets a failed read in the result. The promise rejects
+ * only if GMS or the cache cannot be read.
  */
 export async function observe(
   tables: Table[],
@@ -178,7 +178,7 @@ export async function observe(
   sources: Sources,
   options: ObserveOptions = {},
 ): Promise<Observations> {
-  // The cache describes the present.
+  // The cache holds current data, so replays and diagnoses of the distant past bypass it.
   const cache = options.first || ageOf(due) > sources.config.diagnosis.recent ? undefined : sources.profiles;
   const run: Run = {
     ...options,

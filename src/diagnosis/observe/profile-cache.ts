@@ -4,7 +4,7 @@ import type { Observation } from "./observation.ts";
 export interface CachedObservation extends Observation {
   /** A digest of the settings and the declared key that it was read with. */
   request: string;
-  /** When the last read of everything began, and the last of the newest days. */
+  /** When the last full read began, and when the last read of the newest days did. */
   surveyedAt: number;
   readAt: number;
   /** A digest of what the recomputation was asked, and when it began. */
@@ -16,7 +16,7 @@ export interface ProfileStore {
   save(table: string, observation: CachedObservation): Promise<void>;
 }
 
-/** Lets those who need one table read it in turn, so that each finds what the one before has just read. */
+/** Runs the reads of one table one at a time, so that each can reuse what the previous one read. */
 export class ProfileCache {
   readonly #store: ProfileStore;
   readonly #turns = new Map<string, Promise<unknown>>();
@@ -25,7 +25,7 @@ export class ProfileCache {
     this.#store = store;
   }
 
-  /** `refresh` returns what it was given if that will do. What it returns as `value` is stored. */
+  /** `refresh` returns the cached observation if that is recent enough. Any other `value` that it returns is stored. */
   update<Result extends { value: CachedObservation } | object>(
     table: string,
     refresh: (cached: CachedObservation | undefined) => Promise<Result>,

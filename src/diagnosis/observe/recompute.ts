@@ -29,14 +29,14 @@ export interface RecomputeRequest {
   current: CompiledSql;
   history: SqlHistory;
   parser: Parser;
-  /** The versions that nothing has shown to be superseded on purpose, newest first. */
+  /** The earlier versions whose replacement is not yet known to be harmless, newest first. */
   suspects: EarlierSql[];
   /** The version before the current one, if it was reverted or blamed. The rows that it wrote may still be there. */
   withdrawn: EarlierSql | undefined;
   /** The first day that will be judged at any moment, and for how many days a difference counts. */
   judgedFrom: number;
   judgedDays: number;
-  /** A difference is not followed further back than the window. */
+  /** For a guard's routine run: a difference does not cause the whole history to be read. */
   light: boolean;
   /** The first day of the fault on which its guard is failing. */
   faultSince: number | undefined;
@@ -119,7 +119,7 @@ class Recomputer {
     return this.#distanceTo(...results) < (this.#span ? RECOMPUTATION.least : RECOMPUTATION.leastInWhole);
   }
 
-  /** The punctual builds' results, as many as it takes to agree with the table. The closest comes first. */
+  /** Runs on-time builds until one agrees with the table. The closest result comes first. */
   async #runPunctual(sql: RunnableSql, first?: Result): Promise<Result[]> {
     const { table, inputs, history } = this.#request;
     const hasDatedInputs = sql.compiled.inputs.some((urn) => !inputs.get(urn)?.isStatic);
@@ -138,7 +138,7 @@ class Recomputer {
       results.push(await this.#run(sql, { ...build, inServerZone: results[0]?.build.inServerZone }));
     }
     const closest = minBy(results, (result) => this.#distanceTo(result)) as Result;
-    // Any figure between two results passes, which is sound only for builds that are no further apart than the delay.
+    // A figure that lies between two results passes. That is safe only for builds no further apart than the load delay.
     const isNear = ({ build }: Result): boolean =>
       Math.abs(build.runDay - closest.build.runDay) <= table.today - table.dueDay;
     return [closest, ...(this.#agrees(closest) ? [] : results.filter((one) => one !== closest && isNear(one)))];
@@ -162,7 +162,7 @@ class Recomputer {
     return why === undefined ? { compiled, runDates } : { why };
   }
 
-  /** A table that has a column which only the current SQL yields has been built by that SQL. */
+  /** Whether an earlier version could have built the table. It cannot have if it lacks one of the table's columns. */
   #mayHaveBuilt(version: EarlierSql): boolean {
     const sql = this.#compile(version);
     return "compiled" in sql && this.#columns.every(({ name }) => columnNamed(sql.compiled.lineage.columns, name));
@@ -177,7 +177,7 @@ class Recomputer {
     );
   }
 
-  /** Runs the oldest suspect version, and credits its difference to the latest deploy that made one. */
+  /** Runs the oldest suspect version, and attributes its difference to the latest deploy that changed the result. */
   async #runSuspects(suspects: EarlierSql[], { build, days }: Result): Promise<Recomputation["earlier"]> {
     const reference = suspects.at(-1);
     if (!reference) return undefined;

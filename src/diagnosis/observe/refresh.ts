@@ -12,10 +12,10 @@ import { HISTORY, RECOMPUTATION } from "../thresholds.ts";
 import type { Observation } from "./observation.ts";
 import type { CachedObservation } from "./profile-cache.ts";
 
-/** A little under a day, so that a daily look that comes early still reads the judged days again. */
+/** This is a little under a day, so that a daily run that starts early still reads the judged days again. */
 const VERIFY_EVERY_MS = 20 * 3_600_000;
 const SURVEY_EVERY_MS = 7 * DAY_MS;
-/** A span ends tomorrow and a load may be two days behind, so this reaches one day that is older than the judged ones. */
+/** A span ends tomorrow, and a load may be two days behind. This margin reaches one day before the judged ones. */
 const OLDER_DAYS_READ = 4;
 
 export interface RefreshRequest extends SurveyRequest {
@@ -64,7 +64,7 @@ function revisionsOf(
   return { originals, fillsLate: { ...cached.fillsLate, ...Object.fromEntries(lagging) } };
 }
 
-/** A business that is closed on a date was closed on it last year too. Only the weeks around such gaps are counted. */
+/** Reads which days had rows a year before the table's recent gaps, to tell a yearly holiday from a missed load. */
 async function readYearBefore(
   engine: Engine,
   { survey, days, span }: Probe,

@@ -18,11 +18,14 @@ export interface Compared extends Pick<Survey, "columns" | "segments"> {
   strict?: boolean;
 }
 
-/** What is left of a difference once the part that missing rows could account for is taken off. */
+/** Shrinks a difference towards zero by the part that missing rows could explain. */
 const beyond = (difference: number, allowance: number): number =>
   Math.sign(difference) * Math.max(0, Math.abs(difference) - allowance) || 0;
 
-/** If a share `missing` of the rows is left out, a share moves by at most that, and a mean by at most its root in deviations. */
+/**
+ * Compares one column's values. If a share `missing` of the rows is absent, a share can move by that much, and a mean
+ * by its square root in standard deviations. Only what exceeds that counts.
+ */
 function valueDifferences(
   role: string,
   isSegment: boolean,
@@ -34,7 +37,7 @@ function valueDifferences(
   const larger = (name: Figure): number => Math.max(Math.abs(a[name] ?? 0), Math.abs(b[name] ?? 0));
   if (role === "label") {
     const gaps = (a.halves ?? []).map((rows, n) => rows / a.count - (b.halves?.[n] ?? Number.NaN) / b.count);
-    // Among many labels the moves cancel out, and what is left grows as the root of the rows that changed.
+    // With many labels the changes partly cancel, and the checksum moves as the square root of the changed rows.
     const changed = 2 * b.count * meanBy(gaps, (one) => one ** 2);
     return [isSegment ? 0 : Math.min(1, beyond(changed, 10 * missing)) / 5, ...gaps.map((one) => beyond(one, missing))];
   }
@@ -45,7 +48,7 @@ function valueDifferences(
   const logAllowance = Math.sqrt(missing) * larger("logDeviation");
   const nonZero = 1 - (b.zeros ?? 0) / b.count;
   return [
-    // The floor keeps what floating-point addition leaves of zero from counting.
+    // The minimum divisor keeps floating-point error around zero from counting.
     mean / Math.max(larger("deviation"), larger("mean") / 2, 1e-6),
     shareGap("zeros"),
     shareGap("negatives"),
@@ -113,7 +116,7 @@ export function differencesFrom(
 
 export const totalSize = (differences: Difference[]): number => sumBy(differences, ({ size }) => Math.abs(size));
 
-/** The way, if any, in which rows that were read before have since got worse as only a pipeline makes them. */
+/** How rows that were read before have since got worse, if they have: lost, duplicated, gone null or rescaled. */
 export function damageOf(
   { columns }: Compared,
   before: DayProfile,

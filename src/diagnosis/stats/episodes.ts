@@ -2,31 +2,35 @@ import { sum } from "es-toolkit";
 import { CHANCE, HISTORY, RECOMPUTATION } from "../thresholds.ts";
 import { changePoint, type DailySeries } from "./robust.ts";
 
-/** A period that is out by enough to matter. Whether it is out by enough to be sure is for `findEpisode` to say. */
+/** A period whose deviation is large enough to matter. `findEpisode` decides whether it is also significant. */
 export interface Deviation {
   z: number;
-  /** How far out, on any scale that grows with it. */
+  /** The size of the deviation. Any scale will do, since sizes are compared only within one test. */
   size: number;
   observed: number;
   expected: number;
 }
 
-/** Periods that chance does not explain, the last of them recent. */
+/** Periods that deviate significantly, the last of them recent. */
 export interface Episode<Found extends Deviation = Deviation> {
   days: number[];
   deviations: Found[];
   latest: Found;
   /** Its first periods, in which its cause shows. */
   onset: number[];
-  /** 1 at the bar. */
+  /** The evidence divided by the threshold, so 1 or more. */
   strength: number;
 }
 
 export interface EpisodeTest<Found extends Deviation = Deviation> {
+  /** The statistic to test. Days on which it is NaN are skipped. */
   series: DailySeries;
   /** A cheap condition that every bad period meets. */
   isSuspect?(day: number): boolean;
-  /** Learns what is normal from earlier periods, and gives the judge of any period. Undefined if there is nothing to judge. */
+  /**
+   * Learns what is normal from the `reference` days, and returns a function that scores any day. Undefined skips the
+   * test.
+   */
   learn(reference: number[]): ((day: number) => Found | undefined) | undefined;
   /** Reports an episode although the figure has done the same before. */
   ignoresPrecedent?: boolean;
@@ -76,14 +80,17 @@ function strengthOf({ deviations }: Run<Deviation>): number {
   return Math.max(Math.max(...scores) / CHANCE.z, sum(latest) / Math.sqrt(latest.length) / CHANCE.runZ);
 }
 
-/** The z-score to give each period of something that has no spread to test, so that it takes a run of this many to count. */
+/** The z-score to give each period of a yes-or-no test, so that it takes this many in a row to be significant. */
 export function zForRunOf(periods: number): number {
   return CHANCE.runZ / Math.sqrt(periods - 0.5);
 }
 
 const sizeOf = ({ deviations }: Run<Deviation>): number => Math.max(...deviations.map(({ size }) => size));
 
-/** Judges the periods from `start` on against those before. A `lasting` episode must begin there and hold since. */
+/**
+ * Judges the periods from `start` on against those before. With `lasting`, the episode must begin at `start`: it is
+ * either a level shift (`step`), or the `fault` on which a guard is already failing.
+ */
 function episodeFrom<Found extends Deviation>(
   days: number[],
   start: number,
@@ -106,7 +113,8 @@ function episodeFrom<Found extends Deviation>(
   if (lasting === "step" && found.days.length < HISTORY.stepHolds * later.length) return undefined;
 
   const precedents = runs.filter((run) => !isLater(run) && sizeOf(run) >= HISTORY.precedent * sizeOf(found));
-  // One precedent may be an old incident, unless history begins with it: then the figure has gone back to what it was.
+  // One precedent may be an old incident. But if history begins with it, the statistic has only returned to its old
+  // level.
   const wentBack = precedents[0]?.days[0] === reference[0] && (precedents[0]?.days.length ?? 0) >= HISTORY.wentBack;
   if (!test.ignoresPrecedent && (precedents.length >= HISTORY.habitPrecedents || wentBack)) return undefined;
   return {

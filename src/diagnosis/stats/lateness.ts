@@ -22,11 +22,11 @@ export interface Lateness {
   /** The scheduled days that it has missed. */
   missed: number[];
   lagDays: number;
-  /** How many times over its silence passes the bar. */
+  /** The evidence divided by the threshold. The table is stale from 1 up. */
   strength: number;
 }
 
-/** The chance that the table, by its own record, has no rows on a day although nothing is wrong. */
+/** The probability, from the table's own history, that it has no rows on a day although nothing is wrong. */
 export function ownChance({ schedule, settings }: TableSeries, day: number): number {
   return settings.holidays?.includes(dateOf(day)) ? 1 : (schedule.skip[weekdayOf(day)] ?? 0);
 }
@@ -36,7 +36,7 @@ function usualRows(series: TableSeries, day: number): number {
   return robustStats((one) => series.rows(one), reference).center(day);
 }
 
-/** The same, given what its inputs and the day before did. */
+/** The same probability, given what the inputs had that day and what the table had the day before. */
 function chanceOfSilence({ table, inputs }: Loads, day: number): number {
   const own = ownChance(table, day);
   if (own === 1) return 1;
@@ -46,7 +46,7 @@ function chanceOfSilence({ table, inputs }: Loads, day: number): number {
       const lull = input.rows(day) / usualRows(input, day);
       return !steady && lull < SCHEDULE.lull ? chanceOfNone(usualRows(table, day) * lull) || 0 : 0;
     }
-    // An input that never loads on this day, or seldom, is no reason for this table to be silent when it never was.
+    // An input that seldom loads on this weekday does not excuse a table that has always had rows on it.
     if (input.step > 1 || (input.schedule.skip[weekdayOf(day)] ?? 1) >= SCHEDULE.missed.seldom) return 0;
     return day > input.dueDay ? 1 : ownChance(input, day);
   });
@@ -56,7 +56,9 @@ function chanceOfSilence({ table, inputs }: Loads, day: number): number {
   return Math.max(own, fallen ? chanceOfNone(before.rows + 1) : 0, ...byInput);
 }
 
-/** The scheduled days among some silent ones, and how many times over their silence passes the bar. */
+/**
+ * Of some days with no rows, finds those that were scheduled, and the strength of the evidence that they are a fault.
+ */
 export function weighSilence(loads: Loads, silent: number[]): Pick<Lateness, "missed" | "strength"> {
   const { skip, longestGap } = loads.table.schedule;
   const chances = silent.map((day, n) => ({
@@ -69,7 +71,7 @@ export function weighSilence(loads: Loads, silent: number[]): Pick<Lateness, "mi
   }));
   const missed = chances.filter(({ chance }) => chance < 1).map(({ day }) => day);
   const logChance = chances.reduce((total, { chance }) => total + Math.log(chance), 0);
-  // The quiet days of a table that often has some come in runs, as between two campaigns, so they are not independent.
+  // In a table that often has empty days, they come in runs, as between campaigns, so they are not independent.
   const oftenSilent =
     skip.filter((chance) => chance >= CHANCE.oftenSilent && chance < 1).length >= CHANCE.oftenSilentWeekdays;
   const bursty =
@@ -77,7 +79,7 @@ export function weighSilence(loads: Loads, silent: number[]): Pick<Lateness, "mi
   return { missed, strength: bursty ? 0 : logChance / Math.log(CHANCE.silence) };
 }
 
-/** Whether the latest day broke off early. Half a day is allowed, for a table loaded by another zone's days. */
+/** Whether the latest day's load stopped early. Half a day is allowed, because it may load by another zone's days. */
 function brokeOff({ table, inputs }: Loads, last: DayProfile): boolean {
   const { edges } = table.schedule;
   if (!edges || !endsEarly(table.schedule, last)) return false;
@@ -142,7 +144,10 @@ export function isScheduledHour(table: TableSeries, hour: number): boolean {
   );
 }
 
-/** An hour of a summary is empty when its input had no events, which is the likelier the fewer it has in a day. */
+/**
+ * The strength of the evidence in some missing hours. It is lower if the inputs have so few events that hours can be
+ * empty.
+ */
 export function strengthOfHours({ table, inputs }: Loads, missed: number, day: number): number {
   const events = inputs
     .filter(({ schedule }) => !schedule.steady)

@@ -18,7 +18,7 @@ export function valuesOf(series: DailySeries, days: number[]): number[] {
   return days.map(series).filter(Number.isFinite);
 }
 
-/** The noise from one value to the next. It leaves out the largest steps, so it sees neither a trend nor a level shift. */
+/** A trimmed standard deviation of successive differences. A trend or a level shift hardly affects it. */
 export function stepSpread(values: number[]): number {
   const steps = values.slice(1).map((value, n) => (value - (values[n] ?? 0)) ** 2);
   const kept = steps.sort((a, b) => a - b).slice(0, -Math.min(4, Math.ceil(steps.length / 4)));
@@ -56,7 +56,7 @@ export function binomialZ(share: number, expected: number, count: number, period
   return Math.sqrt(Math.max(0, 2 * count * (term(share, usual) + term(1 - share, 1 - usual))));
 }
 
-/** Pearson's. NaN if either list is constant. */
+/** Pearson's correlation coefficient. It is NaN if either list is constant. */
 export function correlation(xs: number[], ys: number[]): number {
   const [mx, my] = [mean(xs), mean(ys)];
   const product = sum(xs.map((x, n) => (x - mx) * ((ys[n] ?? my) - my)));

@@ -10,15 +10,24 @@ import { CHANCE, DAY_END, HISTORY, SCHEDULE } from "../thresholds.ts";
 /** When a table has rows. */
 export interface LoadSchedule {
   cadence: Cadence;
-  /** From Monday, the chance that a healthy table has no rows on that weekday. 1 if it never has any. */
+  /**
+   * For each weekday from Monday, the probability that a healthy table has no rows. It is 1 on a day that never has
+   * any.
+   */
   skip: number[];
-  /** Its rows are entities, such as one a zone, and do not vary as a count of events does. */
+  /** Its row count is steady, because it has one row for each entity, such as each zone, and not for each event. */
   steady: boolean;
-  /** The longest silence that it has come back from, in days. */
+  /** The longest gap between two days with rows, in days. */
   longestGap: number;
-  /** For an hourly table, the hours that always have rows, and whether it has ever been without one. */
+  /**
+   * For an hourly table: a bit for each hour that always has rows. It is `flawless` if it does not skip hours now and
+   * then.
+   */
   hours: { mask: number; flawless: boolean } | null;
-  /** For a table with rows all day, when its first and last usually are, and how early the last can be. */
+  /**
+   * For a table with rows all day, in seconds: the usual times of its first and last rows, and how early the last may
+   * be.
+   */
   edges: { first: number; last: number; slack: number } | null;
   /** Days that a weekly or monthly row covers after the date that it carries. */
   covers: number;
@@ -69,6 +78,7 @@ function isSteady(days: DayProfile[]): boolean {
   );
 }
 
+/** Estimates `LoadSchedule.skip`. The one longest gap is left out if it looks like an outage. */
 function skipChances(days: DayProfile[], steady: boolean): number[] {
   const rows = new Map(days.map(({ day, rows }) => [day, rows]));
   const gaps = gapsOf(days);
@@ -174,6 +184,7 @@ function learnedCadence(
   return skip.some((chance) => chance === 1) ? "weekdays" : "daily";
 }
 
+/** Learns when a table loads from the days on which it has rows. A configured `cadence` wins. */
 export function learnSchedule(history: History): LoadSchedule {
   const { time, settings, days, today, historyDays, recentDays } = history;
   const last = days.at(-1)?.day ?? today;

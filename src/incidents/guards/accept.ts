@@ -17,8 +17,8 @@ import { type Guard, guardViewOf, openIncidentOf, withRun } from "./guard.ts";
 import { scheduleAfter } from "./schedule.ts";
 
 /**
- * The decision that makes a table's current state its baseline, or the check that shows why that is impossible. A
- * stale table's delay is learned afresh, in case that is what has changed.
+ * Prepares to accept a table's current state, or returns the check that shows why it would still not pass. A stale
+ * table's load delay is learned again, in case that is what changed.
  */
 function acceptanceOf({ config }: IncidentServices, read: Guard, present: Present): Decision | Check {
   const { table, facts, now, check: found } = present;
@@ -38,7 +38,9 @@ async function guardsBelow(services: IncidentServices, urn: string): Promise<Gua
   return [...stored.values()].map(({ body }) => body).filter((guard) => !guard.removed && !openIncidentOf(guard));
 }
 
-/** A guard may not have run, or been diagnosed, since the culprit broke, so this is decided from the tables as they are. */
+/**
+ * Whether a table fails only because of the culprit. It is diagnosed now, since its guard's last run may be too old.
+ */
 async function isOnlySymptomOf(services: IncidentServices, culprit: string, { check, now }: Present): Promise<boolean> {
   if (check.status !== "fail") return false;
   const guardsOf = (tables: string[]): ReturnType<typeof loadGuards> => loadGuards(services.ledger, tables);

@@ -15,7 +15,7 @@ import { type Guard, learnedBy, openIncidentOf } from "./guard.ts";
 /** A guard that serves more models than this fails on any fault, without asking which of them it reaches. */
 const MAX_SUBJECTS_WALKED = 10;
 
-/** A guard's table as it is now, with all that the check rested on. */
+/** The current check of a guard's table, with the facts that it used. */
 export interface Present {
   check: Check;
   table: Table;
@@ -23,7 +23,7 @@ export interface Present {
   now: number;
 }
 
-/** Lineage can name an entity that DataHub does not have. */
+/** Walks upstream. Undefined if DataHub does not have the entity, which lineage can still name. */
 function lineageOf(services: IncidentServices, urn: string, nearestTables: boolean): Promise<Lineage | undefined> {
   return walkUpstream(urn, services, { nearestTables }).catch((error: unknown) => {
     if (error instanceof NotFoundError) return undefined;
@@ -40,7 +40,9 @@ async function tablesAround(services: IncidentServices, urn: string): Promise<[T
   return [tables.find((table) => table.urn === urn) ?? bare, ...inputs];
 }
 
-/** Whether a fault can reach any of the models that a guard is there for. If that cannot be told, it can. */
+/**
+ * Returns a filter that keeps the faults which reach one of the guard's models. If that is unknown, it keeps them all.
+ */
 async function relevanceFor(
   guard: Guard,
   walk: (subject: string) => Promise<Lineage | undefined>,
@@ -57,8 +59,7 @@ async function relevanceFor(
 }
 
 /**
- * Checks guards at the real present, probing each table once however many of them read it. A `light` check of a passing
- * table reads only its newest days, if the judged ones were read within a day.
+ * Checks guards' tables as of now, and probes each table once however many guards need it. `light` is as in `observe`.
  */
 export async function checkNow(
   services: IncidentServices,
@@ -93,6 +94,7 @@ export async function checkNow(
     };
     const present = await judged({ instant: now });
     const blamed = guard.baseline?.blamed;
+    // This table's fault is visible only downstream, so only a diagnosis of that table can show that it is over.
     if (blamed && !blamed.profile && present.check.status === "pass") {
       const { culprits, diagnosis } = await diagnose(blamed.shownBy, { instant: now }, services, {
         byGuard: true,
@@ -110,7 +112,8 @@ export async function checkNow(
       return { ...present, check };
     }
     const owed = openIncidentOf(guard)?.owed;
-    // The usual delay may still excuse a period that a diagnosis was told is due. Waiting is not a recovery.
+    // A diagnosis was told that data through `owed` is due. The usual load delay must not excuse it and fake a
+    // recovery.
     if (!owed || present.check.status !== "pass" || (present.check.latestPeriod?.date ?? owed) > owed) return present;
     const strict = await judged({ date: owed });
     return strict.check.status === "fail" ? strict : present;

@@ -15,7 +15,7 @@ import { findGuards, saveGuard } from "./records.ts";
 import { runGuards } from "./run.ts";
 import type { Schedule } from "./schedule.ts";
 
-// What people do with guards.
+// The `list`, `watch` and `remove` commands for guards, and the step that they share with `accept`.
 
 export const GUARDS_PER_RUN = 50;
 
@@ -74,7 +74,9 @@ export interface Decision {
   schedule?: Schedule;
 }
 
-/** Applies all of some decisions and closes their incidents, or none if a guard's standing has changed meanwhile. */
+/**
+ * Applies decisions and closes their incidents in one transaction. Throws if any guard has changed since it was read.
+ */
 export async function applyDecisions(services: IncidentServices, decisions: Decision[]): Promise<void> {
   const prepared = await pMap(
     decisions,
@@ -93,10 +95,13 @@ export async function applyDecisions(services: IncidentServices, decisions: Deci
   await services.outbox.publishNow(decisions.map(({ read }) => assertionUrnOf(read.tableUrn)));
 }
 
-/** DataHub's health badge goes by an assertion's last result, even a soft-deleted one's, so the last is a success. */
+/**
+ * The guard once it is removed. Its last run is a success, because DataHub's health badge follows an assertion's last
+ * result even after a soft delete.
+ */
 export function retired(guard: Guard): Guard {
   const { tableUrn, createdAt, epoch, incident } = guard;
-  const reason = "The guard was removed. This closes its record, and says nothing of the table.";
+  const reason = "The guard was removed. This result only closes its history: the table was not checked.";
   const lastRun = {
     at: runTimeOf(guard, Date.now()),
     status: "pass",

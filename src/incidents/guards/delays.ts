@@ -13,13 +13,13 @@ export interface Arrivals {
   roughDelay?: number;
 }
 
-/** What one run saw. */
+/** What one run of a guard saw of the table's loads. */
 export interface Observation {
   /** When the latest loaded period ended. */
   endsAt: number;
   now: number;
   cadence: Cadence | null;
-  /** The guard passed now and the time before, and ran when it meant to. Otherwise the load's delay is unknown or unusual. */
+  /** This run and the last both passed, and this one was on time. Only then can it time a load. */
   reliable: boolean;
 }
 
@@ -33,7 +33,7 @@ interface Timing {
   period: number;
   /** The gap between looks near the time when a load is expected. */
   step: number;
-  /** Loads to time before a delay is learned. It covers the cycle in which an hourly table's slowest load comes. */
+  /** How many loads must be timed before the delay is learned. An hourly table needs a whole day's. */
   needed: number;
   /** The least allowance beyond the longest recent delay. */
   margin: number;
@@ -49,7 +49,7 @@ const timingOf = (cadence: Cadence | null): Timing => (cadence && TIMINGS[cadenc
 
 /** Once a delay is learned, one daily load in this many is timed. It is not 7, so that every weekday has its turn. */
 const TIMED_ONE_IN = 6;
-/** Steps between looks while nothing is known of a table's delay. */
+/** While nothing is known of a table's delay, looks are this many steps apart. */
 const SEARCH_STEPS = 4;
 /** A run starts a little after its time. Delays are rounded down to this, so that the wait is not counted in them. */
 const PRECISION_MS = 5 * MINUTE_MS;
@@ -63,8 +63,8 @@ export function learnedDelay({ delays }: Arrivals, cadence: Cadence | null): num
 }
 
 /**
- * Whether the load of the period that ends at `endsAt` is timed. All are while the delay is being learned, and while
- * they come earlier than the longest recent one, so that the delay shrinks. Otherwise all tables time the same few days.
+ * Whether to time the load of the period that ends at `endsAt`. Every load is timed while the delay is being learned,
+ * and while loads come early, so that the delay can shrink. Otherwise all tables are timed on the same few days.
  */
 function isTimed({ delays }: Arrivals, cadence: Cadence | null, endsAt: number): boolean {
   const { period, step, needed } = timingOf(cadence);
@@ -97,6 +97,7 @@ export function nextTimingLook(
   return now + Math.max(step, now - first - 2 * step, spread / 2);
 }
 
+/** Updates the arrivals after a run, and adds a delay if the run saw a timed load arrive. */
 export function afterObservation(arrivals: Arrivals, { endsAt, now, cadence, reliable }: Observation): Arrivals {
   const { latest, delays, roughDelay } = arrivals;
   const { step, needed } = timingOf(cadence);

@@ -10,7 +10,7 @@ import { type Arrivals, learnedDelay, NO_ARRIVALS } from "./delays.ts";
 import { deadlineRunOf, type Schedule } from "./schedule.ts";
 
 export interface Incident {
-  /** Counts the table's incidents, and so names each. */
+  /** The table's incidents are numbered from 1, and the number is part of the incident's URN. */
   number: number;
   failureClass: FailureClass;
   /** See `signatureOf`. */
@@ -19,11 +19,13 @@ export interface Incident {
   summary: string;
   /** Markdown. */
   text: string;
-  /** A diagnosis was told that data through this date is due, so the table has not recovered until it has that data. */
+  /**
+   * The date through which a diagnosis was told that data is due. The table has not recovered until it has that data.
+   */
   owed: string | null;
-  /** The investigations that blame the table for it. */
+  /** The ids of the investigations that blame the table for it. */
   cases: string[];
-  /** Whom its messages are about: the models that the table feeds. */
+  /** The models that the table feeds. Its notifications are about them. */
   subjects: string[];
   openedAt: number;
   resolvedAt: number | null;
@@ -46,18 +48,21 @@ export interface Guard {
   createdAt: number;
   /** A removed guard stays as a record, so that a later incident on its table is a new one. */
   removed: boolean;
+  /** The URNs that `vigil guard watch` was given when it asked for this guard. */
   watchedFor: string[];
-  /** Rises when its result changes or a person decides something. A diagnosis that began before is out of date. */
+  /**
+   * Rises when its result changes or a person acts on it. A diagnosis that began at an earlier epoch is out of date.
+   */
   epoch: number;
   cadence: Cadence | null;
-  /** The freshness that its assertion states. */
+  /** The freshness interval that its assertion in DataHub states. */
   thresholdHours: number | null;
   baseline: Baseline | null;
   arrivals: Arrivals;
   lastRun: Run | null;
   /** The failure that a diagnosis has accounted for, and the other tables that it blamed. */
   explained: { signature: string; culprits: string[] } | null;
-  /** The latest, open or not. */
+  /** Its latest incident, whether open or resolved. */
   incident: Incident | null;
 }
 
@@ -80,7 +85,7 @@ export function openIncidentOf(guard: Guard | undefined): Incident | undefined {
 
 export const nextIncidentOf = (guard: Guard | undefined): number => (guard?.incident?.number ?? 0) + 1;
 
-/** The same from run to run for as long as one fault lasts. */
+/** Identifies a fault. It stays the same from run to run for as long as the fault lasts. */
 export function signatureOf({
   failureClass,
   column,
@@ -104,7 +109,7 @@ export function learnedBy(guard: Guard): Learned {
   return { baseline: baselineOf(guard), delayMs: learnedDelay(arrivals, cadence) };
 }
 
-/** DataHub tells runs apart by their times, and shows the latest. */
+/** The time to give a new run. It must be after the last, because DataHub identifies and orders runs by time. */
 export function runTimeOf({ lastRun }: Guard, now: number): number {
   return Math.max(now, (lastRun?.at ?? 0) + 1);
 }

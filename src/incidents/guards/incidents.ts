@@ -9,6 +9,8 @@ import { hastenGuards, loadInvestigations, symptomsOf } from "../store.ts";
 import { type Guard, type Incident, incidentIdOf, incidentUrnOf, incidentViewOf, openIncidentOf } from "./guard.ts";
 import { incidentEntry } from "./write-back.ts";
 
+// What opening or closing an incident does to memories, notifications and investigations.
+
 /** Makes the memories at or below an incident's table suspect. */
 export function castDoubt(
   { reports }: IncidentServices,
@@ -24,7 +26,7 @@ export function castDoubt(
   ]);
 }
 
-/** One cause for all of an incident's models, so that they share one message. */
+/** Stages the notices that an incident has opened or closed. They share a key, so its models get one message. */
 export function announce(
   { notices }: IncidentServices,
   sql: Sql,
@@ -47,13 +49,16 @@ const RESOLUTIONS: Record<ClosedBy, string> = {
   recovery: "has recovered",
   acceptance: "was accepted as it is",
   removal: "is no longer guarded, and was not seen to recover",
-  rediagnosis: "is only a symptom: the cause lies further up",
+  rediagnosis: "is only a symptom: the cause is further upstream",
 };
 
 /** Closes a guard's open incident, if it has one, and returns the guard for the caller to save. */
 export type Resolve = (sql: LockedSql, guard: Guard, closedBy: ClosedBy) => Promise<Guard>;
 
-/** Reads what it takes to undo an incident: its doubts, its reports, its note and its standing in DataHub. */
+/**
+ * Reads what closing the guard's incident needs. The function returned lifts its doubts, withdraws its reports and
+ * resolves it in DataHub.
+ */
 export async function prepareResolution(services: IncidentServices, read: Guard): Promise<Resolve> {
   const { datahub, outbox, reports, config } = services;
   const { tableUrn } = read;
@@ -78,7 +83,7 @@ export async function prepareResolution(services: IncidentServices, read: Guard)
       const blamesIt = investigation.outcome?.incidents.some((one) => one.urn === urn);
       if (blamesIt) await applyEvents(services, sql, investigation, [event]);
     }
-    // Its symptoms have backed off with it, and should recover soon after it.
+    // Its symptoms' guards have backed off, and should recover soon after it, so they are run sooner.
     if (closedBy === "recovery") await hastenGuards(sql, await symptomsOf(sql, tableUrn), config.guards.every, now);
     await reports.liftDoubt(sql, urn);
     await outbox.stage(sql, [incidentEntry(tableUrn, incident, config.datahub.actor)]);

@@ -15,7 +15,7 @@ import { castDoubt } from "./incidents.ts";
 import type { Schedule } from "./schedule.ts";
 import { guardEntry, incidentEntry, runEntry } from "./write-back.ts";
 
-// Saves guards to the ledger and to DataHub, and takes them back from DataHub.
+// Saves guards to the ledger and to DataHub, and restores them from DataHub.
 
 /** Saves a guard, and stages its record, assertion and tag, and its run if that is new. */
 export async function saveGuard(
@@ -59,7 +59,7 @@ async function replaceGuard(
   await work.mark(sql, QUEUES.guards, [tableUrn]);
 }
 
-/** Takes in those of some records from DataHub that the ledger lacks or has older. Each guard then runs. */
+/** Restores the guards whose record in DataHub is missing from the ledger or is newer, and queues them to run. */
 export async function restoreGuards(services: IncidentServices, records: Resource<Guard>[]): Promise<void> {
   const { ledger, outbox, log } = services;
   const tables = records.map(({ body }) => body.tableUrn);
@@ -86,8 +86,8 @@ export async function restoreGuards(services: IncidentServices, records: Resourc
 }
 
 /**
- * Those of some guards that can run now. One that DataHub has a newer record of is replaced, and queued again. One that
- * DataHub has lost waits until its table is ingested again, and is then published again with its open incident.
+ * Returns the guards that can run now. If DataHub has a newer record of a guard, it is replaced and queued again. If
+ * DataHub has lost it, it waits for its table to be ingested again, and is then published again with its open incident.
  */
 export async function runnableAmong(services: IncidentServices, given: StoredGuard[]): Promise<StoredGuard[]> {
   const { outbox, datahub, ledger } = services;
@@ -112,7 +112,7 @@ export async function runnableAmong(services: IncidentServices, given: StoredGua
   return guards.filter((guard) => !lost.includes(guard) || returning.includes(guard));
 }
 
-/** Makes the guards of some outbox entries run now. */
+/** Queues the guards whose records DataHub has lost. `keys` are their outbox keys. */
 export async function runLostGuards({ ledger, work }: IncidentServices, keys: string[]): Promise<void> {
   const tables = (await guardedTables(ledger)).filter((table) => keys.includes(assertionUrnOf(table)));
   await withIncidentLock(ledger, async (sql) => {

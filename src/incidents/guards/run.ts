@@ -95,7 +95,7 @@ async function queueGuards(services: IncidentServices, guards: { urn: string; du
   }
 }
 
-/** A guard can be queued early, or again while it runs, so its schedule decides whether it runs now. */
+/** Runs the guards that are due. A guard can be queued early, or while it runs, so its schedule decides. */
 export async function runDueGuards(services: IncidentServices, tables: string[]): Promise<void> {
   const guards = await loadActive(services, tables);
   const now = Date.now();

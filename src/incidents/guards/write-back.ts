@@ -16,6 +16,8 @@ import {
   type Run,
 } from "./guard.ts";
 
+// Builds the outbox entries that show a guard, its runs and its incident in DataHub.
+
 /** DataHub's incident type, and the heading that its Quality tab files the assertion under. */
 const KINDS: Record<FailureClass, [incident: string, assertion: string]> = {
   stale: ["FRESHNESS", "Freshness"],
@@ -35,9 +37,9 @@ const PLATFORM = { platform: "urn:li:dataPlatform:vigil" };
 const DESCRIPTION = "Vigil: loads on time, with its usual columns, keys, volume and values";
 
 /**
- * Every guard checks every failure class, and is typed by the one that it last caught. DataHub's own volume and field
- * types each state one fixed condition, which a learned baseline is not, so those are custom. None is scoped to a
- * column, because 1.5 takes no results for those.
+ * A guard checks every failure class, and its assertion takes the type of the last one that it caught. DataHub's volume
+ * and field types state one fixed condition, which a learned baseline is not, so those use the custom type. No
+ * assertion is scoped to a column, because DataHub 1.5 takes no results for those.
  */
 function assertionInfoOf({ tableUrn: entity, thresholdHours, incident, cadence }: Guard): object {
   const about = { description: DESCRIPTION, source: { type: "EXTERNAL" } };
@@ -90,8 +92,8 @@ export function runEntry(tableUrn: string, { at, status, reason, failureClass, e
 export const noteUrnOf = (tableUrn: string, number: number): string => `urn:li:post:${incidentIdOf(tableUrn, number)}`;
 
 /**
- * An open incident is its users' to assign, rank and annotate, so it is written once, and its resolution changes only
- * its status. A post cannot be soft-deleted, so the note is taken off its table and then hard-deleted.
+ * People assign, rank and annotate an open incident, so it is written once, and resolving it changes only its status. A
+ * post cannot be soft-deleted, so the note is detached from its table and then hard-deleted.
  */
 export function incidentEntry(tableUrn: string, incident: Incident, actor: string): OutboxEntry {
   const { number, failureClass, summary, text, openedAt, resolvedAt, resolution } = incident;

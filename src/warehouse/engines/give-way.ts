@@ -24,7 +24,8 @@ export async function givingWay<Rows>(query: Promise<Rows>, watch: LockWatch): P
   };
   // A look that fails ends the watch and not the query: the user may be at their limit of connections.
   const timer = setTimeout(() => look().catch(() => {}), LOOK_EVERY_MS);
-  const gaveWay = (): Error => new UnavailableError("the query gave way to a statement that needed its table");
+  const gaveWay = (): Error =>
+    new UnavailableError("the query was cancelled because another statement was waiting to lock its table");
   try {
     const rows = await query;
     // MySQL can answer a cancelled query with what it has so far.

@@ -32,8 +32,8 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
   // MariaDB and MySQL name the limit differently. Each skips the other's comment: MariaDB ignores versions from 5.7 on.
   const limit = `/*M! , max_statement_time = ${timeout / 1000} */ /*!50708 , max_execution_time = ${Math.ceil(timeout)} */`;
 
-  // Seeing other sessions takes a privilege. But preparing a query takes the same metadata locks as running it, and
-  // reads nothing, so it too has to queue if an ALTER TABLE is waiting.
+  // Listing other sessions needs a privilege. So the watch prepares the same query on a spare connection, which takes
+  // the same metadata locks and reads nothing. If that has to wait, an ALTER TABLE is queued.
   const lockWatchOn = ({ threadId }: PoolConnection, sql: string): LockWatch => ({
     async isInTheWay() {
       const spare = await pool.getConnection();

@@ -38,7 +38,7 @@ const COLUMNS = `SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_tabl
 export const connect: Connect = ({ url, timeout }, baseDir) => {
   const deadlines = new Deadlines(timeout);
 
-  // A connection a query: it sees a file that has been replaced, and holds nothing between probes.
+  // Each query opens its own connection, so it sees a file that has been replaced, and holds no lock between probes.
   const run = async (sql: string, ...parameters: string[]): Promise<unknown[][]> => {
     const database = new Database(`${pathToFileURL(await existingFile(url, baseDir))}?mode=ro`, { timeout });
     const query = async (): Promise<unknown[][]> => {

@@ -45,7 +45,7 @@ for (const { name, installed, start } of SERVERS)
       const sleeping = "SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep'";
       await eventually(async () => (await rig().run(sleeping))[0].length === 2);
       await rig().run("ALTER TABLE hot ADD m int");
-      expect(await probes).toEqual([expect.stringContaining("gave way"), expect.stringContaining("timeout")]);
+      expect(await probes).toEqual([expect.stringContaining("waiting to lock"), expect.stringContaining("timeout")]);
     });
 
     it("cannot write", async () => {

@@ -74,7 +74,7 @@ describe.skipIf(!hasPostgres())("Postgres", () => {
       async () => (await rig().run("SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'")).rowCount === 2,
     );
     await rig().run("ALTER TABLE hot ADD m int");
-    expect(await probes).toEqual([expect.stringContaining("gave way"), expect.stringContaining("timeout")]);
+    expect(await probes).toEqual([expect.stringContaining("waiting to lock"), expect.stringContaining("timeout")]);
   });
 
   it("tries a wrong password once, however many tables are asked for", async () => {
