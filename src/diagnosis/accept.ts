@@ -1,12 +1,12 @@
 import type { Baseline } from "./baseline.ts";
 import { checkTable } from "./check.ts";
-import { contextOf, type Facts } from "./context.ts";
 import { schemaChanges, schemaKey } from "./detectors/schema.ts";
+import { contextOf, type DiagnosisFacts } from "./facts.ts";
 import type { Table } from "./lineage/tables.ts";
 import { nextBaseline } from "./next-baseline.ts";
 
 /** Computes a baseline under which the table passes in its current state. Undefined if it could not be probed. */
-export function acceptTable(catalog: Table, facts: Facts, now: number): Baseline | undefined {
+export function acceptTable(catalog: Table, facts: DiagnosisFacts, now: number): Baseline | undefined {
   const context = contextOf(catalog, facts);
   if ("why" in context) return undefined;
   const { table, observation, baseline: old } = context;

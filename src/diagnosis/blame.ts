@@ -2,39 +2,39 @@ import { sortBy } from "es-toolkit";
 import { DAY_MS } from "../base/dates.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
-import { explains, type Located } from "./causes.ts";
-import { type Check, checkTable, detect, ranked } from "./check.ts";
-import { contextOf, type Facts } from "./context.ts";
+import { explains, type LocatedDetection } from "./causes.ts";
+import { checkTable, detect, ranked, type TableCheck } from "./check.ts";
 import type { Detection } from "./detectors/detector.ts";
 import { endOf } from "./due.ts";
-import { doubtFrom } from "./inconclusive.ts";
-import { reachesSubject, spreadOf } from "./lineage/impact.ts";
+import { contextOf, type DiagnosisFacts } from "./facts.ts";
+import { uncertaintyOf } from "./inconclusive.ts";
+import { propagate, reachesSubject } from "./lineage/impact.ts";
 import type { Table } from "./lineage/tables.ts";
 import type { Lineage } from "./lineage/upstream.ts";
 import { PERIOD_DAYS } from "./stats/schedule.ts";
 import { HISTORY } from "./thresholds.ts";
-import { traceToRoots } from "./trace.ts";
+import { traceToRoots } from "./trace-to-roots.ts";
 
 /** One table's part in a diagnosis: culprit, symptom, uncertain or sound. */
-export interface Judgement {
-  check: Check;
+export interface TableJudgement {
+  check: TableCheck;
   /** Its own faults that reach the subject. With any, it is a culprit. */
-  faults: Located[];
+  faults: LocatedDetection[];
   /** Its findings that upstream culprits explain. `causedBy` lists those culprits. */
-  symptoms: Located[];
+  symptoms: LocatedDetection[];
   causedBy: string[];
   /** Why it can be called neither sound nor faulty. */
-  doubt: Unprobed | undefined;
+  uncertainty: Unprobed | undefined;
   notes: string[];
 }
 
-export interface BlameFacts extends Facts {
+export interface BlameFacts extends DiagnosisFacts {
   /** The last time at which the subject's metric was known to be healthy, in epoch milliseconds. */
   healthyUntil?: number;
 }
 
 /** For a table that DataHub knows only by name. */
-const BARE: Unprobed = {
+const NAME_ONLY: Unprobed = {
   why: "DataHub has its name but no schema or lineage, so nothing shows what it is built from",
   configure: "ingest its warehouse, and its dbt project if it has one, into DataHub",
 };
@@ -51,65 +51,71 @@ function excuseFor({ trainedAt }: Lineage, facts: BlameFacts, { days, finding }:
 }
 
 /** Judges every table of a lineage, and tells culprits from symptoms and from faults that do not matter. Pure. */
-export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Judgement> {
+export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, TableJudgement> {
   const { tables, subject, reads } = lineage;
   const checks = new Map(tables.map((table) => [table.urn, checkTable(table, facts)]));
-  const locate = (table: Table, found: Detection): Located => ({
+  const locate = (table: Table, found: Detection): LocatedDetection => ({
     ...found,
     table,
-    spread: spreadOf(tables, table.urn, found.impact),
+    impactByTable: propagate(tables, table.urn, found.impact),
   });
   const all = tables.flatMap((table) => checks.get(table.urn)?.detections.map((found) => locate(table, found)) ?? []);
-  const { traced, doubts } = traceToRoots(lineage, facts, checks, all);
+  const { traced, uncertainties } = traceToRoots(lineage, facts, checks, all);
   all.push(...traced);
 
   // In a cycle each table is above the other, so the one that broke first is blamed, and then the one furthest away.
   const own = sortBy(
-    all.filter(({ standing }) => standing === "own"),
+    all.filter(({ attribution }) => attribution === "own"),
     [({ days }) => days?.since ?? 0, ({ table }) => -tables.indexOf(table)],
   );
-  const accountsFor = (cause: Located, effect: Located): boolean =>
+  const accountsFor = (cause: LocatedDetection, effect: LocatedDetection): boolean =>
     explains(cause, effect, tables, PERIOD_DAYS[checks.get(effect.table.urn)?.cadence ?? "daily"] ?? 1) &&
-    !(effect.standing === "own" && effect.spread.has(cause.table.urn) && own.indexOf(effect) < own.indexOf(cause));
+    !(
+      effect.attribution === "own" &&
+      effect.impactByTable.has(cause.table.urn) &&
+      own.indexOf(effect) < own.indexOf(cause)
+    );
   // An origin is a fault that no other fault explains.
   const origins = own.filter((effect) => !own.some((cause) => accountsFor(cause, effect)));
   /** The faults that an origin leads to, itself included. */
-  const lineOf = (origin: Located): Located[] => {
-    const line = new Set([origin]);
-    for (const cause of line) for (const effect of own.filter((one) => accountsFor(cause, one))) line.add(effect);
-    return [...line];
+  const descendantsOf = (origin: LocatedDetection): LocatedDetection[] => {
+    const found = new Set([origin]);
+    for (const cause of found) for (const effect of own.filter((one) => accountsFor(cause, one))) found.add(effect);
+    return [...found];
   };
-  const lines = new Map(origins.map((origin) => [origin, lineOf(origin)]));
-  const dismissalOf = (origin: Located): string | undefined =>
-    lines.get(origin)?.some(({ spread }) => reachesSubject(lineage, spread))
+  const descendants = new Map(origins.map((origin) => [origin, descendantsOf(origin)]));
+  const dismissalOf = (origin: LocatedDetection): string | undefined =>
+    descendants.get(origin)?.some(({ impactByTable }) => reachesSubject(lineage, impactByTable))
       ? excuseFor(lineage, facts, origin)
       : `that does not reach ${nameOf(subject)}`;
   const blamed = origins.filter((origin) => dismissalOf(origin) === undefined);
-  const culpritsOf = (effect: Located): string[] =>
+  const culpritsOf = (effect: LocatedDetection): string[] =>
     blamed.flatMap((origin) =>
-      origin !== effect && lines.get(origin)?.some((cause) => accountsFor(cause, effect)) ? origin.table.urn : [],
+      origin !== effect && descendants.get(origin)?.some((cause) => accountsFor(cause, effect)) ? origin.table.urn : [],
     );
 
-  const judge = (table: Table): Judgement => {
-    const check = checks.get(table.urn) as Check;
+  const judge = (table: Table): TableJudgement => {
+    const check = checks.get(table.urn) as TableCheck;
     const mine = all.filter((found) => found.table === table);
     // Statistics cannot blame a table that matches its SQL, but they can show it as the symptom of a culprit.
     const context =
-      check.method === "recomputation" && blamed.some(({ spread }) => spread.has(table.urn))
+      check.method === "recomputation" && blamed.some(({ impactByTable }) => impactByTable.has(table.urn))
         ? contextOf(table, facts)
         : undefined;
     const carried =
       context && !("why" in context)
-        ? detect(context, "statistic").map((found) => locate(table, { ...found, standing: "carried" }))
+        ? detect(context, "statistic").map((found) => locate(table, { ...found, attribution: "carried" }))
         : [];
     const symptoms = ranked(
       [...mine, ...carried].filter(
-        (found) => !blamed.includes(found) && found.standing !== "minor" && culpritsOf(found).length > 0,
+        (found) => !blamed.includes(found) && found.attribution !== "minor" && culpritsOf(found).length > 0,
       ),
     );
-    const uncertain = mine.find(({ standing, spread }) => standing === "uncertain" && reachesSubject(lineage, spread));
+    const uncertain = mine.find(
+      ({ attribution, impactByTable }) => attribution === "uncertain" && reachesSubject(lineage, impactByTable),
+    );
     const unknown =
-      check.status === "unknown" && !mine.some(({ standing }) => standing === "uncertain") ? check : undefined;
+      check.status === "unknown" && !mine.some(({ attribution }) => attribution === "uncertain") ? check : undefined;
     const isBare = table.bare && table.urn !== subject && reads.has(table.urn);
     const dismissed = origins.filter((origin) => origin.table === table && !blamed.includes(origin));
     return {
@@ -117,7 +123,11 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ju
       faults: ranked(blamed.filter((origin) => origin.table === table)),
       symptoms,
       causedBy: [...new Set(symptoms.flatMap(culpritsOf))].filter((urn) => urn !== table.urn).sort(),
-      doubt: unknown ?? (uncertain && doubtFrom(uncertain)) ?? doubts.get(table.urn) ?? (isBare ? BARE : undefined),
+      uncertainty:
+        unknown ??
+        (uncertain && uncertaintyOf(uncertain)) ??
+        uncertainties.get(table.urn) ??
+        (isBare ? NAME_ONLY : undefined),
       notes: [
         ...check.notes,
         ...dismissed.map((origin) => `${origin.finding.description}, but ${dismissalOf(origin)}`),

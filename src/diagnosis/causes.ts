@@ -8,9 +8,9 @@ import { CAUSES } from "./thresholds.ts";
 // Decides whether a fault in one table explains a finding in a table downstream.
 
 /** A detection, with its table and its impact on that table and on each one downstream. */
-export interface Located extends Detection {
+export interface LocatedDetection extends Detection {
   table: Table;
-  spread: Map<string, Impact>;
+  impactByTable: Map<string, Impact>;
   /** The downstream table that revealed the fault, if this table's own statistics do not. */
   shownBy?: string;
 }
@@ -19,7 +19,7 @@ const isGap = ({ finding }: Detection): boolean =>
   finding.failureClass === "stale" || finding.failureClass === "empty_load";
 
 /** A weekly or monthly row may be dated before the days that it covers. `periodDays` allows for that. */
-function fitsDates(cause: Located, effect: Located, periodDays: number): boolean {
+function fitsDates(cause: LocatedDetection, effect: LocatedDetection, periodDays: number): boolean {
   if (!cause.days || !effect.days) return true;
   if (!isGap(effect)) return effect.days.since >= cause.days.since - CAUSES.slackDays - periodDays + 1;
   return (
@@ -31,7 +31,7 @@ function fitsDates(cause: Located, effect: Located, periodDays: number): boolean
  * Recomputation reads the inputs as they are now. So an input explains a mismatch only if it changed after the table
  * was built.
  */
-function explainsMismatch(cause: Located, effect: Located, impact: Impact, tables: Table[]): boolean {
+function explainsMismatch(cause: LocatedDetection, effect: LocatedDetection, impact: Impact, tables: Table[]): boolean {
   // A change reaches a table's SQL at once through views, but through a stored table only when that is built again.
   const isSeenThrough = ({ urn, sql }: Table): boolean =>
     urn === effect.table.urn || sql?.source.materialization === "view";
@@ -45,16 +45,16 @@ function explainsMismatch(cause: Located, effect: Located, impact: Impact, table
   return impact.rows !== null && (cause.days === null || (failureClass === "duplication" && isGap(cause)));
 }
 
-function explainsStatistic(cause: Located, effect: Located, impact: Impact): boolean {
+function explainsStatistic(cause: LocatedDetection, effect: LocatedDetection, impact: Impact): boolean {
   const { failureClass, column } = effect.finding;
   const hasSql = sqlLineageOf(effect.table) !== undefined;
   // A job that reads a missing column either fails, which leaves its table stale, or drops the column.
   if (cause.finding.failureClass === "schema_change") return true;
   if (failureClass === "schema_change") return cause.recomputed === true;
   if (isGap(effect))
-    return impact.rows === "missing" && (isGap(cause) || cause.recomputed === true || effect.standing !== "own");
+    return impact.rows === "missing" && (isGap(cause) || cause.recomputed === true || effect.attribution !== "own");
   // Duplicate rows create no nulls, so they cannot explain nulls that the table's own SQL produces.
-  if (failureClass === "null_spike" && effect.standing === "carried" && cause.finding.failureClass === "duplication")
+  if (failureClass === "null_spike" && effect.attribution === "carried" && cause.finding.failureClass === "duplication")
     return false;
   if (failureClass === "duplication")
     return impact.rows === "multiplied" || (impact.rows !== null && effect.table.inputs.length > 1);
@@ -72,8 +72,13 @@ function explainsStatistic(cause: Located, effect: Located, impact: Impact): boo
 }
 
 /** Whether one fault accounts for another below it, in kind, columns and dates. `periodDays` is the lower table's period. */
-export function explains(cause: Located, effect: Located, tables: Table[], periodDays: number): boolean {
-  const impact = cause.table === effect.table ? undefined : cause.spread.get(effect.table.urn);
+export function explains(
+  cause: LocatedDetection,
+  effect: LocatedDetection,
+  tables: Table[],
+  periodDays: number,
+): boolean {
+  const impact = cause.table === effect.table ? undefined : cause.impactByTable.get(effect.table.urn);
   if (!impact || !fitsDates(cause, effect, periodDays)) return false;
   return effect.recomputed ? explainsMismatch(cause, effect, impact, tables) : explainsStatistic(cause, effect, impact);
 }

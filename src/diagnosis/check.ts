@@ -3,29 +3,29 @@ import { dateOf, instantOf } from "../base/dates.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
 import type { Baseline } from "./baseline.ts";
 import { latestPeriodOf } from "./chart.ts";
-import { contextOf, type Facts } from "./context.ts";
-import { ComparedTable } from "./detectors/compared.ts";
-import { dailyMismatches } from "./detectors/daily-mismatch.ts";
-import { describeDeploy, leftoverRows, logicChanges } from "./detectors/deploys.ts";
 import type { CheckContext, Detection } from "./detectors/detector.ts";
-import { type SourceClue, sourceClues } from "./detectors/source-clues.ts";
-import { type Authority, DETECTORS } from "./detectors/table.ts";
-import { wholeMismatches } from "./detectors/whole-mismatch.ts";
+import { DETECTORS, type DetectorKind } from "./detectors/registry.ts";
 import { type Cadence, FAILURE_CLASSES, type Finding, type HopEvidence } from "./diagnosis.ts";
-import { doubtFrom, reasonForDoubt } from "./inconclusive.ts";
+import { contextOf, type DiagnosisFacts } from "./facts.ts";
+import { findUncertainty, uncertaintyOf } from "./inconclusive.ts";
 import type { Table } from "./lineage/tables.ts";
+import { ComparedTable } from "./mismatches/compared-table.ts";
+import { dailyMismatches } from "./mismatches/daily-mismatch.ts";
+import { describeDeploy, leftoverRows, logicChanges } from "./mismatches/deploys.ts";
+import { type SourceClue, sourceClues } from "./mismatches/source-clues.ts";
+import { wholeMismatches } from "./mismatches/whole-mismatch.ts";
 import { nextBaseline } from "./next-baseline.ts";
 import { freshnessEvidence, latenessOf } from "./stats/lateness.ts";
 import { RECOMPUTATION } from "./thresholds.ts";
 
-export type Outcome =
+export type CheckStatus =
   | { status: "pass" }
   /** `finding` is the one that best explains the rest. */
   | { status: "fail"; finding: Finding }
   /** Neither healthy nor broken: leave an open incident open, and raise none. */
   | ({ status: "unknown" } & Unprobed);
 
-export type Check = Outcome & {
+export type TableCheck = CheckStatus & {
   urn: string;
   /** Every detection, including those that do not fail the table. */
   detections: Detection[];
@@ -51,24 +51,25 @@ export type Check = Outcome & {
 
 export const ACCEPTED = "accepted as it is";
 
-export const acceptanceOf = ({ accepted }: Check): string | null => (accepted ? ACCEPTED : null);
+export const acceptanceOf = ({ accepted }: TableCheck): string | null => (accepted ? ACCEPTED : null);
 
 /** Whether a detection fails its table's guard. Missing rows fail it even if the inputs lack them too. */
-export const isFailure = ({ standing }: Detection): boolean => standing === "own" || standing === "upstream_gap";
+export const isFailure = ({ attribution }: Detection): boolean =>
+  attribution === "own" || attribution === "upstream_gap";
 
 /** Runs the detectors of some kinds. */
-export function detect(context: CheckContext, ...authorities: Authority[]): Detection[] {
-  return DETECTORS.flatMap(([detector, authority]) => (authorities.includes(authority) ? detector(context) : []));
+export function detect(context: CheckContext, ...kinds: DetectorKind[]): Detection[] {
+  return DETECTORS.flatMap(([detector, kind]) => (kinds.includes(kind) ? detector(context) : []));
 }
 
 /** Sorts detections into reporting order, and keeps the first of those with the same class, column and attribution. */
 export function ranked<Found extends Detection>(detections: Found[]): Found[] {
   const distinct = uniqBy(
     detections,
-    ({ finding, standing }) => `${finding.failureClass} ${finding.column} ${standing}`,
+    ({ finding, attribution }) => `${finding.failureClass} ${finding.column} ${attribution}`,
   );
   return sortBy(distinct, [
-    ({ standing }) => Number(standing !== "own"),
+    ({ attribution }) => Number(attribution !== "own"),
     ({ finding }) => FAILURE_CLASSES.indexOf(finding.failureClass),
   ]);
 }
@@ -86,8 +87,8 @@ function detectByRecomputation(context: CheckContext, compared: ComparedTable): 
     column !== null && (unverified.includes(column) || !compared.recomputation.columns.includes(column));
   const hasUnverified = table.columnsWith("measure", "label").some(isUnverified);
   // Only whole days are recomputed, so an hourly table's schedule still judges a lag of some hours.
-  const stands = ({ standing, finding }: Detection): boolean =>
-    standing === "upstream_gap" ||
+  const stillCounts = ({ attribution, finding }: Detection): boolean =>
+    attribution === "upstream_gap" ||
     (table.schedule.hours !== null &&
       finding.failureClass === "stale" &&
       (finding.lagDays ?? 0) < RECOMPUTATION.hourlyLagDays);
@@ -96,7 +97,7 @@ function detectByRecomputation(context: CheckContext, compared: ComparedTable): 
     ...detect(context, "always"),
     ...leftoverRows(context, compared),
     ...detections.filter(({ finding }) => !hasOtherRows || finding.column === null),
-    ...detect(context, "loads").filter(stands),
+    ...detect(context, "loads").filter(stillCounts),
     ...(hasUnverified ? detect(context, "statistic").filter(({ finding }) => isUnverified(finding.column)) : []),
   ];
 }
@@ -122,23 +123,23 @@ function notesOf(
           `had a change of SQL (${describeDeploy(deploy)})${compared?.recomputation.awaits ? ", and has not been rebuilt since" : ""}`,
         ]
       : []),
-    ...detections.flatMap(({ standing, finding }) => (standing === "minor" ? finding.description : [])),
+    ...detections.flatMap(({ attribution, finding }) => (attribution === "minor" ? finding.description : [])),
   ];
 }
 
 /** Builds a table's check from its detections. */
-function checkFrom(context: CheckContext, found: Detection[], compared?: ComparedTable): Check {
+function checkFrom(context: CheckContext, found: Detection[], compared?: ComparedTable): TableCheck {
   const { table, baseline } = context;
   const detections = ranked(found);
   const [failure, uncertain] = [
     detections.find(isFailure),
-    detections.find(({ standing }) => standing === "uncertain"),
+    detections.find(({ attribution }) => attribution === "uncertain"),
   ];
-  const doubt = uncertain ? doubtFrom(uncertain) : reasonForDoubt(context, compared !== undefined);
-  const outcome: Outcome = failure
+  const uncertainty = uncertain ? uncertaintyOf(uncertain) : findUncertainty(context, compared !== undefined);
+  const outcome: CheckStatus = failure
     ? { status: "fail", finding: failure.finding }
-    : doubt
-      ? { status: "unknown", ...doubt }
+    : uncertainty
+      ? { status: "unknown", ...uncertainty }
       : { status: "pass" };
   const [lateness, latestPeriod, { zone, time }] = [latenessOf(context), latestPeriodOf(table), table.survey];
   const { stoppedAt = null, empty = false, schema = [], sql } = baseline?.accepted ?? {};
@@ -170,7 +171,11 @@ function checkFrom(context: CheckContext, found: Detection[], compared?: Compare
  * Judges one table against its SQL, its inputs and its own history, with no I/O. A failure here is not yet blame: the
  * table may be a symptom, or its fault may reach no model. `assignBlame` decides that. `keeps` filters the detections.
  */
-export function checkTable(catalog: Table, facts: Facts, keeps: (found: Detection) => boolean = () => true): Check {
+export function checkTable(
+  catalog: Table,
+  facts: DiagnosisFacts,
+  keeps: (found: Detection) => boolean = () => true,
+): TableCheck {
   const { urn } = catalog;
   const context = contextOf(catalog, facts);
   if ("why" in context) {

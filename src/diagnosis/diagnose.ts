@@ -3,18 +3,18 @@ import { DAY_MS } from "../base/dates.ts";
 import { currentOwners } from "../datahub/owners.ts";
 import type { Failure } from "../warehouse/warehouses.ts";
 import type { LearnedByTable } from "./baseline.ts";
-import { assignBlame, type BlameFacts, type Judgement } from "./blame.ts";
-import type { Check } from "./check.ts";
-import type { Facts } from "./context.ts";
+import { assignBlame, type BlameFacts, type TableJudgement } from "./blame.ts";
+import type { TableCheck } from "./check.ts";
 import type { Diagnosis, Fault } from "./diagnosis.ts";
 import type { Due } from "./due.ts";
+import type { DiagnosisFacts } from "./facts.ts";
 import { type Downstream, walkDownstream } from "./lineage/downstream.ts";
 import { withHints } from "./lineage/hints.ts";
 import type { Table } from "./lineage/tables.ts";
-import { type Lineage, type Sources, walkUpstream } from "./lineage/upstream.ts";
-import { readAfterInputs } from "./observe/confirm.ts";
+import { type DataSources, type Lineage, walkUpstream } from "./lineage/upstream.ts";
 import { observedIn } from "./observe/observation.ts";
 import { EVERY_DEPLOY_HARMLESS, observe } from "./observe/observe.ts";
+import { readAfterInputs } from "./observe/reread.ts";
 import { nextStepOf } from "./summary.ts";
 import { HISTORY } from "./thresholds.ts";
 import { buildDiagnosis } from "./verdict.ts";
@@ -33,11 +33,11 @@ export interface DiagnoseOptions {
 }
 
 /** A diagnosis, with the details that are needed to open incidents for it. */
-export interface Diagnosed {
+export interface DiagnosisResult {
   diagnosis: Diagnosis;
-  checks: Check[];
+  checks: TableCheck[];
   /** Each culprit's failing check and downstream entities, by URN. The culprit's guard takes the check's baseline. */
-  culprits: Map<string, { check: Check; below: Downstream }>;
+  culprits: Map<string, { check: TableCheck; below: Downstream }>;
   /** Set if a table that has a connection could not be probed. It is transient if any such failure is. */
   outage: Failure | undefined;
 }
@@ -48,7 +48,7 @@ function harmlessUntil({ trainedAt = 0 }: Lineage, { byGuard, healthyUntil = 0 }
 }
 
 /** A culprit's check, failing on the fault that it is blamed for, even one that showed only in a table below. */
-function failingCheck({ check, faults }: Judgement, { observations }: Facts): Check {
+function failingCheck({ check, faults }: TableJudgement, { observations }: DiagnosisFacts): TableCheck {
   const [fault] = faults;
   if (!fault) return check;
   const { finding, shownBy } = fault;
@@ -64,7 +64,7 @@ function failingCheck({ check, faults }: Judgement, { observations }: Facts): Ch
 export async function walkAndProbe(
   subject: string,
   due: Due,
-  sources: Sources,
+  sources: DataSources,
   options: DiagnoseOptions,
 ): Promise<{ lineage: Lineage; facts: BlameFacts }> {
   const { healthyUntil, probedSince, first } = options;
@@ -83,8 +83,8 @@ export async function walkAndProbe(
 async function confirmBlame(
   lineage: Lineage,
   initial: BlameFacts,
-  sources: Sources,
-): Promise<{ judgements: Map<string, Judgement>; facts: BlameFacts }> {
+  sources: DataSources,
+): Promise<{ judgements: Map<string, TableJudgement>; facts: BlameFacts }> {
   const confirmed = new Set<Table>();
   for (let facts = initial; ; ) {
     const judgements = assignBlame(lineage, facts);
@@ -110,19 +110,23 @@ async function confirmBlame(
 export async function diagnose(
   subject: string,
   due: Due,
-  sources: Sources,
+  sources: DataSources,
   options: DiagnoseOptions = {},
-): Promise<Diagnosed> {
+): Promise<DiagnosisResult> {
   const { lineage, facts: probed } = await walkAndProbe(subject, due, sources, options);
   const { judgements, facts } = await confirmBlame(lineage, probed, sources);
   const decided = buildDiagnosis(lineage, facts, judgements);
 
-  const lookUp = async (fault: Fault): Promise<{ fault: Fault; check: Check; below: Downstream }> => {
+  const lookUp = async (fault: Fault): Promise<{ fault: Fault; check: TableCheck; below: Downstream }> => {
     const [owners, below] = await Promise.all([
       currentOwners(sources.datahub, fault.urn),
       walkDownstream(fault.urn, sources),
     ]);
-    return { fault: { ...fault, owners }, check: failingCheck(judgements.get(fault.urn) as Judgement, facts), below };
+    return {
+      fault: { ...fault, owners },
+      check: failingCheck(judgements.get(fault.urn) as TableJudgement, facts),
+      below,
+    };
   };
   const found = await pMap(decided.culprit ? [decided.culprit, ...decided.otherFaults] : [], lookUp, {
     concurrency: 4,

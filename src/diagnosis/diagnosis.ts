@@ -136,7 +136,7 @@ export type Period = HopEvidence["periods"][number];
 export type Fault = z.infer<typeof fault>;
 
 /** A real-world change in a sound table, which the pipeline only passed on. */
-export type Change = Diagnosis["changes"][number];
+export type DataChange = Diagnosis["changes"][number];
 
 /** One thing that is wrong with one table. */
 export interface Finding extends z.infer<z.ZodObject<typeof finding>> {

@@ -1,9 +1,9 @@
 import { DAY, DAY_MS } from "../base/dates.ts";
 import type { DiagnosisSettings, TableSettings } from "../config/diagnosis.ts";
 import type { Probe } from "../warehouse/probe.ts";
-import type { DayProfile, Figure } from "../warehouse/profile.ts";
-import type { Reading } from "../warehouse/sample.ts";
-import type { Survey } from "../warehouse/survey.ts";
+import type { DayProfile, Statistic } from "../warehouse/profile.ts";
+import type { ColumnReading } from "../warehouse/sample.ts";
+import type { TableSurvey } from "../warehouse/survey.ts";
 import type { Learned } from "./baseline.ts";
 import { type Due, nowOf } from "./due.ts";
 import { settingsOf } from "./lineage/hop-kind.ts";
@@ -13,7 +13,7 @@ import { endsEarly, type LoadSchedule, learnSchedule, PERIOD_DAYS } from "./stat
 export class TableSeries {
   readonly urn: string;
   readonly probe: Probe;
-  readonly survey: Survey;
+  readonly survey: TableSurvey;
   readonly settings: TableSettings;
   /** Seconds on the table's own clock. */
   readonly now: number;
@@ -98,7 +98,7 @@ export class TableSeries {
   }
 
   /** The names of the columns that have these roles. The time column is left out: its faults show as missing rows. */
-  columnsWith(...roles: Reading["role"][]): string[] {
+  columnsWith(...roles: ColumnReading["role"][]): string[] {
     const { columns, time } = this.survey;
     return columns.flatMap(({ name, role }) => (roles.includes(role) && name !== time?.column ? name : []));
   }
@@ -113,12 +113,12 @@ export class TableSeries {
     return this.on(day)?.rows ?? Number.NaN;
   }
 
-  figure(column: string, name: Figure, day: number): number {
+  stat(column: string, name: Statistic, day: number): number {
     return this.on(day)?.columns?.[column]?.[name] ?? Number.NaN;
   }
 
   nullShare(column: string, day: number): number {
-    return 1 - this.figure(column, "count", day) / this.rows(day);
+    return 1 - this.stat(column, "count", day) / this.rows(day);
   }
 
   /** Whether all of a day's rows are in, so that its totals can be compared. */

@@ -2,7 +2,7 @@
 // change.
 
 /** When a statistic is too far from its history to be chance. */
-export const CHANCE = {
+export const SIGNIFICANCE = {
   /** Robust standard deviations for one period. Real daily figures have heavy tails, so the usual 3 is far too few. */
   z: 6,
   /** The z-score for consecutive periods taken together. Each of them must reach `inRunZ`. */
@@ -224,7 +224,7 @@ export const SCALE = {
   /** The spread may also move by this many of its own deviations, as it does on a day that mixes two scales. */
   shapeZ: 3,
   /** An overnight jump in temperature must be this many day-to-day deviations. */
-  jumpZ: CHANCE.runZ / 2,
+  jumpZ: SIGNIFICANCE.runZ / 2,
 };
 
 /** When the rows of a day have moved by whole hours. */
@@ -239,7 +239,7 @@ export const HOURS = {
 };
 
 /** When a column has moved and its source has not. */
-export const TRACKING = {
+export const DRIFT = {
   /** It tracks a source exactly, or loosely, if the source leaves less than this share of its day-to-day variation. */
   exact: 0.1,
   loose: 0.6,
@@ -291,7 +291,7 @@ export const SCHEDULE = {
    * A weekday is a load day if it is missed less often than `seldom`, and a day off if it is missed from `never` up.
    */
   missed: { seldom: 0.4, never: 0.85 },
-  /** The one longest silence is an outage, and no part of the schedule, if it is longer than a long weekend. */
+  /** The single longest gap is an outage, and not part of the schedule, if it is longer than this many days. */
   outageDays: 4,
   /** This many separate gaps are normal for a table. One that skips weekends also skips holidays, so it needs fewer. */
   habit: { daily: 3, weekdays: 2 },

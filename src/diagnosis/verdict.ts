@@ -1,15 +1,15 @@
 import { sortBy } from "es-toolkit";
 import { entityTypeOf, nameOf } from "../datahub/urn.ts";
-import { assignBlame, type BlameFacts, type Judgement } from "./blame.ts";
-import { changesIn } from "./changes.ts";
+import { assignBlame, type BlameFacts, type TableJudgement } from "./blame.ts";
 import { chartOf } from "./chart.ts";
 import { ACCEPTED } from "./check.ts";
 import { confidenceInAllClear, confidenceInFault } from "./confidence.ts";
-import { contextOf } from "./context.ts";
+import { changesIn } from "./data-changes.ts";
 import type { CheckContext } from "./detectors/detector.ts";
-import type { Change, Diagnosis, Fault, HopEvidence } from "./diagnosis.ts";
+import type { DataChange, Diagnosis, Fault, HopEvidence } from "./diagnosis.ts";
 import { formatDue } from "./due.ts";
-import { featuresReached, reachesSubject, spreadOf } from "./lineage/impact.ts";
+import { contextOf } from "./facts.ts";
+import { featuresReached, propagate, reachesSubject } from "./lineage/impact.ts";
 import { pathTo, reach } from "./lineage/reach.ts";
 import type { Hop, Lineage } from "./lineage/upstream.ts";
 import { nextStepOf, summaryOf } from "./summary.ts";
@@ -27,10 +27,10 @@ const WITHOUT_DATA: Record<Exclude<Hop["kind"], "table">, State> = {
   },
 };
 
-function stateOf({ check, faults, symptoms, doubt }: Judgement): State {
+function stateOf({ check, faults, symptoms, uncertainty }: TableJudgement): State {
   const [finding] = [...faults, ...symptoms].map((found) => found.finding);
   if (finding) return { state: faults.length > 0 ? "culprit" : "symptom", why: finding.description, configure: null };
-  if (doubt) return { state: "unprobed", why: doubt.why, configure: doubt.configure };
+  if (uncertainty) return { state: "unprobed", why: uncertainty.why, configure: uncertainty.configure };
   const facts = [
     check.cadence,
     check.latestPeriod && `loaded through ${check.latestPeriod.date}`,
@@ -41,11 +41,11 @@ function stateOf({ check, faults, symptoms, doubt }: Judgement): State {
 }
 
 /** The changes at sound roots that reach the subject: ongoing ones first, then recent ones, then the strongest. */
-function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
-  const reaches = ({ urn, column }: Change): boolean =>
+function changesAtRoots(lineage: Lineage, roots: CheckContext[]): DataChange[] {
+  const reaches = ({ urn, column }: DataChange): boolean =>
     reachesSubject(
       lineage,
-      spreadOf(
+      propagate(
         lineage.tables,
         urn,
         column === null ? { rows: "missing", columns: [] } : { rows: null, columns: [column] },
@@ -66,7 +66,7 @@ function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
 export function buildDiagnosis(
   lineage: Lineage,
   facts: BlameFacts,
-  judgements: Map<string, Judgement>,
+  judgements: Map<string, TableJudgement>,
   { brief = false } = {},
 ): Diagnosis {
   const { subject, hops, tables, truncated } = lineage;
@@ -113,7 +113,7 @@ export function buildDiagnosis(
     const confidence = confidenceInFault(found[0].finding, unverifiedInputs.length);
     const features = featuresReached(
       lineage,
-      found.map(({ spread }) => spread),
+      found.map(({ impactByTable }) => impactByTable),
     );
     return [{ urn, ...finding, owners: [], confidence, chain: pathTo(urn, paths), unverifiedInputs, features }];
   });
@@ -159,7 +159,7 @@ export function decide(
   lineage: Lineage,
   facts: BlameFacts,
   options?: { brief: boolean },
-): { diagnosis: Diagnosis; judgements: Map<string, Judgement> } {
+): { diagnosis: Diagnosis; judgements: Map<string, TableJudgement> } {
   const judgements = assignBlame(lineage, facts);
   return { diagnosis: buildDiagnosis(lineage, facts, judgements, options), judgements };
 }

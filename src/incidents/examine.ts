@@ -1,11 +1,11 @@
 import type { Learned, LearnedByTable } from "../diagnosis/baseline.ts";
-import { type Diagnosed, type DiagnoseOptions, diagnose } from "../diagnosis/diagnose.ts";
+import { type DiagnoseOptions, type DiagnosisResult, diagnose } from "../diagnosis/diagnose.ts";
 import { ageOf, type Due } from "../diagnosis/due.ts";
-import type { Sources } from "../diagnosis/lineage/upstream.ts";
-import { type Guard, learnedBy } from "./guards/guard.ts";
+import type { DataSources } from "../diagnosis/lineage/upstream.ts";
+import { type Guard, learnedBy } from "./guard.ts";
 
 /** A diagnosis, with the guards whose baselines it used. */
-export interface Examination extends Diagnosed {
+export interface Examination extends DiagnosisResult {
   due: Due;
   /** The guards of the lineage's tables, as they were before any probe. */
   guards: Map<string, Guard>;
@@ -13,7 +13,7 @@ export interface Examination extends Diagnosed {
 
 /** Diagnoses with what guards have learned of the tables. Writes nothing to DataHub. */
 export async function examine(
-  sources: Sources,
+  sources: DataSources,
   subject: string,
   due: Due,
   guardsOf: (tables: string[]) => Promise<Map<string, { body: Guard }>>,

@@ -2,7 +2,7 @@ import type { Diagnosis, Fault } from "../diagnosis/diagnosis.ts";
 import type { ClosedBy, IncidentView, Trigger } from "./api.ts";
 
 /** A verdict, with the report and the incidents that were filed for it. */
-export interface Outcome {
+export interface InvestigationOutcome {
   diagnosis: Diagnosis;
   diagnosedAt: number;
   reportUrn: string;
@@ -45,7 +45,7 @@ export interface Investigation {
   recheckAt: number | null;
   /** When a probe first failed for the first of `moments`. */
   outageSince: number | null;
-  outcome: Outcome | null;
+  outcome: InvestigationOutcome | null;
   /** Whether the outcome's report is still served. */
   reportStands: boolean;
   /** Counts its reports, so that a verdict that returns gets a new one. */

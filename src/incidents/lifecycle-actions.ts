@@ -7,7 +7,7 @@ import { openIncidentsOf, repairedAtOf } from "./outcome.ts";
 
 // What the actions in the state table do. Everything here is pure.
 
-const MAX_MOMENTS = 14;
+const MAX_PENDING_AS_OF = 14;
 const MAX_EARLIER_INCIDENTS = 20;
 
 /** An investigation, with the writes that must be committed along with it. */
@@ -18,7 +18,7 @@ export interface Step {
   withdrawals: { reportUrn: string; cause: string }[];
 }
 
-interface Occasion {
+interface ActionContext {
   event: LifecycleEvent;
   /** The investigation before the event. */
   before: Investigation;
@@ -34,7 +34,7 @@ function queued(step: Step, added: string[], now: number): Step {
   const { moments } = step.investigation;
   const [first, ...rest] = new Set([...moments, ...added]);
   if (first === undefined || added.every((asOf) => moments.includes(asOf))) return step;
-  return changed(step, { moments: [first, ...rest.slice(1 - MAX_MOMENTS)], queuedAt: now });
+  return changed(step, { moments: [first, ...rest.slice(1 - MAX_PENDING_AS_OF)], queuedAt: now });
 }
 
 /**
@@ -45,7 +45,7 @@ function deservesDiagnosis({ through, lastBadAt, outcome }: Investigation, { at,
   return dayOfAsOf(asOf) > through || (at > repairedAt && at - repairedAt >= 2 * (lastBadAt - repairedAt));
 }
 
-function queue(start: Step, { event, before, now }: Occasion): Step {
+function queue(start: Step, { event, before, now }: ActionContext): Step {
   if (event.type !== "regressed") return start;
   const { alarm, badPoints } = event;
   let step = start;
@@ -68,7 +68,7 @@ function queue(start: Step, { event, before, now }: Occasion): Step {
 }
 
 /** Queues a diagnosis as of now. While other culprits are open, an as-of date from the last day is kept instead. */
-function diagnoseNow(step: Step, { now }: Occasion): Step {
+function diagnoseNow(step: Step, { now }: ActionContext): Step {
   const { outcome, moments } = step.investigation;
   const asOf = outcome?.diagnosis.asOf ?? "";
   const isOwed = openIncidentsOf(outcome).length > 0 && isDate(asOf) && now < timeOf(asOf) + DAY_MS;
@@ -89,7 +89,7 @@ function withdrawn(step: Step, cause: string): Step {
   return { ...changed(step, { reportStands: false }), withdrawals };
 }
 
-function file(step: Step, { event }: Occasion): Step {
+function file(step: Step, { event }: ActionContext): Step {
   if (!("outcome" in event)) return step;
   const { outcome, retrying } = event;
   const { outcome: earlier, earlierIncidents, reportCount, moments } = step.investigation;
@@ -119,6 +119,6 @@ export const ACTIONS = {
     changed(step, { recheckAt: now + ("settleMs" in event ? event.settleMs : 0), through: "" }),
   withdraw: (step, { event }) => withdrawn(step, causeOf(step.investigation, event)),
   stop: (step) => changed(step, { moments: [], outageSince: null, recheckAt: null }),
-} satisfies Record<string, (step: Step, occasion: Occasion) => Step>;
+} satisfies Record<string, (step: Step, occasion: ActionContext) => Step>;
 
 export type Action = keyof typeof ACTIONS;

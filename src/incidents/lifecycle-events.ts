@@ -1,5 +1,5 @@
 import type { IncidentView } from "./api.ts";
-import type { AlarmRecord, Investigation, Outcome } from "./investigation.ts";
+import type { AlarmRecord, Investigation, InvestigationOutcome } from "./investigation.ts";
 
 /** A point beyond a metric's limits: when it was measured, and the as-of that it asks for. */
 export interface BadPoint {
@@ -8,12 +8,12 @@ export interface BadPoint {
 }
 
 /** A diagnosis has finished. */
-export interface Diagnosed {
+export interface DiagnosisEvent {
   type: "found a culprit" | "found no fault" | "could not tell";
   /** The entry of `moments` that it answers. */
   asOf: string;
   /** What would be filed for it. */
-  outcome: Outcome;
+  outcome: InvestigationOutcome;
   /** Some table that has a connection could not be probed. */
   outage: boolean;
   /** The same as-of will be diagnosed again, because of that outage. */
@@ -28,7 +28,7 @@ export type LifecycleEvent =
   | { type: "regressed"; alarm: AlarmRecord; badPoints: BadPoint[] }
   | { type: "recovered"; alarmId: string; at: number }
   | { type: "recheck due" }
-  | Diagnosed
+  | DiagnosisEvent
   /** A probe failed so recently that the diagnosis is tried again before anyone is told. */
   | { type: "probe failed" }
   /** An incident has closed. `settleMs` is the time to give the tables below it to be rebuilt. */
@@ -56,7 +56,7 @@ function withAlarm(investigation: Investigation, alarm: AlarmRecord): Investigat
   return alarm.recoveredAt === null ? next : { ...next, recoveredAt };
 }
 
-function afterDiagnosis(investigation: Investigation, event: Diagnosed, now: number): Investigation {
+function afterDiagnosis(investigation: Investigation, event: DiagnosisEvent, now: number): Investigation {
   const { moments, outageSince } = investigation;
   if (event.retrying) {
     const queued = moments.includes(event.asOf) ? moments : [event.asOf, ...moments];
@@ -72,7 +72,7 @@ function afterDiagnosis(investigation: Investigation, event: Diagnosed, now: num
 }
 
 /** Records the facts that an event brings, which hold in every state. What to do about them is in the state table. */
-export function record(investigation: Investigation, event: LifecycleEvent, now: number): Investigation {
+export function recordEvent(investigation: Investigation, event: LifecycleEvent, now: number): Investigation {
   const { alarms, outcome, outageSince } = investigation;
   switch (event.type) {
     case "regressed":

@@ -2,7 +2,7 @@ import { DAY_MS } from "../base/dates.ts";
 import type { IncidentView, InvestigationState } from "./api.ts";
 import { followsMetrics, type Investigation } from "./investigation.ts";
 import { ACTIONS, type Action, type Step } from "./lifecycle-actions.ts";
-import { type LifecycleEvent, record } from "./lifecycle-events.ts";
+import { type LifecycleEvent, recordEvent } from "./lifecycle-events.ts";
 import { differs, isDecided, openIncidentsOf, repairedAtOf } from "./outcome.ts";
 
 // The state table of an investigation. It has no I/O. docs/metrics.md has the same table, and a test compares the two.
@@ -31,7 +31,7 @@ const CONDITIONS = {
   "no probe failed": (_, event) => "outage" in event && !event.outage,
   "no retry is left": (_, event) => "retrying" in event && !event.retrying,
   "the fault still lasts": (_, event) => foundIncidents(event).some(({ resolvedAt }) => resolvedAt === null),
-  // An error that is averaged over a window stays high for a while after a repair, through no change in the world.
+  // A metric that is averaged over a window stays bad for a while after a repair, which is no real-world anomaly.
   "the metric was bad a day after the repair": ({ outcome, lastBadAt }) => lastBadAt >= repairedAtOf(outcome) + DAY_MS,
   "the verdict was inconclusive": ({ outcome }) => outcome?.diagnosis.verdict === "inconclusive",
   "another incident is open": ({ outcome }) => openIncidentsOf(outcome).length > 0,
@@ -46,7 +46,7 @@ const CONDITIONS = {
     "recentSince" in event && (outcome?.diagnosedAt ?? 0) > event.recentSince,
 } satisfies Record<string, Condition>;
 
-export type Row = [
+export type TransitionRow = [
   states: InvestigationState[],
   event: LifecycleEvent["type"],
   conditions: (keyof typeof CONDITIONS)[],
@@ -56,7 +56,7 @@ export type Row = [
 
 /** The first row that fits applies. An event that fits no row is recorded, and does nothing else. */
 // biome-ignore format: one row to a line
-export const TRANSITIONS: Row[] = [
+export const TRANSITIONS: TransitionRow[] = [
   // In state                                  Event              If                                                                              Do                                   Next state
   [["diagnosing", "cleared", "inconclusive"],  "regressed",       ["always"],                                                                     ["queue"],                           ["diagnosing", "cleared", "inconclusive"]],
   [["repaired"],                               "regressed",       ["always"],                                                                     ["queue"],                           ["repaired"]],
@@ -92,13 +92,13 @@ export const TRANSITIONS: Row[] = [
 
 export interface Transition extends Step {
   /** The row that applied, if any did. */
-  row: Row | undefined;
+  row: TransitionRow | undefined;
 }
 
 /** Applies an event. Returns the new investigation, and the reports that the caller must file or withdraw. */
 export function transition(before: Investigation, event: LifecycleEvent, now: number): Transition {
   const state = stateOf(before);
-  const recorded = record(before, event, now);
+  const recorded = recordEvent(before, event, now);
   const row = TRANSITIONS.find(
     ([states, type, conditions]) =>
       type === event.type &&

@@ -1,21 +1,21 @@
 import { digest } from "../base/digest.ts";
 import type { Diagnosis } from "../diagnosis/diagnosis.ts";
 import type { IncidentView } from "./api.ts";
-import { faultsOf, type Outcome } from "./investigation.ts";
+import { faultsOf, type InvestigationOutcome } from "./investigation.ts";
 
 // Questions about an investigation's outcome, which it may not have yet.
 
-export function openIncidentsOf(outcome: Outcome | null): IncidentView[] {
+export function openIncidentsOf(outcome: InvestigationOutcome | null): IncidentView[] {
   return outcome?.incidents.filter(({ resolvedAt }) => resolvedAt === null) ?? [];
 }
 
 /** Whether a person has accepted one of its culprits, or removed that culprit's guard. */
-export function isDecided(outcome: Outcome | null): boolean {
+export function isDecided(outcome: InvestigationOutcome | null): boolean {
   return outcome?.incidents.some(({ closedBy }) => closedBy === "acceptance" || closedBy === "removal") ?? false;
 }
 
 /** When the last of its incidents closed. Infinite if it has none, or while one is open. */
-export function repairedAtOf(outcome: Outcome | null): number {
+export function repairedAtOf(outcome: InvestigationOutcome | null): number {
   if (!outcome?.incidents.length || openIncidentsOf(outcome).length > 0) return Number.POSITIVE_INFINITY;
   return Math.max(...outcome.incidents.map(({ resolvedAt }) => Date.parse(resolvedAt ?? "")));
 }
@@ -28,7 +28,8 @@ export function verdictKeyOf(diagnosis: Diagnosis): string {
 
 /**
  * Identifies why a diagnosis is inconclusive, and is empty for any other. Words with digits are left out, because
- * dates, counts and query ids change from one try to the next while the reason stays the same.
+ * dates, counts and query ids change from one try to the next while the reason stays the same. Stored diagnoses have
+ * no code for a reason, so rewording one gives each open investigation with that reason one new report.
  */
 export function reasonKeyOf({ verdict, evidence, truncated, summary }: Diagnosis): string {
   if (verdict !== "inconclusive") return "";
@@ -39,6 +40,6 @@ export function reasonKeyOf({ verdict, evidence, truncated, summary }: Diagnosis
 }
 
 /** Whether a new outcome says something that the earlier one's report does not. */
-export function differs(earlier: Outcome | null, { diagnosis }: Outcome): boolean {
+export function differs(earlier: InvestigationOutcome | null, { diagnosis }: InvestigationOutcome): boolean {
   return !earlier || [verdictKeyOf, reasonKeyOf].some((keyOf) => keyOf(earlier.diagnosis) !== keyOf(diagnosis));
 }

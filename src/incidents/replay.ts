@@ -1,4 +1,4 @@
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { groupBy, range, sortBy } from "es-toolkit";
 import { DAY_MS, dateOf, dayOf } from "../base/dates.ts";
 import { InputError } from "../base/errors.ts";
@@ -7,7 +7,7 @@ import { nameOf } from "../datahub/urn.ts";
 import type { Learned } from "../diagnosis/baseline.ts";
 import { walkAndProbe } from "../diagnosis/diagnose.ts";
 import { parseDue } from "../diagnosis/due.ts";
-import type { Sources } from "../diagnosis/lineage/upstream.ts";
+import type { DataSources } from "../diagnosis/lineage/upstream.ts";
 import { decide } from "../diagnosis/verdict.ts";
 import { MIN_BASELINE_POINTS, type Policy, policyOf, ruleFor } from "../metrics/limits.ts";
 import { dayOfPoint, type Point, scan } from "../metrics/regressions.ts";
@@ -60,7 +60,7 @@ function datesOf({ from, to }: Pick<Input<"replay">, "from" | "to">): string[] {
  * metric said. Each table is probed once, as it is now, so a gap that has been backfilled does not show.
  */
 export async function replay(
-  sources: Sources & { config: { metrics: MetricSettings } },
+  sources: DataSources & { config: { metrics: MetricSettings } },
   { model, from, to }: Input<"replay">,
   { metric, points }: Output<"metricPoints">,
 ): Promise<Output<"replay">> {
@@ -87,7 +87,7 @@ export async function replay(
     };
     days.push({ date, guard, ...table, value: null, alarm: null, ...alarms.get(date) });
     // A long replay must not keep a daemon from its other work.
-    await breathe();
+    await yieldToEventLoop();
   }
   return { modelUrn: model, metric, days, leads: leadsOf(days) };
 }

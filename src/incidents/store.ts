@@ -1,11 +1,11 @@
 import type { CachedObservation, ProfileStore } from "../diagnosis/observe/profile-cache.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { DiagnosisRow, Input } from "./api.ts";
-import { type Guard, guardStateOf } from "./guards/guard.ts";
-import type { Schedule } from "./guards/schedule.ts";
+import { type Guard, guardStateOf } from "./guard.ts";
+import type { Schedule } from "./guard-schedule.ts";
 import { type AlarmRecord, fromRecord, type Investigation, type InvestigationRecord } from "./investigation.ts";
+import { rowOf } from "./investigation-views.ts";
 import type { LockedSql } from "./lock.ts";
-import { rowOf } from "./rows.ts";
 
 // All ledger SQL for investigations (the table `cases`), guards and cached table profiles. In a row of `cases` that
 // version 0.1.0 wrote, `alarms` and `report_stands` are null until the first sweep saves it again.

@@ -6,11 +6,11 @@ import type { Alarm } from "../metrics/alarm.ts";
 import { judgeMetrics } from "../metrics/judge.ts";
 import type { Trigger } from "./api.ts";
 import { asOfPoint } from "./as-of.ts";
-import { type Guard, nextIncidentOf } from "./guards/guard.ts";
+import { type Guard, nextIncidentOf } from "./guard.ts";
 import { type AlarmRecord, isoOf, newInvestigation, plainTrigger } from "./investigation.ts";
+import { applyEvents, restoreInvestigations } from "./investigation-records.ts";
 import type { LifecycleEvent } from "./lifecycle-events.ts";
 import { type LockedSql, withIncidentLock } from "./lock.ts";
-import { applyEvents, restoreInvestigations } from "./records.ts";
 import type { IncidentServices } from "./services.ts";
 import { type InvestigationSummary, loadInvestigation, summariesFor } from "./store.ts";
 

@@ -19,7 +19,7 @@ export const JUDGE_METRICS = "judge-metrics";
 const REMEMBERED_REGRESSIONS = 100;
 
 /** What a model's new points and alerts amount to. Nothing is saved until `commit` is called. */
-export interface Judgement {
+export interface MetricJudgement {
   /** The alarms that have begun, gone on or ended, oldest first. */
   changed: Alarm[];
   /** Every other group of alerts that has resolved. The caller knows which of these it has yet to act on. */
@@ -51,7 +51,7 @@ function recordOf(state: store.MetricState): store.MetricState {
   }));
 }
 
-export async function judgeMetrics(services: Services, model: string): Promise<Judgement> {
+export async function judgeMetrics(services: Services, model: string): Promise<MetricJudgement> {
   const { ledger, outbox, config } = services;
   const stored = await store.loadState(ledger, model);
   const id = digest(model);

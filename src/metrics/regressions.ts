@@ -28,7 +28,7 @@ export interface Scan {
 
 const HOUR_MS = 3_600_000;
 /** A metric within this share of its limit has recovered only once it has stayed inside the limit for `CALM_MS`. */
-const HOVER = 0.1;
+const NEAR_LIMIT = 0.1;
 const CALM_MS = 6 * HOUR_MS;
 /** A level that has lasted this long becomes the new baseline. */
 const SETTLE_MS = 30 * 24 * HOUR_MS;
@@ -82,7 +82,9 @@ export function scan(points: Point[], since: number, known: Regression[], policy
   const hasRecovered = (regression: Regression, index: number, at: number): boolean => {
     const latest = points.slice(Math.max(0, index + 1 - policy.recoverAfter), index + 1);
     if (latest.length < policy.recoverAfter || latest.some((point) => point.at <= regression.last)) return false;
-    return at - regression.last >= CALM_MS || !latest.some(({ value }) => breaches(limitsOf(regression), value, HOVER));
+    return (
+      at - regression.last >= CALM_MS || !latest.some(({ value }) => breaches(limitsOf(regression), value, NEAR_LIMIT))
+    );
   };
 
   for (let index = past.length; index < points.length; index++) {

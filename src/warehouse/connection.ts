@@ -101,8 +101,8 @@ export class Connection {
     };
     if (this.#loggedIn) return attempt();
     // Once one call has logged in, the calls that waited for it run in parallel.
-    const inTurn = this.#logins(async () => (this.#loggedIn ? undefined : { answer: await attempt() }));
-    return inTurn.then((done) => (done ? done.answer : attempt()));
+    const afterLogin = this.#logins(async () => (this.#loggedIn ? undefined : { answer: await attempt() }));
+    return afterLogin.then((done) => (done ? done.answer : attempt()));
   }
 
   #connect(): Promise<Engine> {

@@ -2,8 +2,8 @@ import { HOUR } from "../base/dates.ts";
 import { hasHours } from "./clock.ts";
 import type { Engine } from "./engine.ts";
 import type { DayProfile } from "./profile.ts";
-import { rowSourceOf, type Selection } from "./source.ts";
-import { MAX_LABEL_VALUES, type Survey } from "./survey.ts";
+import { rowSourceOf, type Selection } from "./row-source.ts";
+import { MAX_LABEL_VALUES, type TableSurvey } from "./survey.ts";
 
 /** Every label with more than a fortieth of a day's rows is among this many. */
 const LABELS_PER_DAY = 40;
@@ -25,7 +25,7 @@ export interface LabelCounts {
  */
 export async function countLabels(
   engine: Engine,
-  survey: Survey,
+  survey: TableSurvey,
   selection: Selection,
   nameable: string[],
 ): Promise<LabelCounts> {

@@ -3,8 +3,8 @@ import { hasHours, readableDay, type Span } from "./clock.ts";
 import type { Engine } from "./engine.ts";
 import { countLabels, type LabelNames } from "./labels.ts";
 import { countRepeats, type DayProfile, profileDays } from "./profile.ts";
-import { LOOK_BACK_DAYS, rowSourceOf } from "./source.ts";
-import type { Survey } from "./survey.ts";
+import { LOOK_BACK_DAYS, rowSourceOf } from "./row-source.ts";
+import type { TableSurvey } from "./survey.ts";
 
 /** With fewer days than this in the span, a table loads seldom or has stopped, and older days show which. */
 const FEW_DAYS = 8;
@@ -16,7 +16,7 @@ const MAX_DIMENSION_ROWS = 1_000_000;
 
 /** Everything that was read of a table's rows, as plain data. */
 export interface Probe {
-  survey: Survey;
+  survey: TableSurvey;
   span: Span;
   /** Days that have rows, oldest first. Some may be older than the span. None for a table with no time column. */
   days: DayProfile[];
@@ -30,7 +30,7 @@ export interface Probe {
 /** The full profile of a span's days: the columns' figures, repeated keys, labels and hours. */
 export async function readDays(
   engine: Engine,
-  survey: Survey,
+  survey: TableSurvey,
   span: Span,
   nameable: string[],
 ): Promise<Pick<Probe, "days" | "names">> {
@@ -44,12 +44,12 @@ export async function readDays(
   };
 }
 
-async function readTotal(engine: Engine, survey: Survey): Promise<DayProfile | null> {
+async function readTotal(engine: Engine, survey: TableSurvey): Promise<DayProfile | null> {
   const [total] = await profileDays(engine, survey, {});
   return total ? { ...total, ...(await countRepeats(engine, survey, {})).get(0) } : null;
 }
 
-export function readableSql({ dialect }: Engine, survey: Survey, span: Span): Probe["sql"] {
+export function readableSql({ dialect }: Engine, survey: TableSurvey, span: Span): Probe["sql"] {
   return {
     day: survey.time && readableDay(survey.time.clock, dialect, survey.zone, span),
     from: rowSourceOf(dialect, survey, { span }).from(),
@@ -58,13 +58,13 @@ export function readableSql({ dialect }: Engine, survey: Survey, span: Span): Pr
 }
 
 /** Whether every row has the same timestamp. It then says when the table was written, whatever the column's name. */
-function isOneInstant({ time, columns }: Survey): boolean {
+function isOneInstant({ time, columns }: TableSurvey): boolean {
   const distinct = columns.find(({ name }) => name === time?.column)?.distinct;
   return time?.role === "event" && hasHours(time.clock) && distinct?.count === 1 && distinct.share < 1;
 }
 
 /** Reads a table's days within a span, and its latest older ones if the span holds few. */
-export async function probeTable(engine: Engine, survey: Survey, span: Span, nameable: string[]): Promise<Probe> {
+export async function probeTable(engine: Engine, survey: TableSurvey, span: Span, nameable: string[]): Promise<Probe> {
   const probe: Probe = { survey, span, days: [], total: null, names: {}, sql: readableSql(engine, survey, span) };
   if (survey.empty) return probe;
   if (!survey.time) return { ...probe, total: await readTotal(engine, survey) };

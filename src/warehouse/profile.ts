@@ -4,10 +4,10 @@ import { wallSeconds } from "./clock.ts";
 import { familyOf, isNumberType } from "./columns.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Engine } from "./engine.ts";
-import type { Reading } from "./sample.ts";
+import { rowSourceOf, type Selection } from "./row-source.ts";
+import type { ColumnReading } from "./sample.ts";
 import { type Row, SelectList, toNumber } from "./select.ts";
-import { rowSourceOf, type Selection } from "./source.ts";
-import type { Survey } from "./survey.ts";
+import type { TableSurvey } from "./survey.ts";
 
 /** Each column takes eight results, and Postgres allows 1,664 in one query. */
 const COLUMNS_PER_QUERY = 180;
@@ -41,7 +41,7 @@ export interface ColumnProfile {
   logDeviation?: number | null;
 }
 
-export type Figure = Exclude<keyof ColumnProfile, "halves">;
+export type Statistic = Exclude<keyof ColumnProfile, "halves">;
 
 /** One day of a table. A table that is read whole is a single day 0. */
 export interface DayProfile {
@@ -64,7 +64,7 @@ export interface DayProfile {
 }
 
 /** SQL for the number that a column's figures are taken of. For a label it is a hash. */
-function numberOf({ role, value, clock, type }: Reading, dialect: Dialect): string {
+function numberOf({ role, value, clock, type }: ColumnReading, dialect: Dialect): string {
   if (role === "measure") return value;
   if (clock) return `(${wallSeconds(clock, dialect, undefined, POSSIBLE_DAYS)}) / ${DAY}.0`;
   if (role === "opaque") return `CASE WHEN ${value} IS NOT NULL THEN 0.0 END`;
@@ -75,7 +75,7 @@ function numberOf({ role, value, clock, type }: Reading, dialect: Dialect): stri
 }
 
 function measure(
-  role: Reading["role"],
+  role: ColumnReading["role"],
   value: string,
   select: SelectList,
   dialect: Dialect,
@@ -109,9 +109,9 @@ function measure(
 /** Each day's rows, and the figures of the given columns. With no columns, only rows are counted. Oldest first. */
 export async function profileDays(
   engine: Engine,
-  survey: Survey,
+  survey: TableSurvey,
   selection: Selection,
-  columns: Reading[] = survey.columns,
+  columns: ColumnReading[] = survey.columns,
 ): Promise<DayProfile[]> {
   const { dialect } = engine;
   const source = rowSourceOf(dialect, survey, selection);
@@ -145,7 +145,7 @@ export async function profileDays(
 /** For each day on which a key repeats, how often. The key is sorted alone, so that wide rows are never sorted whole. */
 export async function countRepeats(
   engine: Engine,
-  survey: Survey,
+  survey: TableSurvey,
   selection: Selection,
 ): Promise<Map<number | null, Pick<DayProfile, "repeats" | "copies">>> {
   const { key, time, layout } = survey;

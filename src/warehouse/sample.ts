@@ -36,7 +36,7 @@ const MOSTLY = 0.8;
 export type ColumnRole = "measure" | "label" | "time" | "opaque";
 
 /** A column, and how to read its values. */
-export interface Reading extends Column {
+export interface ColumnReading extends Column {
   role: ColumnRole;
   /** SQL for the value, NULL when it is missing in any usual way. */
   value: string;
@@ -48,7 +48,7 @@ export interface Reading extends Column {
 }
 
 export interface Sample {
-  readings: Reading[];
+  readings: ColumnReading[];
   rows: number;
   /** The sample held every row. */
   whole: boolean;
@@ -66,7 +66,7 @@ export interface SamplePlan {
 const QUANTITY = /(^|_)(per|total|sum|avg|count|revenue|amount|sales|value|cap|bytes|duration|elapsed|latency)(_|$)/;
 
 /** Whether a number in a time's range is really a time. `trips_per_day` can be 20,000, and `day_revenue` 20,000,000. */
-function tellsTime(encoding: Encoding, name: string, timely: boolean, daysAway: number): boolean {
+function isTimeNumber(encoding: Encoding, name: string, timely: boolean, daysAway: number): boolean {
   if (encoding === "epoch_days") return /^(day|dt|ds)$|date$|epoch/i.test(name);
   if (QUANTITY.test(plainName(name))) return false;
   // With nothing in its name, a number has to come remarkably close to the present.
@@ -74,18 +74,18 @@ function tellsTime(encoding: Encoding, name: string, timely: boolean, daysAway: 
 }
 
 /** A reading, and whether the column's values have the shape of a date typed with separators. */
-type Answer = Reading & { typedDate?: boolean };
+type SampledColumn = ColumnReading & { typedDate?: boolean };
 
 /**
  * Adds one column's aggregates to the select list, and returns a function that classifies the column from the result.
  */
-function ask(
+function sampleColumn(
   column: Column,
   dialect: Dialect,
   select: SelectList,
   { timeColumn, settings, today }: SamplePlan,
   detailed: boolean,
-): (row: Row | undefined) => Answer {
+): (row: Row | undefined) => SampledColumn {
   const quoted = dialect.quote(column.name);
   const declared = familyOf(column.type, dialect.timestamp);
   const family: Family = dialect.loose && !isNumberType(declared) && declared !== "boolean" ? "text" : declared;
@@ -128,7 +128,7 @@ function ask(
     }
     const typical = Math.exp(magnitude(row) ?? 0);
     const encoding = encodingOfNumber(typical);
-    if (encoding && tellsTime(encoding, column.name, timely, Math.abs(dayOfNumber(typical, encoding) - today))) {
+    if (encoding && isTimeNumber(encoding, column.name, timely, Math.abs(dayOfNumber(typical, encoding) - today))) {
       const bare = !isText || (dialect.loose && declared !== "text");
       return { ...reading, role: "time", clock: { value: bare ? quoted : number, encoding } };
     }
@@ -144,8 +144,8 @@ function isComparable({ type }: Column): boolean {
 async function readTypedDate(
   engine: Engine,
   { from, where, settings }: SamplePlan,
-  reading: Reading,
-): Promise<Reading> {
+  reading: ColumnReading,
+): Promise<ColumnReading> {
   const { dialect } = engine;
   const value = dialect.quote(reading.name);
   const select = new SelectList();
@@ -171,7 +171,7 @@ export async function sampleTable(engine: Engine, plan: SamplePlan): Promise<Sam
   const texts = plan.columns.filter((column) => !isTimely(column) && familyOf(column.type) === "text");
   const detailed = new Set([...plan.columns.filter(isTimely), ...texts].slice(0, MAX_DETAILED));
   const readers = plan.columns.map((column) =>
-    ask(column, dialect, select, plan, detailed.has(column) || column.name === plan.timeColumn),
+    sampleColumn(column, dialect, select, plan, detailed.has(column) || column.name === plan.timeColumn),
   );
   const isContinuous = ({ name, type }: Column): boolean => familyOf(type) === "float" && !isCodeName(name);
   const counted = new Map(
@@ -185,7 +185,7 @@ export async function sampleTable(engine: Engine, plan: SamplePlan): Promise<Sam
     `SELECT ${select} FROM (SELECT ${names} FROM ${plan.from}${where} LIMIT ${SAMPLE_ROWS}) s`,
   );
 
-  const readings: Reading[] = [];
+  const readings: ColumnReading[] = [];
   for (const read of readers) {
     const { typedDate, ...reading } = read(row);
     const [count, all] = (counted.get(reading.name) ?? []).map((cell) => cell(row) ?? 0);

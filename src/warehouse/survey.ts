@@ -14,7 +14,7 @@ import {
 } from "./columns.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Column, Engine, Layout } from "./engine.ts";
-import { type Reading, sampleTable } from "./sample.ts";
+import { type ColumnReading, sampleTable } from "./sample.ts";
 import { chooseTime, type TimeReading, timeCandidates } from "./time-column.ts";
 
 export const MAX_COLUMNS = 500;
@@ -42,12 +42,12 @@ export interface Key {
 }
 
 /** How to read a table: its columns' roles, its time column and its key. It is learned from a sample, and cached. */
-export interface Survey {
+export interface TableSurvey {
   layout: Layout;
   /** The real name, quoted and qualified. */
   from: string;
   /** The columns that are measured. */
-  columns: Reading[];
+  columns: ColumnReading[];
   /** Those of them whose rows are counted by label. */
   segments: string[];
   /** Columns left out because the table is too wide. */
@@ -70,13 +70,17 @@ function configured<Named extends Column>(columns: Named[], name: string, settin
 }
 
 /** The share of a column's values that must differ for it to be a key. A name such as `order_id` lowers the bar. */
-function isIdentifier({ name, role, distinct }: Reading): boolean {
+function isIdentifier({ name, role, distinct }: ColumnReading): boolean {
   if (!distinct || role !== "label") return false;
   return isIdName(name) ? distinct.share >= 0.9 : distinct.share === 1 && distinct.count > MAX_LABEL_VALUES;
 }
 
-function chooseKey(readings: Reading[], time: Reading | undefined, { settings, key }: SurveyRequest): Key | null {
-  const namesOf = (role: Reading["role"], most: number): string[] =>
+function chooseKey(
+  readings: ColumnReading[],
+  time: ColumnReading | undefined,
+  { settings, key }: SurveyRequest,
+): Key | null {
+  const namesOf = (role: ColumnReading["role"], most: number): string[] =>
     readings.flatMap((reading) => (reading.role === role ? reading.name : [])).slice(0, most);
   const [labels, measures] = [namesOf("label", 8), namesOf("measure", 4)];
   const declared =
@@ -92,8 +96,8 @@ function chooseKey(readings: Reading[], time: Reading | undefined, { settings, k
   return grain.length > 0 ? { origin: "guessed", columns: grain, finer: measures } : null;
 }
 
-function segmentsOf(readings: Reading[]): string[] {
-  const limitOf = ({ role, type }: Reading): number =>
+function segmentsOf(readings: ColumnReading[]): string[] {
+  const limitOf = ({ role, type }: ColumnReading): number =>
     role === "label" ? MAX_LABEL_VALUES : role === "measure" && familyOf(type) === "integer" ? MAX_CODE_VALUES : -1;
   const few = readings.filter((one) => one.distinct && one.distinct.count <= limitOf(one) && !isIdentifier(one));
   return sortBy(few, [({ role }) => Number(role !== "label")])
@@ -117,7 +121,7 @@ function partitionOf({ partition }: Layout, dialect: Dialect): TimeReading | und
 }
 
 /** Learns from a sample what each column is, which of them dates a row, and which identify one. */
-export async function surveyTable(engine: Engine, layout: Layout, request: SurveyRequest): Promise<Survey> {
+export async function surveyTable(engine: Engine, layout: Layout, request: SurveyRequest): Promise<TableSurvey> {
   const { span, settings } = request;
   const { dialect } = engine;
   const zone = settings.time_zone;

@@ -3,16 +3,16 @@ import { DAY } from "../base/dates.ts";
 import { type Clock, type Span, wallSeconds, within } from "./clock.ts";
 import { TIME_ROLES, timeRoleOf } from "./columns.ts";
 import type { Engine } from "./engine.ts";
-import type { Reading } from "./sample.ts";
+import type { ColumnReading } from "./sample.ts";
 import { SelectList } from "./select.ts";
 
-export type TimeReading = Reading & { clock: Clock };
+export type TimeReading = ColumnReading & { clock: Clock };
 
 const MAX_CANDIDATES = 6;
-const rankOf = ({ name }: Reading): number => TIME_ROLES.indexOf(timeRoleOf(name));
+const rankOf = ({ name }: ColumnReading): number => TIME_ROLES.indexOf(timeRoleOf(name));
 
 /** Columns that could date a row, best name first. A birth date or an expiry never does. */
-export function timeCandidates(readings: Reading[]): TimeReading[] {
+export function timeCandidates(readings: ColumnReading[]): TimeReading[] {
   const clocks = readings.filter((reading): reading is TimeReading => reading.clock !== undefined);
   const usable = clocks.filter(({ name }) => timeRoleOf(name) !== "attribute");
   return sortBy(usable, [rankOf]).slice(0, MAX_CANDIDATES);

@@ -6,7 +6,7 @@ import { confidenceInFault } from "../../src/diagnosis/confidence.ts";
 import { differencesFrom } from "../../src/diagnosis/stats/differences.ts";
 import { findEpisode } from "../../src/diagnosis/stats/episodes.ts";
 import { changePoint, robustStats, zScore } from "../../src/diagnosis/stats/robust.ts";
-import { CHANCE } from "../../src/diagnosis/thresholds.ts";
+import { SIGNIFICANCE } from "../../src/diagnosis/thresholds.ts";
 import { chanceFrom } from "./world.ts";
 
 const DAYS = range(70);
@@ -25,8 +25,8 @@ describe("robust statistics", () => {
           noisy(seed, (one) => levels[one % 7]),
           DAYS,
         );
-        expect(zScore(levels[day % 7] - usual.center(day), usual)).toBeLessThan(CHANCE.inRunZ);
-        expect(zScore(levels[day % 7] + 20 - usual.center(day), usual)).toBeGreaterThan(CHANCE.z);
+        expect(zScore(levels[day % 7] - usual.center(day), usual)).toBeLessThan(SIGNIFICANCE.inRunZ);
+        expect(zScore(levels[day % 7] + 20 - usual.center(day), usual)).toBeGreaterThan(SIGNIFICANCE.z);
       }),
     );
   });

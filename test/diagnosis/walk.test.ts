@@ -6,7 +6,7 @@ import { DataHub } from "../../src/datahub/client.ts";
 import { datasetUrn, nameOf } from "../../src/datahub/urn.ts";
 import { diagnose } from "../../src/diagnosis/diagnose.ts";
 import { walkDownstream } from "../../src/diagnosis/lineage/downstream.ts";
-import { featuresReached, spreadOf } from "../../src/diagnosis/lineage/impact.ts";
+import { featuresReached, propagate } from "../../src/diagnosis/lineage/impact.ts";
 import { walkUpstream } from "../../src/diagnosis/lineage/upstream.ts";
 import { type SandboxOptions, startSandbox } from "../../src/sandbox/server.ts";
 import { openWarehouses } from "../../src/warehouse/warehouses.ts";
@@ -198,7 +198,7 @@ describe("the upstream walk", () => {
     const lineage = await walkUpstream(MODEL, sources);
     const reached = (name: string | null) =>
       featuresReached(lineage, [
-        spreadOf(lineage.tables, raw, name ? { rows: null, columns: [name] } : { rows: "missing", columns: [] }),
+        propagate(lineage.tables, raw, name ? { rows: null, columns: [name] } : { rows: "missing", columns: [] }),
       ]).map(nameOf);
     expect([reached("fare"), reached(null)]).toEqual([
       ["avg_fare", "blend"],

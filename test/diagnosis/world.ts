@@ -5,8 +5,8 @@ import Database from "libsql";
 import { parseConfig } from "../../src/config/load.ts";
 import { datasetUrn } from "../../src/datahub/urn.ts";
 import type { LearnedByTable } from "../../src/diagnosis/baseline.ts";
-import type { Facts } from "../../src/diagnosis/context.ts";
 import type { Due } from "../../src/diagnosis/due.ts";
+import type { DiagnosisFacts } from "../../src/diagnosis/facts.ts";
 import type { Table } from "../../src/diagnosis/lineage/tables.ts";
 import type { Lineage } from "../../src/diagnosis/lineage/upstream.ts";
 import { observe } from "../../src/diagnosis/observe/observe.ts";
@@ -106,7 +106,7 @@ export async function factsOf(
   data: TableData[],
   due: Due,
   { diagnosis, learned, first }: Setting = {},
-): Promise<Facts> {
+): Promise<DiagnosisFacts> {
   const folder = mkdtempSync(join(tmpdir(), "vigil-world-"));
   const config = parseConfig(
     { diagnosis, warehouses: [{ platform: "sqlite", platform_instance: "shop", url: "sqlite://shop.db" }] },

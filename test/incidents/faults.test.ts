@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { parseMetricPoint } from "../../src/events/metrics.ts";
-import { createIncidents } from "../../src/incidents/incidents.ts";
+import { createIncidents } from "../../src/incidents/service/incidents.ts";
 import { idleVigil } from "../support/context.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
 import { eventually, spawnDaemon } from "../support/vigil.ts";

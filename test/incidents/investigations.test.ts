@@ -2,7 +2,7 @@ import { range } from "es-toolkit";
 import { describe, expect, test, vi } from "vitest";
 import { parseMetricPoint } from "../../src/events/metrics.ts";
 import { examine } from "../../src/incidents/examine.ts";
-import { createIncidents } from "../../src/incidents/incidents.ts";
+import { createIncidents } from "../../src/incidents/service/incidents.ts";
 import { compose } from "../../src/notify/message.ts";
 import { entry } from "../support/catalog.ts";
 import { hasPostgres } from "../support/services/postgres.ts";

@@ -3,8 +3,8 @@ import { range } from "es-toolkit";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { newInvestigation } from "../../src/incidents/investigation.ts";
+import { filingOf, rowOf } from "../../src/incidents/investigation-views.ts";
 import { stateOf, TRANSITIONS, transition } from "../../src/incidents/lifecycle.ts";
-import { filingOf, rowOf } from "../../src/incidents/rows.ts";
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
 const START = 20_000 * DAY;

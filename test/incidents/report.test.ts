@@ -2,7 +2,7 @@ import { range } from "es-toolkit";
 import { expect, test } from "vitest";
 import { MAX_TEXT_BYTES } from "../../src/datahub/documents.ts";
 import { plainTrigger } from "../../src/incidents/investigation.ts";
-import { incidentWording, reportOf } from "../../src/incidents/report.ts";
+import { incidentWording, reportOf } from "../../src/incidents/investigations/report.ts";
 import { table } from "../support/catalog.ts";
 
 function diagnosisWith(text, count) {

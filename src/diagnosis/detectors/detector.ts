@@ -23,7 +23,7 @@ export interface CheckContext {
   /** Some input has periods, whether or not the table has. */
   fedRegularly: boolean;
   /** Inputs that could not be probed. A fault in the table may have come from them. */
-  unseen: string[];
+  unprobedInputs: string[];
   baseline: Baseline | undefined;
   /** The complete periods, which are the ones to judge. */
   timeline: Timeline;
@@ -39,9 +39,9 @@ export interface Detection {
    * `upstream_gap`: its inputs had no rows for those days either.
    * `carried`: its inputs or its SQL account for it, so it is at most a symptom.
    * `minor`: too small to matter, and only noted.
-   * `uncertain`: the world could have done it as well as a pipeline, so there is no verdict.
+   * `uncertain`: it could be a real-world event or a pipeline fault, so there is no verdict.
    */
-  standing: "own" | "upstream_gap" | "carried" | "minor" | "uncertain";
+  attribution: "own" | "upstream_gap" | "carried" | "minor" | "uncertain";
   /** The first and last bad days. Null if it concerns all of the table's rows. */
   days: { since: number; through: number } | null;
   impact: Impact;
@@ -52,16 +52,16 @@ export interface Detection {
   /** For a rewritten history, one of its days as it was before. */
   original?: DayProfile;
   /** For an `uncertain` detection: a clause that follows its description and says why, and what would settle it. */
-  doubt?: Unprobed;
+  uncertainty?: Unprobed;
 }
 
 /** A pure function that finds one kind of fault in one table. `registry.ts` lists them all. */
 export type Detector = (context: CheckContext) => Detection[];
 
 /** What a detector says of a finding. The description is a clause that follows the table's name, without its dates. */
-export type Draft = Pick<Finding, "failureClass" | "description" | "evidence"> &
+export type FindingDraft = Pick<Finding, "failureClass" | "description" | "evidence"> &
   Partial<Pick<Finding, "column" | "lagDays" | "query" | "deploy" | "recomputed">> &
-  Partial<Pick<Detection, "standing" | "impact" | "doubt">>;
+  Partial<Pick<Detection, "attribution" | "impact" | "uncertainty">>;
 
 function impactOf(failureClass: FailureClass, column: string | null): Impact {
   const rows = failureClass === "duplication" ? "multiplied" : "missing";
@@ -69,8 +69,8 @@ function impactOf(failureClass: FailureClass, column: string | null): Impact {
 }
 
 /** Builds a detection. `days` are the bad days, oldest first. With none, it concerns the whole table. */
-export function detection(draft: Draft, strength: number, days: number[] = []): Detection {
-  const { standing = "own", impact, doubt, column = null, lagDays = null, query = null, ...said } = draft;
+export function detection(draft: FindingDraft, strength: number, days: number[] = []): Detection {
+  const { attribution = "own", impact, uncertainty, column = null, lagDays = null, query = null, ...said } = draft;
   const [since, through] = [days[0], days.at(-1)];
   return {
     finding: {
@@ -81,10 +81,10 @@ export function detection(draft: Draft, strength: number, days: number[] = []): 
       strength: Math.round(Math.min(strength, 100) * 100) / 100,
       query,
     },
-    standing,
+    attribution,
     days: since === undefined || through === undefined ? null : { since, through },
     impact: impact ?? impactOf(draft.failureClass, column),
-    ...(doubt && { doubt }),
+    ...(uncertainty && { uncertainty }),
   };
 }
 
@@ -102,7 +102,7 @@ export function whenOf(days: number[], latest: number | undefined): string {
 export function fromEpisode<Found extends Episode>(
   { timeline }: CheckContext,
   episode: Found | undefined,
-  describe: (episode: Found) => Draft,
+  describe: (episode: Found) => FindingDraft,
 ): Detection[] {
   if (!episode) return [];
   const draft = describe(episode);

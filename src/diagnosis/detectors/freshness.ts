@@ -15,8 +15,8 @@ import { HISTORY, ROWS, SCHEDULE, STRENGTH } from "../thresholds.ts";
 import {
   type CheckContext,
   type Detection,
-  type Draft,
   detection,
+  type FindingDraft,
   queryShowing,
   remedyBySetting,
   whenOf,
@@ -32,24 +32,26 @@ function wasSilentLastYear({ observation }: CheckContext, day: number): boolean 
 }
 
 /** Decides whether missing days are the table's own fault, are inherited from its inputs, or may be holidays. */
-function standingOf(context: CheckContext, missed: number[]): Pick<Draft, "standing" | "doubt"> {
+function attributionOf(context: CheckContext, missed: number[]): Pick<FindingDraft, "attribution" | "uncertainty"> {
   const { table, inputs } = context;
   if (inputs.length > 0) {
     const lacks = (input: TableSeries, day: number): boolean =>
       range(day, day + table.schedule.covers + 1).some((one) => !input.on(one));
     const followed = table.step === 1 ? followedCount(context) : undefined;
     const feeding = followed?.whole && followed.spread < ROWS.fixedShareSpread ? followed.inputs : inputs;
-    if (feeding.every((input) => missed.every((day) => lacks(input, day)))) return { standing: "upstream_gap" };
+    if (feeding.every((input) => missed.every((day) => lacks(input, day)))) return { attribution: "upstream_gap" };
     // A table that keeps one kind of its input's rows has none while there are none of that kind.
     return {
-      standing: followed && !followed.whole && missed.every((day) => followed.count(day) === 0) ? "carried" : "own",
+      attribution: followed && !followed.whole && missed.every((day) => followed.count(day) === 0) ? "carried" : "own",
     };
   }
   const lastYear = missed.map((day) => wasSilentLastYear(context, day));
-  if (lastYear.every((silent) => silent)) return { standing: "minor" };
+  if (lastYear.every((silent) => silent)) return { attribution: "minor" };
   const mayBeClosed = table.step === 1 && missed.every((day, n) => lastYear[n] ?? isCommonHoliday(day));
   const remedy = remedyBySetting(table.urn, `holidays: [${missed.map(dateOf).join(", ")}], if nothing was due then,`);
-  return mayBeClosed ? { standing: "uncertain", doubt: { why: "which may be a holiday", configure: remedy } } : {};
+  return mayBeClosed
+    ? { attribution: "uncertain", uncertainty: { why: "which may be a holiday", configure: remedy } }
+    : {};
 }
 
 /** Whether an input is at least as far behind as the table, to the hour. */
@@ -64,7 +66,7 @@ export function staleDraft(
   lateness: Lateness | undefined,
   lastDay: number,
   lagDays: number,
-): Draft {
+): FindingDraft {
   const lag = lagDays < 1 ? plural(Math.round(lagDays * 24), "hour") : plural(lagDays, "day");
   return {
     failureClass: "stale",
@@ -83,10 +85,10 @@ export function staleTables(context: CheckContext): Detection[] {
   const waits = inputs.length > 0 && inputs.every((input) => isAsLate(input, loadedThrough));
   // A feed that has always skipped hours now and then is not stale for skipping the last few.
   const isBrief = table.schedule.hours && !table.schedule.hours.flawless && lagDays * 24 < ROWS.missingHours;
-  const draft: Draft = {
+  const draft: FindingDraft = {
     ...staleDraft(table, lateness, last.day, lagDays),
     query: queryShowing(table),
-    ...(waits ? { standing: "upstream_gap" } : isBrief ? { standing: "minor" } : standingOf(context, missed)),
+    ...(waits ? { attribution: "upstream_gap" } : isBrief ? { attribution: "minor" } : attributionOf(context, missed)),
   };
   return [detection(draft, strength, missed)];
 }
@@ -96,7 +98,7 @@ function emptyLoad(
   days: number[],
   what: string,
   strength: number,
-  more: Partial<Draft>,
+  more: Partial<FindingDraft>,
 ): Detection {
   const evidence = { empty_periods: days.length, first_empty_period: dateOf(days[0] ?? 0) };
   const description = `has ${what} ${whenOf(days, undefined)}`;
@@ -139,7 +141,7 @@ export function missingPeriods(context: CheckContext): Detection[] {
     const { missed, strength } =
       step > 1 ? { missed: silent, strength: STRENGTH.inferred } : weighSilence(context, silent);
     return strength >= 1 && isCurrent(context, missed)
-      ? [emptyLoad(context, missed, "no rows", strength, standingOf(context, missed))]
+      ? [emptyLoad(context, missed, "no rows", strength, attributionOf(context, missed))]
       : [];
   });
 }
@@ -160,8 +162,8 @@ export function missingHours(context: CheckContext): Detection[] {
     const isCarried = inputs.some((input) =>
       missed.every((one) => input.on(Math.floor(one / 24))?.hours?.[one % 24] === 0),
     );
-    const standing = isCarried ? "carried" : missed.length < ROWS.missingHours ? "minor" : "own";
-    return [emptyLoad(context, [day], what, strength, { standing })];
+    const attribution = isCarried ? "carried" : missed.length < ROWS.missingHours ? "minor" : "own";
+    return [emptyLoad(context, [day], what, strength, { attribution })];
   });
 }
 
@@ -175,6 +177,9 @@ export function emptyTables({ table, inputs, lookups, baseline }: CheckContext):
     query: `SELECT COUNT(*) AS n_rows FROM ${table.survey.from}`,
   };
   return [
-    detection({ failureClass: "empty_load", ...draft, standing: isCarried ? "upstream_gap" : "own" }, STRENGTH.certain),
+    detection(
+      { failureClass: "empty_load", ...draft, attribution: isCarried ? "upstream_gap" : "own" },
+      STRENGTH.certain,
+    ),
   ];
 }

@@ -47,7 +47,7 @@ const periodsBefore = (input: TableSeries, days: number[]): number[] =>
 /** How far a column's mean was from usual on each day, roughly as a log ratio. A move below `leastZ` counts as 0. */
 export function meanMoves({ input, column }: InputColumn, days: number[], leastZ = CHANGE.z): number[] {
   const reference = periodsBefore(input, days);
-  const mean = (day: number): number => input.figure(column, "mean", day);
+  const mean = (day: number): number => input.stat(column, "mean", day);
   const scale = logLikeScale(valuesOf(mean, reference));
   const usual = robustStats((day) => scale(mean(day)), reference);
   const moves = valuesOf((day) => Math.abs(scale(mean(day)) - usual.center(day)), days);
@@ -64,7 +64,7 @@ export const nullsMove = ({ input, column }: InputColumn, days: number[]): numbe
   moveOf(input, (day) => input.nullShare(column, day), days);
 
 /** Returns `carried` if one of the column's sources made a large enough part of the same move, and otherwise `own`. */
-export function standingOf(
+export function attributionOf(
   context: CheckContext,
   column: string,
   days: number[],

@@ -5,11 +5,11 @@ import { plainName } from "../../warehouse/columns.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
 import { binomialZ, correlation, robustStats, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, CHANGE, HISTORY, SEGMENTS, SHARES } from "../thresholds.ts";
+import { CHANGE, HISTORY, SEGMENTS, SHARES, SIGNIFICANCE } from "../thresholds.ts";
 import {
   type CheckContext,
   type Detection,
-  type Draft,
+  type FindingDraft,
   fromEpisode,
   queryShowing,
   remedyBySetting,
@@ -19,7 +19,7 @@ import { inputColumns, nullsMove, rowsShortfall, sourcesAmong } from "./input-mo
 const ROLES = ["measure", "label", "time", "opaque"] as const;
 
 const nullsIn = (table: TableSeries, column: string, day: number): number =>
-  table.rows(day) - table.figure(column, "count", day);
+  table.rows(day) - table.stat(column, "count", day);
 
 /** The columns whose nulls are correlated with this one's, as all the times of a cancelled flight are. */
 function companionsOf(table: TableSeries, column: string, reference: number[]): string[] {
@@ -36,7 +36,7 @@ export function findSpike({ table, timeline }: CheckContext, column: string): Ep
   const share = (day: number): number => table.nullShare(column, day);
   // Bursts of nulls vary by a factor and not by percentage points, so they are measured in log odds.
   const logOdds = (day: number): number =>
-    Math.log((nullsIn(table, column, day) + 0.5) / (table.figure(column, "count", day) + 0.5));
+    Math.log((nullsIn(table, column, day) + 0.5) / (table.stat(column, "count", day) + 0.5));
   return findEpisode(timeline, {
     series: share,
     isSuspect: (day) => share(day) >= SHARES.novel,
@@ -65,7 +65,7 @@ export function findSpike({ table, timeline }: CheckContext, column: string): Ep
         // The binomial test has no power at a few rows a day, but a summary that has never had a null needs none.
         const z =
           never && table.schedule.steady && observed >= SHARES.most
-            ? Math.max(byChance, CHANCE.z)
+            ? Math.max(byChance, SIGNIFICANCE.z)
             : Math.min(byChance, never ? byChance : byHistory);
         return { z, size, observed, expected };
       };
@@ -110,16 +110,23 @@ function isCarried(context: CheckContext, column: string, { onset: days, latest 
   return moves.some((move) => move >= latest.size * CHANGE.explains);
 }
 
-function standingOf(context: CheckContext, column: string, episode: Episode): Pick<Draft, "standing" | "doubt"> {
+function attributionOf(
+  context: CheckContext,
+  column: string,
+  episode: Episode,
+): Pick<FindingDraft, "attribution" | "uncertainty"> {
   const { table, timeline } = context;
-  if (isCarried(context, column, episode)) return { standing: "carried" };
+  if (isCarried(context, column, episode)) return { attribution: "carried" };
   // A yes-or-no column that is empty in all the newest periods may be an outcome. A second look, a day later, tells.
   const isBinary = table.survey.columns.some(({ name, distinct }) => name === column && distinct?.count === 2);
   const isPending =
     episode.days.at(-1) === timeline.periods.at(-1) && episode.deviations.every(({ observed }) => observed === 1);
   if (!isBinary || !isPending) return {};
   const configure = `let a guard watch it for a day, or ${remedyBySetting(table.urn, `ignore_columns: [${column}]`)}`;
-  return { standing: "uncertain", doubt: { why: "which may be an outcome that is filled in later", configure } };
+  return {
+    attribution: "uncertain",
+    uncertainty: { why: "which may be an outcome that is filled in later", configure },
+  };
 }
 
 const shownBy = (table: TableSeries, columns: string[]): string =>
@@ -136,7 +143,7 @@ export function nullSpikes(context: CheckContext): Detection[] {
       description: `has ${column} null or empty in ${percent(latest.observed)} of its rows, against ${percent(latest.expected)} before,`,
       evidence: { null_share: figure(latest.observed), usual_null_share: figure(latest.expected) },
       query: shownBy(context.table, [column]),
-      ...standingOf(context, column, episode),
+      ...attributionOf(context, column, episode),
     }));
   });
 }

@@ -3,14 +3,14 @@ import { percent } from "../../base/text.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
 import { type Difference, damageOf } from "../stats/differences.ts";
 import { HISTORY, REWRITE, STRENGTH } from "../thresholds.ts";
-import { type CheckContext, type Detection, type Draft, detection, queryShowing } from "./detector.ts";
+import { type CheckContext, type Detection, detection, type FindingDraft, queryShowing } from "./detector.ts";
 
 /** The failure class of some damage, and a clause that describes it without any figure. */
 export function describeDamage({
   column,
   kind,
   size,
-}: Difference): Pick<Draft, "failureClass" | "column" | "description"> {
+}: Difference): Pick<FindingDraft, "failureClass" | "column" | "description"> {
   if (kind === "nulls") return { failureClass: "null_spike", column, description: `has lost values of ${column}` };
   if (kind !== "rows")
     return { failureClass: "distribution_shift", column, description: `has different values in ${column}` };

@@ -5,7 +5,7 @@ import { type Deviation, findEpisode } from "../stats/episodes.ts";
 import { robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
 import { SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
-import { standingOf } from "./input-moves.ts";
+import { attributionOf } from "./input-moves.ts";
 
 const showMean = ({ table }: CheckContext, column: string): string =>
   queryShowing(table, (quote) => [`AVG(${quote(column)}) AS mean`]);
@@ -51,9 +51,9 @@ export function rescaledColumns(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const leastShift = SEGMENTS.large * Math.log(SCALE.beyondReasonForTotals);
   return table.columnsWith("measure").flatMap((column) => {
-    const level = (day: number): number => table.figure(column, "logMean", day);
-    const shape = (day: number): number => table.figure(column, "logDeviation", day);
-    const count = (day: number): number => table.figure(column, "count", day) - table.figure(column, "zeros", day);
+    const level = (day: number): number => table.stat(column, "logMean", day);
+    const shape = (day: number): number => table.stat(column, "logDeviation", day);
+    const count = (day: number): number => table.stat(column, "count", day) - table.stat(column, "zeros", day);
     const levels = valuesOf(level, timeline.periods);
     if (Math.max(...levels) - Math.min(...levels) < leastShift) return [];
     const episode = findEpisode(timeline, {
@@ -98,12 +98,12 @@ export function rescaledColumns(context: CheckContext): Detection[] {
         column,
         description: `has ${column} at ${extent}, as after a change of unit,`,
         evidence: { factor },
-        standing: standingOf(
+        attribution: attributionOf(
           context,
           column,
           onset,
           part * Math.log(factor),
-          (input, source) => (day) => input.figure(source, "logMean", day),
+          (input, source) => (day) => input.stat(source, "logMean", day),
         ),
         query: showMean(context, column),
       };
@@ -124,7 +124,7 @@ type Converted = Deviation & { conversion: string };
  * The days after an overnight jump that a temperature conversion would undo, until it jumps back. Weather is slower.
  */
 function convertedDays({ table, timeline }: CheckContext, column: string): Map<number, Converted> {
-  const mean = (day: number): number => table.figure(column, "mean", day);
+  const mean = (day: number): number => table.stat(column, "mean", day);
   const days = timeline.periods.filter((day) => Number.isFinite(mean(day)));
   const spread = stepSpread(days.map(mean));
   const converted = new Map<number, Converted>();
@@ -133,7 +133,7 @@ function convertedDays({ table, timeline }: CheckContext, column: string): Map<n
     const [yesterday = day, before = yesterday] = [days[n - 1], days[n - 2]];
     // The day of the change may hold both scales, and then its own spread is wide.
     const wasMixed =
-      table.figure(column, "deviation", yesterday) > SCALE.shapeZ * table.figure(column, "deviation", before);
+      table.stat(column, "deviation", yesterday) > SCALE.shapeZ * table.stat(column, "deviation", before);
     const [observed, expected] = [mean(day), mean(wasMixed ? before : yesterday)];
     const size = Math.abs(observed - expected);
     const conversion = CONVERSIONS.find(

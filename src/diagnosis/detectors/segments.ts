@@ -107,7 +107,7 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
         ...(nameOf(label) !== undefined && { label: nameOf(label) as string }),
       },
       query: queryShowing(table, undefined, column),
-      standing: isAbsentAbove(context, label, days) ? "carried" : "own",
+      attribution: isAbsentAbove(context, label, days) ? "carried" : "own",
     } as const;
     return successor === undefined
       ? { ...shared, failureClass: "volume_loss", description: `has had no rows for ${lost}, ${usually},` }

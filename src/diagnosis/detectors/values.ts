@@ -1,14 +1,14 @@
 import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
-import type { Figure } from "../../warehouse/profile.ts";
+import type { Statistic } from "../../warehouse/profile.ts";
 import { MAX_CODE_VALUES } from "../../warehouse/survey.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { binomialZ, type DailySeries, robustStats, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { SCALE, SEGMENTS, SHARES, SIGNIFICANCE } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
-import { isNewestOfLookup, standingOf } from "./input-moves.ts";
+import { attributionOf, isNewestOfLookup } from "./input-moves.ts";
 
 // Values that only a pipeline gives a column: zeros, signs and dates that it never had, or one value throughout.
 
@@ -18,7 +18,7 @@ const shareOf =
   (kind: Kind) =>
   (table: TableSeries, column: string): DailySeries =>
   (day) => {
-    const rows = (name: Figure): number => table.figure(column, name, day);
+    const rows = (name: Statistic): number => table.stat(column, name, day);
     return (kind === "positives" ? rows("count") - rows("zeros") - rows("negatives") : rows(kind)) / rows("count");
   };
 
@@ -29,7 +29,7 @@ function findJump(
   kind: Kind,
   least: (usual: number, reference: number[]) => number,
 ): Episode | undefined {
-  const count = (day: number): number => table.figure(column, "count", day);
+  const count = (day: number): number => table.stat(column, "count", day);
   const share = shareOf(kind)(table, column);
   return findEpisode(timeline, {
     series: share,
@@ -45,7 +45,7 @@ function findJump(
         const byChance = binomialZ(observed, expected, count(day), reference.length);
         const isSure = never && observed === 1 && (kind === "invalid" || isAwayFromZero(table, column, reference));
         return {
-          z: isSure ? Math.max(byChance, CHANCE.z) : Math.min(byChance, zScore(size, usual)),
+          z: isSure ? Math.max(byChance, SIGNIFICANCE.z) : Math.min(byChance, zScore(size, usual)),
           size,
           observed,
           expected,
@@ -57,7 +57,7 @@ function findJump(
 
 /** Whether a column's mean stays far from zero. One that wanders, as a temperature does, may change sign naturally. */
 function isAwayFromZero(table: TableSeries, column: string, reference: number[]): boolean {
-  const mean = (day: number): number => table.figure(column, "mean", day);
+  const mean = (day: number): number => table.stat(column, "mean", day);
   return Math.abs(median(valuesOf(mean, reference))) >= SCALE.awayFromZero * robustStats(mean, reference).spread;
 }
 
@@ -81,7 +81,7 @@ export function invalidValues(context: CheckContext): Detection[] {
         column,
         description: `has ${what} in ${column} ${sharesOf(found)}`,
         evidence: evidenceOf(found),
-        standing: standingOf(context, column, found.onset, found.latest.size, shareOf(kind)),
+        attribution: attributionOf(context, column, found.onset, found.latest.size, shareOf(kind)),
         query: showRange(table, column),
       }));
     const leastOfSign = (usual: number, reference: number[]): number => {
@@ -101,7 +101,7 @@ export function zeroSpikes(context: CheckContext): Detection[] {
   const { table } = context;
   const measures = table.columnsWith("measure");
   const isAllZeros = (day: number): boolean =>
-    measures.every((column) => table.figure(column, "zeros", day) === table.figure(column, "count", day));
+    measures.every((column) => table.stat(column, "zeros", day) === table.stat(column, "count", day));
   // A real drop in volume adds zeros to counts, so a column that has had zeros before must become almost all zeros.
   const least = (usual: number): number => (usual < SHARES.never ? SHARES.lost : SHARES.all - usual);
   return measures.flatMap((column) =>
@@ -110,9 +110,9 @@ export function zeroSpikes(context: CheckContext): Detection[] {
         ? { failureClass: "empty_load", description: "has nothing but zeros" }
         : { failureClass: "distribution_shift", column, description: `has ${column} at zero ${sharesOf(episode)}` }),
       evidence: evidenceOf(episode),
-      standing: isNewestOfLookup(context, column, episode.days)
+      attribution: isNewestOfLookup(context, column, episode.days)
         ? "carried"
-        : standingOf(context, column, episode.onset, episode.latest.size, shareOf("zeros")),
+        : attributionOf(context, column, episode.onset, episode.latest.size, shareOf("zeros")),
       query: showRange(table, column),
     })),
   );
@@ -129,7 +129,7 @@ function commonestShare(table: TableSeries, column: string, day: number): number
   const counts = Object.values(table.on(day)?.labels?.[column] ?? {});
   const { count: values = Number.POSITIVE_INFINITY } = columnNamed(table.survey.columns, column)?.distinct ?? {};
   if (counts.length === 0 && values <= MAX_CODE_VALUES) return SHARES.commonest;
-  return Math.max(table.figure(column, "zeros", day) || 0, ...counts) / table.figure(column, "count", day);
+  return Math.max(table.stat(column, "zeros", day) || 0, ...counts) / table.stat(column, "count", day);
 }
 
 /** Finds columns that always varied and are now constant within a period, or identical from period to period. */
@@ -141,10 +141,10 @@ export function frozenColumns(context: CheckContext): Detection[] {
   const labels = table.columnsWith("label").filter((column) => !table.survey.segments.includes(column));
   return [...measures, ...labels].flatMap((column) => {
     const isMeasure = measures.includes(column);
-    const count = (day: number): number => table.figure(column, "count", day);
-    const mean = (day: number): number => table.figure(column, "mean", day);
+    const count = (day: number): number => table.stat(column, "count", day);
+    const mean = (day: number): number => table.stat(column, "mean", day);
     const variation = (day: number): number =>
-      isMeasure ? table.figure(column, "deviation", day) : Number(!isOneLabel(table, column, day));
+      isMeasure ? table.stat(column, "deviation", day) : Number(!isOneLabel(table, column, day));
     // SQLite's deviation is a difference of squares, and is never quite zero.
     const isConstant = (day: number): boolean =>
       count(day) >= SEGMENTS.leastRows && variation(day) <= 1e-6 * Math.abs(mean(day) || 0);
@@ -163,7 +163,7 @@ export function frozenColumns(context: CheckContext): Detection[] {
         return (day) => {
           // A few rows can all have the commonest value by chance.
           const byChance = binomialZ(1, commonest, count(day), reference.length);
-          if (isConstant(day) && alwaysVaried) return { ...found, z: Math.min(byChance, 2 * CHANCE.z) };
+          if (isConstant(day) && alwaysVaried) return { ...found, z: Math.min(byChance, 2 * SIGNIFICANCE.z) };
           return isRepeated(day) && alwaysMoved ? { ...found, z: zForRunOf(SHARES.frozenPeriods) } : undefined;
         };
       },
@@ -171,7 +171,7 @@ export function frozenColumns(context: CheckContext): Detection[] {
     return fromEpisode(context, episode, ({ days }) => ({
       failureClass: "distribution_shift",
       column,
-      standing: isNewestOfLookup(context, column, days) ? "carried" : "own",
+      attribution: isNewestOfLookup(context, column, days) ? "carried" : "own",
       description: `has had ${column} frozen, although it always varied before,`,
       evidence: {},
       query: queryShowing(table, (quote) => [

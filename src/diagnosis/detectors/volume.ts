@@ -23,8 +23,8 @@ function candidatesOf({ inputs, timeline }: CheckContext): RowCount[] {
   const union = { inputs, whole: true, count: (day: number) => sumBy(inputs, (input) => input.rows(day) || 0) };
   const filtered = inputs.flatMap((input) => {
     const counted = (column: string, ...less: ("zeros" | "negatives")[]): DailySeries[] => [
-      (day) => input.figure(column, "count", day) - sumBy(less, (kind) => input.figure(column, kind, day)),
-      (day) => input.rows(day) - sumBy(less, (kind) => input.figure(column, kind, day)),
+      (day) => input.stat(column, "count", day) - sumBy(less, (kind) => input.stat(column, kind, day)),
+      (day) => input.rows(day) - sumBy(less, (kind) => input.stat(column, kind, day)),
     ];
     const byLabel = Object.entries(input.on(timeline.periods[1] ?? 0)?.labels ?? {}).flatMap(([column, labels]) =>
       Object.keys(labels).flatMap((label): DailySeries[] => {
@@ -63,7 +63,7 @@ function mixMoved(context: CheckContext, { onset: days, latest }: Episode): bool
   const { table, timeline } = context;
   const before = timeline.periods.filter((day) => day < (days[0] ?? 0));
   const usualMean = (series: TableSeries, column: string): number =>
-    median(valuesOf((day) => series.figure(column, "mean", day), before));
+    median(valuesOf((day) => series.stat(column, "mean", day), before));
   const ownMeans = table.columnsWith("measure").map((column) => usualMean(table, column));
   const mayBeTested = inputColumns(context, "measure").filter(({ input, column }) =>
     ownMeans.every((own) => !(Math.abs(own / usualMean(input, column) - 1) < ROWS.sameMean)),
@@ -127,7 +127,7 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
     description: `has had ${percent(observed / expected)} of its usual rows for each row of ${names}`,
     evidence: { share_of_input: figure(observed), usual_share_of_input: figure(expected) },
     query: queryShowing(table),
-    standing: isCarried ? "carried" : "own",
+    attribution: isCarried ? "carried" : "own",
   }));
 }
 
@@ -156,7 +156,7 @@ function lostEntities(context: CheckContext): Detection[] {
     description: `has had ${latest.observed} rows a period, against its steady ${Math.round(latest.expected)},`,
     evidence: { rows: latest.observed, usual_rows: Math.round(latest.expected) },
     query: queryShowing(table),
-    standing: inputs.some((input) => rowsShortfall(input, days) >= latest.size * ROWS.inputLoss) ? "carried" : "own",
+    attribution: inputs.some((input) => rowsShortfall(input, days) >= latest.size * ROWS.inputLoss) ? "carried" : "own",
   }));
 }
 

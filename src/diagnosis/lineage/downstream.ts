@@ -1,7 +1,7 @@
 import { type Entity, isLive } from "../../datahub/aspects.ts";
 import { inputsOf, LINEAGE_ASPECTS, outputsOf } from "../../datahub/lineage.ts";
 import { entityTypeOf } from "../../datahub/urn.ts";
-import type { Sources } from "./upstream.ts";
+import type { DataSources } from "./upstream.ts";
 
 export interface Downstream {
   /** Every live entity below the table, its siblings included and itself left out. Sorted. */
@@ -13,7 +13,7 @@ export interface Downstream {
 /** Everything that a table feeds, through jobs, runs, siblings and features, with two GMS calls for each level. */
 export async function walkDownstream(
   table: string,
-  { datahub, config }: Pick<Sources, "datahub" | "config">,
+  { datahub, config }: Pick<DataSources, "datahub" | "config">,
 ): Promise<Downstream> {
   const { max_depth, max_entities } = config.diagnosis;
   const aspectsOf = (urn: string): string[] => ["status", ...(LINEAGE_ASPECTS[entityTypeOf(urn)] ?? [])];

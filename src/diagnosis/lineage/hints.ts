@@ -2,7 +2,7 @@ import { plural } from "../../base/text.ts";
 import type { Entity } from "../../datahub/aspects.ts";
 import { entityTypeOf } from "../../datahub/urn.ts";
 import type { Diagnosis } from "../diagnosis.ts";
-import type { Sources } from "./upstream.ts";
+import type { DataSources } from "./upstream.ts";
 
 function minuteOf(epochMs: number | undefined): string | undefined {
   // `toJSON` gives null for a time out of range.
@@ -21,7 +21,7 @@ function hintsOf(entity: Entity | undefined): string[] {
 /**
  * Adds DataHub's last recorded write and row count to each table that has no connection. The verdict is not affected.
  */
-export async function withHints(diagnosis: Diagnosis, { datahub, warehouses }: Sources): Promise<Diagnosis> {
+export async function withHints(diagnosis: Diagnosis, { datahub, warehouses }: DataSources): Promise<Diagnosis> {
   const unserved = diagnosis.unprobed.filter((urn) => entityTypeOf(urn) === "dataset" && !warehouses.serves(urn));
   if (unserved.length === 0) return diagnosis;
   // These come from the search index, which can be down while the rest of GMS answers.

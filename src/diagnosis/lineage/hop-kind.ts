@@ -15,7 +15,7 @@ const OUTSIDE = new Set(
 
 export type HopKind = "table" | "boundary" | "pass-through";
 
-function names(pattern: string, urn: string): boolean {
+function matchesDataset(pattern: string, urn: string): boolean {
   const name = parseDatasetUrn(urn)?.name ?? urn;
   return pattern === urn || matchesPattern(pattern, name) || matchesPattern(`*.${pattern}`, name);
 }
@@ -23,7 +23,7 @@ function names(pattern: string, urn: string): boolean {
 export function kindOf(urn: string, settings: DiagnosisSettings, served: (urn: string) => boolean): HopKind {
   if (entityTypeOf(urn) !== "dataset") return "pass-through";
   const platform = parseDatasetUrn(urn)?.platform.toLowerCase() ?? "";
-  if (settings.boundaries.some((pattern) => pattern.toLowerCase() === platform || names(pattern, urn)))
+  if (settings.boundaries.some((pattern) => pattern.toLowerCase() === platform || matchesDataset(pattern, urn)))
     return "boundary";
   if (served(urn)) return "table";
   if (TWINS.has(platform)) return "pass-through";
@@ -32,5 +32,5 @@ export function kindOf(urn: string, settings: DiagnosisSettings, served: (urn: s
 
 /** Merges the entries of `diagnosis.tables` that match a table. A later entry wins. */
 export function settingsOf(urn: string, { tables }: DiagnosisSettings): TableSettings {
-  return Object.assign({}, ...tables.filter(({ match }) => names(match, urn)));
+  return Object.assign({}, ...tables.filter(({ match }) => matchesDataset(match, urn)));
 }

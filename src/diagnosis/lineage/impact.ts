@@ -67,44 +67,44 @@ function merged(impacts: Impact[]): Impact | undefined {
 }
 
 /** The impact of a fault on its own table and on each one downstream, by URN. Tables that it misses are left out. */
-export function spreadOf(tables: Table[], origin: string, impact: Impact): Map<string, Impact> {
+export function propagate(tables: Table[], origin: string, impact: Impact): Map<string, Impact> {
   const byUrn = new Map(tables.map((table) => [table.urn, table]));
-  const spread = new Map([[origin, impact]]);
+  const impactByTable = new Map([[origin, impact]]);
   for (let grew = true; grew; ) {
     grew = false;
     for (const table of tables.toReversed()) {
-      if (table.urn === origin || !table.inputs.some((input) => spread.has(input))) continue;
+      if (table.urn === origin || !table.inputs.some((input) => impactByTable.has(input))) continue;
       const lineage = sqlLineageOf(table);
-      const known = spread.get(table.urn);
+      const known = impactByTable.get(table.urn);
       const arriving = table.inputs.flatMap((urn) => {
-        const [bad, input] = [spread.get(urn), byUrn.get(urn)];
+        const [bad, input] = [impactByTable.get(urn), byUrn.get(urn)];
         return bad && input ? [lineage ? throughSql(table, lineage, urn, bad) : throughCatalog(table, input, bad)] : [];
       });
       const now = merged([...(known ? [known] : []), ...arriving]);
       if (!now || JSON.stringify(now) === JSON.stringify(known)) continue;
-      spread.set(table.urn, now);
+      impactByTable.set(table.urn, now);
       grew = true;
     }
   }
-  return spread;
+  return impactByTable;
 }
 
-export function reachesSubject({ reads }: Lineage, spread: Map<string, Impact>): boolean {
+export function reachesSubject({ reads }: Lineage, impactByTable: Map<string, Impact>): boolean {
   return [...reads].some(([urn, used]) => {
-    const impact = spread.get(urn);
+    const impact = impactByTable.get(urn);
     return impact && (used === null || impact.rows !== null || used.some((column) => touches(impact, column)));
   });
 }
 
 /** The features that some faults reach. One is spared only if it is named after a column that they leave alone. */
-export function featuresReached({ hops, tables }: Lineage, spreads: Map<string, Impact>[]): string[] {
+export function featuresReached({ hops, tables }: Lineage, impactsOfFaults: Map<string, Impact>[]): string[] {
   const byUrn = new Map(tables.map((table) => [table.urn, table]));
   const upstreams = new Map(hops.map(({ urn, upstreams }) => [urn, upstreams]));
   const isReached = (feature: string): boolean =>
     [...reach([feature], (urn) => (byUrn.has(urn) ? [] : (upstreams.get(urn) ?? []))).keys()].some((urn) => {
       const isColumn = columnNamed(byUrn.get(urn)?.columns ?? [], nameOf(feature));
-      return spreads
-        .flatMap((spread) => spread.get(urn) ?? [])
+      return impactsOfFaults
+        .flatMap((impactByTable) => impactByTable.get(urn) ?? [])
         .some((impact) => impact.rows || !isColumn || touches(impact, nameOf(feature)));
     });
   return hops.flatMap(({ urn }) => (entityTypeOf(urn) === "mlFeature" && isReached(urn) ? urn : [])).sort();

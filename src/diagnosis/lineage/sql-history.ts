@@ -5,7 +5,7 @@ import type { Stamp } from "../../datahub/aspects.ts";
 import type { EarlierSql } from "../baseline.ts";
 import { sqlTextOf } from "./sql-sources.ts";
 import type { CompiledSql, TableSql } from "./table-sql.ts";
-import type { Sources } from "./upstream.ts";
+import type { DataSources } from "./upstream.ts";
 
 /** DataHub keeps this many versions of an aspect by default. */
 const MAX_VERSIONS = 20;
@@ -33,7 +33,7 @@ function diffOf(before: string, after: string): string {
 
 /** Reads the versions of a table's SQL that were in use since a time, and finds the deploys among them. */
 export async function readSqlHistory(
-  { datahub }: Pick<Sources, "datahub">,
+  { datahub }: Pick<DataSources, "datahub">,
   { source, compile }: TableSql,
   current: CompiledSql,
   { since, dueDay }: { since: number; dueDay: number },

@@ -11,7 +11,7 @@ import { tablesOf } from "../../sql/tables.ts";
 import { filtersByDate } from "../../sql/templates.ts";
 import { queriesOf, type SqlSource, type SqlText, sqlSourcesOf, sqlTextOf } from "./sql-sources.ts";
 import { schemaOf, type Table } from "./tables.ts";
-import type { Hop, Sources } from "./upstream.ts";
+import type { DataSources, Hop } from "./upstream.ts";
 
 /** One version of a table's SQL, as the query that would build all of the table. */
 export interface CompiledSql extends SqlText {
@@ -72,10 +72,10 @@ function tableSqlOf(
     const query = fullRefreshOf(parsed, { isSelf, dropsDates: filtersByDate(authored) ? datesIn(parsed) : undefined });
     if (isRefusal(query)) return query;
     const names = tablesOf(query);
-    const stranger = names.find((name) => !inputOf(name));
-    if (stranger)
+    const unlisted = names.find((name) => !inputOf(name));
+    if (unlisted)
       return {
-        why: `it reads ${stranger.parts.join(".").slice(0, 100)}, which lineage does not give as one of the table's inputs`,
+        why: `it reads ${unlisted.parts.join(".").slice(0, 100)}, which lineage does not give as one of the table's inputs`,
       };
     return {
       text,
@@ -97,14 +97,14 @@ export async function withSql(
   tables: Table[],
   hops: Map<string, Hop>,
   walked: Map<string, Entity>,
-  { datahub, warehouses }: Pick<Sources, "datahub" | "warehouses">,
+  { datahub, warehouses }: Pick<DataSources, "datahub" | "warehouses">,
 ): Promise<Table[]> {
   const derived = tables.filter(({ urn, inputs }) => inputs.length > 0 && warehouses.serves(urn));
   const sourcesOf = (urn: string, entities: Map<string, Entity>): SqlSource[] =>
     sqlSourcesOf(urn, hops.get(urn)?.upstreams ?? [], entities);
-  const undefinedTables = derived.filter(({ urn }) => sourcesOf(urn, walked)[0]?.aspect !== "viewProperties");
+  const withoutDefinition = derived.filter(({ urn }) => sourcesOf(urn, walked)[0]?.aspect !== "viewProperties");
   const queries = await datahub.read(
-    undefinedTables.flatMap(({ urn }) => queriesOf(walked.get(urn))),
+    withoutDefinition.flatMap(({ urn }) => queriesOf(walked.get(urn))),
     ["queryProperties"],
   );
   const entities = new Map([...walked, ...queries]);

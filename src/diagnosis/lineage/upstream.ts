@@ -7,12 +7,12 @@ import { entityTypeOf, isUrn } from "../../datahub/urn.ts";
 import type { Warehouses } from "../../warehouse/warehouses.ts";
 import type { ProfileCache } from "../observe/profile-cache.ts";
 import { type HopKind, kindOf } from "./hop-kind.ts";
-import { readsOf } from "./reads.ts";
+import { readsOf } from "./subject-reads.ts";
 import { withSql } from "./table-sql.ts";
 import { type Table, tablesOf } from "./tables.ts";
 
 /** What diagnosis reads from. It writes to neither DataHub nor a warehouse. */
-export interface Sources {
+export interface DataSources {
   datahub: Pick<DataHub, "read" | "readVersion" | "graph">;
   warehouses: Warehouses;
   config: Pick<Config, "diagnosis">;
@@ -91,7 +91,7 @@ const STANDS_FOR_DATA = ["dataset", "mlFeature"];
  */
 export async function walkUpstream(
   subject: string,
-  { datahub, warehouses, config }: Sources,
+  { datahub, warehouses, config }: DataSources,
   { nearestTables = false } = {},
 ): Promise<Lineage> {
   if (!isUrn(subject)) throw new InputError(`"${subject.slice(0, 200)}" is not a URN`);

@@ -26,7 +26,7 @@ export interface RunnableSql {
 }
 
 /** Lists the builds that would have been on time, the likeliest first. */
-export function punctualBuilds(
+export function onTimeBuilds(
   table: TableSeries,
   { compiled, runDates }: RunnableSql,
   { datesMove, hasDatedInputs, isStamped }: { datesMove: boolean; hasDatedInputs?: boolean; isStamped?: boolean },

@@ -1,6 +1,6 @@
 import type { QueryLineage } from "../../sql/lineage.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
-import type { Reading } from "../../warehouse/sample.ts";
+import type { ColumnReading } from "../../warehouse/sample.ts";
 import type { SqlSource } from "../lineage/sql-sources.ts";
 import type { TableSeries } from "../series.ts";
 
@@ -10,7 +10,7 @@ export interface Comparison {
   whole: boolean;
   /** SQL that keeps the table's current rows, where it holds earlier states too. */
   where?: string;
-  columns: Reading[];
+  columns: ColumnReading[];
   /** Each run appends a full copy of the result, dated with the run's date. */
   isStamped: boolean;
 }

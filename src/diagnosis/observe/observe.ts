@@ -8,7 +8,7 @@ import { settingsOf } from "../lineage/hop-kind.ts";
 import { lookbacksOf } from "../lineage/impact.ts";
 import { readSqlHistory } from "../lineage/sql-history.ts";
 import { mayName, type Table } from "../lineage/tables.ts";
-import type { Sources } from "../lineage/upstream.ts";
+import type { DataSources } from "../lineage/upstream.ts";
 import { TableSeries } from "../series.ts";
 import type { Observation, Observations } from "./observation.ts";
 import type { CachedObservation } from "./profile-cache.ts";
@@ -32,8 +32,8 @@ export interface ObserveOptions {
 
 type Read = ReadResult<CachedObservation>;
 
-interface Run extends ObserveOptions {
-  sources: Sources;
+interface ObserveContext extends ObserveOptions {
+  sources: DataSources;
   tables: Table[];
   due: Due;
   /** Runs a step with the table's cached observation, if the cache applies. */
@@ -42,8 +42,8 @@ interface Run extends ObserveOptions {
 
 const daysIn = (ms: number): number => Math.ceil(ms / DAY_MS);
 
-function probe(run: Run, table: Table, isCached: boolean): Promise<Read> {
-  const { sources, tables, due, first = due, learned, probedSince = Date.now() } = run;
+function probe(context: ObserveContext, table: Table, isCached: boolean): Promise<Read> {
+  const { sources, tables, due, first = due, learned, probedSince = Date.now() } = context;
   const { urn, key, inputs } = table;
   const { diagnosis } = sources.config;
   // A failing table is compared with its inputs as they were before its fault, so their history is needed too.
@@ -64,12 +64,12 @@ function probe(run: Run, table: Table, isCached: boolean): Promise<Read> {
     settings,
     recentDays: daysIn(diagnosis.recent),
     mayName: (column) => mayName(table, column, diagnosis),
-    light: run.light === true && faultSince === undefined && !learned?.get(urn)?.baseline?.blamed,
+    light: context.light === true && faultSince === undefined && !learned?.get(urn)?.baseline?.blamed,
     // A history that was rewritten whole will be repaired whole, so all of it is read again.
     faultSince: learned?.get(urn)?.baseline?.original ? span.from : faultSince,
     dueDay: inputs.length > 0 ? undefined : Math.floor((nowOf(due, settings.time_zone) * 1000 - delayMs) / DAY_MS) - 1,
   };
-  return run.withCache(urn, async (cached) => {
+  return context.withCache(urn, async (cached) => {
     const isShared =
       cached && (request.light ? cached.readAt : cached.verifiedAt) >= probedSince && cached.verifiedAt <= Date.now();
     if (isShared && cached.request === digestOf(request) && cached.probe.span.from <= request.span.from)
@@ -80,13 +80,13 @@ function probe(run: Run, table: Table, isCached: boolean): Promise<Read> {
 
 /** Adds to a table's observation what its SQL gives, or why that was not run. */
 async function withRecomputation(
-  run: Run,
+  context: ObserveContext,
   table: Table,
   own: CachedObservation,
   probed: Map<string, Read>,
   lookback: number,
 ): Promise<ReadResult<Observation>> {
-  const { sources, due, first = due, learned, harmlessUntil = 0 } = run;
+  const { sources, due, first = due, learned, harmlessUntil = 0 } = context;
   const { warehouses, config } = sources;
   const { urn, sql } = table;
   const bare = { ...own, recomputation: undefined, deploys: undefined, sql: undefined };
@@ -135,9 +135,9 @@ async function withRecomputation(
     baseline?.fault?.since ?? series.today,
   );
   const request = digest([current.text, series.dueDay, series.periods.at(-1), judgedFrom, suspects, withdrawn]);
-  const read = await run.withCache(urn, async (cached) => {
+  const read = await context.withCache(urn, async (cached) => {
     if (cached?.recomputed?.request === request && cached.recomputed.at >= own.verifiedAt) return { value: cached };
-    const [at, parser, light] = [Date.now(), await loadParser(), run.light === true && !baseline?.fault];
+    const [at, parser, light] = [Date.now(), await loadParser(), context.light === true && !baseline?.fault];
     return warehouses.read(urn, async (engine) => ({
       ...(cached ?? own),
       recomputation: await recompute(engine, {
@@ -175,12 +175,12 @@ async function withRecomputation(
 export async function observe(
   tables: Table[],
   due: Due,
-  sources: Sources,
+  sources: DataSources,
   options: ObserveOptions = {},
 ): Promise<Observations> {
   // The cache holds current data, so replays and diagnoses of the distant past bypass it.
   const cache = options.first || ageOf(due) > sources.config.diagnosis.recent ? undefined : sources.profiles;
-  const run: Run = {
+  const context: ObserveContext = {
     ...options,
     sources,
     tables,
@@ -188,7 +188,7 @@ export async function observe(
     withCache: (urn, step) => (cache ? cache.update(urn, step) : step(undefined)),
   };
   const lookbacks = lookbacksOf(tables);
-  const probes = new Map(tables.map((table) => [table.urn, probe(run, table, cache !== undefined)]));
+  const probes = new Map(tables.map((table) => [table.urn, probe(context, table, cache !== undefined)]));
   // Each table's SQL runs once it and its inputs are in, while the warehouse works on the rest.
   const observed = tables.map(async (table) => {
     const own = await (probes.get(table.urn) as Promise<Read>);
@@ -198,7 +198,7 @@ export async function observe(
     );
     return [
       table.urn,
-      await withRecomputation(run, table, own.value, new Map(inputs), lookbacks.get(table.urn) ?? 0),
+      await withRecomputation(context, table, own.value, new Map(inputs), lookbacks.get(table.urn) ?? 0),
     ] as const;
   });
   return new Map(await Promise.all(observed));

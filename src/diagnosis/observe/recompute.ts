@@ -6,14 +6,14 @@ import type { Span } from "../../warehouse/clock.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
 import type { Engine } from "../../warehouse/engine.ts";
 import { type DayProfile, profileDays } from "../../warehouse/profile.ts";
-import type { Reading } from "../../warehouse/sample.ts";
+import type { ColumnReading } from "../../warehouse/sample.ts";
 import type { EarlierSql } from "../baseline.ts";
 import type { SqlHistory } from "../lineage/sql-history.ts";
 import type { CompiledSql, TableSql, Unusable } from "../lineage/table-sql.ts";
 import type { TableSeries } from "../series.ts";
 import { differencesFrom, totalSize } from "../stats/differences.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
-import { type Build, overdueBuild, punctualBuilds, type RunnableSql, sqlOfBuild } from "./builds.ts";
+import { type Build, onTimeBuilds, overdueBuild, type RunnableSql, sqlOfBuild } from "./builds.ts";
 import { comparisonOf } from "./comparison.ts";
 import { searchLag } from "./lag-search.ts";
 import type { Recomputation } from "./observation.ts";
@@ -42,7 +42,7 @@ export interface RecomputeRequest {
   faultSince: number | undefined;
 }
 
-interface Result {
+interface BuildResult {
   build: Build;
   query: string;
   days: DayProfile[];
@@ -52,7 +52,7 @@ interface Result {
 class Recomputer {
   readonly #engine: Engine;
   readonly #request: RecomputeRequest;
-  readonly #columns: Reading[];
+  readonly #columns: ColumnReading[];
   readonly #where: string | undefined;
   readonly #isStamped: boolean;
   #span: Span | undefined;
@@ -73,7 +73,7 @@ class Recomputer {
     this.#span = whole ? undefined : { from, through: Math.max(table.dueDay, table.periods.at(-1) ?? from) };
   }
 
-  async #run(sql: RunnableSql, build: Build): Promise<Result> {
+  async #run(sql: RunnableSql, build: Build): Promise<BuildResult> {
     const { table, parser, inputs } = this.#request;
     const query = sqlOfBuild({ parser, dialect: this.#engine.dialect, sql: this.#request.sql, inputs }, sql, build);
     const columns = this.#columns.filter(({ name }) => columnNamed(sql.compiled.lineage.columns, name));
@@ -107,7 +107,7 @@ class Recomputer {
   }
 
   /** How far the table's newest days are from all of some results. */
-  #distanceTo(...results: Result[]): number {
+  #distanceTo(...results: BuildResult[]): number {
     const newest = this.#distances(
       this.#actual,
       results.map(({ days }) => days),
@@ -115,15 +115,15 @@ class Recomputer {
     return sumBy(newest, (distance) => distance) / Math.max(1, newest.length);
   }
 
-  #agrees(...results: Result[]): boolean {
+  #agrees(...results: BuildResult[]): boolean {
     return this.#distanceTo(...results) < (this.#span ? RECOMPUTATION.least : RECOMPUTATION.leastInWhole);
   }
 
   /** Runs on-time builds until one agrees with the table. The closest result comes first. */
-  async #runPunctual(sql: RunnableSql, first?: Result): Promise<Result[]> {
+  async #runOnTime(sql: RunnableSql, first?: BuildResult): Promise<BuildResult[]> {
     const { table, inputs, history } = this.#request;
     const hasDatedInputs = sql.compiled.inputs.some((urn) => !inputs.get(urn)?.isStatic);
-    const [likeliest, ...others] = punctualBuilds(table, sql, {
+    const [likeliest, ...others] = onTimeBuilds(table, sql, {
       datesMove: history.datesMove,
       hasDatedInputs,
       isStamped: this.#isStamped,
@@ -137,18 +137,18 @@ class Recomputer {
       if (results.some((result) => this.#agrees(result))) break;
       results.push(await this.#run(sql, { ...build, inServerZone: results[0]?.build.inServerZone }));
     }
-    const closest = minBy(results, (result) => this.#distanceTo(result)) as Result;
+    const closest = minBy(results, (result) => this.#distanceTo(result)) as BuildResult;
     // A figure that lies between two results passes. That is safe only for builds no further apart than the load delay.
-    const isNear = ({ build }: Result): boolean =>
+    const isNear = ({ build }: BuildResult): boolean =>
       Math.abs(build.runDay - closest.build.runDay) <= table.today - table.dueDay;
     return [closest, ...(this.#agrees(closest) ? [] : results.filter((one) => one !== closest && isNear(one)))];
   }
 
   /** How many days too old a build would have to be to match a table that has no periods. */
-  async #findStaleDays(sql: RunnableSql, [punctual]: Result[]): Promise<number | undefined> {
+  async #findStaleDays(sql: RunnableSql, [closest]: BuildResult[]): Promise<number | undefined> {
     const { table, light, faultSince } = this.#request;
-    const inServerZone = punctual?.build.inServerZone;
-    const onTime = this.#distanceTo(punctual as Result);
+    const inServerZone = closest?.build.inServerZone;
+    const onTime = this.#distanceTo(closest as BuildResult);
     const known = faultSince === undefined ? undefined : table.dueDay - faultSince + 1;
     return searchLag({ onTime, known, thorough: !light && known === undefined }, async (days) =>
       this.#distanceTo(await this.#run(sql, { ...overdueBuild(table, days), inServerZone })),
@@ -178,12 +178,12 @@ class Recomputer {
   }
 
   /** Runs the oldest suspect version, and attributes its difference to the latest deploy that changed the result. */
-  async #runSuspects(suspects: EarlierSql[], { build, days }: Result): Promise<Recomputation["earlier"]> {
+  async #runSuspects(suspects: EarlierSql[], { build, days }: BuildResult): Promise<Recomputation["earlier"]> {
     const reference = suspects.at(-1);
     if (!reference) return undefined;
-    const run = (version: EarlierSql): Promise<Result | Unusable> =>
+    const run = (version: EarlierSql): Promise<BuildResult | Unusable> =>
       this.#runEarlier(version, (sql) => this.#run(sql, build));
-    const differs = (result: Result | Unusable): boolean =>
+    const differs = (result: BuildResult | Unusable): boolean =>
       "why" in result || this.#distances(days, [result.days]).some((distance) => distance >= RECOMPUTATION.least);
     const result = await run(reference);
     if ("why" in result) return { sql: reference, why: result.why };
@@ -206,7 +206,7 @@ class Recomputer {
     if (probed) this.#actual = probed;
     else await this.#readActual();
 
-    const [likeliest] = punctualBuilds(table, sql, history) as [Build];
+    const [likeliest] = onTimeBuilds(table, sql, history) as [Build];
     let first = await this.#run(sql, likeliest);
     const differs = this.#distances(this.#actual, [first.days]).some((distance) => distance >= RECOMPUTATION.least);
     // The whole history shows when a difference began, and whether it is usual.
@@ -217,20 +217,20 @@ class Recomputer {
     // The probe may have been cached, or have met a load half-way.
     if (probed && differs) await this.#readActual();
 
-    let results = await this.#runPunctual(sql, first);
+    let results = await this.#runOnTime(sql, first);
     const [previous] = history.earlier;
     const before =
       previous && !this.#agrees(...results) && this.#mayHaveBuilt(previous)
-        ? await this.#runEarlier(previous, (one) => this.#runPunctual(one))
+        ? await this.#runEarlier(previous, (one) => this.#runOnTime(one))
         : undefined;
-    const newestDistance = (some: Result[]): number =>
+    const newestDistance = (some: BuildResult[]): number =>
       this.#distances(
         this.#actual,
         some.map(({ days }) => days),
       ).at(-1) ?? 0;
     const awaits = Array.isArray(before) && newestDistance(before) * RECOMPUTATION.staleFit < newestDistance(results);
     if (awaits) results = before;
-    const [closest] = results as [Result];
+    const [closest] = results as [BuildResult];
     const canAge =
       history.runDates.length > 0 || current.readsClock || current.inputs.some((urn) => !inputs.get(urn)?.isStatic);
     const leftover =

@@ -136,17 +136,17 @@ export async function refreshObservation(
   if (!layout) throw new InputError("the warehouse has no such table, or does not let this user see it");
   const { span, knownTime, mayName } = request;
   const asked = digestOf(request);
-  const stands =
+  const isSurveyValid =
     cached?.request === asked &&
     cached.probe.span.from <= span.from &&
     now - cached.surveyedAt < SURVEY_EVERY_MS &&
     isEqual(JSON.parse(JSON.stringify(layout)), JSON.parse(JSON.stringify(cached.probe.survey.layout))) &&
     (knownTime ?? cached.probe.survey.time?.column) === cached.probe.survey.time?.column;
-  const light = request.light && stands && now - cached.verifiedAt < VERIFY_EVERY_MS;
+  const light = request.light && isSurveyValid && now - cached.verifiedAt < VERIFY_EVERY_MS;
   if (light && !cached.probe.survey.time) return cached;
 
   const isDense =
-    stands &&
+    isSurveyValid &&
     !cached.probe.total &&
     cached.probe.days.filter(({ day }) => day >= span.from).length > 2 * HISTORY.minPeriods;
   const newest = isDense ? await readNewest(engine, cached, request, light) : undefined;

@@ -1,7 +1,7 @@
 import { isEqual, maxBy, meanBy, sumBy } from "es-toolkit";
-import type { ColumnProfile, DayProfile, Figure } from "../../warehouse/profile.ts";
-import type { Reading } from "../../warehouse/sample.ts";
-import type { Survey } from "../../warehouse/survey.ts";
+import type { ColumnProfile, DayProfile, Statistic } from "../../warehouse/profile.ts";
+import type { ColumnReading } from "../../warehouse/sample.ts";
+import type { TableSurvey } from "../../warehouse/survey.ts";
 import { REWRITE } from "../thresholds.ts";
 
 /** One way in which two profiles of the same rows differ. */
@@ -13,7 +13,7 @@ export interface Difference {
   size: number;
 }
 
-export interface Compared extends Pick<Survey, "columns" | "segments"> {
+export interface ComparedColumns extends Pick<TableSurvey, "columns" | "segments"> {
   /** Makes no allowance for what a few missing rows do to the other figures. */
   strict?: boolean;
 }
@@ -33,8 +33,8 @@ function valueDifferences(
   b: ColumnProfile,
   missing: number,
 ): number[] {
-  const gap = (name: Figure): number => (a[name] ?? Number.NaN) - (b[name] ?? Number.NaN);
-  const larger = (name: Figure): number => Math.max(Math.abs(a[name] ?? 0), Math.abs(b[name] ?? 0));
+  const gap = (name: Statistic): number => (a[name] ?? Number.NaN) - (b[name] ?? Number.NaN);
+  const larger = (name: Statistic): number => Math.max(Math.abs(a[name] ?? 0), Math.abs(b[name] ?? 0));
   if (role === "label") {
     const gaps = (a.halves ?? []).map((rows, n) => rows / a.count - (b.halves?.[n] ?? Number.NaN) / b.count);
     // With many labels the changes partly cancel, and the checksum moves as the square root of the changed rows.
@@ -57,8 +57,8 @@ function valueDifferences(
 }
 
 function columnDifferences(
-  { segments, strict }: Compared,
-  { name: column, role }: Reading,
+  { segments, strict }: ComparedColumns,
+  { name: column, role }: ColumnReading,
   a: DayProfile | undefined,
   b: DayProfile | undefined,
 ): Record<"nulls" | "invalid" | "values", number[]> {
@@ -87,7 +87,7 @@ function largestCommon(lists: number[][]): number {
  * lies between two of theirs does not differ.
  */
 export function differencesFrom(
-  compared: Compared,
+  compared: ComparedColumns,
   actual: DayProfile | undefined,
   others: (DayProfile | undefined)[],
 ): Difference[] {
@@ -118,7 +118,7 @@ export const totalSize = (differences: Difference[]): number => sumBy(difference
 
 /** How rows that were read before have since got worse, if they have: lost, duplicated, gone null or rescaled. */
 export function damageOf(
-  { columns }: Compared,
+  { columns }: ComparedColumns,
   before: DayProfile,
   after: DayProfile | undefined,
 ): Difference | undefined {

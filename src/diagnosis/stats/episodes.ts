@@ -1,5 +1,5 @@
 import { sum } from "es-toolkit";
-import { CHANCE, HISTORY, RECOMPUTATION } from "../thresholds.ts";
+import { HISTORY, RECOMPUTATION, SIGNIFICANCE } from "../thresholds.ts";
 import { changePoint, type DailySeries } from "./robust.ts";
 
 /** A period whose deviation is large enough to matter. `findEpisode` decides whether it is also significant. */
@@ -52,17 +52,20 @@ export interface Timeline {
   acceptedThrough?: number;
 }
 
-interface Run<Found> {
+interface Streak<Found> {
   days: number[];
   deviations: Found[];
 }
 
-function runsOf<Found extends Deviation>(days: number[], judge: (day: number) => Found | undefined): Run<Found>[] {
-  const runs: Run<Found>[] = [];
-  let open: Run<Found> | undefined;
+function streaksOf<Found extends Deviation>(
+  days: number[],
+  judge: (day: number) => Found | undefined,
+): Streak<Found>[] {
+  const runs: Streak<Found>[] = [];
+  let open: Streak<Found> | undefined;
   for (const day of days) {
     const deviation = judge(day);
-    if (!deviation || !(deviation.z >= CHANCE.inRunZ)) {
+    if (!deviation || !(deviation.z >= SIGNIFICANCE.inRunZ)) {
       open = undefined;
       continue;
     }
@@ -74,18 +77,18 @@ function runsOf<Found extends Deviation>(days: number[], judge: (day: number) =>
   return runs;
 }
 
-function strengthOf({ deviations }: Run<Deviation>): number {
+function strengthOf({ deviations }: Streak<Deviation>): number {
   const scores = deviations.map(({ z }) => z);
-  const latest = scores.slice(-CHANCE.runPeriods);
-  return Math.max(Math.max(...scores) / CHANCE.z, sum(latest) / Math.sqrt(latest.length) / CHANCE.runZ);
+  const latest = scores.slice(-SIGNIFICANCE.runPeriods);
+  return Math.max(Math.max(...scores) / SIGNIFICANCE.z, sum(latest) / Math.sqrt(latest.length) / SIGNIFICANCE.runZ);
 }
 
 /** The z-score to give each period of a yes-or-no test, so that it takes this many in a row to be significant. */
 export function zForRunOf(periods: number): number {
-  return CHANCE.runZ / Math.sqrt(periods - 0.5);
+  return SIGNIFICANCE.runZ / Math.sqrt(periods - 0.5);
 }
 
-const sizeOf = ({ deviations }: Run<Deviation>): number => Math.max(...deviations.map(({ size }) => size));
+const sizeOf = ({ deviations }: Streak<Deviation>): number => Math.max(...deviations.map(({ size }) => size));
 
 /**
  * Judges the periods from `start` on against those before. With `lasting`, the episode must begin at `start`: it is
@@ -102,8 +105,8 @@ function episodeFrom<Found extends Deviation>(
   const [onset, later] = [days[start] ?? Number.POSITIVE_INFINITY, days.slice(start)];
   const judge = reference.length >= HISTORY.minPeriods ? test.learn(reference) : undefined;
   if (!judge) return undefined;
-  const runs = runsOf([...reference, ...later], judge);
-  const isLater = (run: Run<Found>): boolean => (run.days.at(-1) ?? 0) >= onset;
+  const runs = streaksOf([...reference, ...later], judge);
+  const isLater = (run: Streak<Found>): boolean => (run.days.at(-1) ?? 0) >= onset;
   const current = runs.filter((run) => isLater(run) && strengthOf(run) >= 1);
   const found = { days: current.flatMap((run) => run.days), deviations: current.flatMap((run) => run.deviations) };
   const latest = found.deviations.at(-1);

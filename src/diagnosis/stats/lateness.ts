@@ -3,7 +3,7 @@ import { DAY, dateOf, HOUR, weekdayOf } from "../../base/dates.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
 import type { TableSeries } from "../series.ts";
-import { CHANCE, SCHEDULE } from "../thresholds.ts";
+import { SCHEDULE, SIGNIFICANCE } from "../thresholds.ts";
 import { robustStats } from "./robust.ts";
 import { chanceOfNone, endsEarly, monthDayOf } from "./schedule.ts";
 
@@ -63,20 +63,22 @@ export function weighSilence(loads: Loads, silent: number[]): Pick<Lateness, "mi
   const { skip, longestGap } = loads.table.schedule;
   const chances = silent.map((day, n) => ({
     day,
-    // After a month of silence, the finer reasons no longer matter.
+    // After a month with no rows, only the table's own schedule is consulted.
     chance: Math.max(
-      n < CHANCE.weighedSilentDays ? chanceOfSilence(loads, day) : ownChance(loads.table, day),
-      CHANCE.leastSilence,
+      n < SIGNIFICANCE.weighedSilentDays ? chanceOfSilence(loads, day) : ownChance(loads.table, day),
+      SIGNIFICANCE.leastSilence,
     ),
   }));
   const missed = chances.filter(({ chance }) => chance < 1).map(({ day }) => day);
   const logChance = chances.reduce((total, { chance }) => total + Math.log(chance), 0);
   // In a table that often has empty days, they come in runs, as between campaigns, so they are not independent.
   const oftenSilent =
-    skip.filter((chance) => chance >= CHANCE.oftenSilent && chance < 1).length >= CHANCE.oftenSilentWeekdays;
+    skip.filter((chance) => chance >= SIGNIFICANCE.oftenSilent && chance < 1).length >=
+    SIGNIFICANCE.oftenSilentWeekdays;
   const bursty =
-    (oftenSilent || loads.table.schedule.cadence === "irregular") && silent.length <= CHANCE.longestGaps * longestGap;
-  return { missed, strength: bursty ? 0 : logChance / Math.log(CHANCE.silence) };
+    (oftenSilent || loads.table.schedule.cadence === "irregular") &&
+    silent.length <= SIGNIFICANCE.longestGaps * longestGap;
+  return { missed, strength: bursty ? 0 : logChance / Math.log(SIGNIFICANCE.silence) };
 }
 
 /** Whether the latest day's load stopped early. Half a day is allowed, because it may load by another zone's days. */
@@ -105,7 +107,7 @@ function dailyLateness(loads: Loads, last: DayProfile): Lateness {
   };
 }
 
-function longLateness({ dueDay, delay, schedule, step, days }: TableSeries, last: DayProfile): Lateness {
+function weeklyOrMonthlyLateness({ dueDay, delay, schedule, step, days }: TableSeries, last: DayProfile): Lateness {
   const { monthDays, covers } = schedule;
   const through = last.day + covers;
   const onTheDay =
@@ -185,7 +187,7 @@ export function latenessOf(loads: Loads): Lateness | undefined {
   const last = table.days.at(-1);
   if (!last || table.isStatic || table.schedule.cadence === "unknown") return undefined;
   if (table.schedule.hours) return hourlyLateness(loads);
-  return table.step > 1 ? longLateness(table, last) : dailyLateness(loads, last);
+  return table.step > 1 ? weeklyOrMonthlyLateness(table, last) : dailyLateness(loads, last);
 }
 
 export function freshnessEvidence({ now }: TableSeries, { loadedThrough, deadline }: Lateness): Record<string, number> {

@@ -1,7 +1,7 @@
 import { mean, range, sum } from "es-toolkit";
 import { weekdayOf } from "../../base/dates.ts";
 import { median, scaledMad } from "../../base/statistics.ts";
-import { CHANCE } from "../thresholds.ts";
+import { SIGNIFICANCE } from "../thresholds.ts";
 
 /** A figure by day. NaN on a day that has none. */
 export type DailySeries = (day: number) => number;
@@ -32,12 +32,12 @@ export function robustStats(series: DailySeries, days: number[]): RobustStats {
   const overall = median(points.map(({ value }) => value));
   const byWeekday = range(7).map((): number[] => []);
   for (const { weekday, value } of points) byWeekday[weekday]?.push(value);
-  const seasonal = byWeekday.filter((values) => values.length >= CHANCE.weekdayDays).length >= 2;
+  const seasonal = byWeekday.filter((values) => values.length >= SIGNIFICANCE.weekdayDays).length >= 2;
   const centers = byWeekday.map((values) =>
-    seasonal && values.length >= CHANCE.weekdayDays ? median(values) : overall,
+    seasonal && values.length >= SIGNIFICANCE.weekdayDays ? median(values) : overall,
   );
   const residuals = points.map(({ weekday, value }) => value - (centers[weekday] ?? overall));
-  const caution = 1 + CHANCE.smallSample[seasonal ? "byWeekday" : "plain"] / points.length;
+  const caution = 1 + SIGNIFICANCE.smallSample[seasonal ? "byWeekday" : "plain"] / points.length;
   return {
     center: (day) => centers[weekdayOf(day)] ?? overall,
     spread: caution * Math.max(scaledMad(residuals), stepSpread(residuals)),
@@ -46,12 +46,12 @@ export function robustStats(series: DailySeries, days: number[]): RobustStats {
 
 /** `noise` is a spread that this period has for reasons of its own, such as having few rows. */
 export function zScore(residual: number, { spread }: Pick<RobustStats, "spread">, noise = 0): number {
-  return Math.abs(residual) / Math.max(spread, noise, CHANCE.leastSpread);
+  return Math.abs(residual) / Math.max(spread, noise, SIGNIFICANCE.leastSpread);
 }
 
 /** The likelihood-ratio z-score of a share of `count` rows, when it was `expected` over some earlier periods. */
 export function binomialZ(share: number, expected: number, count: number, periods: number): number {
-  const usual = Math.max(expected, 1 / (count * periods + CHANCE.priorRows));
+  const usual = Math.max(expected, 1 / (count * periods + SIGNIFICANCE.priorRows));
   const term = (p: number, q: number): number => (p > 0 ? p * Math.log(p / q) : 0);
   return Math.sqrt(Math.max(0, 2 * count * (term(share, usual) + term(1 - share, 1 - usual))));
 }

@@ -3,9 +3,9 @@ import { dateOf, HOUR, weekdayOf } from "../../base/dates.ts";
 import type { TableSettings } from "../../config/diagnosis.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
-import type { Survey } from "../../warehouse/survey.ts";
+import type { TableSurvey } from "../../warehouse/survey.ts";
 import type { Cadence } from "../diagnosis.ts";
-import { CHANCE, DAY_END, HISTORY, SCHEDULE } from "../thresholds.ts";
+import { DAY_END, HISTORY, SCHEDULE, SIGNIFICANCE } from "../thresholds.ts";
 
 /** When a table has rows. */
 export interface LoadSchedule {
@@ -111,7 +111,7 @@ function skipChances(days: DayProfile[], steady: boolean): number[] {
     return Math.max(
       share >= SCHEDULE.missed.seldom ? share : usual,
       steady ? 0 : chanceOfNone(slowDay),
-      scattered >= CHANCE.oftenSilent ? scattered : 0,
+      scattered >= SIGNIFICANCE.oftenSilent ? scattered : 0,
     );
   });
 }
@@ -153,7 +153,7 @@ export function endsEarly({ edges }: LoadSchedule, day: DayProfile): boolean {
 }
 
 export interface History {
-  time: Survey["time"];
+  time: TableSurvey["time"];
   settings: TableSettings;
   /** Days that have ended, oldest first. */
   days: DayProfile[];

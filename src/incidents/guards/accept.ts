@@ -3,25 +3,25 @@ import { retryOnConflict } from "../../base/conflict.ts";
 import { InputError, NotFoundError } from "../../base/errors.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import { acceptTable } from "../../diagnosis/accept.ts";
-import { type Check, checkTable } from "../../diagnosis/check.ts";
+import { checkTable, type TableCheck } from "../../diagnosis/check.ts";
 import { walkDownstream } from "../../diagnosis/lineage/downstream.ts";
 import type { Input, Output } from "../api.ts";
 import { examine } from "../examine.ts";
+import { type Guard, guardViewOf, openIncidentOf, withRun } from "../guard.ts";
+import { scheduleAfter } from "../guard-schedule.ts";
 import { faultsOf } from "../investigation.ts";
+import { NO_ARRIVALS } from "../load-delays.ts";
 import type { IncidentServices } from "../services.ts";
 import { loadGuard, loadGuards, type StoredGuard, symptomsOf } from "../store.ts";
-import { checkNow, type Present } from "./check-now.ts";
+import { type CurrentCheck, checkNow } from "./check-now.ts";
 import { applyDecisions, type Decision, findActiveGuard } from "./commands.ts";
-import { NO_ARRIVALS } from "./delays.ts";
-import { type Guard, guardViewOf, openIncidentOf, withRun } from "./guard.ts";
-import { scheduleAfter } from "./schedule.ts";
 
 /**
  * Prepares to accept a table's current state, or returns the check that shows why it would still not pass. A stale
  * table's load delay is learned again, in case that is what changed.
  */
-function acceptanceOf({ config }: IncidentServices, read: Guard, present: Present): Decision | Check {
-  const { table, facts, now, check: found } = present;
+function prepareAcceptance({ config }: IncidentServices, read: Guard, current: CurrentCheck): Decision | TableCheck {
+  const { table, facts, now, check: found } = current;
   const baseline = acceptTable(table, facts, now);
   const check = checkTable(table, { ...facts, learned: new Map([[read.tableUrn, { baseline }]]) });
   if (check.status !== "pass") return check;
@@ -41,7 +41,11 @@ async function guardsBelow(services: IncidentServices, urn: string): Promise<Gua
 /**
  * Whether a table fails only because of the culprit. It is diagnosed now, since its guard's last run may be too old.
  */
-async function isOnlySymptomOf(services: IncidentServices, culprit: string, { check, now }: Present): Promise<boolean> {
+async function isOnlySymptomOf(
+  services: IncidentServices,
+  culprit: string,
+  { check, now }: CurrentCheck,
+): Promise<boolean> {
   if (check.status !== "fail") return false;
   const guardsOf = (tables: string[]): ReturnType<typeof loadGuards> => loadGuards(services.ledger, tables);
   const { diagnosis } = await examine(services, check.urn, { instant: now }, guardsOf, {
@@ -61,8 +65,8 @@ export function acceptGuard(services: IncidentServices, { urn }: Input<"acceptGu
     const read = await findActiveGuard(services, urn);
     if (!read) throw new NotFoundError(`there is no guard on ${urn}`);
     const below = await guardsBelow(services, urn);
-    const [present, ...others] = (await checkNow(services, [read, ...below])) as [Present, ...Present[]];
-    const decision = acceptanceOf(services, read, present);
+    const [current, ...others] = (await checkNow(services, [read, ...below])) as [CurrentCheck, ...CurrentCheck[]];
+    const decision = prepareAcceptance(services, read, current);
     if ("status" in decision) {
       const why =
         decision.status === "unknown" ? decision.why : `it still ${decision.detections[0]?.finding.description}`;
@@ -72,7 +76,7 @@ export function acceptGuard(services: IncidentServices, { urn }: Input<"acceptGu
       others,
       async (other, n) => {
         if (!(await isOnlySymptomOf(services, urn, other))) return [];
-        const accepted = acceptanceOf(services, below[n] as Guard, other);
+        const accepted = prepareAcceptance(services, below[n] as Guard, other);
         return "status" in accepted ? [] : [accepted];
       },
       { concurrency: 4 },

@@ -1,25 +1,25 @@
 import { memoize, uniq, uniqBy } from "es-toolkit";
 import pMap from "p-map";
 import { NotFoundError } from "../../base/errors.ts";
-import { type Check, checkTable } from "../../diagnosis/check.ts";
-import type { Facts } from "../../diagnosis/context.ts";
+import { checkTable, type TableCheck } from "../../diagnosis/check.ts";
 import type { Detection } from "../../diagnosis/detectors/detector.ts";
 import { diagnose } from "../../diagnosis/diagnose.ts";
-import { reachesSubject, spreadOf } from "../../diagnosis/lineage/impact.ts";
+import type { DiagnosisFacts } from "../../diagnosis/facts.ts";
+import { propagate, reachesSubject } from "../../diagnosis/lineage/impact.ts";
 import type { Table } from "../../diagnosis/lineage/tables.ts";
 import { type Lineage, walkUpstream } from "../../diagnosis/lineage/upstream.ts";
 import { EVERY_DEPLOY_HARMLESS, observe } from "../../diagnosis/observe/observe.ts";
+import { type Guard, learnedBy, openIncidentOf } from "../guard.ts";
 import type { IncidentServices } from "../services.ts";
-import { type Guard, learnedBy, openIncidentOf } from "./guard.ts";
 
 /** A guard that serves more models than this fails on any fault, without asking which of them it reaches. */
 const MAX_SUBJECTS_WALKED = 10;
 
 /** The current check of a guard's table, with the facts that it used. */
-export interface Present {
-  check: Check;
+export interface CurrentCheck {
+  check: TableCheck;
   table: Table;
-  facts: Facts;
+  facts: DiagnosisFacts;
   now: number;
 }
 
@@ -55,7 +55,7 @@ async function relevanceFor(
   );
   if (known.length === 0 || known.length < subjects.length) return () => true;
   return ({ impact }) =>
-    known.some((lineage) => reachesSubject(lineage, spreadOf(lineage.tables, guard.tableUrn, impact)));
+    known.some((lineage) => reachesSubject(lineage, propagate(lineage.tables, guard.tableUrn, impact)));
 }
 
 /**
@@ -65,7 +65,7 @@ export async function checkNow(
   services: IncidentServices,
   guards: Guard[],
   { light = false } = {},
-): Promise<Present[]> {
+): Promise<CurrentCheck[]> {
   const around = await pMap(guards, ({ tableUrn }) => tablesAround(services, tableUrn), { concurrency: 8 });
   const tables = uniqBy([...around.map(([table]) => table), ...around.flat()], ({ urn }) => urn);
   const learned = new Map(guards.map((guard) => [guard.tableUrn, learnedBy(guard)]));
@@ -79,9 +79,9 @@ export async function checkNow(
   });
   const walk = memoize((subject: string) => lineageOf(services, subject, false));
 
-  const checkGuard = async (guard: Guard, n: number): Promise<Present> => {
+  const checkGuard = async (guard: Guard, n: number): Promise<CurrentCheck> => {
     const table = around[n]?.[0] as Table;
-    const judged = async (due: Facts["due"]): Promise<Present> => {
+    const judged = async (due: DiagnosisFacts["due"]): Promise<CurrentCheck> => {
       // Only its own baseline, so that a result does not depend on which guards happen to run together.
       const facts = { observations, due, config: services.config, learned: new Map([[table.urn, learnedBy(guard)]]) };
       const check = checkTable(table, facts);
@@ -92,10 +92,10 @@ export async function checkNow(
         now,
       };
     };
-    const present = await judged({ instant: now });
+    const current = await judged({ instant: now });
     const blamed = guard.baseline?.blamed;
     // This table's fault is visible only downstream, so only a diagnosis of that table can show that it is over.
-    if (blamed && !blamed.profile && present.check.status === "pass") {
+    if (blamed && !blamed.profile && current.check.status === "pass") {
       const { culprits, diagnosis } = await diagnose(blamed.shownBy, { instant: now }, services, {
         byGuard: true,
         probedSince: now,
@@ -108,15 +108,15 @@ export async function checkNow(
       } as const;
       const check =
         culprits.get(table.urn)?.check ??
-        (diagnosis.verdict === "inconclusive" ? { ...present.check, ...unknown } : present.check);
-      return { ...present, check };
+        (diagnosis.verdict === "inconclusive" ? { ...current.check, ...unknown } : current.check);
+      return { ...current, check };
     }
     const owed = openIncidentOf(guard)?.owed;
     // A diagnosis was told that data through `owed` is due. The usual load delay must not excuse it and fake a
     // recovery.
-    if (!owed || present.check.status !== "pass" || (present.check.latestPeriod?.date ?? owed) > owed) return present;
+    if (!owed || current.check.status !== "pass" || (current.check.latestPeriod?.date ?? owed) > owed) return current;
     const strict = await judged({ date: owed });
-    return strict.check.status === "fail" ? strict : present;
+    return strict.check.status === "fail" ? strict : current;
   };
   return pMap(guards, checkGuard, { concurrency: 4 });
 }

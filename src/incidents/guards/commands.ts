@@ -6,14 +6,14 @@ import { nameOf } from "../../datahub/urn.ts";
 import { walkUpstream } from "../../diagnosis/lineage/upstream.ts";
 import { missingConnection } from "../../warehouse/warehouses.ts";
 import type { Input, Output } from "../api.ts";
+import { assertionUrnOf, type Guard, guardViewOf, newGuard, runTimeOf } from "../guard.ts";
+import type { Schedule } from "../guard-schedule.ts";
 import { withIncidentLock } from "../lock.ts";
 import type { IncidentServices } from "../services.ts";
 import { guardsWatchedFor, listGuardRows, loadGuard, loadGuards, type StoredGuard } from "../store.ts";
-import { assertionUrnOf, type Guard, guardViewOf, newGuard, runTimeOf } from "./guard.ts";
-import { prepareResolution } from "./incidents.ts";
+import { prepareResolution } from "./incident-effects.ts";
 import { findGuards, saveGuard } from "./records.ts";
 import { runGuards } from "./run.ts";
-import type { Schedule } from "./schedule.ts";
 
 // The `list`, `watch` and `remove` commands for guards, and the step that they share with `accept`.
 
@@ -99,7 +99,7 @@ export async function applyDecisions(services: IncidentServices, decisions: Deci
  * The guard once it is removed. Its last run is a success, because DataHub's health badge follows an assertion's last
  * result even after a soft delete.
  */
-export function retired(guard: Guard): Guard {
+export function asRemoved(guard: Guard): Guard {
   const { tableUrn, createdAt, epoch, incident } = guard;
   const reason = "The guard was removed. This result only closes its history: the table was not checked.";
   const lastRun = {
@@ -135,7 +135,7 @@ export async function removeGuard(
   for (const table of removed) {
     await retryOnConflict(async () => {
       const read = await findActiveGuard(services, table);
-      if (read) await applyDecisions(services, [{ read, closedBy: "removal", change: retired }]);
+      if (read) await applyDecisions(services, [{ read, closedBy: "removal", change: asRemoved }]);
     });
   }
   return { urn, removed };

@@ -5,14 +5,14 @@ import { nameOf } from "../../datahub/urn.ts";
 import { walkDownstream } from "../../diagnosis/lineage/downstream.ts";
 import type { Sql } from "../../ledger/ledger.ts";
 import { REINGESTION_MS } from "../../outbox/records.ts";
+import { assertionUrnOf, type Guard, incidentUrnOf, openIncidentOf } from "../guard.ts";
+import type { Schedule } from "../guard-schedule.ts";
+import { restoreInvestigations } from "../investigation-records.ts";
 import { type LockedSql, withIncidentLock } from "../lock.ts";
 import { GUARD_RECORD } from "../record-shapes.ts";
-import { restoreInvestigations } from "../records.ts";
 import { type IncidentServices, QUEUES } from "../services.ts";
 import { guardedTables, hastenGuards, loadGuards, type StoredGuard, type StoredGuards, upsertGuard } from "../store.ts";
-import { assertionUrnOf, type Guard, incidentUrnOf, openIncidentOf } from "./guard.ts";
-import { castDoubt } from "./incidents.ts";
-import type { Schedule } from "./schedule.ts";
+import { castDoubt } from "./incident-effects.ts";
 import { guardEntry, incidentEntry, runEntry } from "./write-back.ts";
 
 // Saves guards to the ledger and to DataHub, and restores them from DataHub.

@@ -1,24 +1,24 @@
 import { groupBy } from "es-toolkit";
 import pMap from "p-map";
 import type { GuardSettings } from "../../config/metrics.ts";
-import type { Check } from "../../diagnosis/check.ts";
+import type { TableCheck } from "../../diagnosis/check.ts";
 import { walkDownstream } from "../../diagnosis/lineage/downstream.ts";
+import { type Guard, openIncidentOf, signatureOf, withRun } from "../guard.ts";
+import { dueTimeOf, isOnTime, type Schedule, scheduleAfter } from "../guard-schedule.ts";
+import { restoreInvestigations } from "../investigation-records.ts";
+import { afterObservation } from "../load-delays.ts";
 import { withIncidentLock } from "../lock.ts";
-import { restoreInvestigations } from "../records.ts";
 import { type IncidentServices, QUEUES } from "../services.ts";
 import { guardsDueBefore, hastenAllGuards, loadGuard, loadGuards, type StoredGuard } from "../store.ts";
 import { endGuardAlarm, guardInvestigationId, raiseGuardAlarm } from "../triggers.ts";
-import { checkNow, type Present } from "./check-now.ts";
-import { afterObservation } from "./delays.ts";
-import { type Guard, openIncidentOf, signatureOf, withRun } from "./guard.ts";
-import { castDoubt, prepareResolution } from "./incidents.ts";
+import { type CurrentCheck, checkNow } from "./check-now.ts";
+import { castDoubt, prepareResolution } from "./incident-effects.ts";
 import { runnableAmong, saveGuard } from "./records.ts";
-import { dueTimeOf, isOnTime, type Schedule, scheduleAfter } from "./schedule.ts";
 
 /** What a run changes in a guard and its schedule, apart from its incident. Pure. */
 export function afterRun(
   { body: before, schedule }: Pick<StoredGuard, "body" | "schedule">,
-  check: Check,
+  check: TableCheck,
   now: number,
   settings: GuardSettings,
 ): { body: Guard; schedule: Schedule } {
@@ -43,7 +43,7 @@ async function isExplained({ ledger }: IncidentServices, guard: Guard, signature
   return [guard, ...culprits.map(({ body }) => body)].some(openIncidentOf);
 }
 
-async function saveRun(services: IncidentServices, stored: StoredGuard, { check, now }: Present): Promise<void> {
+async function saveRun(services: IncidentServices, stored: StoredGuard, { check, now }: CurrentCheck): Promise<void> {
   const { ledger, work, config } = services;
   const { body: before, revision } = stored;
   const { tableUrn } = before;
@@ -73,12 +73,12 @@ async function run(services: IncidentServices, given: StoredGuard[], { light = f
   const all = await runnableAmong(services, given);
   const byWarehouse = groupBy(all, ({ body }) => services.warehouses.connectionOf(body.tableUrn)?.settings.url ?? "");
   await pMap(Object.values(byWarehouse), async (guards) => {
-    const presents = await checkNow(
+    const checks = await checkNow(
       services,
       guards.map(({ body }) => body),
       { light },
     );
-    await pMap(guards, (one, n) => saveRun(services, one, presents[n] as Present), { concurrency: 4 });
+    await pMap(guards, (one, n) => saveRun(services, one, checks[n] as CurrentCheck), { concurrency: 4 });
   });
 }
 

@@ -5,16 +5,16 @@ import { resourceIntent } from "../../datahub/resources.ts";
 import { TAGS } from "../../datahub/vocabulary.ts";
 import type { FailureClass } from "../../diagnosis/diagnosis.ts";
 import type { OutboxEntry } from "../../outbox/outbox.ts";
-import { isoOf } from "../investigation.ts";
 import {
   assertionUrnOf,
   type Guard,
+  type GuardRun,
   type Incident,
   incidentIdOf,
   incidentUrnOf,
   openIncidentOf,
-  type Run,
-} from "./guard.ts";
+} from "../guard.ts";
+import { isoOf } from "../investigation.ts";
 
 // Builds the outbox entries that show a guard, its runs and its incident in DataHub.
 
@@ -31,7 +31,7 @@ const KINDS: Record<FailureClass, [incident: string, assertion: string]> = {
   schema_change: ["DATA_SCHEMA", "Schema"],
 };
 
-const RESULTS: Record<Run["status"], string> = { pass: "SUCCESS", fail: "FAILURE", unknown: "ERROR" };
+const RESULTS: Record<GuardRun["status"], string> = { pass: "SUCCESS", fail: "FAILURE", unknown: "ERROR" };
 /** DataHub files an assertion under the tool that runs it, and resolves a platform from its URN alone. */
 const PLATFORM = { platform: "urn:li:dataPlatform:vigil" };
 const DESCRIPTION = "Vigil: loads on time, with its usual columns, keys, volume and values";
@@ -69,7 +69,7 @@ export function guardEntry(guard: Guard): OutboxEntry {
   return { key: urn, kept: !removed, intents };
 }
 
-export function runEntry(tableUrn: string, { at, status, reason, failureClass, evidence }: Run): OutboxEntry {
+export function runEntry(tableUrn: string, { at, status, reason, failureClass, evidence }: GuardRun): OutboxEntry {
   const urn = assertionUrnOf(tableUrn);
   const nativeResults = {
     ...mapValues(evidence, String),

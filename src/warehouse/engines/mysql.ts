@@ -3,7 +3,7 @@ import pTimeout from "p-timeout";
 import { mysqlPool } from "../../database/mysql.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, layoutOf } from "../engine.ts";
-import { givingWay, type LockWatch } from "./give-way.ts";
+import { cancelIfBlocking, type LockWatch } from "./lock-watch.ts";
 
 export const dialect: Dialect = {
   ...STANDARD,
@@ -35,7 +35,7 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
   // Listing other sessions needs a privilege. So the watch prepares the same query on a spare connection, which takes
   // the same metadata locks and reads nothing. If that has to wait, an ALTER TABLE is queued.
   const lockWatchOn = ({ threadId }: PoolConnection, sql: string): LockWatch => ({
-    async isInTheWay() {
+    async isBlocking() {
       const spare = await pool.getConnection();
       busy.add(spare);
       try {
@@ -74,7 +74,7 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
       }
       const [rows] = await (values
         ? connection.execute<RowDataPacket[][]>({ sql, ...patience }, values)
-        : givingWay(connection.query<RowDataPacket[][]>({ sql, ...patience }), lockWatchOn(connection, sql)));
+        : cancelIfBlocking(connection.query<RowDataPacket[][]>({ sql, ...patience }), lockWatchOn(connection, sql)));
       connection.release();
       return rows;
     } catch (error) {

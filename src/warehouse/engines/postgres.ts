@@ -3,7 +3,7 @@ import pg from "pg";
 import { PostgresPool } from "../../database/postgres.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, layoutOf } from "../engine.ts";
-import { givingWay, type LockWatch } from "./give-way.ts";
+import { cancelIfBlocking, type LockWatch } from "./lock-watch.ts";
 
 const double = (value: string): string => `CAST(${value} AS DOUBLE PRECISION)`;
 
@@ -36,7 +36,7 @@ function lockWatchOn(pool: pg.Pool, comment: string): LockWatch {
   const own = "FROM pg_stat_activity WHERE state = 'active' AND starts_with(query, $1)";
   const blockers = "SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted";
   return {
-    isInTheWay: async () => (await pool.query(`SELECT ${own} AND pid IN (${blockers})`, [comment])).rows.length > 0,
+    isBlocking: async () => (await pool.query(`SELECT ${own} AND pid IN (${blockers})`, [comment])).rows.length > 0,
     cancel: () => pool.query(`SELECT pg_cancel_backend(pid) ${own}`, [comment]),
   };
 }
@@ -85,7 +85,7 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
     busy.add(client);
     try {
       const query = client.query({ text, rowMode: "array" });
-      const results = (await givingWay(query, lockWatchOn(pool, comment))) as unknown as pg.QueryArrayResult[];
+      const results = (await cancelIfBlocking(query, lockWatchOn(pool, comment))) as unknown as pg.QueryArrayResult[];
       failed = false;
       return results.at(-2)?.rows ?? [];
     } finally {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { afterObservation, learnedDelay, NO_ARRIVALS } from "../../../src/incidents/guards/delays.ts";
+import { afterObservation, learnedDelay, NO_ARRIVALS } from "../../../src/incidents/load-delays.ts";
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 

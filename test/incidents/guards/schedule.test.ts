@@ -2,9 +2,9 @@ import { range, uniq } from "es-toolkit";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { guards } from "../../../src/config/metrics.ts";
-import { learnedBy, newGuard } from "../../../src/incidents/guards/guard.ts";
+import { learnedBy, newGuard } from "../../../src/incidents/guard.ts";
+import { dueTimeOf } from "../../../src/incidents/guard-schedule.ts";
 import { afterRun } from "../../../src/incidents/guards/run.ts";
-import { dueTimeOf } from "../../../src/incidents/guards/schedule.ts";
 import { guardEntry } from "../../../src/incidents/guards/write-back.ts";
 import { table } from "../../support/catalog.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { FAILURE_CLASSES } from "../../../src/diagnosis/diagnosis.ts";
-import { newGuard } from "../../../src/incidents/guards/guard.ts";
+import { newGuard } from "../../../src/incidents/guard.ts";
 import { guardEntry, incidentEntry, runEntry } from "../../../src/incidents/guards/write-back.ts";
 import { table, user } from "../../support/catalog.ts";
 import { hasPython, runPython } from "../../support/python.ts";

@@ -3,13 +3,13 @@ import type { DayProfile } from "../../warehouse/profile.ts";
 import type { Key } from "../../warehouse/survey.ts";
 import { findEpisode } from "../stats/episodes.ts";
 import { binomialZ, robustStats, zScore } from "../stats/robust.ts";
-import { CHANCE, KEYS, STRENGTH } from "../thresholds.ts";
-import { type CheckContext, type Detection, type Draft, detection, fromEpisode } from "./detector.ts";
+import { KEYS, SIGNIFICANCE, STRENGTH } from "../thresholds.ts";
+import { type CheckContext, type Detection, detection, type FindingDraft, fromEpisode } from "./detector.ts";
 
 const shareOf = (profile: DayProfile | null | undefined, kind: "repeats" | "copies"): number =>
   (profile?.[kind] ?? 0) / (profile?.rows ?? Number.NaN);
 
-function draftOf({ table }: CheckContext, key: Key, share: number, usual: number): Draft {
+function draftOf({ table }: CheckContext, key: Key, share: number, usual: number): FindingDraft {
   const { from, columns } = table.probe.sql;
   const [name, quoted] = [key.columns.join(", "), key.columns.map((column) => columns[column] ?? column).join(", ")];
   return {
@@ -44,7 +44,7 @@ function repeatsByDay(context: CheckContext, key: Key, kind: "repeats" | "copies
         const isSure =
           never && (key.origin === "declared" || (table.schedule.steady && observed >= KEYS.doubledPeriod));
         return {
-          z: isSure ? Math.max(byChance, CHANCE.z) : Math.min(byChance, zScore(size, usual)),
+          z: isSure ? Math.max(byChance, SIGNIFICANCE.z) : Math.min(byChance, zScore(size, usual)),
           size,
           observed,
           expected,

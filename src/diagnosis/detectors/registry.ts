@@ -1,13 +1,13 @@
 import type { Detector } from "./detector.ts";
+import { driftsFromInputs } from "./drift.ts";
+import { repeatedKeys } from "./duplicates.ts";
 import { emptyTables, missingHours, missingPeriods, staleTables } from "./freshness.ts";
-import { shiftedHours } from "./hours.ts";
-import { repeatedKeys } from "./keys.ts";
 import { filledNulls, nullSpikes } from "./nulls.ts";
 import { rewrittenHistory } from "./rewrites.ts";
 import { rescaledColumns, temperatureScales } from "./scale.ts";
 import { schemaChanges } from "./schema.ts";
 import { lostSegments } from "./segments.ts";
-import { driftsFromInputs } from "./tracking.ts";
+import { shiftedHours } from "./time-shift.ts";
 import { frozenColumns, invalidValues, zeroSpikes } from "./values.ts";
 import { volumeFaults } from "./volume.ts";
 
@@ -17,10 +17,10 @@ import { volumeFaults } from "./volume.ts";
  * table's short lag. `statistic` findings count only in columns that could not be compared, and are otherwise at most
  * symptoms.
  */
-export type Authority = "always" | "loads" | "statistic";
+export type DetectorKind = "always" | "loads" | "statistic";
 
 /** Every detector. If two find the same class in the same column, the one in the earlier row is reported. */
-export const DETECTORS: [Detector, Authority][] = [
+export const DETECTORS: [Detector, DetectorKind][] = [
   [schemaChanges, "always"],
   [emptyTables, "loads"],
   [staleTables, "loads"],

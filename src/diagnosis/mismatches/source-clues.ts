@@ -1,13 +1,13 @@
 import { median } from "../../base/statistics.ts";
 import type { ColumnRef } from "../../sql/lineage.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
+import type { CheckContext } from "../detectors/detector.ts";
+import { inputColumns, nullsMove } from "../detectors/input-moves.ts";
+import { findSpike, isFilledLater } from "../detectors/nulls.ts";
 import { sqlLineageOf } from "../lineage/impact.ts";
 import { type Difference, damageOf } from "../stats/differences.ts";
 import { CHANGE, RECOMPUTATION, ROWS } from "../thresholds.ts";
-import type { ComparedTable } from "./compared.ts";
-import type { CheckContext } from "./detector.ts";
-import { inputColumns, nullsMove } from "./input-moves.ts";
-import { findSpike, isFilledLater } from "./nulls.ts";
+import type { ComparedTable } from "./compared-table.ts";
 
 /** Evidence, in a table that matches its SQL, of a fault in a source whose own statistics look normal. */
 export interface SourceClue {

@@ -1,10 +1,10 @@
 import { columnNamed, familyOf } from "../../warehouse/columns.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
+import type { CheckContext } from "../detectors/detector.ts";
 import type { Recomputation } from "../observe/observation.ts";
 import type { TableSeries } from "../series.ts";
 import { type Difference, differencesFrom } from "../stats/differences.ts";
 import { HISTORY, RECOMPUTATION } from "../thresholds.ts";
-import type { CheckContext } from "./detector.ts";
 
 const on = (days: DayProfile[], day: number): DayProfile | undefined => days.find((found) => found.day === day);
 

@@ -1,26 +1,25 @@
 import { chunk, range } from "es-toolkit";
-import { type Resource, scrollResources } from "../datahub/resources.ts";
-import { upgradeOnce } from "../ledger/upgrades.ts";
-import { JUDGE_METRICS } from "../metrics/judge.ts";
-import { unjudgedModels } from "../metrics/store.ts";
-import { type Guard, openIncidentOf } from "./guards/guard.ts";
-import { restoreGuards } from "./guards/records.ts";
-import { noteUrnOf } from "./guards/write-back.ts";
-import type { InvestigationRecord } from "./investigation.ts";
-import { transition } from "./lifecycle.ts";
-import type { LifecycleEvent } from "./lifecycle-events.ts";
-import { withIncidentLock } from "./lock.ts";
-
-import { GUARD_RECORD, INVESTIGATION_RECORD } from "./record-shapes.ts";
+import { type Resource, scrollResources } from "../../datahub/resources.ts";
+import { upgradeOnce } from "../../ledger/upgrades.ts";
+import { JUDGE_METRICS } from "../../metrics/judge.ts";
+import { unjudgedModels } from "../../metrics/store.ts";
+import { type Guard, openIncidentOf } from "../guard.ts";
+import { restoreGuards } from "../guards/records.ts";
+import { noteUrnOf } from "../guards/write-back.ts";
+import type { InvestigationRecord } from "../investigation.ts";
 import {
   applyEvents,
   investigationEntry,
   refreshInvestigations,
   restoreRecords,
   saveInvestigation,
-} from "./records.ts";
-import { type IncidentServices, QUEUES } from "./services.ts";
-import * as store from "./store.ts";
+} from "../investigation-records.ts";
+import { transition } from "../lifecycle.ts";
+import type { LifecycleEvent } from "../lifecycle-events.ts";
+import { withIncidentLock } from "../lock.ts";
+import { GUARD_RECORD, INVESTIGATION_RECORD } from "../record-shapes.ts";
+import { type IncidentServices, QUEUES } from "../services.ts";
+import * as store from "../store.ts";
 
 // Periodic upkeep: restoring, retrying and pruning.
 
@@ -89,7 +88,7 @@ export async function sweepIncidents(services: IncidentServices, atStart: boolea
       }
     });
   }
-  // Work that became a dead letter gets another chance: its model may have been ingested, or GMS mended.
+  // Work that became a dead letter gets another chance: its model may have been ingested, or GMS repaired.
   await work.mark(ledger, JUDGE_METRICS, await unjudgedModels(ledger));
   await work.mark(ledger, QUEUES.diagnose, await store.unfinishedInvestigations(ledger));
 }

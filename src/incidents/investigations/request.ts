@@ -1,20 +1,26 @@
-import { retryOnConflict } from "../base/conflict.ts";
-import { digest } from "../base/digest.ts";
-import { parseDue } from "../diagnosis/due.ts";
-import type { Input, Output } from "./api.ts";
-import { dayOfAsOf } from "./as-of.ts";
-import { requireSameEpoch } from "./blame.ts";
-import { draftOutcome } from "./conclude.ts";
-import { type Examination, examine } from "./examine.ts";
-import { assertionUrnOf } from "./guards/guard.ts";
-import { findGuards } from "./guards/records.ts";
+import { retryOnConflict } from "../../base/conflict.ts";
+import { digest } from "../../base/digest.ts";
+import { parseDue } from "../../diagnosis/due.ts";
+import type { Input, Output } from "../api.ts";
+import { dayOfAsOf } from "../as-of.ts";
+import { type Examination, examine } from "../examine.ts";
+import { assertionUrnOf } from "../guard.ts";
+import { findGuards } from "../guards/records.ts";
+import {
+  type AlarmRecord,
+  type Investigation,
+  type InvestigationOutcome,
+  newInvestigation,
+  plainTrigger,
+} from "../investigation.ts";
+import { restoreInvestigations } from "../investigation-records.ts";
+import { filingOf } from "../investigation-views.ts";
+import { transition } from "../lifecycle.ts";
+import type { IncidentServices } from "../services.ts";
+import { loadGuards, loadInvestigation } from "../store.ts";
+import { draftOutcome } from "./filing.ts";
 import { saveDiagnosis } from "./investigate.ts";
-import { type AlarmRecord, type Investigation, newInvestigation, type Outcome, plainTrigger } from "./investigation.ts";
-import { transition } from "./lifecycle.ts";
-import { restoreInvestigations } from "./records.ts";
-import { filingOf } from "./rows.ts";
-import type { IncidentServices } from "./services.ts";
-import { loadGuards, loadInvestigation } from "./store.ts";
+import { requireSameEpoch } from "./open-incident.ts";
 
 /** Asking again for the same day, with the same verdict and the same incidents, gives the same investigation. */
 async function investigationOf(services: IncidentServices, examination: Examination): Promise<Investigation> {
@@ -49,7 +55,7 @@ export function diagnoseOnRequest(
     const saved = isSettled
       ? read
       : await saveDiagnosis(services, read, read.moments[0] ?? diagnosis.asOf, examination);
-    const outcome = saved.outcome as Outcome;
+    const outcome = saved.outcome as InvestigationOutcome;
     await outbox.publishNow([
       outcome.reportUrn,
       ...outcome.incidents.flatMap((one) => [one.urn, assertionUrnOf(one.tableUrn)]),

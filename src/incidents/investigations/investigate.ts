@@ -1,31 +1,31 @@
 import { clamp, isEqual } from "es-toolkit";
-import { retryOnConflict, StaleRevisionError } from "../base/conflict.ts";
-import type { Verdict } from "../diagnosis/diagnosis.ts";
-import { pointsAround } from "../metrics/store.ts";
-import { dueOf } from "./as-of.ts";
-import { draftOutcome, prepareFiling } from "./conclude.ts";
-import { type Examination, examine } from "./examine.ts";
-import { type Guard, openIncidentOf, signatureOf } from "./guards/guard.ts";
-import { findGuards, saveGuard } from "./guards/records.ts";
-import { faultsOf, type Investigation } from "./investigation.ts";
-import { transition } from "./lifecycle.ts";
-import type { Diagnosed, LifecycleEvent } from "./lifecycle-events.ts";
-import { type LockedSql, withIncidentLock } from "./lock.ts";
-import { openIncidentsOf } from "./outcome.ts";
+import { retryOnConflict, StaleRevisionError } from "../../base/conflict.ts";
+import type { Verdict } from "../../diagnosis/diagnosis.ts";
+import { pointsAround } from "../../metrics/store.ts";
+import { dueOf } from "../as-of.ts";
+import { type Examination, examine } from "../examine.ts";
+import { type Guard, openIncidentOf, signatureOf } from "../guard.ts";
+import { findGuards, saveGuard } from "../guards/records.ts";
+import { faultsOf, type Investigation } from "../investigation.ts";
+import { applyEvents, refreshInvestigations, restoreInvestigations } from "../investigation-records.ts";
+import { transition } from "../lifecycle.ts";
+import type { DiagnosisEvent, LifecycleEvent } from "../lifecycle-events.ts";
+import { type LockedSql, withIncidentLock } from "../lock.ts";
+import { openIncidentsOf } from "../outcome.ts";
+import { type IncidentServices, QUEUES } from "../services.ts";
+import { deleteInvestigation, loadGuard, loadInvestigation, unknownInvestigations } from "../store.ts";
+import { guardInvestigationId, raiseGuardAlarm } from "../triggers.ts";
+import { draftOutcome, prepareFiling } from "./filing.ts";
 import { findRecheckTime } from "./recheck.ts";
-import { applyEvents, refreshInvestigations, restoreInvestigations } from "./records.ts";
-import { type IncidentServices, QUEUES } from "./services.ts";
-import { deleteInvestigation, loadGuard, loadInvestigation, unknownInvestigations } from "./store.ts";
-import { guardInvestigationId, raiseGuardAlarm } from "./triggers.ts";
 
 // Makes the diagnoses that an investigation is waiting for, and gives each to the state table.
 
 /** How long a warehouse may be away before anyone is told that a diagnosis could not be made. */
-const PATIENCE_MS = 8000;
+const QUIET_RETRY_MS = 8000;
 /** A table that is missing gets a minute, in case a rebuild is swapping it. */
 const RETRY_FOR_MS = { transient: 86_400_000, permanent: 60_000 };
 
-const EVENTS: Record<Verdict, Diagnosed["type"]> = {
+const EVENTS: Record<Verdict, DiagnosisEvent["type"]> = {
   pipeline_failure: "found a culprit",
   real_world_anomaly: "found no fault",
   inconclusive: "could not tell",
@@ -38,12 +38,12 @@ async function reload(sql: LockedSql, read: Investigation): Promise<Investigatio
   const current = await loadInvestigation(sql, read.id);
   // A request is saved only together with its first verdict.
   if (!current && read.trigger.kind === "request") return read;
-  const standingOf = ({ moments, outcome }: Investigation): unknown => [
+  const verdictOf = ({ moments, outcome }: Investigation): unknown => [
     moments[0],
     outcome?.reportUrn,
     outcome?.incidents,
   ];
-  if (!current || !isEqual(standingOf(current), standingOf(read))) throw conflict();
+  if (!current || !isEqual(verdictOf(current), verdictOf(read))) throw conflict();
   return current;
 }
 
@@ -70,7 +70,7 @@ export async function saveDiagnosis(
   };
 
   const doubtful = !diagnosis.culprit || faultsOf(diagnosis).some((fault) => fault.unverifiedInputs.length > 0);
-  if (retrying && doubtful && waited < PATIENCE_MS && read.trigger.kind !== "request")
+  if (retrying && doubtful && waited < QUIET_RETRY_MS && read.trigger.kind !== "request")
     return withIncidentLock(services.ledger, async (sql) =>
       save(sql, await reload(sql, read), { type: "probe failed" }),
     );
@@ -79,7 +79,7 @@ export async function saveDiagnosis(
   const isLast = !retrying && read.moments.length <= 1 && openIncidentsOf(draft.outcome).length === 0;
   const recheckAt = isLast ? findRecheckTime(services, read, examination) : null;
   const type = EVENTS[diagnosis.verdict];
-  const event: Diagnosed = { type, asOf, outcome: draft.outcome, outage: Boolean(outage), retrying, recheckAt };
+  const event: DiagnosisEvent = { type, asOf, outcome: draft.outcome, outage: Boolean(outage), retrying, recheckAt };
   const { filed } = transition(read, event, now);
   const file = filed ? await prepareFiling(services, read, examination, draft) : undefined;
   return withIncidentLock(services.ledger, async (sql) => {

@@ -1,7 +1,7 @@
-import { DAY_MS } from "../base/dates.ts";
-import type { Examination } from "./examine.ts";
-import { followsMetrics, type Investigation } from "./investigation.ts";
-import type { IncidentServices } from "./services.ts";
+import { DAY_MS } from "../../base/dates.ts";
+import type { Examination } from "../examine.ts";
+import { followsMetrics, type Investigation } from "../investigation.ts";
+import type { IncidentServices } from "../services.ts";
 
 /**
  * When to repeat a diagnosis that opened no incident, even if no further point arrives. That is when a load that was

@@ -1,21 +1,21 @@
 import pMap from "p-map";
-import { digest } from "../base/digest.ts";
-import { currentOwners } from "../datahub/owners.ts";
-import { type Blame, prepareBlame, prepareRelease } from "./blame.ts";
-import type { Examination } from "./examine.ts";
-import { faultsOf, type Investigation, type Outcome } from "./investigation.ts";
-import type { LockedSql } from "./lock.ts";
-import { reasonKeyOf, verdictKeyOf } from "./outcome.ts";
+import { digest } from "../../base/digest.ts";
+import { currentOwners } from "../../datahub/owners.ts";
+import type { Examination } from "../examine.ts";
+import { faultsOf, type Investigation, type InvestigationOutcome } from "../investigation.ts";
+import type { LockedSql } from "../lock.ts";
+import { reasonKeyOf, verdictKeyOf } from "../outcome.ts";
+import type { IncidentServices } from "../services.ts";
+import { type Blame, prepareBlame, prepareRelease } from "./open-incident.ts";
 import { reportOf } from "./report.ts";
-import type { IncidentServices } from "./services.ts";
 
 // Filing a verdict means saving its report, opening its incidents, and notifying the owners.
 
 const MAX_RELATED = 20;
 
 /** What would be filed for a diagnosis, if the state table calls for that. */
-export interface Draft {
-  outcome: Outcome;
+export interface FilingDraft {
+  outcome: InvestigationOutcome;
   blames: Blame[];
 }
 
@@ -23,7 +23,7 @@ export async function draftOutcome(
   services: IncidentServices,
   investigation: Investigation,
   examination: Examination,
-): Promise<Draft> {
+): Promise<FilingDraft> {
   const { id, reportCount } = investigation;
   const { diagnosis } = examination;
   const blames = await pMap(faultsOf(diagnosis), (fault) => prepareBlame(services, investigation, examination, fault), {
@@ -40,8 +40,8 @@ export async function prepareFiling(
   services: IncidentServices,
   investigation: Investigation,
   { diagnosis, guards }: Examination,
-  { outcome, blames }: Draft,
-): Promise<(sql: LockedSql) => Promise<Outcome>> {
+  { outcome, blames }: FilingDraft,
+): Promise<(sql: LockedSql) => Promise<InvestigationOutcome>> {
   const { datahub, reports, notices, log } = services;
   const { id, subjectUrn, trigger, outcome: earlier } = investigation;
   const { reportUrn, diagnosedAt } = outcome;

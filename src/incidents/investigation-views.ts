@@ -2,22 +2,22 @@ import { pick, sortBy, uniq } from "es-toolkit";
 import { nameOf } from "../datahub/urn.ts";
 import type { Diagnosis, HopState } from "../diagnosis/diagnosis.ts";
 import type { DiagnosisRow, Filing } from "./api.ts";
-import { faultsOf, type Investigation, isoOf, type Outcome } from "./investigation.ts";
+import { faultsOf, type Investigation, type InvestigationOutcome, isoOf } from "./investigation.ts";
 import { stateOf } from "./lifecycle.ts";
 import { repairedAtOf } from "./outcome.ts";
 
 // An investigation as the API shows it.
 
 const LISTED_HOPS = 20;
-const TELLING: HopState[] = ["culprit", "symptom", "unprobed", "sound", "boundary", "pass-through"];
+const BY_RELEVANCE: HopState[] = ["culprit", "symptom", "unprobed", "sound", "boundary", "pass-through"];
 
 /** Sorts hops so that culprits and symptoms come first. */
-export function tellingFirst<Hop extends { state: HopState }>(hops: Hop[]): Hop[] {
-  return sortBy(hops, [({ state }) => TELLING.indexOf(state)]);
+export function mostRelevantFirst<Hop extends { state: HopState }>(hops: Hop[]): Hop[] {
+  return sortBy(hops, [({ state }) => BY_RELEVANCE.indexOf(state)]);
 }
 
 /** The position of the fault to show first: the first whose incident is open, if any is. */
-function leadingFaultOf({ incidents }: Outcome): number {
+function leadingFaultOf({ incidents }: InvestigationOutcome): number {
   return Math.max(
     0,
     incidents.findIndex(({ resolvedAt }) => resolvedAt === null),
@@ -25,7 +25,7 @@ function leadingFaultOf({ incidents }: Outcome): number {
 }
 
 /** The diagnosis, led by a culprit that is still broken if the first no longer is. */
-export function currentDiagnosisOf(outcome: Outcome): Diagnosis {
+export function currentDiagnosisOf(outcome: InvestigationOutcome): Diagnosis {
   const { diagnosis, incidents } = outcome;
   const [faults, leading] = [faultsOf(diagnosis), leadingFaultOf(outcome)];
   const culprit = faults[leading];
@@ -40,7 +40,7 @@ export function currentDiagnosisOf(outcome: Outcome): Diagnosis {
   };
 }
 
-export function filingOf(investigation: Investigation, outcome: Outcome): Filing {
+export function filingOf(investigation: Investigation, outcome: InvestigationOutcome): Filing {
   const { id, trigger, alarms, recoveredAt, recheckAt, outageSince } = investigation;
   const { incidents, diagnosedAt, reportUrn } = outcome;
   const endedAt = incidents.length === 0 ? recoveredAt : repairedAtOf(outcome);
@@ -64,13 +64,13 @@ export function filingOf(investigation: Investigation, outcome: Outcome): Filing
   };
 }
 
-export function rowOf(investigation: Investigation, outcome: Outcome): DiagnosisRow {
+export function rowOf(investigation: Investigation, outcome: InvestigationOutcome): DiagnosisRow {
   const diagnosis = currentDiagnosisOf(outcome);
   return {
     ...pick(diagnosis, ["verdict", "culpritUrn", "failureClass", "column", "lagDays", "confidence", "summary"]),
     ...pick(diagnosis, ["subjectUrn", "asOf", "chain"]),
     ...filingOf(investigation, outcome),
-    evidence: tellingFirst(diagnosis.evidence)
+    evidence: mostRelevantFirst(diagnosis.evidence)
       .slice(0, LISTED_HOPS)
       .map(({ urn, state, why }) => ({ urn, state, why })),
   };

@@ -1,14 +1,14 @@
 import { mean, partition, uniqBy } from "es-toolkit";
 import { median } from "../../base/statistics.ts";
+import { type CheckContext, type Detection, detection, type FindingDraft, whenOf } from "../detectors/detector.ts";
+import { staleDraft } from "../detectors/freshness.ts";
 import { sqlLineageOf } from "../lineage/impact.ts";
 import type { Difference } from "../stats/differences.ts";
 import { findEpisode, isLargeOrLevel } from "../stats/episodes.ts";
 import { latenessOf } from "../stats/lateness.ts";
 import { robustStats, zScore } from "../stats/robust.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
-import { type ComparedTable, queryComparing } from "./compared.ts";
-import { type CheckContext, type Detection, type Draft, detection, whenOf } from "./detector.ts";
-import { staleDraft } from "./freshness.ts";
+import { type ComparedTable, queryComparing } from "./compared-table.ts";
 import { type Mismatches, mismatch } from "./mismatch.ts";
 
 /** Finds the days that the SQL yields and the table lacks. Trailing ones are `stale`, and others an `empty_load`. */
@@ -22,7 +22,7 @@ function missingDays(context: CheckContext, compared: ComparedTable): Detection[
     days.length > 0 &&
     (table.schedule.steady ||
       days.reduce((rows, day) => rows + (compared.expected(day)?.rows ?? 0), 0) > RECOMPUTATION.lateRows);
-  const found = (draft: Omit<Draft, "query">, days: number[]): Detection[] =>
+  const found = (draft: Omit<FindingDraft, "query">, days: number[]): Detection[] =>
     isSure(days)
       ? [
           {

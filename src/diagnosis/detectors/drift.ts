@@ -5,7 +5,7 @@ import { nameOf } from "../../datahub/urn.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
 import { type DailySeries, logLikeScale, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANGE, HISTORY, TRACKING } from "../thresholds.ts";
+import { CHANGE, DRIFT, HISTORY } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 import { type InputColumn, inputColumns, meanMoves, sourcesAmong, volumeRatios } from "./input-moves.ts";
 
@@ -15,7 +15,7 @@ const MAX_TRIED = 24;
 type Aggregate = "mean" | "total";
 
 /** An aggregate of the inputs that a column has followed, and how closely. */
-interface Tie {
+interface InputFit {
   /** The input columns. A union has several, and a column that counts rows has none. */
   sources: InputColumn[];
   own: DailySeries;
@@ -29,41 +29,41 @@ interface Tie {
 
 /** The first of some equal parts of a list that is sorted oldest first. */
 const oldestOf = (values: number[], parts: number): number[] =>
-  values.slice(0, Math.max(TRACKING.oldest.periods, values.length / parts));
+  values.slice(0, Math.max(DRIFT.oldest.periods, values.length / parts));
 
 function aggregateOf(sources: InputColumn[], aggregate: Aggregate): DailySeries {
   return (day) => {
-    const present = sources.filter(({ input, column }) => Number.isFinite(input.figure(column, "mean", day)));
-    const count = sumBy(present, ({ input, column }) => input.figure(column, "count", day));
+    const present = sources.filter(({ input, column }) => Number.isFinite(input.stat(column, "mean", day)));
+    const count = sumBy(present, ({ input, column }) => input.stat(column, "count", day));
     const total = sumBy(
       present,
-      ({ input, column }) => input.figure(column, "mean", day) * input.figure(column, "count", day),
+      ({ input, column }) => input.stat(column, "mean", day) * input.stat(column, "count", day),
     );
     return count === 0 ? Number.NaN : aggregate === "total" ? total : total / count;
   };
 }
 
-function tieOf(
+function fitTo(
   { table, timeline }: CheckContext,
   column: string,
   aggregate: Aggregate,
   sources: InputColumn[],
   source: DailySeries,
-): Tie[] {
+): InputFit[] {
   const own = aggregateOf([{ input: table, column }], aggregate);
   const { periods } = timeline;
   // The oldest periods are the likeliest to be from before any fault.
   const ratios = valuesOf((day) => own(day) / source(day), periods);
-  if (ratios.length < Math.max(TRACKING.leastPeriods, periods.length * HISTORY.coverage)) return [];
-  const factor = median(oldestOf(ratios, TRACKING.oldest.forFactor));
-  const scale = logLikeScale(valuesOf(own, oldestOf(periods, TRACKING.oldest.forScale)));
+  if (ratios.length < Math.max(DRIFT.leastPeriods, periods.length * HISTORY.coverage)) return [];
+  const factor = median(oldestOf(ratios, DRIFT.oldest.forFactor));
+  const scale = logLikeScale(valuesOf(own, oldestOf(periods, DRIFT.oldest.forScale)));
   const level = (day: number): number => scale(own(day));
   const residual = (day: number): number => level(day) - scale(factor * source(day));
   const unexplained = stepSpread(valuesOf(residual, periods)) / (stepSpread(valuesOf(level, periods)) || 1e-9);
   return factor === 0 ? [] : [{ sources, own, level, residual, unexplained, aggregate }];
 }
 
-function bestTie(context: CheckContext, column: string, candidates: InputColumn[]): Tie | undefined {
+function bestFit(context: CheckContext, column: string, candidates: InputColumn[]): InputFit | undefined {
   const { inputs, timeline } = context;
   const groups = [...new Set(candidates.map((source) => source.column))].flatMap((name) => {
     const holders = candidates.filter((source) => source.column === name);
@@ -73,18 +73,18 @@ function bestTie(context: CheckContext, column: string, candidates: InputColumn[
     (some: TableSeries[]): DailySeries =>
     (day) =>
       sumBy(some, (input) => input.rows(day) || 0) || Number.NaN;
-  const ties = [
+  const fits = [
     ...groups.flatMap((sources) =>
-      (["mean", "total"] as const).flatMap((kind) => tieOf(context, column, kind, sources, aggregateOf(sources, kind))),
+      (["mean", "total"] as const).flatMap((kind) => fitTo(context, column, kind, sources, aggregateOf(sources, kind))),
     ),
-    ...[...inputs.map((input) => [input]), inputs].flatMap((some) => tieOf(context, column, "total", [], rowsOf(some))),
+    ...[...inputs.map((input) => [input]), inputs].flatMap((some) => fitTo(context, column, "total", [], rowsOf(some))),
   ];
-  const spreadOf = ({ residual }: Tie): number => stepSpread(valuesOf(residual, timeline.periods));
+  const spreadOf = ({ residual }: InputFit): number => stepSpread(valuesOf(residual, timeline.periods));
   const mean = aggregateOf([{ input: context.table, column }], "mean");
   const means = valuesOf(mean, timeline.periods);
   const ownSpread = stepSpread(means.map(logLikeScale(means)));
-  const best = minBy(ties, (tie) =>
-    tie.aggregate === "total" ? TRACKING.totalFit * spreadOf(tie) + 1e-4 : spreadOf(tie),
+  const best = minBy(fits, (fit) =>
+    fit.aggregate === "total" ? DRIFT.totalFit * spreadOf(fit) + 1e-4 : spreadOf(fit),
   );
   return best && { ...best, unexplained: spreadOf(best) / (ownSpread || 1e-9) };
 }
@@ -92,34 +92,34 @@ function bestTie(context: CheckContext, column: string, candidates: InputColumn[
 /** Whether the inputs moved enough, and in time, to have moved a column that does not follow them exactly. */
 function isCarried(
   context: CheckContext,
-  tie: Tie | undefined,
+  fit: InputFit | undefined,
   candidates: InputColumn[],
   { onset: days, latest }: Episode,
 ): boolean {
   const { table, inputs } = context;
   const [first = 0, last = 0] = [days[0], days.at(-1)];
   const volumeMoved = (input: TableSeries, on: number[]): boolean =>
-    volumeRatios(input, on).some((ratio) => Math.abs(Math.log(ratio)) >= Math.log(TRACKING.moves.none));
-  if (!tie) {
-    const reaching = range(first - (table.schedule.steady ? TRACKING.windowDays : 0), last + table.step);
+    volumeRatios(input, on).some((ratio) => Math.abs(Math.log(ratio)) >= Math.log(DRIFT.moves.none));
+  if (!fit) {
+    const reaching = range(first - (table.schedule.steady ? DRIFT.windowDays : 0), last + table.step);
     const moved = candidates.some((source) => Math.max(...meanMoves(source, reaching)) >= Math.log(CHANGE.ratio));
     return moved || (table.schedule.steady && inputs.some((input) => volumeMoved(input, reaching)));
   }
   // A count of different things grows with the volume, but not in proportion.
-  if (tie.aggregate === "total" && inputs.some((input) => volumeMoved(input, days))) return true;
+  if (fit.aggregate === "total" && inputs.some((input) => volumeMoved(input, days))) return true;
   // A slice of the input can move as much more than the whole as it is smaller.
-  const share = Math.min(1, table.rows(last) / sumBy(tie.sources, ({ input }) => input.rows(last) || 0));
+  const share = Math.min(1, table.rows(last) / sumBy(fit.sources, ({ input }) => input.rows(last) || 0));
   const leverage = table.schedule.steady ? 1 : share;
-  return tie.sources.some(
+  return fit.sources.some(
     (source) =>
-      median(meanMoves(source, days, leverage < TRACKING.slice ? CHANGE.z : 0)) >=
+      median(meanMoves(source, days, leverage < DRIFT.slice ? CHANGE.z : 0)) >=
       leverage * latest.size * CHANGE.explains,
   );
 }
 
 /** Whether a source moved far more than the residual did. Even an exact fit is unreliable on such a day. */
-function isDwarfed(tie: Tie | undefined, { onset: days, latest }: Episode): boolean {
-  return tie?.sources.some((source) => median(meanMoves(source, days)) * CHANGE.explains >= latest.size) ?? false;
+function isDwarfed(fit: InputFit | undefined, { onset: days, latest }: Episode): boolean {
+  return fit?.sources.some((source) => median(meanMoves(source, days)) * CHANGE.explains >= latest.size) ?? false;
 }
 
 function driftOf(context: CheckContext, column: string, all: InputColumn[]): Detection[] {
@@ -130,29 +130,29 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
   const isCoarser = ({ input }: InputColumn): boolean => input.step > table.step;
   // A value from a dimension, a time or a monthly table depends on the mix of rows, which is not measured here.
   if ((declared && named.length === 0) || named.some(isCoarser)) return [];
-  const best = bestTie(context, column, candidates);
+  const best = bestFit(context, column, candidates);
   // Any constant fits any other exactly, so that counts only if lineage or a name links the columns.
   const kind =
     !best || (named.length === 0 && stepSpread(valuesOf(best.own, timeline.periods)) === 0)
       ? "none"
-      : best.unexplained < TRACKING.exact
+      : best.unexplained < DRIFT.exact
         ? "exact"
-        : best.unexplained < (named.length > 0 ? 1 : TRACKING.loose)
+        : best.unexplained < (named.length > 0 ? 1 : DRIFT.loose)
           ? "loose"
           : "none";
-  const tie = kind === "none" ? undefined : best;
+  const fit = kind === "none" ? undefined : best;
   const mayBeLookedUp = all.some(isCoarser) || lookups.some((lookup) => lookup.columnsWith("measure").length > 0);
-  if (!tie && named.length === 0 && mayBeLookedUp) return [];
+  if (!fit && named.length === 0 && mayBeLookedUp) return [];
 
-  const own = tie?.own ?? aggregateOf([{ input: table, column }], "mean");
-  const scale = logLikeScale(valuesOf(own, oldestOf(timeline.periods, TRACKING.oldest.forScale)));
-  const level = tie?.level ?? ((day: number): number => scale(own(day)));
-  const residual = tie?.residual ?? level;
-  const sourceRows = (day: number): number => sumBy(tie?.sources ?? [], ({ input }) => input.rows(day) || 0);
+  const own = fit?.own ?? aggregateOf([{ input: table, column }], "mean");
+  const scale = logLikeScale(valuesOf(own, oldestOf(timeline.periods, DRIFT.oldest.forScale)));
+  const level = fit?.level ?? ((day: number): number => scale(own(day)));
+  const residual = fit?.residual ?? level;
+  const sourceRows = (day: number): number => sumBy(fit?.sources ?? [], ({ input }) => input.rows(day) || 0);
   const isSample =
     !table.schedule.steady ||
-    median(valuesOf((day) => table.rows(day) / sourceRows(day), timeline.periods)) > TRACKING.slice;
-  const least = Math.log(TRACKING.moves[kind]);
+    median(valuesOf((day) => table.rows(day) / sourceRows(day), timeline.periods)) > DRIFT.slice;
+  const least = Math.log(DRIFT.moves[kind]);
   const episode = findEpisode(timeline, {
     series: residual,
     mayWander: kind !== "exact",
@@ -163,25 +163,19 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
         robustStats(own, reference),
       ];
       const variation = median(
-        valuesOf(
-          (day) => table.figure(column, "deviation", day) / Math.abs(table.figure(column, "mean", day)),
-          reference,
-        ),
+        valuesOf((day) => table.stat(column, "deviation", day) / Math.abs(table.stat(column, "mean", day)), reference),
       );
       return (day) => {
         const shift = residual(day) - usual.center(day);
         const ownShift = Math.sign(shift) * (level(day) - usualLevel.center(day));
         // If only the source moved, a filter may have kept junk out. A total, though, should have moved with its
         // source.
-        if (Math.abs(shift) < least || (ownShift < least * TRACKING.ownMove && tie?.aggregate !== "total"))
+        if (Math.abs(shift) < least || (ownShift < least * DRIFT.ownMove && fit?.aggregate !== "total"))
           return undefined;
         // A subset of the input's rows has sampling noise, which is larger the fewer rows it has.
-        const rows = table.figure(column, "count", day);
-        const unsampled = tie
-          ? Math.max(
-              0,
-              1 - rows / sumBy(tie.sources, (source) => source.input.figure(source.column, "count", day) || 0),
-            )
+        const rows = table.stat(column, "count", day);
+        const unsampled = fit
+          ? Math.max(0, 1 - rows / sumBy(fit.sources, (source) => source.input.stat(source.column, "count", day) || 0))
           : 1;
         const noise = !isSample ? 0 : variation * Math.sqrt(unsampled / rows) || 0;
         return {
@@ -193,9 +187,9 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
       };
     },
   });
-  const [source] = tie?.sources ?? [];
+  const [source] = fit?.sources ?? [];
   const against = source ? `${source.column} in ${nameOf(source.input.urn)} does` : "its inputs do";
-  const aggregate = tie?.aggregate ?? "mean";
+  const aggregate = fit?.aggregate ?? "mean";
   return fromEpisode(context, episode, (found) => ({
     failureClass: "distribution_shift",
     column,
@@ -204,7 +198,7 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
     query: queryShowing(table, (quote) => [
       `${aggregate === "mean" ? "AVG" : "SUM"}(${quote(column)}) AS ${aggregate}`,
     ]),
-    standing: (kind === "exact" ? isDwarfed(tie, found) : isCarried(context, tie, candidates, found))
+    attribution: (kind === "exact" ? isDwarfed(fit, found) : isCarried(context, fit, candidates, found))
       ? "carried"
       : "own",
   }));
@@ -212,9 +206,9 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
 
 /** Finds columns that have moved although the input aggregates that they always followed have not. */
 export function driftsFromInputs(context: CheckContext): Detection[] {
-  const { table, inputs, unseen } = context;
+  const { table, inputs, unprobedInputs } = context;
   // A weekly table cannot be compared with daily inputs, and an input that was not probed may be the one that moved.
-  if (inputs.length === 0 || unseen.length > 0 || inputs.some(({ step }) => step < table.step)) return [];
+  if (inputs.length === 0 || unprobedInputs.length > 0 || inputs.some(({ step }) => step < table.step)) return [];
   const all = inputColumns(context, "measure");
   return table.columnsWith("measure").flatMap((column) => driftOf(context, column, all));
 }

@@ -1,11 +1,11 @@
 import { maxBy, sortBy, uniq } from "es-toolkit";
 import { listOf } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
+import { type CheckContext, type Detection, detection, whenOf } from "../detectors/detector.ts";
 import type { Deploy } from "../diagnosis.ts";
 import { type Difference, totalSize } from "../stats/differences.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
-import { type ComparedTable, figuresOf, queryComparing } from "./compared.ts";
-import { type CheckContext, type Detection, detection, whenOf } from "./detector.ts";
+import { type ComparedTable, figuresOf, queryComparing } from "./compared-table.ts";
 import { mismatch } from "./mismatch.ts";
 
 export function describeDeploy({ at, actor }: Deploy): string {
@@ -21,14 +21,21 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
   const { deploy } = earlier.sql;
   const changed = `is built by SQL that changed (${describeDeploy(deploy)})`;
   if ("why" in earlier) {
-    const doubt = {
+    const uncertainty = {
       why: `and the earlier version could not be run: ${earlier.why}`,
       configure:
         "read the change in DataHub. It counts as intended once the model is retrained, or its metric has stayed healthy",
     };
     return [
       detection(
-        { failureClass: "logic_change", description: changed, evidence: {}, deploy, standing: "uncertain", doubt },
+        {
+          failureClass: "logic_change",
+          description: changed,
+          evidence: {},
+          deploy,
+          attribution: "uncertain",
+          uncertainty,
+        },
         1,
       ),
     ];

@@ -1,4 +1,4 @@
-import type { Cadence } from "../../diagnosis/diagnosis.ts";
+import type { Cadence } from "../diagnosis/diagnosis.ts";
 
 // Learns how long after a period ends its rows arrive. A guard times a load by looking for it until it is there, so a
 // measured delay is too long by at most the gap between two looks. Times are milliseconds.
@@ -14,7 +14,7 @@ export interface Arrivals {
 }
 
 /** What one run of a guard saw of the table's loads. */
-export interface Observation {
+export interface LoadObservation {
   /** When the latest loaded period ended. */
   endsAt: number;
   now: number;
@@ -98,7 +98,7 @@ export function nextTimingLook(
 }
 
 /** Updates the arrivals after a run, and adds a delay if the run saw a timed load arrive. */
-export function afterObservation(arrivals: Arrivals, { endsAt, now, cadence, reliable }: Observation): Arrivals {
+export function afterObservation(arrivals: Arrivals, { endsAt, now, cadence, reliable }: LoadObservation): Arrivals {
   const { latest, delays, roughDelay } = arrivals;
   const { step, needed } = timingOf(cadence);
   const seen = { ...arrivals, latest: { endsAt, seenAt: now } };

@@ -1,7 +1,7 @@
 import { DAY } from "../base/dates.ts";
 import { type Span, wallSeconds, within } from "./clock.ts";
 import type { Dialect } from "./dialect.ts";
-import type { Survey } from "./survey.ts";
+import type { TableSurvey } from "./survey.ts";
 
 /** How far back to look for a table that has little or nothing in the span. */
 export const LOOK_BACK_DAYS = 3650;
@@ -27,7 +27,7 @@ export interface RowSource {
   sessionZone: string | undefined;
 }
 
-export function rowSourceOf(dialect: Dialect, survey: Survey, selection: Selection): RowSource {
+export function rowSourceOf(dialect: Dialect, survey: TableSurvey, selection: Selection): RowSource {
   const { time, partition, zone } = survey;
   const { span, query, where, sessionZone = zone } = selection;
   const seconds = time && span ? wallSeconds(time.clock, dialect, zone, span) : "0";

@@ -1,6 +1,6 @@
+import { type CheckContext, type Detection, detection, type FindingDraft, whenOf } from "../detectors/detector.ts";
 import type { Difference } from "../stats/differences.ts";
-import { type ComparedTable, figuresOf, queryComparing } from "./compared.ts";
-import { type CheckContext, type Detection, type Draft, detection, whenOf } from "./detector.ts";
+import { type ComparedTable, figuresOf, queryComparing } from "./compared-table.ts";
 
 export interface Mismatches {
   detections: Detection[];
@@ -8,7 +8,7 @@ export interface Mismatches {
   unverified: string[];
 }
 
-function wordingOf({ column, kind, size }: Difference): Pick<Draft, "failureClass" | "column" | "description"> {
+function wordingOf({ column, kind, size }: Difference): Pick<FindingDraft, "failureClass" | "column" | "description"> {
   if (kind === "rows")
     return {
       failureClass: size > 0 ? "duplication" : "volume_loss",
@@ -41,7 +41,7 @@ export function mismatch(
   const day = days.at(-1) ?? compared.days.at(-1) ?? 0;
   const { description, ...classified } = wordingOf(difference);
   const isMeasure = context.table.columnsWith("measure").includes(difference.column ?? "");
-  const draft: Draft = {
+  const draft: FindingDraft = {
     ...classified,
     description: days.length > 0 ? `${description} ${whenOf(days, compared.days.at(-1))}` : description,
     evidence: {},

@@ -4,12 +4,17 @@ import type { HopEvidence } from "../diagnosis/diagnosis.ts";
 import { withoutRecomputedFigures } from "../diagnosis/shareable.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { OutboxEntry } from "../outbox/outbox.ts";
-import { fromRecord, type Investigation, type InvestigationRecord, type Outcome } from "./investigation.ts";
+import {
+  fromRecord,
+  type Investigation,
+  type InvestigationOutcome,
+  type InvestigationRecord,
+} from "./investigation.ts";
+import { mostRelevantFirst } from "./investigation-views.ts";
 import { transition } from "./lifecycle.ts";
 import type { LifecycleEvent } from "./lifecycle-events.ts";
 import { type LockedSql, withIncidentLock } from "./lock.ts";
 import { INVESTIGATION_RECORD } from "./record-shapes.ts";
-import { tellingFirst } from "./rows.ts";
 import { type IncidentServices, QUEUES } from "./services.ts";
 import { unknownInvestigations, upsertInvestigation } from "./store.ts";
 
@@ -19,10 +24,10 @@ import { unknownInvestigations, upsertInvestigation } from "./store.ts";
 const RECORDED_HOPS = 200;
 
 /** DataHub's copy of an investigation. */
-export function investigationEntry(investigation: Investigation, outcome: Outcome): OutboxEntry {
+export function investigationEntry(investigation: Investigation, outcome: InvestigationOutcome): OutboxEntry {
   const { evidence, edges } = outcome.diagnosis;
   const kept = new Set(
-    tellingFirst(evidence)
+    mostRelevantFirst(evidence)
       .slice(0, RECORDED_HOPS)
       .map(({ urn }) => urn),
   );

@@ -1,15 +1,13 @@
-import { StaleRevisionError } from "../base/conflict.ts";
-import { currentOwners } from "../datahub/owners.ts";
-import { nameOf } from "../datahub/urn.ts";
-import type { Check } from "../diagnosis/check.ts";
-import type { Fault } from "../diagnosis/diagnosis.ts";
-import { ageOf } from "../diagnosis/due.ts";
-import type { Downstream } from "../diagnosis/lineage/downstream.ts";
-import type { Sql } from "../ledger/ledger.ts";
-import type { IncidentView } from "./api.ts";
-import type { Examination } from "./examine.ts";
-import { checkNow } from "./guards/check-now.ts";
-import { retired } from "./guards/commands.ts";
+import { StaleRevisionError } from "../../base/conflict.ts";
+import { currentOwners } from "../../datahub/owners.ts";
+import { nameOf } from "../../datahub/urn.ts";
+import type { TableCheck } from "../../diagnosis/check.ts";
+import type { Fault } from "../../diagnosis/diagnosis.ts";
+import { ageOf } from "../../diagnosis/due.ts";
+import type { Downstream } from "../../diagnosis/lineage/downstream.ts";
+import type { Sql } from "../../ledger/ledger.ts";
+import type { IncidentView } from "../api.ts";
+import type { Examination } from "../examine.ts";
 import {
   type Guard,
   type Incident,
@@ -19,22 +17,24 @@ import {
   openIncidentOf,
   signatureOf,
   withRun,
-} from "./guards/guard.ts";
-import { announce, castDoubt, prepareResolution } from "./guards/incidents.ts";
-import { saveGuard } from "./guards/records.ts";
-import { scheduleAfterBlame } from "./guards/schedule.ts";
-import { incidentEntry } from "./guards/write-back.ts";
-import type { Investigation } from "./investigation.ts";
-import type { LockedSql } from "./lock.ts";
+} from "../guard.ts";
+import { scheduleAfterBlame } from "../guard-schedule.ts";
+import { checkNow } from "../guards/check-now.ts";
+import { asRemoved } from "../guards/commands.ts";
+import { castDoubt, notifyOfIncident, prepareResolution } from "../guards/incident-effects.ts";
+import { saveGuard } from "../guards/records.ts";
+import { incidentEntry } from "../guards/write-back.ts";
+import type { Investigation } from "../investigation.ts";
+import type { LockedSql } from "../lock.ts";
+import type { IncidentServices } from "../services.ts";
+import { loadGuard } from "../store.ts";
 import { incidentWording } from "./report.ts";
-import type { IncidentServices } from "./services.ts";
-import { loadGuard } from "./store.ts";
 
 // Opens or joins the incident on a culprit. Each `prepare` function reads DataHub first, and returns the writes to make
 // under the incident lock.
 
 /** A fault that was diagnosed as of longer ago than this may be over, so the table is checked again. */
-const PAST_MS = 86_400_000;
+const MAY_BE_OVER_MS = 86_400_000;
 const MAX_SUBJECTS = 100;
 
 /** The prepared writes that blame one table. */
@@ -73,9 +73,9 @@ export async function prepareBlame(
   const { datahub, outbox, config } = services;
   const { diagnosis, due, guards, culprits } = examination;
   const [table, now] = [fault.urn, Date.now()];
-  const { check, below } = culprits.get(table) as { check: Check; below: Downstream };
+  const { check, below } = culprits.get(table) as { check: TableCheck; below: Downstream };
   const read = guards.get(table);
-  const standing = openIncidentOf(read);
+  const alreadyOpen = openIncidentOf(read);
   const owed = "date" in due ? due.date : null;
   const signature = signatureOf(fault);
   const subjects = (below.models.length > 0 ? below.models : [investigation.subjectUrn]).slice(0, MAX_SUBJECTS);
@@ -99,15 +99,15 @@ export async function prepareBlame(
   });
 
   const repeated = read?.incident?.signature === signature ? read.incident : undefined;
-  const mayBeOver = !standing && investigation.trigger.kind !== "guard" && (repeated || ageOf(due) > PAST_MS);
+  const mayBeOver = !alreadyOpen && investigation.trigger.kind !== "guard" && (repeated || ageOf(due) > MAY_BE_OVER_MS);
   // A diagnosis of the distant past was not given the guard's baseline, and so knows nothing of what was accepted since.
   const todays = ageOf(due) > config.diagnosis.recent && read?.baseline ? { baseline: read.baseline } : {};
-  const [[present], owners] = await Promise.all([
+  const [[current], owners] = await Promise.all([
     mayBeOver ? checkNow(services, [{ ...guarding(read), ...todays }]) : [],
-    standing ? [] : currentOwners(datahub, table, subjects),
+    alreadyOpen ? [] : currentOwners(datahub, table, subjects),
   ]);
-  const over = present?.check.status === "pass" ? present : undefined;
-  const recorded = standing ?? (over && repeated);
+  const over = current?.check.status === "pass" ? current : undefined;
+  const recorded = alreadyOpen ?? (over && repeated);
   const ending = {
     resolvedAt: now,
     resolution: `${nameOf(table)} had already recovered`,
@@ -125,15 +125,15 @@ export async function prepareBlame(
     if (recorded) return incidentViewOf(table, recorded);
     if (nextIncidentOf(before) !== opening.number) throw conflict(table);
     const guard = withRun(guarding(before), over?.check ?? check, now);
-    const standingOf = over
+    const status = over
       ? { baseline: over.check.baseline ?? guard.baseline, explained: null }
       : { explained: { signature, culprits: [] } };
     const schedule = { ...scheduleAfterBlame(now, config.guards), ...(over && { backoffSince: null }) };
-    await saveGuard(services, sql, { ...guard, ...standingOf, incident }, before, schedule);
+    await saveGuard(services, sql, { ...guard, ...status, incident }, before, schedule);
     await outbox.stage(sql, [incidentEntry(table, incident, config.datahub.actor)]);
     if (!over) {
       await castDoubt(services, sql, table, incident, below.urns);
-      await announce(services, sql, table, incident, owners);
+      await notifyOfIncident(services, sql, table, incident, owners);
     }
     return incidentViewOf(table, incident);
   };
@@ -159,6 +159,6 @@ export async function prepareRelease(
     if (open.cases.some((other) => other !== id)) return saveGuard(services, sql, left, before);
     const resolved = await resolve(sql, left, "rediagnosis");
     const wanted = before.watchedFor.length > 0 || open.number > 1;
-    await saveGuard(services, sql, wanted ? resolved : retired(resolved), before);
+    await saveGuard(services, sql, wanted ? resolved : asRemoved(resolved), before);
   };
 }

@@ -3,15 +3,15 @@ import { listOf } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { ColumnRef } from "../sql/lineage.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
-import type { Located } from "./causes.ts";
-import type { Check } from "./check.ts";
-import type { Facts } from "./context.ts";
+import type { LocatedDetection } from "./causes.ts";
+import type { TableCheck } from "./check.ts";
 import { detection } from "./detectors/detector.ts";
 import { describeDamage } from "./detectors/rewrites.ts";
-import type { SourceClue } from "./detectors/source-clues.ts";
-import { type Impact, spreadOf, touches } from "./lineage/impact.ts";
+import type { DiagnosisFacts } from "./facts.ts";
+import { type Impact, propagate, touches } from "./lineage/impact.ts";
 import type { Table } from "./lineage/tables.ts";
 import type { Lineage } from "./lineage/upstream.ts";
+import type { SourceClue } from "./mismatches/source-clues.ts";
 import { observedIn } from "./observe/observation.ts";
 import { STRENGTH } from "./thresholds.ts";
 
@@ -33,24 +33,29 @@ interface Suspect {
  * The roots whose content could have changed a table's older periods. Dimensions are preferred: nothing else checks
  * them.
  */
-function restatedRoots({ tables }: Lineage, checks: Map<string, Check>, table: Table, clue: SourceClue): Suspect[] {
+function restatedRoots(
+  { tables }: Lineage,
+  checks: Map<string, TableCheck>,
+  table: Table,
+  clue: SourceClue,
+): Suspect[] {
   const impact: Impact =
     clue.damage.kind === "rows" && clue.damage.size > 0 ? { rows: "multiplied", columns: [] } : ALL_ROWS;
   const roots = tables.filter(
-    (root) => root.inputs.length === 0 && covers(spreadOf(tables, root.urn, impact).get(table.urn), clue),
+    (root) => root.inputs.length === 0 && covers(propagate(tables, root.urn, impact).get(table.urn), clue),
   );
   const dimensions = roots.filter(({ urn }) => checks.get(urn)?.cadence === "static");
   return (dimensions.length > 0 ? dimensions : roots).map((root) => ({ root, impact }));
 }
 
 /** The roots with periods that supply the keys of a table's lookup join. */
-function keyRoots({ tables }: Lineage, checks: Map<string, Check>, { keys = [] }: SourceClue): Suspect[] {
+function keyRoots({ tables }: Lineage, checks: Map<string, TableCheck>, { keys = [] }: SourceClue): Suspect[] {
   return tables
     .filter(({ urn, inputs }) => inputs.length === 0 && checks.get(urn)?.cadence !== "static")
     .flatMap((root) => {
       const isKey = (name: string): boolean => {
-        const spread = spreadOf(tables, root.urn, { rows: null, columns: [name] });
-        const feeds = ({ table, column }: ColumnRef): boolean => touches(spread.get(table) ?? ALL_ROWS, column);
+        const impactByTable = propagate(tables, root.urn, { rows: null, columns: [name] });
+        const feeds = ({ table, column }: ColumnRef): boolean => touches(impactByTable.get(table) ?? ALL_ROWS, column);
         return name !== checks.get(root.urn)?.timeColumn && keys.some(feeds);
       };
       const columns = root.columns.map(({ name }) => name).filter(isKey);
@@ -60,11 +65,11 @@ function keyRoots({ tables }: Lineage, checks: Map<string, Check>, { keys = [] }
 
 function trace(
   lineage: Lineage,
-  facts: Facts,
-  checks: Map<string, Check>,
+  facts: DiagnosisFacts,
+  checks: Map<string, TableCheck>,
   table: Table,
   clue: SourceClue,
-): Located | Unprobed {
+): LocatedDetection | Unprobed {
   const { kind, days, damage } = clue;
   const [suspect, other] =
     kind === "restated" ? restatedRoots(lineage, checks, table, clue) : keyRoots(lineage, checks, clue);
@@ -99,7 +104,7 @@ function trace(
     finding: { ...found.finding, since },
     shownBy: table.urn,
     table: root,
-    spread: spreadOf(lineage.tables, root.urn, impact),
+    impactByTable: propagate(lineage.tables, root.urn, impact),
   };
 }
 
@@ -108,25 +113,25 @@ function trace(
  */
 export function traceToRoots(
   lineage: Lineage,
-  facts: Facts,
-  checks: Map<string, Check>,
-  found: Located[],
-): { traced: Located[]; doubts: Map<string, Unprobed> } {
+  facts: DiagnosisFacts,
+  checks: Map<string, TableCheck>,
+  found: LocatedDetection[],
+): { traced: LocatedDetection[]; uncertainties: Map<string, Unprobed> } {
   const { tables } = lineage;
-  const result: ReturnType<typeof traceToRoots> = { traced: [], doubts: new Map() };
+  const result: ReturnType<typeof traceToRoots> = { traced: [], uncertainties: new Map() };
   const deployed = tables.filter(({ urn }) => (observedIn(facts.observations, urn)?.deploys ?? []).length > 0);
   const isAccepted = ({ urn }: Table, { days: [since = 0] }: SourceClue): boolean =>
     (facts.learned?.get(urn)?.baseline?.accepted?.through ?? 0) >= since;
   for (const table of tables.toReversed()) {
     for (const clue of checks.get(table.urn)?.clues ?? []) {
-      const reaches = (spread: Map<string, Impact>): boolean => covers(spread.get(table.urn), clue);
+      const reaches = (impactByTable: Map<string, Impact>): boolean => covers(impactByTable.get(table.urn), clue);
       const isKnown = [...found, ...result.traced].some(
-        ({ standing, spread }) => standing === "own" && reaches(spread),
+        ({ attribution, impactByTable }) => attribution === "own" && reaches(impactByTable),
       );
       // Older periods are expected to differ after a deploy, however harmless it was.
-      const isAfterDeploy = deployed.some(({ urn }) => urn === table.urn || reaches(spreadOf(tables, urn, ALL_ROWS)));
+      const isAfterDeploy = deployed.some(({ urn }) => urn === table.urn || reaches(propagate(tables, urn, ALL_ROWS)));
       const outcome = isKnown || isAfterDeploy ? undefined : trace(lineage, facts, checks, table, clue);
-      if (outcome && "why" in outcome) result.doubts.set(table.urn, outcome);
+      if (outcome && "why" in outcome) result.uncertainties.set(table.urn, outcome);
       else if (outcome && !isAccepted(outcome.table, clue)) result.traced.push(outcome);
     }
   }

@@ -1,25 +1,28 @@
-import { retryOnConflict } from "../base/conflict.ts";
-import type { Change, MetricEvent } from "../events/event.ts";
-import { recordMetrics } from "../metrics/judge.ts";
-import { noteOnlineMetrics, readOnlineMetrics } from "../metrics/online-metrics.ts";
-import { METRIC_RECORD, restoreMetrics } from "../metrics/records.ts";
-import { pruneMetrics } from "../metrics/store.ts";
-import type { DIAGNOSIS_OPERATIONS, Input, Output } from "./api.ts";
-import { acceptGuard } from "./guards/accept.ts";
-import { listGuards, removeGuard, watch } from "./guards/commands.ts";
-import type { Guard } from "./guards/guard.ts";
-import { restoreGuards, runLostGuards } from "./guards/records.ts";
-import { runDueGuards, runGuards, scheduleGuards } from "./guards/run.ts";
-import { investigate } from "./investigate.ts";
-import type { InvestigationRecord } from "./investigation.ts";
-import { GUARD_RECORD, INVESTIGATION_RECORD } from "./record-shapes.ts";
-import { restoreRecords } from "./records.ts";
-import { replay } from "./replay.ts";
-import { diagnoseOnRequest } from "./request.ts";
-import type { IncidentServices } from "./services.ts";
+import { retryOnConflict } from "../../base/conflict.ts";
+import type { Change, MetricEvent } from "../../events/event.ts";
+import { recordMetrics } from "../../metrics/judge.ts";
+import { noteOnlineMetrics, readOnlineMetrics } from "../../metrics/online-metrics.ts";
+import { METRIC_RECORD, restoreMetrics } from "../../metrics/records.ts";
+import { pruneMetrics } from "../../metrics/store.ts";
+import type { DIAGNOSIS_OPERATIONS, Input, Output } from "../api.ts";
+import type { Guard } from "../guard.ts";
+import { acceptGuard } from "../guards/accept.ts";
+import { listGuards, removeGuard, watch } from "../guards/commands.ts";
+import { restoreGuards, runLostGuards } from "../guards/records.ts";
+import { runDueGuards, runGuards, scheduleGuards } from "../guards/run.ts";
+import type { InvestigationRecord } from "../investigation.ts";
+import { restoreRecords } from "../investigation-records.ts";
+import { investigate } from "../investigations/investigate.ts";
+import { explainDiagnosis, listDiagnoses, metricPoints } from "../investigations/queries.ts";
+import { diagnoseOnRequest } from "../investigations/request.ts";
+import { GUARD_RECORD, INVESTIGATION_RECORD } from "../record-shapes.ts";
+import { replay } from "../replay.ts";
+import type { IncidentServices } from "../services.ts";
+import { judgeModel } from "../triggers.ts";
 import { catchUpIncidents, pruneInvestigations, sweepIncidents } from "./sweep.ts";
-import { judgeModel } from "./triggers.ts";
-import { explainDiagnosis, listDiagnoses, metricPoints } from "./views.ts";
+
+// The entry point for metrics, investigations and guards. Imports run one way: `service/` uses `investigations/`, which
+// uses `guards/`, and all three use the shared state and store in the folder above.
 
 type Calls = { [Name in keyof typeof DIAGNOSIS_OPERATIONS]: (input: Input<Name>) => Promise<Output<Name>> };
 

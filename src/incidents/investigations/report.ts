@@ -1,11 +1,11 @@
-import { clip, figure, listOf } from "../base/text.ts";
-import { escapeMarkdown, MAX_TEXT_BYTES } from "../datahub/documents.ts";
-import type { Wording } from "../datahub/intent.ts";
-import { nameOf } from "../datahub/urn.ts";
-import type { Diagnosis, Fault, HopEvidence } from "../diagnosis/diagnosis.ts";
-import type { Trigger } from "./api.ts";
-import { faultsOf, isoOf } from "./investigation.ts";
-import { tellingFirst } from "./rows.ts";
+import { clip, figure, listOf } from "../../base/text.ts";
+import { escapeMarkdown, MAX_TEXT_BYTES } from "../../datahub/documents.ts";
+import type { Wording } from "../../datahub/intent.ts";
+import { nameOf } from "../../datahub/urn.ts";
+import type { Diagnosis, Fault, HopEvidence } from "../../diagnosis/diagnosis.ts";
+import type { Trigger } from "../api.ts";
+import { faultsOf, isoOf } from "../investigation.ts";
+import { mostRelevantFirst } from "../investigation-views.ts";
 
 // Words the report, the incident and the note that a diagnosis leaves in DataHub.
 
@@ -21,8 +21,8 @@ function oneLine(text: string, length = MAX_TITLE): string {
   return clip(text.replace(/[\s\p{Cc}]+/gu, " "), length);
 }
 
-const inert = (text: string): string => escapeMarkdown(oneLine(text, MAX_PHRASE));
-const named = (urn: string): string => inert(oneLine(nameOf(urn)));
+const escaped = (text: string): string => escapeMarkdown(oneLine(text, MAX_PHRASE));
+const named = (urn: string): string => escaped(oneLine(nameOf(urn)));
 
 /** A code block that its own text cannot close. */
 function codeBlock(language: string, text: string): string {
@@ -48,7 +48,7 @@ function bullets(lines: string[], most: number): string {
 }
 
 function figuresOf(evidence: Fault["evidence"]): string[] {
-  return Object.entries(evidence).map(([name, value]) => inert(`${name}: ${value}`));
+  return Object.entries(evidence).map(([name, value]) => escaped(`${name}: ${value}`));
 }
 
 function causeOf({ kind, at, metric, value, limits }: Trigger): string {
@@ -56,18 +56,18 @@ function causeOf({ kind, at, metric, value, limits }: Trigger): string {
   if (kind === "request") return "Someone asked for this diagnosis.";
   const reading = value === null ? "" : ` was ${figure(value)}`;
   if (!limits || value === null)
-    return `The alert on ${inert(metric ?? "")} fired at ${stamp(at)}${reading && `, when it${reading}`}.`;
+    return `The alert on ${escaped(metric ?? "")} fired at ${stamp(at)}${reading && `, when it${reading}`}.`;
   const [side, limit] =
     limits.above !== null && value > limits.above ? ["above", limits.above] : ["below", limits.below ?? 0];
   const source = limits.source === "rule" ? "its threshold" : "the limit from its own history";
-  return `${inert(metric ?? "")}${reading} at ${stamp(at)}, ${side} ${source}, ${figure(limit)}.`;
+  return `${escaped(metric ?? "")}${reading} at ${stamp(at)}, ${side} ${source}, ${figure(limit)}.`;
 }
 
 function hopTable(all: HopEvidence[], most: number): string {
   const hops = all.filter(({ state }) => state !== "pass-through");
-  const rows = tellingFirst(hops)
+  const rows = mostRelevantFirst(hops)
     .slice(0, most)
-    .map(({ urn, state, why }) => `| ${named(urn)} | ${state} | ${inert(why)} |`);
+    .map(({ urn, state, why }) => `| ${named(urn)} | ${state} | ${escaped(why)} |`);
   const rest = hops.length > most ? `\n\n${hops.length - most} more hops are not shown.` : "";
   return `| Hop | State | Evidence |\n| --- | --- | --- |\n${rows.join("\n")}${rest}`;
 }
@@ -77,19 +77,19 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
   const section = (heading: string, lines: string[]): string[] =>
     lines.length > 0 ? [`## ${heading}`, bullets(lines, most)] : [];
   const inState = (state: HopEvidence["state"]): HopEvidence[] => evidence.filter((hop) => hop.state === state);
-  const hollow = new Set(inState("pass-through").map(({ urn }) => urn));
+  const passThrough = new Set(inState("pass-through").map(({ urn }) => urn));
   const links = chain
-    .filter((urn) => urn === diagnosis.subjectUrn || !hollow.has(urn))
+    .filter((urn) => urn === diagnosis.subjectUrn || !passThrough.has(urn))
     .toReversed()
     .map(named);
   const shown = links.length > 2 * most ? [...links.slice(0, most), "…", ...links.slice(-most)] : links;
   return [
-    `**${inert(summary)}**`,
+    `**${escaped(summary)}**`,
     `${causeOf(trigger)} Vigil diagnosed ${named(diagnosis.subjectUrn)} on ${stamp(isoOf(now))}, as of ${stamp(asOf)}, with confidence ${confidence}.`,
     ...(links.length > 1 ? ["## Causal chain", shown.join(" → ")] : []),
     ...(culprit
       ? section(`Root cause: ${named(culprit.urn)}`, [
-          inert(`${culprit.failureClass}: it ${culprit.description}`),
+          escaped(`${culprit.failureClass}: it ${culprit.description}`),
           `Owner: ${culprit.owners?.length ? listOf(culprit.owners.map(named), most) : "none in DataHub"}`,
           ...figuresOf(culprit.evidence),
         ]).concat(proofOf(culprit, most))
@@ -98,27 +98,28 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
       "Other faults",
       otherFaults.map(
         ({ urn, description, owners = [] }) =>
-          `${named(urn)} ${inert(description)}${owners.length > 0 ? `. Owner: ${listOf(owners.map(named))}` : ""}`,
+          `${named(urn)} ${escaped(description)}${owners.length > 0 ? `. Owner: ${listOf(owners.map(named))}` : ""}`,
       ),
     ),
     ...otherFaults.slice(0, most / 10).flatMap((fault) => proofOf(fault, most / 2)),
     ...section(
       "Symptoms",
-      inState("symptom").map(({ urn, why }) => `${named(urn)} ${inert(why)}`),
+      inState("symptom").map(({ urn, why }) => `${named(urn)} ${escaped(why)}`),
     ),
     ...section(
       "Changes in the data",
-      changes.map(({ urn, description }) => `${named(urn)}: ${inert(description)}`),
+      changes.map(({ urn, description }) => `${named(urn)}: ${escaped(description)}`),
     ),
     ...section(
       "Not probed",
       inState("unprobed").map(
-        ({ urn, why, configure }) => `${named(urn)}: ${inert(why)}${configure ? `. To fix: ${inert(configure)}` : ""}`,
+        ({ urn, why, configure }) =>
+          `${named(urn)}: ${escaped(why)}${configure ? `. To fix: ${escaped(configure)}` : ""}`,
       ),
     ),
     ...section(
       "Noticed, but not the cause",
-      evidence.flatMap(({ urn, notes = [] }) => notes.map((note) => `${named(urn)} ${inert(note)}`)),
+      evidence.flatMap(({ urn, notes = [] }) => notes.map((note) => `${named(urn)} ${escaped(note)}`)),
     ),
     ...section("Outside the warehouse, and not verified", diagnosis.unverified.map(named)),
     ...section("Affected features", diagnosis.affectedFeatures.map(named)),
@@ -131,7 +132,7 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
     hopTable(evidence, most),
     "## What to do next",
     [
-      inert(diagnosis.nextStep ?? ""),
+      escaped(diagnosis.nextStep ?? ""),
       ...(culprit ? [`Vigil withdraws this report when ${named(culprit.urn)} recovers.`] : []),
     ].join(" "),
   ].join("\n\n");
@@ -162,7 +163,7 @@ export function incidentWording(
   const { urn, description, evidence, unverifiedInputs } = fault;
   const namesOf = (urns: string[]): string => listOf(urns.map(named), 10);
   const text = [
-    `On ${stamp(isoOf(now))} Vigil found that, as of ${stamp(asOf)}, ${named(urn)} ${inert(description)}.`,
+    `On ${stamp(isoOf(now))} Vigil found that, as of ${stamp(asOf)}, ${named(urn)} ${escaped(description)}.`,
     unverifiedInputs.length > 0
       ? `The cause may be further upstream: ${namesOf(unverifiedInputs)} could not be probed.`
       : "No upstream table explains this.",

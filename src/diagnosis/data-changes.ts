@@ -1,13 +1,13 @@
 import { dateOf } from "../base/dates.ts";
 import { figure, percent } from "../base/text.ts";
 import { type CheckContext, whenOf } from "./detectors/detector.ts";
-import type { Change } from "./diagnosis.ts";
+import type { DataChange } from "./diagnosis.ts";
 import { findEpisode } from "./stats/episodes.ts";
 import { type DailySeries, logLikeScale, robustStats, valuesOf, zScore } from "./stats/robust.ts";
-import { CHANCE, CHANGE } from "./thresholds.ts";
+import { CHANGE, SIGNIFICANCE } from "./thresholds.ts";
 
 export interface RankedChange {
-  change: Change;
+  change: DataChange;
   /** It began within the recent periods, so it is more likely to be behind the model's regression. */
   isRecent: boolean;
   strength: number;
@@ -31,7 +31,7 @@ export function changesIn({ table, timeline }: CheckContext): RankedChange[] {
             const z = zScore(size, usual);
             const matters = z >= CHANGE.z && size >= (isShare ? CHANGE.nulls : Math.log(CHANGE.ratio));
             return matters
-              ? { z: (z * CHANCE.z) / CHANGE.z, size, observed: series(day), expected: plain.center(day) }
+              ? { z: (z * SIGNIFICANCE.z) / CHANGE.z, size, observed: series(day), expected: plain.center(day) }
               : undefined;
           };
         },
@@ -66,7 +66,7 @@ export function changesIn({ table, timeline }: CheckContext): RankedChange[] {
     ...table
       .columnsWith("measure")
       .flatMap((column) => [
-        ...find(column, `the mean of ${column}`, (day) => table.figure(column, "mean", day)),
+        ...find(column, `the mean of ${column}`, (day) => table.stat(column, "mean", day)),
         ...find(column, `the share of rows with no ${column}`, (day) => table.nullShare(column, day), true),
       ]),
   ];

@@ -2,11 +2,11 @@ import { currentOwners } from "../../datahub/owners.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { Sql } from "../../ledger/ledger.ts";
 import type { ClosedBy } from "../api.ts";
+import { type Guard, type Incident, incidentIdOf, incidentUrnOf, incidentViewOf, openIncidentOf } from "../guard.ts";
+import { applyEvents, restoreInvestigations } from "../investigation-records.ts";
 import type { LockedSql } from "../lock.ts";
-import { applyEvents, restoreInvestigations } from "../records.ts";
 import type { IncidentServices } from "../services.ts";
 import { hastenGuards, loadInvestigations, symptomsOf } from "../store.ts";
-import { type Guard, type Incident, incidentIdOf, incidentUrnOf, incidentViewOf, openIncidentOf } from "./guard.ts";
 import { incidentEntry } from "./write-back.ts";
 
 // What opening or closing an incident does to memories, notifications and investigations.
@@ -27,7 +27,7 @@ export function castDoubt(
 }
 
 /** Stages the notices that an incident has opened or closed. They share a key, so its models get one message. */
-export function announce(
+export function notifyOfIncident(
   { notices }: IncidentServices,
   sql: Sql,
   table: string,
@@ -53,21 +53,21 @@ const RESOLUTIONS: Record<ClosedBy, string> = {
 };
 
 /** Closes a guard's open incident, if it has one, and returns the guard for the caller to save. */
-export type Resolve = (sql: LockedSql, guard: Guard, closedBy: ClosedBy) => Promise<Guard>;
+export type ResolveIncident = (sql: LockedSql, guard: Guard, closedBy: ClosedBy) => Promise<Guard>;
 
 /**
  * Reads what closing the guard's incident needs. The function returned lifts its doubts, withdraws its reports and
  * resolves it in DataHub.
  */
-export async function prepareResolution(services: IncidentServices, read: Guard): Promise<Resolve> {
+export async function prepareResolution(services: IncidentServices, read: Guard): Promise<ResolveIncident> {
   const { datahub, outbox, reports, config } = services;
   const { tableUrn } = read;
-  const standing = openIncidentOf(read);
-  if (!standing) return async (_, guard) => guard;
-  const urn = incidentUrnOf(tableUrn, standing.number);
+  const openIncident = openIncidentOf(read);
+  if (!openIncident) return async (_, guard) => guard;
+  const urn = incidentUrnOf(tableUrn, openIncident.number);
   const [owners] = await Promise.all([
-    currentOwners(datahub, tableUrn, standing.subjects),
-    restoreInvestigations(services, standing.cases),
+    currentOwners(datahub, tableUrn, openIncident.subjects),
+    restoreInvestigations(services, openIncident.cases),
   ]);
 
   return async (sql, guard, closedBy) => {
@@ -87,7 +87,7 @@ export async function prepareResolution(services: IncidentServices, read: Guard)
     if (closedBy === "recovery") await hastenGuards(sql, await symptomsOf(sql, tableUrn), config.guards.every, now);
     await reports.liftDoubt(sql, urn);
     await outbox.stage(sql, [incidentEntry(tableUrn, incident, config.datahub.actor)]);
-    await announce(services, sql, tableUrn, incident, owners);
+    await notifyOfIncident(services, sql, tableUrn, incident, owners);
     return { ...guard, incident, epoch: guard.epoch + 1 };
   };
 }

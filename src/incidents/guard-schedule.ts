@@ -1,8 +1,8 @@
-import { DAY_MS } from "../../base/dates.ts";
-import type { GuardSettings } from "../../config/metrics.ts";
-import type { Check } from "../../diagnosis/check.ts";
-import type { Cadence } from "../../diagnosis/diagnosis.ts";
-import { type Arrivals, nextTimingLook } from "./delays.ts";
+import { DAY_MS } from "../base/dates.ts";
+import type { GuardSettings } from "../config/metrics.ts";
+import type { TableCheck } from "../diagnosis/check.ts";
+import type { Cadence } from "../diagnosis/diagnosis.ts";
+import { type Arrivals, nextTimingLook } from "./load-delays.ts";
 
 // When a guard runs. Everything here is pure, and times are milliseconds since 1970.
 
@@ -15,7 +15,7 @@ export interface Schedule {
 }
 
 /** What the schedule needs of a check. */
-export type Periods = Pick<Check, "status" | "cadence" | "latestPeriod" | "nextPeriod">;
+export type Periods = Pick<TableCheck, "status" | "cadence" | "latestPeriod" | "nextPeriod">;
 
 const HOUR_MS = 3_600_000;
 /** A failing guard waits no longer than this, which bounds how long an incident outlives its fault. */
@@ -57,7 +57,7 @@ function loadTimes(
   return times;
 }
 
-function backoffSinceOf(status: Periods["status"], previous: Previous, now: number): number | null {
+function backoffSinceOf(status: Periods["status"], previous: PreviousRun, now: number): number | null {
   const since = previous.schedule?.backoffSince ?? null;
   const carried = since === null ? null : Math.min(since, now);
   if (status !== "pass") return status === previous.status ? (carried ?? now) : now;
@@ -67,7 +67,7 @@ function backoffSinceOf(status: Periods["status"], previous: Previous, now: numb
 }
 
 /** The guard's result and schedule before a run. */
-export interface Previous {
+export interface PreviousRun {
   status: Periods["status"] | undefined;
   schedule: Schedule | null;
 }
@@ -76,7 +76,7 @@ export interface Previous {
 export function scheduleAfter(
   guard: { arrivals: Arrivals },
   check: Periods,
-  previous: Previous,
+  previous: PreviousRun,
   now: number,
   { every, max_gap }: GuardSettings,
 ): Schedule {

@@ -1,13 +1,13 @@
 import { round } from "es-toolkit";
-import { DAY_MS, dayOf } from "../../base/dates.ts";
-import { digest } from "../../base/digest.ts";
-import type { Baseline, Learned } from "../../diagnosis/baseline.ts";
-import { acceptanceOf, type Check } from "../../diagnosis/check.ts";
-import type { Cadence, FailureClass, Finding } from "../../diagnosis/diagnosis.ts";
-import type { ClosedBy, GuardView, IncidentView } from "../api.ts";
-import { closedByOf, isoOf } from "../investigation.ts";
-import { type Arrivals, learnedDelay, NO_ARRIVALS } from "./delays.ts";
-import { deadlineRunOf, type Schedule } from "./schedule.ts";
+import { DAY_MS, dayOf } from "../base/dates.ts";
+import { digest } from "../base/digest.ts";
+import type { Baseline, Learned } from "../diagnosis/baseline.ts";
+import { acceptanceOf, type TableCheck } from "../diagnosis/check.ts";
+import type { Cadence, FailureClass, Finding } from "../diagnosis/diagnosis.ts";
+import type { ClosedBy, GuardView, IncidentView } from "./api.ts";
+import { deadlineRunOf, type Schedule } from "./guard-schedule.ts";
+import { closedByOf, isoOf } from "./investigation.ts";
+import { type Arrivals, learnedDelay, NO_ARRIVALS } from "./load-delays.ts";
 
 export interface Incident {
   /** The table's incidents are numbered from 1, and the number is part of the incident's URN. */
@@ -34,9 +34,9 @@ export interface Incident {
   closedBy?: ClosedBy;
 }
 
-export interface Run {
+export interface GuardRun {
   at: number;
-  status: Check["status"];
+  status: TableCheck["status"];
   reason: string | null;
   failureClass: FailureClass | null;
   evidence: Finding["evidence"];
@@ -59,7 +59,7 @@ export interface Guard {
   thresholdHours: number | null;
   baseline: Baseline | null;
   arrivals: Arrivals;
-  lastRun: Run | null;
+  lastRun: GuardRun | null;
   /** The failure that a diagnosis has accounted for, and the other tables that it blamed. */
   explained: { signature: string; culprits: string[] } | null;
   /** Its latest incident, whether open or resolved. */
@@ -115,7 +115,7 @@ export function runTimeOf({ lastRun }: Guard, now: number): number {
 }
 
 /** The hours from the table's last load to the run that would find the next one missing. */
-function thresholdOf({ evidence, nextPeriod, cadence }: Check): number | null {
+function thresholdOf({ evidence, nextPeriod, cadence }: TableCheck): number | null {
   if (typeof evidence.threshold_hours !== "number") return null;
   const waitMs = nextPeriod ? deadlineRunOf(nextPeriod.dueAt, cadence) - nextPeriod.dueAt : 0;
   // The evidence is rounded to a tenth of an hour, which must not add a whole one here.
@@ -123,7 +123,7 @@ function thresholdOf({ evidence, nextPeriod, cadence }: Check): number | null {
 }
 
 /** The guard with a check as its latest run. */
-export function withRun(guard: Guard, check: Check, now: number): Guard {
+export function withRun(guard: Guard, check: TableCheck, now: number): Guard {
   const { status, evidence } = check;
   const [reason, failureClass] =
     check.status === "fail"

@@ -1,14 +1,14 @@
 import { dateOf } from "../../base/dates.ts";
 import { plural } from "../../base/text.ts";
+import { type CheckContext, type Detection, detection, type FindingDraft } from "../detectors/detector.ts";
 import type { Difference } from "../stats/differences.ts";
 import { KEYS, RECOMPUTATION } from "../thresholds.ts";
-import { type ComparedTable, queryComparing } from "./compared.ts";
-import { type CheckContext, type Detection, type Draft, detection } from "./detector.ts";
+import { type ComparedTable, queryComparing } from "./compared-table.ts";
 import { type Mismatches, mismatch } from "./mismatch.ts";
 
 function staleSince(context: CheckContext, compared: ComparedTable, lagDays: number): Detection {
   const { dueDay } = context.table;
-  const draft: Draft = {
+  const draft: FindingDraft = {
     failureClass: "stale",
     lagDays,
     description: `is ${plural(lagDays, "day")} behind: it holds what its SQL gave for the data through ${dateOf(dueDay - lagDays)}`,

@@ -1,6 +1,6 @@
 import type { Due } from "../due.ts";
 import type { Table } from "../lineage/tables.ts";
-import type { Sources } from "../lineage/upstream.ts";
+import type { DataSources } from "../lineage/upstream.ts";
 import { type Observations, observedIn } from "./observation.ts";
 import { type ObserveOptions, observe } from "./observe.ts";
 
@@ -12,7 +12,7 @@ export async function readAfterInputs(
   table: Table,
   observations: Observations,
   due: Due,
-  sources: Sources,
+  sources: DataSources,
   { learned }: Pick<ObserveOptions, "learned">,
 ): Promise<Observations> {
   const old = observedIn(observations, table.urn);

@@ -8,7 +8,7 @@ import type { Observation, Observations } from "./observe/observation.ts";
 import { TableSeries } from "./series.ts";
 
 /** Everything that judging a table needs. `observations` must hold the table and its inputs. */
-export interface Facts {
+export interface DiagnosisFacts {
   observations: Observations;
   due: Due;
   config: Pick<Config, "diagnosis">;
@@ -20,14 +20,14 @@ const HIDDEN_ROWS: Unprobed = {
   configure: "give Vigil's user a policy that shows every row, or BYPASSRLS",
 };
 
-function observationOf(urn: string, { observations }: Facts): Observation | Unprobed {
+function observationOf(urn: string, { observations }: DiagnosisFacts): Observation | Unprobed {
   const result = observations.get(urn) ?? { unprobed: { why: "it was not probed", configure: null } };
   if ("unprobed" in result) return result.unprobed;
   return result.value.probe.survey.layout.restricted ? HIDDEN_ROWS : result.value;
 }
 
 /** Builds the input of a table's detectors, or says why the table cannot be judged. */
-export function contextOf(catalog: Table, facts: Facts): CheckContext | Unprobed {
+export function contextOf(catalog: Table, facts: DiagnosisFacts): CheckContext | Unprobed {
   const { due, config, learned } = facts;
   const baseline = learned?.get(catalog.urn)?.baseline;
   const seriesOf = (urn: string, { probe }: Observation): TableSeries =>
@@ -50,7 +50,7 @@ export function contextOf(catalog: Table, facts: Facts): CheckContext | Unprobed
     inputs: table.isStatic ? [] : periodic,
     lookups: probed.filter((input) => input.isStatic),
     fedRegularly: periodic.length > 0,
-    unseen: [...catalog.gaps, ...feeding.flatMap(({ urn, seen }) => ("why" in seen ? urn : []))],
+    unprobedInputs: [...catalog.gaps, ...feeding.flatMap(({ urn, seen }) => ("why" in seen ? urn : []))],
     baseline,
     timeline: {
       periods: table.periods.filter((day) => table.isSettled(day) && (day >= table.recentFrom || !wasFaulty(day))),

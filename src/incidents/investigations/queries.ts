@@ -1,12 +1,12 @@
-import { NotFoundError } from "../base/errors.ts";
-import type { Point } from "../metrics/regressions.ts";
-import { metricsOf, pointsAround } from "../metrics/store.ts";
-import type { Input, Output } from "./api.ts";
-import { isoOf } from "./investigation.ts";
-import { chooseMetric } from "./replay.ts";
-import { currentDiagnosisOf, filingOf } from "./rows.ts";
-import type { IncidentServices } from "./services.ts";
-import { findInvestigation, lastRegressedMetric, listInvestigations } from "./store.ts";
+import { NotFoundError } from "../../base/errors.ts";
+import type { Point } from "../../metrics/regressions.ts";
+import { metricsOf, pointsAround } from "../../metrics/store.ts";
+import type { Input, Output } from "../api.ts";
+import { isoOf } from "../investigation.ts";
+import { currentDiagnosisOf, filingOf } from "../investigation-views.ts";
+import { chooseMetric } from "../replay.ts";
+import type { IncidentServices } from "../services.ts";
+import { findInvestigation, lastRegressedMetric, listInvestigations } from "../store.ts";
 
 // The read-only operations on diagnoses and metric points.
 
