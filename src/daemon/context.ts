@@ -2,7 +2,7 @@ import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
 import { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
-import { createIncidents, type Incidents } from "../incidents/incidents.ts";
+import { createIncidents, type Incidents } from "../incidents/service/incidents.ts";
 import { profileStoreOn } from "../incidents/store.ts";
 import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";

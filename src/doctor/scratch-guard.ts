@@ -1,6 +1,6 @@
 import type { Intent } from "../datahub/intent.ts";
 import { entityTypeOf } from "../datahub/urn.ts";
-import { assertionUrnOf, type Incident, newGuard } from "../incidents/guards/guard.ts";
+import { assertionUrnOf, type Incident, newGuard } from "../incidents/guard.ts";
 import { guardEntry, incidentEntry, runEntry } from "../incidents/guards/write-back.ts";
 import type { OutboxEntry } from "../outbox/outbox.ts";
 import { type Scratch, TEXT, TITLE } from "./scratch.ts";
