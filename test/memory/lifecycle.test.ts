@@ -217,7 +217,7 @@ describe.skipIf(!hasPostgres())("memories", () => {
     // Recording queues a delayed look at each memory's lineage, which `quiet` does not wait for.
     const ledger = new pg.Client(stack.ledger);
     await ledger.connect();
-    const retraces = () => ledger.query("select from due_work where handler = 'retrace-lineage'");
+    const retraces = () => ledger.query("select from vigil.due_work where handler = 'retrace-lineage'");
     await eventually(async () => (await retraces()).rowCount === 0).finally(() => ledger.end());
     await stack.quiet();
     const timelines = () => Object.entries(stack.gms.requests).find(([route]) => route.includes("timeline"))?.[1];

@@ -58,7 +58,7 @@ export function checkTests(started: () => Rig): void {
     const answers = [0, ...fc.sample(cents, 5)];
     await createTable(
       rig,
-      "amounts",
+      "check_amounts",
       { n: "integer", amount: "decimal" },
       answers.map((one, n) => [n, one / 100]),
     );
@@ -80,7 +80,7 @@ export function checkTests(started: () => Rig): void {
         passes: huge < 1 && n === 0,
       }));
       const cases = [...fc.sample(fc.oneof(absolute, relative), 60), ...extremes];
-      const runs = await check("amounts", `SELECT amount FROM amounts WHERE n = ${n}`, ...cases);
+      const runs = await check("check_amounts", `SELECT amount FROM check_amounts WHERE n = ${n}`, ...cases);
       expect(cases.filter(({ passes }, at) => runs[at].outcome !== (passes ? "pass" : "fail"))).toEqual([]);
     }
   });

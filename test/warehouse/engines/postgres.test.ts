@@ -34,13 +34,13 @@ describe.skipIf(!hasPostgres())("Postgres", () => {
   });
 
   it("keeps a value out of a check's error, and runs no check on rows that are hidden from it", async () => {
-    await rig().run(`CREATE TABLE tenants AS SELECT 'zebra' AS name; CREATE USER tenant; GRANT SELECT ON tenants TO tenant;
+    await rig().run(`CREATE TABLE tenants AS SELECT 'zebra' AS name; CREATE USER checker; GRANT SELECT ON tenants TO checker;
       ALTER TABLE tenants ENABLE ROW LEVEL SECURITY`);
     const sql = "SELECT CAST(name AS int) FROM tenants";
     expect(await checkerOn(rig())("tenants", sql, { expect: 0 })).toMatchObject([
       { outcome: "unknown", why: "a value could not be converted or computed (22P02)" },
     ]);
-    const check = checkerOn(rig(), { url: rig().settings.url.replace("postgres@", "tenant@") });
+    const check = checkerOn(rig(), { url: rig().settings.url.replace("postgres@", "checker@") });
     expect(await check("tenants", "SELECT COUNT(*) FROM tenants", { expect: 0 })).toMatchObject([
       { outcome: "unknown", why: expect.stringContaining("row-level security") },
     ]);
