@@ -220,7 +220,7 @@ describe.skipIf(!hasPostgres())("memories", () => {
     const retraces = () => ledger.query("select from vigil.due_work where handler = 'retrace-lineage'");
     await eventually(async () => (await retraces()).rowCount === 0).finally(() => ledger.end());
     await stack.quiet();
-    const timelines = () => Object.entries(stack.gms.requests).find(([route]) => route.includes("timeline"))?.[1];
+    const timelines = () => Object.entries(stack.gms.requests).find(([route]) => route.includes("timeline"))?.[1] ?? 0;
     const before = [timelines(), writes()];
     stack.write(orders, "schemaMetadata", WITHOUT_QUANTITY);
     await eventually(() => urns.every((urn) => stack.shown(urn).status === "EXPIRED"));
