@@ -1,5 +1,5 @@
 import { identity } from "es-toolkit";
-import type { Incidents } from "../src/incidents/incidents.ts";
+import type { Incidents } from "../src/incidents/service/incidents.ts";
 import type { DefineHandler, JobContext } from "../src/jobs/handler.ts";
 import type { Memories } from "../src/memory/service.ts";
 import type { Services } from "../src/services.ts";

@@ -1,8 +1,8 @@
 import type { Context } from "../../handlers/context.ts";
 import { DataHub } from "../datahub/client.ts";
 import { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
-import { createIncidents } from "../incidents/incidents.ts";
-import { profileStoreOn } from "../incidents/profile-store.ts";
+import { createIncidents } from "../incidents/service/incidents.ts";
+import { profileStoreOn } from "../incidents/store.ts";
 import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";
 import type { SemanticSearch } from "../memory/recall/embedding/semantic-search.ts";

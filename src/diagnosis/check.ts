@@ -3,35 +3,36 @@ import { dateOf, instantOf } from "../base/dates.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
 import type { Baseline } from "./baseline.ts";
 import { latestPeriodOf } from "./chart.ts";
-import { contextOf, type Facts } from "./context.ts";
-import { ComparedTable } from "./detectors/compared.ts";
-import { dailyMismatches } from "./detectors/daily-mismatch.ts";
-import { describeDeploy, leftoverRows, logicChanges } from "./detectors/deploys.ts";
 import type { CheckContext, Detection } from "./detectors/detector.ts";
-import { type SourceClue, sourceClues } from "./detectors/source-clues.ts";
-import { type Authority, DETECTORS } from "./detectors/table.ts";
-import { wholeMismatches } from "./detectors/whole-mismatch.ts";
+import { DETECTORS, type DetectorKind } from "./detectors/registry.ts";
 import { type Cadence, FAILURE_CLASSES, type Finding, type HopEvidence } from "./diagnosis.ts";
-import { doubtFrom, reasonForDoubt } from "./inconclusive.ts";
+import { contextOf, type DiagnosisFacts } from "./facts.ts";
+import { findUncertainty, uncertaintyOf } from "./inconclusive.ts";
 import type { Table } from "./lineage/tables.ts";
+import { ComparedTable } from "./mismatches/compared-table.ts";
+import { dailyMismatches } from "./mismatches/daily-mismatch.ts";
+import { describeDeploy, leftoverRows, logicChanges } from "./mismatches/deploys.ts";
+import { type SourceClue, sourceClues } from "./mismatches/source-clues.ts";
+import { wholeMismatches } from "./mismatches/whole-mismatch.ts";
 import { nextBaseline } from "./next-baseline.ts";
 import { freshnessEvidence, latenessOf } from "./stats/lateness.ts";
+import { RECOMPUTATION } from "./thresholds.ts";
 
-export type Outcome =
+export type CheckStatus =
   | { status: "pass" }
   /** `finding` is the one that best explains the rest. */
   | { status: "fail"; finding: Finding }
   /** Neither healthy nor broken: leave an open incident open, and raise none. */
   | ({ status: "unknown" } & Unprobed);
 
-export type Check = Outcome & {
+export type TableCheck = CheckStatus & {
   urn: string;
-  /** All that was found, whatever it counts for. */
+  /** Every detection, including those that do not fail the table. */
   detections: Detection[];
   clues: SourceClue[];
   method: HopEvidence["method"];
   notes: string[];
-  /** It passes only because someone has accepted that it stopped, is empty or differs from the catalog. */
+  /** It passes only because someone accepted that it is stopped, is empty, or differs from its schema or SQL. */
   accepted: boolean;
   /** For a guard's run: `hours_since_last_load` and `threshold_hours` if the table has a cadence, and the finding's own. */
   evidence: Finding["evidence"];
@@ -50,49 +51,53 @@ export type Check = Outcome & {
 
 export const ACCEPTED = "accepted as it is";
 
-export const acceptanceOf = ({ accepted }: Check): string | null => (accepted ? ACCEPTED : null);
+export const acceptanceOf = ({ accepted }: TableCheck): string | null => (accepted ? ACCEPTED : null);
 
-/** Whether a detection fails its table's guard. A gap that the inputs share does, as a symptom. */
-export const isFailure = ({ standing }: Detection): boolean => standing === "own" || standing === "upstream_gap";
+/** Whether a detection fails its table's guard. Missing rows fail it even if the inputs lack them too. */
+export const isFailure = ({ attribution }: Detection): boolean =>
+  attribution === "own" || attribution === "upstream_gap";
 
-export function detect(context: CheckContext, ...authorities: Authority[]): Detection[] {
-  return DETECTORS.flatMap(([detector, authority]) => (authorities.includes(authority) ? detector(context) : []));
+/** Runs the detectors of some kinds. */
+export function detect(context: CheckContext, ...kinds: DetectorKind[]): Detection[] {
+  return DETECTORS.flatMap(([detector, kind]) => (kinds.includes(kind) ? detector(context) : []));
 }
 
-/** In the order in which they are reported, and without a second account of the same thing. */
+/** Sorts detections into reporting order, and keeps the first of those with the same class, column and attribution. */
 export function ranked<Found extends Detection>(detections: Found[]): Found[] {
   const distinct = uniqBy(
     detections,
-    ({ finding, standing }) => `${finding.failureClass} ${finding.column} ${standing}`,
+    ({ finding, attribution }) => `${finding.failureClass} ${finding.column} ${attribution}`,
   );
   return sortBy(distinct, [
-    ({ standing }) => Number(standing !== "own"),
+    ({ attribution }) => Number(attribution !== "own"),
     ({ finding }) => FAILURE_CLASSES.indexOf(finding.failureClass),
   ]);
 }
 
-/** A step that matches its SQL is faithful, and no statistic may blame it, except in a column that was not compared. */
+/** Judges a table by comparing it with its SQL. Statistics count only for the columns that could not be compared. */
 function detectByRecomputation(context: CheckContext, compared: ComparedTable): Detection[] {
   const { table } = context;
   const { detections, unverified } = (compared.recomputation.span ? dailyMismatches : wholeMismatches)(
     context,
     compared,
   );
-  // Other rows give other figures in every column.
+  // When rows are missing or repeated, every column differs too, so only the rows are reported.
   const hasOtherRows = detections.some(({ finding }) => ["duplication", "volume_loss"].includes(finding.failureClass));
   const isUnverified = (column: string | null): boolean =>
     column !== null && (unverified.includes(column) || !compared.recomputation.columns.includes(column));
   const hasUnverified = table.columnsWith("measure", "label").some(isUnverified);
-  // Only whole days are recomputed, so an hourly table's lag within a day is still for its schedule to judge.
-  const stands = ({ standing, finding }: Detection): boolean =>
-    standing === "upstream_gap" ||
-    (table.schedule.hours !== null && finding.failureClass === "stale" && (finding.lagDays ?? 0) < 2);
+  // Only whole days are recomputed, so an hourly table's schedule still judges a lag of some hours.
+  const stillCounts = ({ attribution, finding }: Detection): boolean =>
+    attribution === "upstream_gap" ||
+    (table.schedule.hours !== null &&
+      finding.failureClass === "stale" &&
+      (finding.lagDays ?? 0) < RECOMPUTATION.hourlyLagDays);
   return [
     ...logicChanges(context, compared),
     ...detect(context, "always"),
     ...leftoverRows(context, compared),
     ...detections.filter(({ finding }) => !hasOtherRows || finding.column === null),
-    ...detect(context, "loads").filter(stands),
+    ...detect(context, "loads").filter(stillCounts),
     ...(hasUnverified ? detect(context, "statistic").filter(({ finding }) => isUnverified(finding.column)) : []),
   ];
 }
@@ -106,7 +111,11 @@ function notesOf(
   const [deploy] = detections.some(({ finding }) => finding.deploy) ? [] : deploys;
   const why =
     recomputation &&
-    ("why" in recomputation ? recomputation.why : compared ? undefined : "it yields too few of the table's rows");
+    ("why" in recomputation
+      ? recomputation.why
+      : compared
+        ? undefined
+        : "the SQL returns too few of the table's periods to compare");
   return [
     ...(why ? [`was judged by statistics, as its SQL could not be used: ${why}`] : []),
     ...(deploy
@@ -114,23 +123,23 @@ function notesOf(
           `had a change of SQL (${describeDeploy(deploy)})${compared?.recomputation.awaits ? ", and has not been rebuilt since" : ""}`,
         ]
       : []),
-    ...detections.flatMap(({ standing, finding }) => (standing === "minor" ? finding.description : [])),
+    ...detections.flatMap(({ attribution, finding }) => (attribution === "minor" ? finding.description : [])),
   ];
 }
 
-/** The check that some detections amount to. */
-function checkFrom(context: CheckContext, found: Detection[], compared?: ComparedTable): Check {
+/** Builds a table's check from its detections. */
+function checkFrom(context: CheckContext, found: Detection[], compared?: ComparedTable): TableCheck {
   const { table, baseline } = context;
   const detections = ranked(found);
   const [failure, uncertain] = [
     detections.find(isFailure),
-    detections.find(({ standing }) => standing === "uncertain"),
+    detections.find(({ attribution }) => attribution === "uncertain"),
   ];
-  const doubt = uncertain ? doubtFrom(uncertain) : reasonForDoubt(context, compared !== undefined);
-  const outcome: Outcome = failure
+  const uncertainty = uncertain ? uncertaintyOf(uncertain) : findUncertainty(context, compared !== undefined);
+  const outcome: CheckStatus = failure
     ? { status: "fail", finding: failure.finding }
-    : doubt
-      ? { status: "unknown", ...doubt }
+    : uncertainty
+      ? { status: "unknown", ...uncertainty }
       : { status: "pass" };
   const [lateness, latestPeriod, { zone, time }] = [latenessOf(context), latestPeriodOf(table), table.survey];
   const { stoppedAt = null, empty = false, schema = [], sql } = baseline?.accepted ?? {};
@@ -159,10 +168,14 @@ function checkFrom(context: CheckContext, found: Detection[], compared?: Compare
 }
 
 /**
- * Judges one table against its SQL, its inputs and its own past. Pure. A table below a broken one may fail too, and a
- * fault may never reach a model: `decide` says what is to blame. `keeps` leaves out the detections that do not count.
+ * Judges one table against its SQL, its inputs and its own history, with no I/O. A failure here is not yet blame: the
+ * table may be a symptom, or its fault may reach no model. `assignBlame` decides that. `keeps` filters the detections.
  */
-export function checkTable(catalog: Table, facts: Facts, keeps: (found: Detection) => boolean = () => true): Check {
+export function checkTable(
+  catalog: Table,
+  facts: DiagnosisFacts,
+  keeps: (found: Detection) => boolean = () => true,
+): TableCheck {
   const { urn } = catalog;
   const context = contextOf(catalog, facts);
   if ("why" in context) {

@@ -1,15 +1,15 @@
 import { sortBy } from "es-toolkit";
 import { entityTypeOf, nameOf } from "../datahub/urn.ts";
-import { assignBlame, type BlameFacts, type Judgement } from "./blame.ts";
-import { changesIn } from "./changes.ts";
+import { assignBlame, type BlameFacts, type TableJudgement } from "./blame.ts";
 import { chartOf } from "./chart.ts";
 import { ACCEPTED } from "./check.ts";
 import { confidenceInAllClear, confidenceInFault } from "./confidence.ts";
-import { contextOf } from "./context.ts";
+import { changesIn } from "./data-changes.ts";
 import type { CheckContext } from "./detectors/detector.ts";
-import type { Change, Diagnosis, Fault, HopEvidence } from "./diagnosis.ts";
+import type { DataChange, Diagnosis, Fault, HopEvidence } from "./diagnosis.ts";
 import { formatDue } from "./due.ts";
-import { featuresReached, reachesSubject, spreadOf } from "./lineage/impact.ts";
+import { contextOf } from "./facts.ts";
+import { featuresReached, propagate, reachesSubject } from "./lineage/impact.ts";
 import { pathTo, reach } from "./lineage/reach.ts";
 import type { Hop, Lineage } from "./lineage/upstream.ts";
 import { nextStepOf, summaryOf } from "./summary.ts";
@@ -27,10 +27,10 @@ const WITHOUT_DATA: Record<Exclude<Hop["kind"], "table">, State> = {
   },
 };
 
-function stateOf({ check, faults, symptoms, doubt }: Judgement): State {
+function stateOf({ check, faults, symptoms, uncertainty }: TableJudgement): State {
   const [finding] = [...faults, ...symptoms].map((found) => found.finding);
   if (finding) return { state: faults.length > 0 ? "culprit" : "symptom", why: finding.description, configure: null };
-  if (doubt) return { state: "unprobed", why: doubt.why, configure: doubt.configure };
+  if (uncertainty) return { state: "unprobed", why: uncertainty.why, configure: uncertainty.configure };
   const facts = [
     check.cadence,
     check.latestPeriod && `loaded through ${check.latestPeriod.date}`,
@@ -40,12 +40,12 @@ function stateOf({ check, faults, symptoms, doubt }: Judgement): State {
   return { state: "sound", why: facts.filter(Boolean).join(", "), configure: null };
 }
 
-/** The movements at sound roots that reach the subject: those still going on first, then the newer, then the strongest. */
-function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
-  const reaches = ({ urn, column }: Change): boolean =>
+/** The changes at sound roots that reach the subject: ongoing ones first, then recent ones, then the strongest. */
+function changesAtRoots(lineage: Lineage, roots: CheckContext[]): DataChange[] {
+  const reaches = ({ urn, column }: DataChange): boolean =>
     reachesSubject(
       lineage,
-      spreadOf(
+      propagate(
         lineage.tables,
         urn,
         column === null ? { rows: "missing", columns: [] } : { rows: null, columns: [column] },
@@ -60,16 +60,16 @@ function changesAtRoots(lineage: Lineage, roots: CheckContext[]): Change[] {
 }
 
 /**
- * The verdict on a lineage whose tables have been observed. Pure: the same evidence gives the same bytes. A `brief` one
- * has no charts and looks for no changes.
+ * Builds the diagnosis from the tables' judgements. It is pure, so the same evidence gives the same bytes. A `brief`
+ * diagnosis has no charts and looks for no changes in the data.
  */
-export function decide(
+export function buildDiagnosis(
   lineage: Lineage,
   facts: BlameFacts,
+  judgements: Map<string, TableJudgement>,
   { brief = false } = {},
-): { diagnosis: Diagnosis; judgements: Map<string, Judgement> } {
+): Diagnosis {
   const { subject, hops, tables, truncated } = lineage;
-  const judgements = assignBlame(lineage, facts);
   const contexts = new Map(
     (brief ? [] : tables).flatMap((table) => {
       const context = contextOf(table, facts);
@@ -113,7 +113,7 @@ export function decide(
     const confidence = confidenceInFault(found[0].finding, unverifiedInputs.length);
     const features = featuresReached(
       lineage,
-      found.map(({ spread }) => spread),
+      found.map(({ impactByTable }) => impactByTable),
     );
     return [{ urn, ...finding, owners: [], confidence, chain: pathTo(urn, paths), unverifiedInputs, features }];
   });
@@ -151,5 +151,15 @@ export function decide(
     evidence,
     edges: hops.flatMap(({ urn, upstreams }) => upstreams.map((upstream) => ({ upstream, downstream: urn }))),
   };
-  return { diagnosis: { ...diagnosis, summary: summaryOf(diagnosis), nextStep: nextStepOf(diagnosis) }, judgements };
+  return { ...diagnosis, summary: summaryOf(diagnosis), nextStep: nextStepOf(diagnosis) };
+}
+
+/** Assigns blame and builds the diagnosis, without reading anything again. */
+export function decide(
+  lineage: Lineage,
+  facts: BlameFacts,
+  options?: { brief: boolean },
+): { diagnosis: Diagnosis; judgements: Map<string, TableJudgement> } {
+  const judgements = assignBlame(lineage, facts);
+  return { diagnosis: buildDiagnosis(lineage, facts, judgements, options), judgements };
 }

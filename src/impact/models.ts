@@ -3,7 +3,7 @@ import type { Config } from "../config/schema.ts";
 import type { DataHub } from "../datahub/client.ts";
 import { columnUrn, entityTypeOf, parseDatasetUrn } from "../datahub/urn.ts";
 import { walkDownstream } from "../diagnosis/lineage/downstream.ts";
-import { type Impact, spreadOf, touches } from "../diagnosis/lineage/impact.ts";
+import { type Impact, propagate, touches } from "../diagnosis/lineage/impact.ts";
 import { reach } from "../diagnosis/lineage/reach.ts";
 import { schemaOf } from "../diagnosis/lineage/tables.ts";
 import { type Lineage, walkUpstream } from "../diagnosis/lineage/upstream.ts";
@@ -79,7 +79,7 @@ function pathsTo(lineage: Lineage, impacts: Map<string, Impact>, others: Set<str
     }
   }
   for (const origin of origins) {
-    const spread = spreadOf(tables, origin.urn, origin.impact);
+    const spread = propagate(tables, origin.urn, origin.impact);
     for (const [urn, used] of reads) {
       const impact = spread.get(urn);
       if (!impact) continue;

@@ -7,18 +7,18 @@ import { openIncidentsOf, repairedAtOf } from "./outcome.ts";
 
 // What the actions in the state table do. Everything here is pure.
 
-const MAX_MOMENTS = 14;
+const MAX_PENDING_AS_OF = 14;
 const MAX_EARLIER_INCIDENTS = 20;
 
 /** An investigation, with the writes that must be committed along with it. */
 export interface Step {
   investigation: Investigation;
-  /** The event's outcome was taken, so its report and incidents must be saved. */
+  /** The event's outcome became the investigation's, so the caller must save its report and incidents. */
   filed: boolean;
   withdrawals: { reportUrn: string; cause: string }[];
 }
 
-interface Occasion {
+interface ActionContext {
   event: LifecycleEvent;
   /** The investigation before the event. */
   before: Investigation;
@@ -34,16 +34,18 @@ function queued(step: Step, added: string[], now: number): Step {
   const { moments } = step.investigation;
   const [first, ...rest] = new Set([...moments, ...added]);
   if (first === undefined || added.every((asOf) => moments.includes(asOf))) return step;
-  return changed(step, { moments: [first, ...rest.slice(1 - MAX_MOMENTS)], queuedAt: now });
+  return changed(step, { moments: [first, ...rest.slice(1 - MAX_PENDING_AS_OF)], queuedAt: now });
 }
 
-/** The first bad point of each day is diagnosed. After a repair, so is one at each doubling of the time since then. */
+/**
+ * The first bad point of each day is diagnosed. After a repair, so is one each time the time since the repair doubles.
+ */
 function deservesDiagnosis({ through, lastBadAt, outcome }: Investigation, { at, asOf }: BadPoint): boolean {
   const repairedAt = repairedAtOf(outcome);
   return dayOfAsOf(asOf) > through || (at > repairedAt && at - repairedAt >= 2 * (lastBadAt - repairedAt));
 }
 
-function queue(start: Step, { event, before, now }: Occasion): Step {
+function queue(start: Step, { event, before, now }: ActionContext): Step {
   if (event.type !== "regressed") return start;
   const { alarm, badPoints } = event;
   let step = start;
@@ -65,8 +67,8 @@ function queue(start: Step, { event, before, now }: Occasion): Step {
   return step;
 }
 
-/** A date that was declared due stays so for the remaining culprits, until the default delay has passed too. */
-function diagnoseNow(step: Step, { now }: Occasion): Step {
+/** Queues a diagnosis as of now. While other culprits are open, an as-of date from the last day is kept instead. */
+function diagnoseNow(step: Step, { now }: ActionContext): Step {
   const { outcome, moments } = step.investigation;
   const asOf = outcome?.diagnosis.asOf ?? "";
   const isOwed = openIncidentsOf(outcome).length > 0 && isDate(asOf) && now < timeOf(asOf) + DAY_MS;
@@ -87,7 +89,7 @@ function withdrawn(step: Step, cause: string): Step {
   return { ...changed(step, { reportStands: false }), withdrawals };
 }
 
-function file(step: Step, { event }: Occasion): Step {
+function file(step: Step, { event }: ActionContext): Step {
   if (!("outcome" in event)) return step;
   const { outcome, retrying } = event;
   const { outcome: earlier, earlierIncidents, reportCount, moments } = step.investigation;
@@ -117,6 +119,6 @@ export const ACTIONS = {
     changed(step, { recheckAt: now + ("settleMs" in event ? event.settleMs : 0), through: "" }),
   withdraw: (step, { event }) => withdrawn(step, causeOf(step.investigation, event)),
   stop: (step) => changed(step, { moments: [], outageSince: null, recheckAt: null }),
-} satisfies Record<string, (step: Step, occasion: Occasion) => Step>;
+} satisfies Record<string, (step: Step, occasion: ActionContext) => Step>;
 
 export type Action = keyof typeof ACTIONS;

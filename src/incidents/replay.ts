@@ -1,19 +1,19 @@
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import { groupBy, range, sortBy } from "es-toolkit";
 import { DAY_MS, dateOf, dayOf } from "../base/dates.ts";
 import { InputError } from "../base/errors.ts";
 import type { MetricSettings } from "../config/metrics.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Learned } from "../diagnosis/baseline.ts";
+import { walkAndProbe } from "../diagnosis/diagnose.ts";
 import { parseDue } from "../diagnosis/due.ts";
-import { type Sources, walkUpstream } from "../diagnosis/lineage/upstream.ts";
-import { observe } from "../diagnosis/observe/observe.ts";
+import type { DataSources } from "../diagnosis/lineage/upstream.ts";
 import { decide } from "../diagnosis/verdict.ts";
 import { MIN_BASELINE_POINTS, type Policy, policyOf, ruleFor } from "../metrics/limits.ts";
 import { dayOfPoint, type Point, scan } from "../metrics/regressions.ts";
 import { type Input, MAX_REPLAY_DAYS, type Output, type ReplayDay } from "./api.ts";
 
-/** With none named, a metric that has a rule is the one that someone watches. */
+/** Chooses the metric to show when none was named. One that has a rule is preferred, since someone watches it. */
 export function chooseMetric(settings: MetricSettings, model: string, metrics: string[]): string | null {
   return metrics.find((metric) => ruleFor(settings, model, metric)) ?? metrics[0] ?? null;
 }
@@ -30,7 +30,7 @@ function alarmsByDay(points: Point[], policy: Policy): Map<string, Pick<ReplayDa
   );
 }
 
-/** For each spell in which one table fails, the first day on which the model's alarm sounds too. */
+/** For each run of days on which one table fails, the first of them on which the model's alarm fires too. */
 export function leadsOf(days: ReplayDay[]): Output<"replay">["leads"] {
   const failing = (day: ReplayDay | undefined): string | null => (day?.guard === "fail" ? day.tableUrn : null);
   return days.flatMap((day, n) => {
@@ -60,27 +60,23 @@ function datesOf({ from, to }: Pick<Input<"replay">, "from" | "to">): string[] {
  * metric said. Each table is probed once, as it is now, so a gap that has been backfilled does not show.
  */
 export async function replay(
-  sources: Sources & { config: { metrics: MetricSettings } },
+  sources: DataSources & { config: { metrics: MetricSettings } },
   { model, from, to }: Input<"replay">,
   { metric, points }: Output<"metricPoints">,
 ): Promise<Output<"replay">> {
   const { config } = sources;
   const dates = datesOf({ from, to });
-  const lineage = await walkUpstream(model, sources);
+  const last = { date: dates.at(-1) ?? to };
+  const { lineage, facts } = await walkAndProbe(model, last, sources, { first: { date: from }, byGuard: true });
   if (lineage.tables.length === 0) throw new InputError(`DataHub has no lineage from ${nameOf(model)} to a table`);
-  const observations = await observe(lineage.tables, { date: dates.at(-1) ?? to }, sources, {
-    first: { date: from },
-    // A guard only notes a change of SQL.
-    harmlessUntil: Number.POSITIVE_INFINITY,
-  });
+
   const series = points.map(({ timestamp, value, asOf }) => ({ at: Date.parse(timestamp), value, asOf }));
   const alarms = alarmsByDay(sortBy(series, ["at"]), policyOf(config.metrics, model, metric ?? ""));
 
   const days: ReplayDay[] = [];
   let learned = new Map<string, Learned>();
   for (const date of dates) {
-    const facts = { observations, due: { date }, config, learned };
-    const { diagnosis, judgements } = decide(lineage, facts, { brief: true });
+    const { diagnosis, judgements } = decide(lineage, { ...facts, due: { date }, learned }, { brief: true });
     const { verdict, culpritUrn, failureClass, lagDays, unprobed } = diagnosis;
     learned = new Map([...judgements].map(([urn, { check }]) => [urn, { baseline: check.baseline }]));
     const guard = ({ pipeline_failure: "fail", real_world_anomaly: "pass", inconclusive: "error" } as const)[verdict];
@@ -91,7 +87,7 @@ export async function replay(
     };
     days.push({ date, guard, ...table, value: null, alarm: null, ...alarms.get(date) });
     // A long replay must not keep a daemon from its other work.
-    await breathe();
+    await yieldToEventLoop();
   }
   return { modelUrn: model, metric, days, leads: leadsOf(days) };
 }

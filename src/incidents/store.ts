@@ -1,13 +1,14 @@
+import type { CachedObservation, ProfileStore } from "../diagnosis/observe/profile-cache.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { DiagnosisRow, Input } from "./api.ts";
-import { type Guard, guardStateOf } from "./guards/guard.ts";
-import type { Schedule } from "./guards/schedule.ts";
+import { type Guard, guardStateOf } from "./guard.ts";
+import type { Schedule } from "./guard-schedule.ts";
 import { type AlarmRecord, fromRecord, type Investigation, type InvestigationRecord } from "./investigation.ts";
+import { rowOf } from "./investigation-views.ts";
 import type { LockedSql } from "./lock.ts";
-import { rowOf } from "./rows.ts";
 
-// All ledger SQL for investigations, whose table is `cases`, and for guards. In a row of `cases` that version 0.1.0
-// wrote, `alarms` and `report_stands` are null until the first sweep saves it again.
+// All ledger SQL for investigations (the table `cases`), guards and cached table profiles. In a row of `cases` that
+// version 0.1.0 wrote, `alarms` and `report_stands` are null until the first sweep saves it again.
 
 /** A guard as it was read. `revision` rises with every save. It has no schedule until it has run. */
 export interface StoredGuard {
@@ -51,7 +52,7 @@ export async function findInvestigation(sql: Sql, name: string): Promise<Investi
   return (await selectInvestigations(sql, `${named} and status is not null order by at desc, id limit 1`, [name]))[0];
 }
 
-/** Those of some ids that the ledger has no investigation for. */
+/** The ids, among these, that the ledger has no investigation for. */
 export async function unknownInvestigations(sql: Sql, ids: string[]): Promise<string[]> {
   if (ids.length === 0) return [];
   return selectKeys(sql, "select unnest($1::text[]) as key except select id from cases where id = any ($1)", [ids]);
@@ -120,13 +121,13 @@ export function unfinishedInvestigations(sql: Sql): Promise<string[]> {
   return selectKeys(sql, `select id as key from cases where ${waiting}`);
 }
 
-/** Some of the investigations that have not changed since a time. An open incident keeps its own, however old. */
+/** Up to `limit` investigations that have not changed since `before`. One with an open incident is never included. */
 export function expiredInvestigations(sql: Sql, before: Date, limit: number): Promise<Investigation[]> {
   const unblamed = "(status, verdict) is distinct from ('open', 'pipeline_failure')";
   return selectInvestigations(sql, `changed_at < $1 and ${unblamed} limit $2`, [before, limit]);
 }
 
-/** Those of some reports that are not the latest of any investigation. */
+/** The reports, among these, that are not the latest of any investigation. */
 export function orphanedReports(sql: Sql, urns: string[]): Promise<string[]> {
   const query = "select unnest($1::text[]) as key except select report from cases where report = any ($1)";
   return selectKeys(sql, query, [urns]);
@@ -216,4 +217,25 @@ export async function hastenGuards(sql: LockedSql, tables: string[], gapMs: numb
 /** Brings every guard's next run forward to a gap after its last. */
 export async function hastenAllGuards(sql: LockedSql, gapMs: number): Promise<void> {
   await sql.query("update guards set next_run_at = ran_at + $1 where next_run_at > ran_at + $1", [gapMs]);
+}
+
+export function profileStoreOn(sql: Sql): ProfileStore {
+  return {
+    async load(table) {
+      return (
+        await sql.query<{ body: CachedObservation }>("select body from table_profiles where urn = $1", [table])
+      )[0]?.body;
+    },
+    async save(table, observation) {
+      await sql.query(
+        "insert into table_profiles (urn, body) values ($1, $2) on conflict (urn) do update set body = $2, saved_at = now()",
+        [table, JSON.stringify(observation)],
+      );
+    },
+  };
+}
+
+/** Forgets the tables that nothing has probed since some time. */
+export async function pruneProfiles(sql: Sql, before: Date): Promise<void> {
+  await sql.query("delete from table_profiles where saved_at < $1", [before]);
 }

@@ -15,11 +15,11 @@ import * as store from "./store.ts";
 /** The handler that judges a model's new points and alerts. */
 export const JUDGE_METRICS = "judge-metrics";
 
-/** Once a metric has had this many, points from before the oldest open nothing. */
+/** How many regressions are kept for each metric. Once there are this many, points before the oldest are ignored. */
 const REMEMBERED_REGRESSIONS = 100;
 
 /** What a model's new points and alerts amount to. Nothing is saved until `commit` is called. */
-export interface Judgement {
+export interface MetricJudgement {
   /** The alarms that have begun, gone on or ended, oldest first. */
   changed: Alarm[];
   /** Every other group of alerts that has resolved. The caller knows which of these it has yet to act on. */
@@ -43,7 +43,7 @@ export async function recordMetrics({ ledger }: Services, events: MetricEvent[])
   return events.map(({ modelUrn }) => modelUrn);
 }
 
-/** The end of a regression that is still open moves with every point, and is not worth a write to DataHub. */
+/** The state to copy to DataHub. An open regression's `last` is left unchanged, since it moves with every point. */
 function recordOf(state: store.MetricState): store.MetricState {
   return state.map(({ metric, regressions }) => ({
     metric,
@@ -51,7 +51,7 @@ function recordOf(state: store.MetricState): store.MetricState {
   }));
 }
 
-export async function judgeMetrics(services: Services, model: string): Promise<Judgement> {
+export async function judgeMetrics(services: Services, model: string): Promise<MetricJudgement> {
   const { ledger, outbox, config } = services;
   const stored = await store.loadState(ledger, model);
   const id = digest(model);

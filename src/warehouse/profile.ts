@@ -4,16 +4,16 @@ import { wallSeconds } from "./clock.ts";
 import { familyOf, isNumberType } from "./columns.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Engine } from "./engine.ts";
-import type { Reading } from "./sample.ts";
+import { rowSourceOf, type Selection } from "./row-source.ts";
+import type { ColumnReading } from "./sample.ts";
 import { type Row, SelectList, toNumber } from "./select.ts";
-import { rowSourceOf, type Selection } from "./source.ts";
-import type { Survey } from "./survey.ts";
+import type { TableSurvey } from "./survey.ts";
 
-/** Eight results a column must fit in Postgres's 1,664. */
+/** Each column takes eight results, and Postgres allows 1,664 in one query. */
 const COLUMNS_PER_QUERY = 180;
 /** Anything larger is an infinity or a marker, and would overflow a deviation. */
 const HUGE = "1e100";
-/** Anything smaller is what floating-point subtraction leaves of zero. */
+/** Anything smaller is floating-point error, and counts as zero. */
 const TINY = "1e-9";
 /** A date outside these is a marker for "none", or was read in the wrong unit. */
 const POSSIBLE_DAYS = { from: dayOf("1901-01-01"), through: dayOf("2099-12-31") };
@@ -33,12 +33,15 @@ export interface ColumnProfile {
   invalid?: number;
   zeros?: number;
   negatives?: number;
-  /** Of the logarithms of the sizes that are not zero. Outliers hardly move these, and a change of unit adds to the mean. */
+  /**
+   * The mean and deviation of ln|x| over non-zero values. Outliers hardly move them, and a change of unit adds to the
+   * mean.
+   */
   logMean?: number | null;
   logDeviation?: number | null;
 }
 
-export type Figure = Exclude<keyof ColumnProfile, "halves">;
+export type Statistic = Exclude<keyof ColumnProfile, "halves">;
 
 /** One day of a table. A table that is read whole is a single day 0. */
 export interface DayProfile {
@@ -61,7 +64,7 @@ export interface DayProfile {
 }
 
 /** SQL for the number that a column's figures are taken of. For a label it is a hash. */
-function numberOf({ role, value, clock, type }: Reading, dialect: Dialect): string {
+function numberOf({ role, value, clock, type }: ColumnReading, dialect: Dialect): string {
   if (role === "measure") return value;
   if (clock) return `(${wallSeconds(clock, dialect, undefined, POSSIBLE_DAYS)}) / ${DAY}.0`;
   if (role === "opaque") return `CASE WHEN ${value} IS NOT NULL THEN 0.0 END`;
@@ -72,7 +75,7 @@ function numberOf({ role, value, clock, type }: Reading, dialect: Dialect): stri
 }
 
 function measure(
-  role: Reading["role"],
+  role: ColumnReading["role"],
   value: string,
   select: SelectList,
   dialect: Dialect,
@@ -85,7 +88,7 @@ function measure(
     );
     return (row) => ({ count: count(row) ?? 0, halves: halves.map((half) => half(row) ?? 0) });
   }
-  // The first day of 1970 is what a zero turns into.
+  // 1970-01-01 counts as impossible, because it is what a zero timestamp turns into.
   const isPossible = `${value} BETWEEN ${POSSIBLE_DAYS.from} AND ${POSSIBLE_DAYS.through} AND ABS(${value}) >= 1`;
   const valid = `CASE WHEN ${role === "time" ? isPossible : `ABS(${value}) < ${HUGE}`} THEN ${value} END`;
   const logarithm = `CASE WHEN ABS(${value}) BETWEEN ${TINY} AND ${HUGE} THEN LN(ABS(${value})) END`;
@@ -106,9 +109,9 @@ function measure(
 /** Each day's rows, and the figures of the given columns. With no columns, only rows are counted. Oldest first. */
 export async function profileDays(
   engine: Engine,
-  survey: Survey,
+  survey: TableSurvey,
   selection: Selection,
-  columns: Reading[] = survey.columns,
+  columns: ColumnReading[] = survey.columns,
 ): Promise<DayProfile[]> {
   const { dialect } = engine;
   const source = rowSourceOf(dialect, survey, selection);
@@ -142,7 +145,7 @@ export async function profileDays(
 /** For each day on which a key repeats, how often. The key is sorted alone, so that wide rows are never sorted whole. */
 export async function countRepeats(
   engine: Engine,
-  survey: Survey,
+  survey: TableSurvey,
   selection: Selection,
 ): Promise<Map<number | null, Pick<DayProfile, "repeats" | "copies">>> {
   const { key, time, layout } = survey;

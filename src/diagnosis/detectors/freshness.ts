@@ -5,24 +5,25 @@ import type { TableSeries } from "../series.ts";
 import {
   freshnessEvidence,
   isScheduledHour,
+  type Lateness,
   latenessOf,
   loadedHours,
   strengthOfHours,
   weighSilence,
 } from "../stats/lateness.ts";
-import { ROWS, SCHEDULE } from "../thresholds.ts";
+import { HISTORY, ROWS, SCHEDULE, STRENGTH } from "../thresholds.ts";
 import {
   type CheckContext,
   type Detection,
-  type Draft,
   detection,
+  type FindingDraft,
   queryShowing,
   remedyBySetting,
   whenOf,
 } from "./detector.ts";
 import { followedCount } from "./volume.ts";
 
-/** Whether the table had no rows around this date last year either. A holiday keeps its date or its weekday. */
+/** Whether the table had no rows on this date or weekday last year either. Undefined if it was not loading then. */
 function wasSilentLastYear({ observation }: CheckContext, day: number): boolean | undefined {
   const days = new Set(observation.yearBefore);
   const lastYear = [364, 365, 366].map((back) => day - back);
@@ -30,49 +31,64 @@ function wasSilentLastYear({ observation }: CheckContext, day: number): boolean 
   return wasLoading ? lastYear.some((one) => !days.has(one) && days.has(one - 7) && days.has(one + 7)) : undefined;
 }
 
-/** Whose doing it is that a table has no rows on some days. */
-function standingOf(context: CheckContext, missed: number[]): Pick<Draft, "standing" | "doubt"> {
+/** Decides whether missing days are the table's own fault, are inherited from its inputs, or may be holidays. */
+function attributionOf(context: CheckContext, missed: number[]): Pick<FindingDraft, "attribution" | "uncertainty"> {
   const { table, inputs } = context;
   if (inputs.length > 0) {
     const lacks = (input: TableSeries, day: number): boolean =>
       range(day, day + table.schedule.covers + 1).some((one) => !input.on(one));
     const followed = table.step === 1 ? followedCount(context) : undefined;
     const feeding = followed?.whole && followed.spread < ROWS.fixedShareSpread ? followed.inputs : inputs;
-    if (feeding.every((input) => missed.every((day) => lacks(input, day)))) return { standing: "upstream_gap" };
+    if (feeding.every((input) => missed.every((day) => lacks(input, day)))) return { attribution: "upstream_gap" };
     // A table that keeps one kind of its input's rows has none while there are none of that kind.
     return {
-      standing: followed && !followed.whole && missed.every((day) => followed.count(day) === 0) ? "carried" : "own",
+      attribution: followed && !followed.whole && missed.every((day) => followed.count(day) === 0) ? "carried" : "own",
     };
   }
   const lastYear = missed.map((day) => wasSilentLastYear(context, day));
-  if (lastYear.every((silent) => silent)) return { standing: "minor" };
+  if (lastYear.every((silent) => silent)) return { attribution: "minor" };
   const mayBeClosed = table.step === 1 && missed.every((day, n) => lastYear[n] ?? isCommonHoliday(day));
   const remedy = remedyBySetting(table.urn, `holidays: [${missed.map(dateOf).join(", ")}], if nothing was due then,`);
-  return mayBeClosed ? { standing: "uncertain", doubt: { why: "which may be a holiday", configure: remedy } } : {};
+  return mayBeClosed
+    ? { attribution: "uncertain", uncertainty: { why: "which may be a holiday", configure: remedy } }
+    : {};
 }
 
-/** A table can be hours behind an input that is just as far behind, and then no whole day is missing from either. */
+/** Whether an input is at least as far behind as the table, to the hour. */
 function isAsLate(input: TableSeries, loadedThrough: number): boolean {
   const last = input.days.at(-1);
   return last !== undefined && last.day * DAY + (last.last || DAY) < loadedThrough + HOUR;
 }
 
+/** The finding for a table whose last rows are from `lastDay`. Its schedule or its SQL may have shown the lag. */
+export function staleDraft(
+  table: TableSeries,
+  lateness: Lateness | undefined,
+  lastDay: number,
+  lagDays: number,
+): FindingDraft {
+  const lag = lagDays < 1 ? plural(Math.round(lagDays * 24), "hour") : plural(lagDays, "day");
+  return {
+    failureClass: "stale",
+    lagDays,
+    description: `is ${lag} behind: its last rows are from ${dateOf(lastDay)}`,
+    evidence: { ...(lateness && freshnessEvidence(table, lateness)), last_period: dateOf(lastDay), lag_days: lagDays },
+  };
+}
+
+/** Finds a table whose next load is overdue. */
 export function staleTables(context: CheckContext): Detection[] {
   const { table, inputs, baseline } = context;
   const [lateness, last] = [latenessOf(context), table.days.at(-1)];
   if (!lateness || !last || lateness.strength < 1 || last.day === baseline?.accepted?.stoppedAt) return [];
   const { lagDays, strength, missed, loadedThrough } = lateness;
-  const lag = lagDays < 1 ? plural(Math.round(lagDays * 24), "hour") : plural(lagDays, "day");
   const waits = inputs.length > 0 && inputs.every((input) => isAsLate(input, loadedThrough));
   // A feed that has always skipped hours now and then is not stale for skipping the last few.
   const isBrief = table.schedule.hours && !table.schedule.hours.flawless && lagDays * 24 < ROWS.missingHours;
-  const draft: Draft = {
-    failureClass: "stale",
-    lagDays,
-    description: `is ${lag} behind: its last rows are from ${dateOf(last.day)}`,
-    evidence: { ...freshnessEvidence(table, lateness), last_period: dateOf(last.day), lag_days: lagDays },
+  const draft: FindingDraft = {
+    ...staleDraft(table, lateness, last.day, lagDays),
     query: queryShowing(table),
-    ...(waits ? { standing: "upstream_gap" } : isBrief ? { standing: "minor" } : standingOf(context, missed)),
+    ...(waits ? { attribution: "upstream_gap" } : isBrief ? { attribution: "minor" } : attributionOf(context, missed)),
   };
   return [detection(draft, strength, missed)];
 }
@@ -82,7 +98,7 @@ function emptyLoad(
   days: number[],
   what: string,
   strength: number,
-  more: Partial<Draft>,
+  more: Partial<FindingDraft>,
 ): Detection {
   const evidence = { empty_periods: days.length, first_empty_period: dateOf(days[0] ?? 0) };
   const description = `has ${what} ${whenOf(days, undefined)}`;
@@ -93,7 +109,7 @@ function emptyLoad(
   );
 }
 
-/** Whether some days reach into the recent ones, and nobody has accepted them. */
+/** Whether some missing days are recent and have not been accepted. */
 function isCurrent({ table, baseline }: CheckContext, days: number[]): boolean {
   const [first = 0, last = 0] = [days[0], days.at(-1)];
   const { through = Number.NEGATIVE_INFINITY, stoppedAt = null } = baseline?.accepted ?? {};
@@ -105,13 +121,13 @@ function isCurrent({ table, baseline }: CheckContext, days: number[]): boolean {
   );
 }
 
-/** Periods that are missing although later ones are there. */
+/** Finds periods that are missing although later ones have loaded. */
 export function missingPeriods(context: CheckContext): Detection[] {
   const { table, baseline } = context;
   const { step, dueDay, recentFrom } = table;
   if (table.isStatic || table.schedule.cadence === "unknown") return [];
-  // Days that a guard has seen and that are gone were truncated.
-  const hadHistory = step === 1 && (baseline?.periods ?? 0) >= 2 * table.recentDays;
+  // If a guard saw a long history that is now gone, the table was truncated.
+  const hadHistory = step === 1 && (baseline?.periods ?? 0) >= HISTORY.truncatedAfterWindows * table.recentDays;
   return table.days.flatMap(({ day }, n) => {
     const before = table.days[n - 1]?.day ?? (hadHistory && day > recentFrom ? recentFrom - 1 : day);
     const [from, through] = [Math.max(before, dueDay - table.historyDays) + 1, Math.min(day - 1, dueDay)];
@@ -122,14 +138,15 @@ export function missingPeriods(context: CheckContext): Detection[] {
           : []
         : range(from, Math.max(from, through + 1));
     if (silent.length === 0 || !isCurrent(context, silent)) return [];
-    const { missed, strength } = step > 1 ? { missed: silent, strength: 2 } : weighSilence(context, silent);
+    const { missed, strength } =
+      step > 1 ? { missed: silent, strength: STRENGTH.inferred } : weighSilence(context, silent);
     return strength >= 1 && isCurrent(context, missed)
-      ? [emptyLoad(context, missed, "no rows", strength, standingOf(context, missed))]
+      ? [emptyLoad(context, missed, "no rows", strength, attributionOf(context, missed))]
       : [];
   });
 }
 
-/** Hours that are missing from days that have others. */
+/** Finds hours that are missing from an hourly table, on days that have other hours. */
 export function missingHours(context: CheckContext): Detection[] {
   const { table, inputs } = context;
   const loaded = table.schedule.hours ? loadedHours(table) : [];
@@ -145,11 +162,12 @@ export function missingHours(context: CheckContext): Detection[] {
     const isCarried = inputs.some((input) =>
       missed.every((one) => input.on(Math.floor(one / 24))?.hours?.[one % 24] === 0),
     );
-    const standing = isCarried ? "carried" : missed.length < ROWS.missingHours ? "minor" : "own";
-    return [emptyLoad(context, [day], what, strength, { standing })];
+    const attribution = isCarried ? "carried" : missed.length < ROWS.missingHours ? "minor" : "own";
+    return [emptyLoad(context, [day], what, strength, { attribution })];
   });
 }
 
+/** Finds a table that has no rows at all. */
 export function emptyTables({ table, inputs, lookups, baseline }: CheckContext): Detection[] {
   if (!table.survey.empty || baseline?.accepted?.empty) return [];
   const isCarried = [...inputs, ...lookups].some(({ survey }) => survey.empty);
@@ -158,5 +176,10 @@ export function emptyTables({ table, inputs, lookups, baseline }: CheckContext):
     evidence: { rows: 0 },
     query: `SELECT COUNT(*) AS n_rows FROM ${table.survey.from}`,
   };
-  return [detection({ failureClass: "empty_load", ...draft, standing: isCarried ? "upstream_gap" : "own" }, 4)];
+  return [
+    detection(
+      { failureClass: "empty_load", ...draft, attribution: isCarried ? "upstream_gap" : "own" },
+      STRENGTH.certain,
+    ),
+  ];
 }

@@ -1,14 +1,15 @@
 import { sum } from "es-toolkit";
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
-import { binomialZ, correlation, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, CHANGE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { binomialZ, correlation, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANGE, HISTORY, SEGMENTS, SHARES, SIGNIFICANCE } from "../thresholds.ts";
 import {
   type CheckContext,
   type Detection,
-  type Draft,
+  type FindingDraft,
   fromEpisode,
   queryShowing,
   remedyBySetting,
@@ -18,9 +19,9 @@ import { inputColumns, nullsMove, rowsShortfall, sourcesAmong } from "./input-mo
 const ROLES = ["measure", "label", "time", "opaque"] as const;
 
 const nullsIn = (table: TableSeries, column: string, day: number): number =>
-  table.rows(day) - table.figure(column, "count", day);
+  table.rows(day) - table.stat(column, "count", day);
 
-/** The columns that have been null on the same days as this one, as all of a cancelled flight's times are. */
+/** The columns whose nulls are correlated with this one's, as all the times of a cancelled flight are. */
 function companionsOf(table: TableSeries, column: string, reference: number[]): string[] {
   const sharesOf = (name: string): number[] => reference.map((day) => table.nullShare(name, day));
   const own = sharesOf(column);
@@ -30,11 +31,12 @@ function companionsOf(table: TableSeries, column: string, reference: number[]): 
     .filter((other) => other !== column && correlation(own, sharesOf(other)) >= SHARES.together);
 }
 
+/** Finds an episode in which a column's share of nulls is too high. */
 export function findSpike({ table, timeline }: CheckContext, column: string): Episode | undefined {
   const share = (day: number): number => table.nullShare(column, day);
-  // Nulls that come in bursts vary by factors, not by points.
+  // Bursts of nulls vary by a factor and not by percentage points, so they are measured in log odds.
   const logOdds = (day: number): number =>
-    Math.log((nullsIn(table, column, day) + 0.5) / (table.figure(column, "count", day) + 0.5));
+    Math.log((nullsIn(table, column, day) + 0.5) / (table.stat(column, "count", day) + 0.5));
   return findEpisode(timeline, {
     series: share,
     isSuspect: (day) => share(day) >= SHARES.novel,
@@ -52,7 +54,7 @@ export function findSpike({ table, timeline }: CheckContext, column: string): Ep
           return undefined;
         const isWhole = observed >= SHARES.all;
         const rises = companions.map(({ name, usual }) => table.nullShare(name, day) - usual.center(day));
-        // A known kind of row has become more common.
+        // Correlated columns went null too, so a known kind of row has become more common. That is no fault.
         if (!isWhole && rises.some((rise) => rise >= size * SHARES.companionRise)) return undefined;
         const byChance = binomialZ(observed, expected, rows, reference.length);
         const byHistory = isWhole
@@ -62,8 +64,8 @@ export function findSpike({ table, timeline }: CheckContext, column: string): Ep
             : zScore(logOdds(day) - usualOdds.center(day), usualOdds);
         // The binomial test has no power at a few rows a day, but a summary that has never had a null needs none.
         const z =
-          never && table.schedule.steady && observed >= 0.5
-            ? Math.max(byChance, CHANCE.z)
+          never && table.schedule.steady && observed >= SHARES.most
+            ? Math.max(byChance, SIGNIFICANCE.z)
             : Math.min(byChance, never ? byChance : byHistory);
         return { z, size, observed, expected };
       };
@@ -71,7 +73,7 @@ export function findSpike({ table, timeline }: CheckContext, column: string): Ep
   });
 }
 
-/** Whether the newest periods' values are merely not in yet, as an outcome's are not until it has happened. */
+/** Whether the newest periods are null only because their values arrive later, as an outcome's do. */
 export function isFilledLater(
   { table, observation, timeline }: CheckContext,
   column: string,
@@ -87,10 +89,10 @@ export function isFilledLater(
   const rise = sum(steps);
   if (steps.length >= 2 && rise >= 2 * noise && steps.every((step) => step > -noise && step < SHARES.suddenStep * rise))
     return true;
-  // At first sight a fixed wait looks just like a break, so a name that states that very wait decides.
+  // On a first probe, a fixed wait looks like a fault. So a wait in the column's name, as in `revenue_7d`, decides.
   const wait = /(?:^|_|in|next)(\d+)_?(d|days?|w|weeks?)(?:_|$)/.exec(plainName(column));
   const stated = Number(wait?.[1]) * (wait?.[2]?.startsWith("w") ? 7 : 1);
-  return deviations.every(({ observed }) => observed >= 0.5) && length <= stated + table.step;
+  return deviations.every(({ observed }) => observed >= SHARES.most) && length <= stated + table.step;
 }
 
 /** Whether the inputs lacked enough values, or enough of the rows that a join looks up, to account for the nulls. */
@@ -108,22 +110,29 @@ function isCarried(context: CheckContext, column: string, { onset: days, latest 
   return moves.some((move) => move >= latest.size * CHANGE.explains);
 }
 
-function standingOf(context: CheckContext, column: string, episode: Episode): Pick<Draft, "standing" | "doubt"> {
+function attributionOf(
+  context: CheckContext,
+  column: string,
+  episode: Episode,
+): Pick<FindingDraft, "attribution" | "uncertainty"> {
   const { table, timeline } = context;
-  if (isCarried(context, column, episode)) return { standing: "carried" };
+  if (isCarried(context, column, episode)) return { attribution: "carried" };
   // A yes-or-no column that is empty in all the newest periods may be an outcome. A second look, a day later, tells.
   const isBinary = table.survey.columns.some(({ name, distinct }) => name === column && distinct?.count === 2);
   const isPending =
     episode.days.at(-1) === timeline.periods.at(-1) && episode.deviations.every(({ observed }) => observed === 1);
   if (!isBinary || !isPending) return {};
   const configure = `let a guard watch it for a day, or ${remedyBySetting(table.urn, `ignore_columns: [${column}]`)}`;
-  return { standing: "uncertain", doubt: { why: "which may be an outcome that is filled in later", configure } };
+  return {
+    attribution: "uncertain",
+    uncertainty: { why: "which may be an outcome that is filled in later", configure },
+  };
 }
 
 const shownBy = (table: TableSeries, columns: string[]): string =>
   queryShowing(table, (quote) => columns.map((column, n) => `COUNT(${quote(column)}) AS not_null_${n + 1}`));
 
-/** A column that has gone null apart from the columns that it has always gone with. */
+/** Finds columns that have gone null while the columns that are usually null with them have not. */
 export function nullSpikes(context: CheckContext): Detection[] {
   return context.table.columnsWith(...ROLES).flatMap((column) => {
     const episode = findSpike(context, column);
@@ -134,12 +143,12 @@ export function nullSpikes(context: CheckContext): Detection[] {
       description: `has ${column} null or empty in ${percent(latest.observed)} of its rows, against ${percent(latest.expected)} before,`,
       evidence: { null_share: figure(latest.observed), usual_null_share: figure(latest.expected) },
       query: shownBy(context.table, [column]),
-      ...standingOf(context, column, episode),
+      ...attributionOf(context, column, episode),
     }));
   });
 }
 
-/** A column whose nulls have been filled in, although the rows that had them are still there. */
+/** Finds columns whose usual nulls have been replaced by a value, such as a default. */
 export function filledNulls(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const columns = table.columnsWith(...ROLES);
@@ -151,7 +160,7 @@ export function filledNulls(context: CheckContext): Detection[] {
       isSuspect: (day) => share(day) === 0,
       learn(reference) {
         const withNulls = reference.filter((day) => share(day) > 0);
-        if (withNulls.length < reference.length / 2) return undefined;
+        if (withNulls.length < reference.length * HISTORY.coverage) return undefined;
         const isTwin = (other: string): boolean =>
           other !== column &&
           withNulls.filter((day) => nullsIn(table, other, day) === nullsIn(table, column, day)).length >=

@@ -2,18 +2,18 @@ import { groupBy, maxBy, omit } from "es-toolkit";
 import { percent } from "../../base/text.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
 import { type Difference, damageOf } from "../stats/differences.ts";
-import { HISTORY } from "../thresholds.ts";
-import { type CheckContext, type Detection, type Draft, detection, queryShowing } from "./detector.ts";
+import { HISTORY, REWRITE, STRENGTH } from "../thresholds.ts";
+import { type CheckContext, type Detection, detection, type FindingDraft, queryShowing } from "./detector.ts";
 
-/** The class of some damage, and a clause that says what a table has suffered. It gives no figure. */
+/** The failure class of some damage, and a clause that describes it without any figure. */
 export function describeDamage({
   column,
   kind,
   size,
-}: Difference): Pick<Draft, "failureClass" | "column" | "description"> {
+}: Difference): Pick<FindingDraft, "failureClass" | "column" | "description"> {
   if (kind === "nulls") return { failureClass: "null_spike", column, description: `has lost values of ${column}` };
   if (kind !== "rows")
-    return { failureClass: "distribution_shift", column, description: `has other values in ${column}` };
+    return { failureClass: "distribution_shift", column, description: `has different values in ${column}` };
   return size > 0
     ? { failureClass: "duplication", description: "has repeated rows" }
     : { failureClass: "volume_loss", description: "has lost rows" };
@@ -31,14 +31,14 @@ function rewritten({ table }: CheckContext, damage: Difference, where: string): 
   );
   return detection(
     { ...classified, description: `${description} (${extent}) ${where}`, evidence: { extent }, query },
-    2,
+    STRENGTH.inferred,
   );
 }
 
-/** The newest day, as it was before, of a history that has been damaged in one way nearly throughout. */
+/** If most of the history has been damaged in the same way, the earlier profile of its newest damaged day. */
 function widelyDamagedDay({ table, observation, baseline, timeline }: CheckContext): DayProfile | undefined {
   const { survey } = table;
-  // Rows move to a later day when their stamp is renewed.
+  // Rows move to a later day when their timestamp is updated, so older days are expected to change.
   if (survey.time?.role === "update" || survey.time?.role === "load") return undefined;
   const periods = new Set(timeline.periods);
   const damaged = observation.originals.flatMap(({ profile, replacedAt }) => {
@@ -49,12 +49,14 @@ function widelyDamagedDay({ table, observation, baseline, timeline }: CheckConte
   const commonest = maxBy(Object.values(groupBy(damaged, ({ way }) => way)), ({ length }) => length) ?? [];
   // Repairing some bad days rewrites those too, so most of the history that Vigil had read must have changed.
   const known = timeline.periods.filter((day) => day <= (observation.originals.at(-1)?.profile.day ?? 0)).length;
-  const isWidespread = commonest.length >= Math.max(HISTORY.minPeriods, known / 2, table.recentDays + 1);
+  const isWidespread = commonest.length >= Math.max(HISTORY.minPeriods, known * REWRITE.days, table.recentDays + 1);
   const newest = isWidespread ? commonest.at(-1)?.profile : undefined;
   return newest && omit(newest, ["labels", "hours"]);
 }
 
-/** Rows that Vigil read before and that have since been damaged all together, so that no period stands out. */
+/**
+ * Finds damage to all the rows that Vigil read before. No single period stands out then, so other detectors miss it.
+ */
 export function rewrittenHistory(context: CheckContext): Detection[] {
   const { table, baseline } = context;
   const { survey, total } = table.probe;

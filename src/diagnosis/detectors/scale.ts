@@ -1,10 +1,11 @@
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import { type Deviation, findEpisode } from "../stats/episodes.ts";
-import { median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
+import { SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
-import { standingOf } from "./input-moves.ts";
+import { attributionOf } from "./input-moves.ts";
 
 const showMean = ({ table }: CheckContext, column: string): string =>
   queryShowing(table, (quote) => [`AVG(${quote(column)}) AS mean`]);
@@ -16,11 +17,13 @@ interface LogMove {
   noise: number;
   deviation: number;
   usualDeviation: number;
-  /** The table has one row for each entity, so it holds totals, and a storm scales all of those alike. */
+  /**
+   * The column holds totals for entities. A real drop in volume scales all of them alike, as a change of unit would.
+   */
   holdsTotals: boolean;
 }
 
-/** Whether all the values have moved by a unit's factor, or by more than the world could manage. */
+/** Whether all the values have moved by a unit's factor, or by more than any real change could move them. */
 function isWholeRescale({ shift, noise, holdsTotals }: LogMove, reshaped: boolean): boolean {
   const { match, unitFactors, unitPrecision } = SCALE;
   const size = Math.abs(shift);
@@ -43,14 +46,14 @@ function rescaledPart({ shift, deviation, usualDeviation, holdsTotals }: LogMove
   return isFar && part >= SEGMENTS.large && part < SHARES.all ? part : undefined;
 }
 
-/** A column that has been rescaled, in all its rows or in a large part of them. */
+/** Finds columns that have been rescaled, in all their rows or in a large part of them. */
 export function rescaledColumns(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const leastShift = SEGMENTS.large * Math.log(SCALE.beyondReasonForTotals);
   return table.columnsWith("measure").flatMap((column) => {
-    const level = (day: number): number => table.figure(column, "logMean", day);
-    const shape = (day: number): number => table.figure(column, "logDeviation", day);
-    const count = (day: number): number => table.figure(column, "count", day) - table.figure(column, "zeros", day);
+    const level = (day: number): number => table.stat(column, "logMean", day);
+    const shape = (day: number): number => table.stat(column, "logDeviation", day);
+    const count = (day: number): number => table.stat(column, "count", day) - table.stat(column, "zeros", day);
     const levels = valuesOf(level, timeline.periods);
     if (Math.max(...levels) - Math.min(...levels) < leastShift) return [];
     const episode = findEpisode(timeline, {
@@ -72,7 +75,7 @@ export function rescaledColumns(context: CheckContext): Detection[] {
             Math.max(SCALE.sameShape * usualDeviation, SCALE.shapeZ * usualShape.spread, SCALE.match.least);
           const part = (reshaped ? rescaledPart(move) : undefined) ?? (isWholeRescale(move, reshaped) ? 1 : undefined);
           if (part === undefined) return undefined;
-          // A level that has been drifting hides a part's move, but the spread shows it.
+          // A drifting mean can hide that some of the rows were rescaled, but the spread still shows it.
           const showsInSpread = part < 1 && part * count(day) >= SCALE.partRows;
           const z = Math.max(
             zScore(shift, usual, noise),
@@ -95,12 +98,12 @@ export function rescaledColumns(context: CheckContext): Detection[] {
         column,
         description: `has ${column} at ${extent}, as after a change of unit,`,
         evidence: { factor },
-        standing: standingOf(
+        attribution: attributionOf(
           context,
           column,
           onset,
           part * Math.log(factor),
-          (input, source) => (day) => input.figure(source, "logMean", day),
+          (input, source) => (day) => input.stat(source, "logMean", day),
         ),
         query: showMean(context, column),
       };
@@ -117,9 +120,11 @@ const CONVERSIONS: [name: string, back: (value: number) => number][] = [
 
 type Converted = Deviation & { conversion: string };
 
-/** The days from an overnight jump that a change of scale undoes, until the jump back. Weather takes days to move as far. */
+/**
+ * The days after an overnight jump that a temperature conversion would undo, until it jumps back. Weather is slower.
+ */
 function convertedDays({ table, timeline }: CheckContext, column: string): Map<number, Converted> {
-  const mean = (day: number): number => table.figure(column, "mean", day);
+  const mean = (day: number): number => table.stat(column, "mean", day);
   const days = timeline.periods.filter((day) => Number.isFinite(mean(day)));
   const spread = stepSpread(days.map(mean));
   const converted = new Map<number, Converted>();
@@ -128,20 +133,22 @@ function convertedDays({ table, timeline }: CheckContext, column: string): Map<n
     const [yesterday = day, before = yesterday] = [days[n - 1], days[n - 2]];
     // The day of the change may hold both scales, and then its own spread is wide.
     const wasMixed =
-      table.figure(column, "deviation", yesterday) > SCALE.shapeZ * table.figure(column, "deviation", before);
+      table.stat(column, "deviation", yesterday) > SCALE.shapeZ * table.stat(column, "deviation", before);
     const [observed, expected] = [mean(day), mean(wasMixed ? before : yesterday)];
     const size = Math.abs(observed - expected);
     const conversion = CONVERSIONS.find(
       ([, back]) => Math.abs(back(observed) - expected) * SCALE.conversionFit <= size,
     )?.[0];
     const z = zScore(size, { spread });
-    if (conversion && z >= CHANCE.runZ / 2) jump = jump ? undefined : { z, size, observed, expected, conversion };
+    if (conversion && z >= SCALE.jumpZ) jump = jump ? undefined : { z, size, observed, expected, conversion };
     if (jump) converted.set(day, jump);
   }
   return converted;
 }
 
-/** A change of temperature scale. Any figure can make such a jump by chance, so the name breaks the tie. */
+/**
+ * Finds a change of temperature scale. Any column can jump that way by chance, so only names like `temp` are tested.
+ */
 export function temperatureScales(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const temperatures = table

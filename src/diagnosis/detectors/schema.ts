@@ -8,6 +8,7 @@ import {
   matchesPattern,
 } from "../../warehouse/columns.ts";
 import type { Finding } from "../diagnosis.ts";
+import { STRENGTH } from "../thresholds.ts";
 import { type CheckContext, type Detection, detection } from "./detector.ts";
 
 function kindOf(family: Family): string {
@@ -27,6 +28,7 @@ function isRetyped(listed: string, actual: string, loose: boolean): boolean {
 /** How an accepted difference from the catalog is stored. */
 export const schemaKey = ({ column, evidence }: Finding): string => `${column} ${evidence.warehouse_type}`;
 
+/** Finds columns that the catalog lists and that the warehouse lacks, or holds as another kind of type. */
 export function schemaChanges({ catalog, table, baseline }: CheckContext): Detection[] {
   const { layout, looseTypes, from } = table.survey;
   const found = sortBy(catalog.columns, ["name"]).flatMap(({ name, type }) => {
@@ -40,7 +42,7 @@ export function schemaChanges({ catalog, table, baseline }: CheckContext): Detec
       : `lacks the column ${name}, which the catalog lists`;
     const evidence = { catalog_type: type, warehouse_type: actual?.type ?? "missing" };
     const query = `SELECT * FROM ${from} LIMIT 0`;
-    return [detection({ failureClass: "schema_change", column: name, description, evidence, query }, 4)];
+    return [detection({ failureClass: "schema_change", column: name, description, evidence, query }, STRENGTH.certain)];
   });
   return found.filter(({ finding }) => !baseline?.accepted?.schema.includes(schemaKey(finding)));
 }

@@ -1,13 +1,14 @@
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
-import type { Figure } from "../../warehouse/profile.ts";
+import type { Statistic } from "../../warehouse/profile.ts";
 import { MAX_CODE_VALUES } from "../../warehouse/survey.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode, zForRunOf } from "../stats/episodes.ts";
-import { binomialZ, type DailySeries, median, robustStats, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANCE, SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
+import { binomialZ, type DailySeries, robustStats, valuesOf, zScore } from "../stats/robust.ts";
+import { SCALE, SEGMENTS, SHARES, SIGNIFICANCE } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
-import { isNewestOfLookup, standingOf } from "./input-moves.ts";
+import { attributionOf, isNewestOfLookup } from "./input-moves.ts";
 
 // Values that only a pipeline gives a column: zeros, signs and dates that it never had, or one value throughout.
 
@@ -17,18 +18,18 @@ const shareOf =
   (kind: Kind) =>
   (table: TableSeries, column: string): DailySeries =>
   (day) => {
-    const rows = (name: Figure): number => table.figure(column, name, day);
+    const rows = (name: Statistic): number => table.stat(column, name, day);
     return (kind === "positives" ? rows("count") - rows("zeros") - rows("negatives") : rows(kind)) / rows("count");
   };
 
-/** An episode in which the share of some kind of value has jumped. `least` says how far it must, from a usual share. */
+/** Finds an episode in which the share of one kind of value jumped. `least` gives the smallest jump that counts. */
 function findJump(
   { table, timeline }: CheckContext,
   column: string,
   kind: Kind,
   least: (usual: number, reference: number[]) => number,
 ): Episode | undefined {
-  const count = (day: number): number => table.figure(column, "count", day);
+  const count = (day: number): number => table.stat(column, "count", day);
   const share = shareOf(kind)(table, column);
   return findEpisode(timeline, {
     series: share,
@@ -44,7 +45,7 @@ function findJump(
         const byChance = binomialZ(observed, expected, count(day), reference.length);
         const isSure = never && observed === 1 && (kind === "invalid" || isAwayFromZero(table, column, reference));
         return {
-          z: isSure ? Math.max(byChance, CHANCE.z) : Math.min(byChance, zScore(size, usual)),
+          z: isSure ? Math.max(byChance, SIGNIFICANCE.z) : Math.min(byChance, zScore(size, usual)),
           size,
           observed,
           expected,
@@ -54,9 +55,9 @@ function findJump(
   });
 }
 
-/** A level that wanders, as a temperature does, may cross zero by itself. */
+/** Whether a column's mean stays far from zero. One that wanders, as a temperature does, may change sign naturally. */
 function isAwayFromZero(table: TableSeries, column: string, reference: number[]): boolean {
-  const mean = (day: number): number => table.figure(column, "mean", day);
+  const mean = (day: number): number => table.stat(column, "mean", day);
   return Math.abs(median(valuesOf(mean, reference))) >= SCALE.awayFromZero * robustStats(mean, reference).spread;
 }
 
@@ -69,6 +70,7 @@ const evidenceOf = ({ latest }: Episode): Record<string, number> => ({
 const showRange = (table: TableSeries, column: string): string =>
   queryShowing(table, (quote) => [`MIN(${quote(column)}) AS lowest`, `MAX(${quote(column)}) AS highest`]);
 
+/** Finds infinities, impossible dates, and values of a sign that a column never had. */
 export function invalidValues(context: CheckContext): Detection[] {
   const { table } = context;
   const measures = table.columnsWith("measure");
@@ -79,12 +81,12 @@ export function invalidValues(context: CheckContext): Detection[] {
         column,
         description: `has ${what} in ${column} ${sharesOf(found)}`,
         evidence: evidenceOf(found),
-        standing: standingOf(context, column, found.onset, found.latest.size, shareOf(kind)),
+        attribution: attributionOf(context, column, found.onset, found.latest.size, shareOf(kind)),
         query: showRange(table, column),
       }));
     const leastOfSign = (usual: number, reference: number[]): number => {
       if (!isAwayFromZero(table, column, reference)) return Number.POSITIVE_INFINITY;
-      return usual < SHARES.never ? SHARES.novel : Math.max(0.5, SHARES.turnedOver - usual);
+      return usual < SHARES.never ? SHARES.novel : Math.max(SHARES.most, SHARES.turnedOver - usual);
     };
     return [
       ...describe(measures.includes(column) ? "infinities" : "impossible dates", "invalid", () => 0),
@@ -94,12 +96,13 @@ export function invalidValues(context: CheckContext): Detection[] {
   });
 }
 
+/** Finds columns that have filled with zeros. If every measure has, the period is an empty load. */
 export function zeroSpikes(context: CheckContext): Detection[] {
   const { table } = context;
   const measures = table.columnsWith("measure");
   const isAllZeros = (day: number): boolean =>
-    measures.every((column) => table.figure(column, "zeros", day) === table.figure(column, "count", day));
-  // A storm fills a table of counts with zeros, so a column that has had some must go to zero altogether.
+    measures.every((column) => table.stat(column, "zeros", day) === table.stat(column, "count", day));
+  // A real drop in volume adds zeros to counts, so a column that has had zeros before must become almost all zeros.
   const least = (usual: number): number => (usual < SHARES.never ? SHARES.lost : SHARES.all - usual);
   return measures.flatMap((column) =>
     fromEpisode(context, findJump(context, column, "zeros", least), (episode) => ({
@@ -107,15 +110,15 @@ export function zeroSpikes(context: CheckContext): Detection[] {
         ? { failureClass: "empty_load", description: "has nothing but zeros" }
         : { failureClass: "distribution_shift", column, description: `has ${column} at zero ${sharesOf(episode)}` }),
       evidence: evidenceOf(episode),
-      standing: isNewestOfLookup(context, column, episode.days)
+      attribution: isNewestOfLookup(context, column, episode.days)
         ? "carried"
-        : standingOf(context, column, episode.onset, episode.latest.size, shareOf("zeros")),
+        : attributionOf(context, column, episode.onset, episode.latest.size, shareOf("zeros")),
       query: showRange(table, column),
     })),
   );
 }
 
-/** Whether a label has a single value throughout a day: each split of its values then has all the rows on one side. */
+/** Whether a label column has one value all day. Each of its checksum's splits then has all the rows on one side. */
 function isOneLabel(table: TableSeries, column: string, day: number): boolean {
   const { count = 0, halves = [] } = table.on(day)?.columns?.[column] ?? {};
   return halves.every((rows) => rows === 0 || rows === count);
@@ -126,10 +129,10 @@ function commonestShare(table: TableSeries, column: string, day: number): number
   const counts = Object.values(table.on(day)?.labels?.[column] ?? {});
   const { count: values = Number.POSITIVE_INFINITY } = columnNamed(table.survey.columns, column)?.distinct ?? {};
   if (counts.length === 0 && values <= MAX_CODE_VALUES) return SHARES.commonest;
-  return Math.max(table.figure(column, "zeros", day) || 0, ...counts) / table.figure(column, "count", day);
+  return Math.max(table.stat(column, "zeros", day) || 0, ...counts) / table.stat(column, "count", day);
 }
 
-/** A column that holds one value throughout a period, or the same values period after period, where it always varied. */
+/** Finds columns that always varied and are now constant within a period, or identical from period to period. */
 export function frozenColumns(context: CheckContext): Detection[] {
   const { table, timeline } = context;
   const before = new Map(timeline.periods.map((day, n) => [day, timeline.periods[n - 1] ?? Number.NaN]));
@@ -138,10 +141,10 @@ export function frozenColumns(context: CheckContext): Detection[] {
   const labels = table.columnsWith("label").filter((column) => !table.survey.segments.includes(column));
   return [...measures, ...labels].flatMap((column) => {
     const isMeasure = measures.includes(column);
-    const count = (day: number): number => table.figure(column, "count", day);
-    const mean = (day: number): number => table.figure(column, "mean", day);
+    const count = (day: number): number => table.stat(column, "count", day);
+    const mean = (day: number): number => table.stat(column, "mean", day);
     const variation = (day: number): number =>
-      isMeasure ? table.figure(column, "deviation", day) : Number(!isOneLabel(table, column, day));
+      isMeasure ? table.stat(column, "deviation", day) : Number(!isOneLabel(table, column, day));
     // SQLite's deviation is a difference of squares, and is never quite zero.
     const isConstant = (day: number): boolean =>
       count(day) >= SEGMENTS.leastRows && variation(day) <= 1e-6 * Math.abs(mean(day) || 0);
@@ -160,7 +163,7 @@ export function frozenColumns(context: CheckContext): Detection[] {
         return (day) => {
           // A few rows can all have the commonest value by chance.
           const byChance = binomialZ(1, commonest, count(day), reference.length);
-          if (isConstant(day) && alwaysVaried) return { ...found, z: Math.min(byChance, 2 * CHANCE.z) };
+          if (isConstant(day) && alwaysVaried) return { ...found, z: Math.min(byChance, 2 * SIGNIFICANCE.z) };
           return isRepeated(day) && alwaysMoved ? { ...found, z: zForRunOf(SHARES.frozenPeriods) } : undefined;
         };
       },
@@ -168,7 +171,7 @@ export function frozenColumns(context: CheckContext): Detection[] {
     return fromEpisode(context, episode, ({ days }) => ({
       failureClass: "distribution_shift",
       column,
-      standing: isNewestOfLookup(context, column, days) ? "carried" : "own",
+      attribution: isNewestOfLookup(context, column, days) ? "carried" : "own",
       description: `has had ${column} frozen, although it always varied before,`,
       evidence: {},
       query: queryShowing(table, (quote) => [

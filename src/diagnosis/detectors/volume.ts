@@ -1,11 +1,12 @@
 import { minBy, sumBy } from "es-toolkit";
+import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { TableSeries } from "../series.ts";
-import { type Episode, findEpisode } from "../stats/episodes.ts";
-import { type DailySeries, median, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
-import { CHANGE, RECOMPUTATION, ROWS } from "../thresholds.ts";
-import { isLargeOrLevel } from "./daily-mismatch.ts";
+import { type Episode, findEpisode, isLargeOrLevel } from "../stats/episodes.ts";
+import { type DailySeries, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
+import { CHANGE, HISTORY, RECOMPUTATION, ROWS } from "../thresholds.ts";
+
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
 import { inputColumns, meanMoves, nullsMove, rowsShortfall } from "./input-moves.ts";
 
@@ -13,7 +14,7 @@ import { inputColumns, meanMoves, nullsMove, rowsShortfall } from "./input-moves
 interface RowCount {
   inputs: TableSeries[];
   count: DailySeries;
-  /** It is all of those inputs' rows. */
+  /** It counts all the rows of those inputs, with no filter. */
   whole?: boolean;
 }
 
@@ -22,8 +23,8 @@ function candidatesOf({ inputs, timeline }: CheckContext): RowCount[] {
   const union = { inputs, whole: true, count: (day: number) => sumBy(inputs, (input) => input.rows(day) || 0) };
   const filtered = inputs.flatMap((input) => {
     const counted = (column: string, ...less: ("zeros" | "negatives")[]): DailySeries[] => [
-      (day) => input.figure(column, "count", day) - sumBy(less, (kind) => input.figure(column, kind, day)),
-      (day) => input.rows(day) - sumBy(less, (kind) => input.figure(column, kind, day)),
+      (day) => input.stat(column, "count", day) - sumBy(less, (kind) => input.stat(column, kind, day)),
+      (day) => input.rows(day) - sumBy(less, (kind) => input.stat(column, kind, day)),
     ];
     const byLabel = Object.entries(input.on(timeline.periods[1] ?? 0)?.labels ?? {}).flatMap(([column, labels]) =>
       Object.keys(labels).flatMap((label): DailySeries[] => {
@@ -43,25 +44,26 @@ function candidatesOf({ inputs, timeline }: CheckContext): RowCount[] {
   return [...wholes, ...(inputs.length > 1 ? [union] : []), ...filtered];
 }
 
-/** The count that the table's rows have followed most closely. */
+/** Finds the count of input rows that the table's row count has followed most closely. */
 export function followedCount(context: CheckContext): (RowCount & { spread: number }) | undefined {
   const { table, timeline } = context;
   const fitted = candidatesOf(context).flatMap((candidate) => {
     const shares = valuesOf((day) => Math.log(table.rows(day) / candidate.count(day)), timeline.periods);
     // A filter cannot keep more rows than pass it.
     const fits =
-      shares.length >= timeline.periods.length / 2 && (candidate.whole || median(shares) < RECOMPUTATION.matters);
+      shares.length >= timeline.periods.length * HISTORY.coverage &&
+      (candidate.whole || median(shares) < RECOMPUTATION.matters);
     return fits ? [{ ...candidate, spread: stepSpread(shares) }] : [];
   });
   return minBy(fitted, ({ spread, whole }) => (whole ? spread : ROWS.filterFit * spread + 1e-6));
 }
 
-/** Whether the inputs' own mix moved in a way that a filter, which Vigil cannot see, may have acted on. */
+/** Whether the inputs' values moved in a way that could change what an unknown filter keeps. */
 function mixMoved(context: CheckContext, { onset: days, latest }: Episode): boolean {
   const { table, timeline } = context;
   const before = timeline.periods.filter((day) => day < (days[0] ?? 0));
   const usualMean = (series: TableSeries, column: string): number =>
-    median(valuesOf((day) => series.figure(column, "mean", day), before));
+    median(valuesOf((day) => series.stat(column, "mean", day), before));
   const ownMeans = table.columnsWith("measure").map((column) => usualMean(table, column));
   const mayBeTested = inputColumns(context, "measure").filter(({ input, column }) =>
     ownMeans.every((own) => !(Math.abs(own / usualMean(input, column) - 1) < ROWS.sameMean)),
@@ -74,6 +76,7 @@ function mixMoved(context: CheckContext, { onset: days, latest }: Episode): bool
   );
 }
 
+/** Finds a change in the share of its inputs' rows that the table keeps. */
 function lostShare(context: CheckContext, followed: RowCount & { spread: number }): Detection[] {
   const { table, timeline } = context;
   const isFixed = followed.spread < ROWS.fixedShareSpread;
@@ -96,7 +99,7 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
             : Math.log(ROWS.shareGain);
         // A summary's rows grow more slowly than its input's, so its share moves with the volume while its own rows do not.
         const ownShift = Math.sign(shift) * (ownRows(day) - usualRows.center(day));
-        if (Math.abs(shift) < least || (!isFixed && ownShift < least / 2)) return undefined;
+        if (Math.abs(shift) < least || (!isFixed && ownShift < least * ROWS.ownMove)) return undefined;
         const noise = isFixed
           ? 1 / (2 * table.rows(day))
           : Math.sqrt(Math.max(0, 1 - expected) / (expected * followed.count(day)));
@@ -110,7 +113,7 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
   const keptOutFlood =
     observed < expected &&
     episode.latest.size >= ROWS.entityLoss &&
-    rowsShortfall(table, episode.onset) < ROWS.shareLoss / 2;
+    rowsShortfall(table, episode.onset) < ROWS.shareLoss * ROWS.ownMove;
   // History cannot show whether a filter keeps nulls in a column that has never had any.
   const keptNewNulls = !followed.whole && observed > expected && mixMoved(context, episode);
   // More rows than usual are no duplicates while the input has enough for them.
@@ -124,11 +127,11 @@ function lostShare(context: CheckContext, followed: RowCount & { spread: number 
     description: `has had ${percent(observed / expected)} of its usual rows for each row of ${names}`,
     evidence: { share_of_input: figure(observed), usual_share_of_input: figure(expected) },
     query: queryShowing(table),
-    standing: isCarried ? "carried" : "own",
+    attribution: isCarried ? "carried" : "own",
   }));
 }
 
-/** A table with one row for each entity, such as each store, that lacks many of them. */
+/** Finds missing entities in a table that has one row for each in every period, such as one for each store. */
 function lostEntities(context: CheckContext): Detection[] {
   const { table, timeline, inputs } = context;
   const rows = (day: number): number => Math.log(table.rows(day));
@@ -153,11 +156,11 @@ function lostEntities(context: CheckContext): Detection[] {
     description: `has had ${latest.observed} rows a period, against its steady ${Math.round(latest.expected)},`,
     evidence: { rows: latest.observed, usual_rows: Math.round(latest.expected) },
     query: queryShowing(table),
-    standing: inputs.some((input) => rowsShortfall(input, days) >= latest.size / 2) ? "carried" : "own",
+    attribution: inputs.some((input) => rowsShortfall(input, days) >= latest.size * ROWS.inputLoss) ? "carried" : "own",
   }));
 }
 
-/** Too few rows or too many. At a root whose rows are events, the world sets the volume, so nothing is found there. */
+/** Finds too few or too many rows. A root table of events is never blamed, because its volume is a real-world fact. */
 export function volumeFaults(context: CheckContext): Detection[] {
   const { table, inputs } = context;
   const followed =

@@ -2,7 +2,7 @@ import type { DiagnosisSettings, TableSettings } from "../../config/diagnosis.ts
 import { entityTypeOf, parseDatasetUrn } from "../../datahub/urn.ts";
 import { matchesPattern } from "../../warehouse/columns.ts";
 
-/** Platforms whose datasets describe data that is stored elsewhere. */
+/** Platforms whose datasets only describe data that is stored elsewhere. Such a dataset is the real table's twin. */
 const TWINS = new Set("dbt sqlmesh mlflow looker tableau powerbi superset preset mode metabase sigma".split(" "));
 
 /** Streams, files and SaaS sources. Any other platform is taken for a database, which ought to be probed. */
@@ -15,7 +15,7 @@ const OUTSIDE = new Set(
 
 export type HopKind = "table" | "boundary" | "pass-through";
 
-function names(pattern: string, urn: string): boolean {
+function matchesDataset(pattern: string, urn: string): boolean {
   const name = parseDatasetUrn(urn)?.name ?? urn;
   return pattern === urn || matchesPattern(pattern, name) || matchesPattern(`*.${pattern}`, name);
 }
@@ -23,13 +23,14 @@ function names(pattern: string, urn: string): boolean {
 export function kindOf(urn: string, settings: DiagnosisSettings, served: (urn: string) => boolean): HopKind {
   if (entityTypeOf(urn) !== "dataset") return "pass-through";
   const platform = parseDatasetUrn(urn)?.platform.toLowerCase() ?? "";
-  if (settings.boundaries.some((pattern) => pattern.toLowerCase() === platform || names(pattern, urn)))
+  if (settings.boundaries.some((pattern) => pattern.toLowerCase() === platform || matchesDataset(pattern, urn)))
     return "boundary";
   if (served(urn)) return "table";
   if (TWINS.has(platform)) return "pass-through";
   return OUTSIDE.has(platform) ? "boundary" : "table";
 }
 
+/** Merges the entries of `diagnosis.tables` that match a table. A later entry wins. */
 export function settingsOf(urn: string, { tables }: DiagnosisSettings): TableSettings {
-  return Object.assign({}, ...tables.filter(({ match }) => names(match, urn)));
+  return Object.assign({}, ...tables.filter(({ match }) => matchesDataset(match, urn)));
 }

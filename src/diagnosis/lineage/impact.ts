@@ -7,7 +7,7 @@ import type { Lineage } from "./upstream.ts";
 
 /** What a fault does to one table. */
 export interface Impact {
-  /** `missing` also stands for other rows than there should be. */
+  /** `missing` also covers the case in which the table has the wrong rows. */
   rows: "missing" | "multiplied" | null;
   columns: string[];
   /** Lineage does not say which columns it reaches. */
@@ -23,7 +23,7 @@ export function sqlLineageOf({ sql }: Table): QueryLineage | undefined {
   return sql && "lineage" in sql.current ? sql.current.lineage : undefined;
 }
 
-/** By the table's SQL, through columns, join keys and filters. */
+/** An input's impact on a table, by the table's SQL: through its columns, join keys and filters. */
 function throughSql(table: Table, lineage: QueryLineage, input: string, impact: Impact): Impact {
   const isBad = ({ table, column }: ColumnRef): boolean => table === input && touches(impact, column);
   const isRead = lineage.rowTables.includes(input) || lineage.joinKeys.some((key) => key.table === input);
@@ -44,7 +44,9 @@ function throughSql(table: Table, lineage: QueryLineage, input: string, impact: 
   };
 }
 
-/** By the catalog's column lineage. That omits join keys and filters, so any column but a quantity may be one. */
+/**
+ * The same by the catalog's column lineage. That omits join keys and filters, so only a quantity is followed exactly.
+ */
 function throughCatalog(table: Table, input: Table, impact: Impact): Impact {
   const sources = table.sources.filter((source) => source.input === input.urn);
   const isQuantity = (name: string): boolean =>
@@ -64,45 +66,45 @@ function merged(impacts: Impact[]): Impact | undefined {
   return rows || anyColumn || columns.length > 0 ? { rows, columns, anyColumn } : undefined;
 }
 
-/** What a fault in one table does to that table and to each one below it. Those that it spares are left out. */
-export function spreadOf(tables: Table[], origin: string, impact: Impact): Map<string, Impact> {
+/** The impact of a fault on its own table and on each one downstream, by URN. Tables that it misses are left out. */
+export function propagate(tables: Table[], origin: string, impact: Impact): Map<string, Impact> {
   const byUrn = new Map(tables.map((table) => [table.urn, table]));
-  const spread = new Map([[origin, impact]]);
+  const impactByTable = new Map([[origin, impact]]);
   for (let grew = true; grew; ) {
     grew = false;
     for (const table of tables.toReversed()) {
-      if (table.urn === origin || !table.inputs.some((input) => spread.has(input))) continue;
+      if (table.urn === origin || !table.inputs.some((input) => impactByTable.has(input))) continue;
       const lineage = sqlLineageOf(table);
-      const known = spread.get(table.urn);
+      const known = impactByTable.get(table.urn);
       const arriving = table.inputs.flatMap((urn) => {
-        const [bad, input] = [spread.get(urn), byUrn.get(urn)];
+        const [bad, input] = [impactByTable.get(urn), byUrn.get(urn)];
         return bad && input ? [lineage ? throughSql(table, lineage, urn, bad) : throughCatalog(table, input, bad)] : [];
       });
       const now = merged([...(known ? [known] : []), ...arriving]);
       if (!now || JSON.stringify(now) === JSON.stringify(known)) continue;
-      spread.set(table.urn, now);
+      impactByTable.set(table.urn, now);
       grew = true;
     }
   }
-  return spread;
+  return impactByTable;
 }
 
-export function reachesSubject({ reads }: Lineage, spread: Map<string, Impact>): boolean {
+export function reachesSubject({ reads }: Lineage, impactByTable: Map<string, Impact>): boolean {
   return [...reads].some(([urn, used]) => {
-    const impact = spread.get(urn);
+    const impact = impactByTable.get(urn);
     return impact && (used === null || impact.rows !== null || used.some((column) => touches(impact, column)));
   });
 }
 
 /** The features that some faults reach. One is spared only if it is named after a column that they leave alone. */
-export function featuresReached({ hops, tables }: Lineage, spreads: Map<string, Impact>[]): string[] {
+export function featuresReached({ hops, tables }: Lineage, impactsOfFaults: Map<string, Impact>[]): string[] {
   const byUrn = new Map(tables.map((table) => [table.urn, table]));
   const upstreams = new Map(hops.map(({ urn, upstreams }) => [urn, upstreams]));
   const isReached = (feature: string): boolean =>
     [...reach([feature], (urn) => (byUrn.has(urn) ? [] : (upstreams.get(urn) ?? []))).keys()].some((urn) => {
       const isColumn = columnNamed(byUrn.get(urn)?.columns ?? [], nameOf(feature));
-      return spreads
-        .flatMap((spread) => spread.get(urn) ?? [])
+      return impactsOfFaults
+        .flatMap((impactByTable) => impactByTable.get(urn) ?? [])
         .some((impact) => impact.rows || !isColumn || touches(impact, nameOf(feature)));
     });
   return hops.flatMap(({ urn }) => (entityTypeOf(urn) === "mlFeature" && isReached(urn) ? urn : [])).sort();

@@ -6,7 +6,7 @@ import type { Stamp } from "../../datahub/aspects.ts";
 import type { EarlierSql } from "../baseline.ts";
 import { sqlTextOf } from "./sql-sources.ts";
 import type { CompiledSql, TableSql } from "./table-sql.ts";
-import type { Sources } from "./upstream.ts";
+import type { DataSources } from "./upstream.ts";
 
 /** DataHub keeps this many versions of an aspect by default. */
 const MAX_VERSIONS = 20;
@@ -15,13 +15,13 @@ const MAX_DIFF_LENGTH = 8000;
 const RUN_DATE_DAYS = 7;
 
 export interface SqlHistory {
-  /** The dates in the current SQL that its run compiled in, the latest first. */
+  /** The dates that a run's template filled into the current SQL, the latest first. */
   runDates: string[];
   /** Earlier versions show that those dates move, so they are surely a run's own and not a fixed cut-off. */
   datesMove: boolean;
-  /** The versions that mean something else than the next, newest first. */
+  /** The versions whose meaning differs from that of the version after them, newest first. */
   earlier: EarlierSql[];
-  /** The latest deploy went back to the SQL from before the one before it. */
+  /** The latest deploy undid the one before it. */
   isRevert: boolean;
 }
 
@@ -34,7 +34,7 @@ function diffOf(before: string, after: string): string {
 
 /** Reads the versions of a table's SQL that were in use since a time, and finds the deploys among them. */
 export async function readSqlHistory(
-  { datahub }: Pick<Sources, "datahub">,
+  { datahub }: Pick<DataSources, "datahub">,
   { source, compile }: TableSql,
   current: CompiledSql,
   { since, dueDay }: { since: number; dueDay: number },
@@ -47,7 +47,9 @@ export async function readSqlHistory(
     return version && stamp ? [{ ...version, stamp, compiled: compile(version) }] : [];
   });
 
-  /** A version's dates from its run date back, if it has one. Later ones are markers such as 9999-12-31. */
+  /**
+   * A version's run date and all its earlier dates, if it has a run date. Later ones are markers such as 9999-12-31.
+   */
   const datesUpToRun = (dates: string[], stamp: Stamp): string[] => {
     const isNear = (date: string): boolean =>
       [stamp.time / DAY_MS, dueDay].some((day) => Math.abs(dayOf(date) - day) <= RUN_DATE_DAYS);
@@ -61,7 +63,7 @@ export async function readSqlHistory(
   const runDates = moved.length > 0 ? [...new Set([...candidates.slice(0, 1), ...moved])] : candidates.slice(0, 1);
   const fixed = current.dates.filter((date) => !runDates.includes(date));
 
-  // Ingestion can lag a run by any time, but a date in the same place as the current run's was a run's too.
+  // Ingestion can lag a run by any time, so an old version's run date is recognised by its position where possible.
   const runDatesOf = ({ dates }: CompiledSql, stamp: Stamp): string[] =>
     dates.length === current.dates.length ? dates.slice(dates.length - candidates.length) : datesUpToRun(dates, stamp);
 

@@ -29,7 +29,7 @@ export interface CompiledSql extends SqlText {
   fingerprint(ignoredDates: string[]): string;
 }
 
-/** A clause that says why some SQL is of no use. */
+/** SQL that cannot be used. `why` is a clause that gives the reason. */
 export interface Unusable {
   why: string;
 }
@@ -73,10 +73,10 @@ function tableSqlOf(
     const query = fullRefreshOf(parsed, { isSelf, dropsDates: filtersByDate(authored) ? datesIn(parsed) : undefined });
     if (isRefusal(query)) return query;
     const names = tablesOf(query);
-    const stranger = names.find((name) => !inputOf(name));
-    if (stranger)
+    const unlisted = names.find((name) => !inputOf(name));
+    if (unlisted)
       return {
-        why: `it reads ${clip(stranger.parts.join("."), 100, "")}, which lineage does not give as one of the table's inputs`,
+        why: `it reads ${clip(unlisted.parts.join("."), 100, "")}, which lineage does not give as one of the table's inputs`,
       };
     return {
       text,
@@ -103,9 +103,9 @@ export async function withSql(
   const derived = tables.filter(({ urn, inputs }) => inputs.length > 0 && warehouses.serves(urn));
   const sourcesOf = (urn: string, entities: Map<string, Entity>): SqlSource[] =>
     sqlSourcesOf(urn, hops.get(urn)?.upstreams ?? [], entities);
-  const undefinedTables = derived.filter(({ urn }) => sourcesOf(urn, walked)[0]?.aspect !== "viewProperties");
+  const withoutDefinition = derived.filter(({ urn }) => sourcesOf(urn, walked)[0]?.aspect !== "viewProperties");
   const queries = await datahub.read(
-    undefinedTables.flatMap(({ urn }) => queriesOf(walked.get(urn))),
+    withoutDefinition.flatMap(({ urn }) => queriesOf(walked.get(urn))),
     ["queryProperties"],
   );
   const entities = new Map([...walked, ...queries]);

@@ -6,14 +6,14 @@ import type { Span } from "../../warehouse/clock.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
 import type { Engine } from "../../warehouse/engine.ts";
 import { type DayProfile, profileDays } from "../../warehouse/profile.ts";
-import type { Reading } from "../../warehouse/sample.ts";
+import type { ColumnReading } from "../../warehouse/sample.ts";
 import type { EarlierSql } from "../baseline.ts";
 import type { SqlHistory } from "../lineage/sql-history.ts";
 import type { CompiledSql, TableSql, Unusable } from "../lineage/table-sql.ts";
 import type { TableSeries } from "../series.ts";
 import { differencesFrom, totalSize } from "../stats/differences.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
-import { type Build, overdueBuild, punctualBuilds, type RunnableSql, sqlOfBuild } from "./builds.ts";
+import { type Build, onTimeBuilds, overdueBuild, type RunnableSql, sqlOfBuild } from "./builds.ts";
 import { comparisonOf } from "./comparison.ts";
 import { searchLag } from "./lag-search.ts";
 import type { Recomputation } from "./observation.ts";
@@ -29,20 +29,20 @@ export interface RecomputeRequest {
   current: CompiledSql;
   history: SqlHistory;
   parser: Parser;
-  /** The versions that nothing has shown to be superseded on purpose, newest first. */
+  /** The earlier versions whose replacement is not yet known to be harmless, newest first. */
   suspects: EarlierSql[];
   /** The version before the current one, if it was reverted or blamed. The rows that it wrote may still be there. */
   withdrawn: EarlierSql | undefined;
   /** The first day that will be judged at any moment, and for how many days a difference counts. */
   judgedFrom: number;
   judgedDays: number;
-  /** A difference is not followed further back than the window. */
+  /** For a guard's routine run: a difference does not cause the whole history to be read. */
   light: boolean;
   /** The first day of the fault on which its guard is failing. */
   faultSince: number | undefined;
 }
 
-interface Result {
+interface BuildResult {
   build: Build;
   query: string;
   days: DayProfile[];
@@ -52,7 +52,7 @@ interface Result {
 class Recomputer {
   readonly #engine: Engine;
   readonly #request: RecomputeRequest;
-  readonly #columns: Reading[];
+  readonly #columns: ColumnReading[];
   readonly #where: string | undefined;
   readonly #isStamped: boolean;
   #span: Span | undefined;
@@ -67,13 +67,13 @@ class Recomputer {
     const end = Math.min(judgedFrom, (table.periods.at(-1) ?? judgedFrom) - table.recentDays + 1);
     const from = Math.min(
       end - RECOMPUTATION.referenceDays,
-      table.step > 1 ? (table.periods.at(-8) ?? table.periods[0] ?? end) : end,
+      table.step > 1 ? (table.periods.at(-RECOMPUTATION.referenceLoads) ?? table.periods[0] ?? end) : end,
     );
     // A day that has loaded early cannot be judged yet, but it shows which version of the SQL is running.
     this.#span = whole ? undefined : { from, through: Math.max(table.dueDay, table.periods.at(-1) ?? from) };
   }
 
-  async #run(sql: RunnableSql, build: Build): Promise<Result> {
+  async #run(sql: RunnableSql, build: Build): Promise<BuildResult> {
     const { table, parser, inputs } = this.#request;
     const query = sqlOfBuild({ parser, dialect: this.#engine.dialect, sql: this.#request.sql, inputs }, sql, build);
     const columns = this.#columns.filter(({ name }) => columnNamed(sql.compiled.lineage.columns, name));
@@ -107,7 +107,7 @@ class Recomputer {
   }
 
   /** How far the table's newest days are from all of some results. */
-  #distanceTo(...results: Result[]): number {
+  #distanceTo(...results: BuildResult[]): number {
     const newest = this.#distances(
       this.#actual,
       results.map(({ days }) => days),
@@ -115,15 +115,15 @@ class Recomputer {
     return sumBy(newest, (distance) => distance) / Math.max(1, newest.length);
   }
 
-  #agrees(...results: Result[]): boolean {
+  #agrees(...results: BuildResult[]): boolean {
     return this.#distanceTo(...results) < (this.#span ? RECOMPUTATION.least : RECOMPUTATION.leastInWhole);
   }
 
-  /** The punctual builds' results, as many as it takes to agree with the table. The closest comes first. */
-  async #runPunctual(sql: RunnableSql, first?: Result): Promise<Result[]> {
+  /** Runs on-time builds until one agrees with the table. The closest result comes first. */
+  async #runOnTime(sql: RunnableSql, first?: BuildResult): Promise<BuildResult[]> {
     const { table, inputs, history } = this.#request;
     const hasDatedInputs = sql.compiled.inputs.some((urn) => !inputs.get(urn)?.isStatic);
-    const [likeliest, ...others] = punctualBuilds(table, sql, {
+    const [likeliest, ...others] = onTimeBuilds(table, sql, {
       datesMove: history.datesMove,
       hasDatedInputs,
       isStamped: this.#isStamped,
@@ -137,18 +137,18 @@ class Recomputer {
       if (results.some((result) => this.#agrees(result))) break;
       results.push(await this.#run(sql, { ...build, inServerZone: results[0]?.build.inServerZone }));
     }
-    const closest = minBy(results, (result) => this.#distanceTo(result)) as Result;
-    // Any figure between two results passes, which is sound only for builds that are no further apart than the delay.
-    const isNear = ({ build }: Result): boolean =>
+    const closest = minBy(results, (result) => this.#distanceTo(result)) as BuildResult;
+    // A figure that lies between two results passes. That is safe only for builds no further apart than the load delay.
+    const isNear = ({ build }: BuildResult): boolean =>
       Math.abs(build.runDay - closest.build.runDay) <= table.today - table.dueDay;
     return [closest, ...(this.#agrees(closest) ? [] : results.filter((one) => one !== closest && isNear(one)))];
   }
 
   /** How many days too old a build would have to be to match a table that has no periods. */
-  async #findStaleDays(sql: RunnableSql, [punctual]: Result[]): Promise<number | undefined> {
+  async #findStaleDays(sql: RunnableSql, [closest]: BuildResult[]): Promise<number | undefined> {
     const { table, light, faultSince } = this.#request;
-    const inServerZone = punctual?.build.inServerZone;
-    const onTime = this.#distanceTo(punctual as Result);
+    const inServerZone = closest?.build.inServerZone;
+    const onTime = this.#distanceTo(closest as BuildResult);
     const known = faultSince === undefined ? undefined : table.dueDay - faultSince + 1;
     return searchLag({ onTime, known, thorough: !light && known === undefined }, async (days) =>
       this.#distanceTo(await this.#run(sql, { ...overdueBuild(table, days), inServerZone })),
@@ -162,7 +162,7 @@ class Recomputer {
     return why === undefined ? { compiled, runDates } : { why };
   }
 
-  /** A table that has a column which only the current SQL yields has been built by that SQL. */
+  /** Whether an earlier version could have built the table. It cannot have if it lacks one of the table's columns. */
   #mayHaveBuilt(version: EarlierSql): boolean {
     const sql = this.#compile(version);
     return "compiled" in sql && this.#columns.every(({ name }) => columnNamed(sql.compiled.lineage.columns, name));
@@ -177,13 +177,13 @@ class Recomputer {
     );
   }
 
-  /** Runs the oldest suspect version, and credits its difference to the latest deploy that made one. */
-  async #runSuspects(suspects: EarlierSql[], { build, days }: Result): Promise<Recomputation["earlier"]> {
+  /** Runs the oldest suspect version, and attributes its difference to the latest deploy that changed the result. */
+  async #runSuspects(suspects: EarlierSql[], { build, days }: BuildResult): Promise<Recomputation["earlier"]> {
     const reference = suspects.at(-1);
     if (!reference) return undefined;
-    const run = (version: EarlierSql): Promise<Result | Unusable> =>
+    const run = (version: EarlierSql): Promise<BuildResult | Unusable> =>
       this.#runEarlier(version, (sql) => this.#run(sql, build));
-    const differs = (result: Result | Unusable): boolean =>
+    const differs = (result: BuildResult | Unusable): boolean =>
       "why" in result || this.#distances(days, [result.days]).some((distance) => distance >= RECOMPUTATION.least);
     const result = await run(reference);
     if ("why" in result) return { sql: reference, why: result.why };
@@ -206,7 +206,7 @@ class Recomputer {
     if (probed) this.#actual = probed;
     else await this.#readActual();
 
-    const [likeliest] = punctualBuilds(table, sql, history) as [Build];
+    const [likeliest] = onTimeBuilds(table, sql, history) as [Build];
     let first = await this.#run(sql, likeliest);
     const differs = this.#distances(this.#actual, [first.days]).some((distance) => distance >= RECOMPUTATION.least);
     // The whole history shows when a difference began, and whether it is usual.
@@ -217,20 +217,20 @@ class Recomputer {
     // The probe may have been cached, or have met a load half-way.
     if (probed && differs) await this.#readActual();
 
-    let results = await this.#runPunctual(sql, first);
+    let results = await this.#runOnTime(sql, first);
     const [previous] = history.earlier;
     const before =
       previous && !this.#agrees(...results) && this.#mayHaveBuilt(previous)
-        ? await this.#runEarlier(previous, (one) => this.#runPunctual(one))
+        ? await this.#runEarlier(previous, (one) => this.#runOnTime(one))
         : undefined;
-    const newestDistance = (some: Result[]): number =>
+    const newestDistance = (some: BuildResult[]): number =>
       this.#distances(
         this.#actual,
         some.map(({ days }) => days),
       ).at(-1) ?? 0;
     const awaits = Array.isArray(before) && newestDistance(before) * RECOMPUTATION.staleFit < newestDistance(results);
     if (awaits) results = before;
-    const [closest] = results as [Result];
+    const [closest] = results as [BuildResult];
     const canAge =
       history.runDates.length > 0 || current.readsClock || current.inputs.some((urn) => !inputs.get(urn)?.isStatic);
     const leftover =

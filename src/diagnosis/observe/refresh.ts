@@ -12,10 +12,10 @@ import { HISTORY, RECOMPUTATION } from "../thresholds.ts";
 import type { Observation } from "./observation.ts";
 import type { CachedObservation } from "./profile-cache.ts";
 
-/** A little under a day, so that a daily look that comes early still reads the judged days again. */
+/** This is a little under a day, so that a daily run that starts early still reads the judged days again. */
 const VERIFY_EVERY_MS = 20 * 3_600_000;
 const SURVEY_EVERY_MS = 7 * DAY_MS;
-/** A span ends tomorrow and a load may be two days behind, so this reaches one day that is older than the judged ones. */
+/** A span ends tomorrow, and a load may be two days behind. This margin reaches one day before the judged ones. */
 const OLDER_DAYS_READ = 4;
 
 export interface RefreshRequest extends SurveyRequest {
@@ -64,7 +64,7 @@ function revisionsOf(
   return { originals, fillsLate: { ...cached.fillsLate, ...Object.fromEntries(lagging) } };
 }
 
-/** A business that is closed on a date was closed on it last year too. Only the weeks around such gaps are counted. */
+/** Reads which days had rows a year before the table's recent gaps, to tell a yearly holiday from a missed load. */
 async function readYearBefore(
   engine: Engine,
   { survey, days, span }: Probe,
@@ -136,17 +136,17 @@ export async function refreshObservation(
   if (!layout) throw new InputError("the warehouse has no such table, or does not let this user see it");
   const { span, knownTime, mayName } = request;
   const asked = digestOf(request);
-  const stands =
+  const isSurveyValid =
     cached?.request === asked &&
     cached.probe.span.from <= span.from &&
     now - cached.surveyedAt < SURVEY_EVERY_MS &&
     isEqual(JSON.parse(JSON.stringify(layout)), JSON.parse(JSON.stringify(cached.probe.survey.layout))) &&
     (knownTime ?? cached.probe.survey.time?.column) === cached.probe.survey.time?.column;
-  const light = request.light && stands && now - cached.verifiedAt < VERIFY_EVERY_MS;
+  const light = request.light && isSurveyValid && now - cached.verifiedAt < VERIFY_EVERY_MS;
   if (light && !cached.probe.survey.time) return cached;
 
   const isDense =
-    stands &&
+    isSurveyValid &&
     !cached.probe.total &&
     cached.probe.days.filter(({ day }) => day >= span.from).length > 2 * HISTORY.minPeriods;
   const newest = isDense ? await readNewest(engine, cached, request, light) : undefined;

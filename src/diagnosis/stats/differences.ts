@@ -1,7 +1,7 @@
 import { isEqual, maxBy, meanBy, sumBy } from "es-toolkit";
-import type { ColumnProfile, DayProfile, Figure } from "../../warehouse/profile.ts";
-import type { Reading } from "../../warehouse/sample.ts";
-import type { Survey } from "../../warehouse/survey.ts";
+import type { ColumnProfile, DayProfile, Statistic } from "../../warehouse/profile.ts";
+import type { ColumnReading } from "../../warehouse/sample.ts";
+import type { TableSurvey } from "../../warehouse/survey.ts";
 import { REWRITE } from "../thresholds.ts";
 
 /** One way in which two profiles of the same rows differ. */
@@ -13,16 +13,19 @@ export interface Difference {
   size: number;
 }
 
-export interface Compared extends Pick<Survey, "columns" | "segments"> {
+export interface ComparedColumns extends Pick<TableSurvey, "columns" | "segments"> {
   /** Makes no allowance for what a few missing rows do to the other figures. */
   strict?: boolean;
 }
 
-/** What is left of a difference once the part that missing rows could account for is taken off. */
+/** Shrinks a difference towards zero by the part that missing rows could explain. */
 const beyond = (difference: number, allowance: number): number =>
   Math.sign(difference) * Math.max(0, Math.abs(difference) - allowance) || 0;
 
-/** If a share `missing` of the rows is left out, a share moves by at most that, and a mean by at most its root in deviations. */
+/**
+ * Compares one column's values. If a share `missing` of the rows is absent, a share can move by that much, and a mean
+ * by its square root in standard deviations. Only what exceeds that counts.
+ */
 function valueDifferences(
   role: string,
   isSegment: boolean,
@@ -30,11 +33,11 @@ function valueDifferences(
   b: ColumnProfile,
   missing: number,
 ): number[] {
-  const gap = (name: Figure): number => (a[name] ?? Number.NaN) - (b[name] ?? Number.NaN);
-  const larger = (name: Figure): number => Math.max(Math.abs(a[name] ?? 0), Math.abs(b[name] ?? 0));
+  const gap = (name: Statistic): number => (a[name] ?? Number.NaN) - (b[name] ?? Number.NaN);
+  const larger = (name: Statistic): number => Math.max(Math.abs(a[name] ?? 0), Math.abs(b[name] ?? 0));
   if (role === "label") {
     const gaps = (a.halves ?? []).map((rows, n) => rows / a.count - (b.halves?.[n] ?? Number.NaN) / b.count);
-    // Among many labels the moves cancel out, and what is left grows as the root of the rows that changed.
+    // With many labels the changes partly cancel, and the checksum moves as the square root of the changed rows.
     const changed = 2 * b.count * meanBy(gaps, (one) => one ** 2);
     return [isSegment ? 0 : Math.min(1, beyond(changed, 10 * missing)) / 5, ...gaps.map((one) => beyond(one, missing))];
   }
@@ -45,7 +48,7 @@ function valueDifferences(
   const logAllowance = Math.sqrt(missing) * larger("logDeviation");
   const nonZero = 1 - (b.zeros ?? 0) / b.count;
   return [
-    // The floor keeps what floating-point addition leaves of zero from counting.
+    // The minimum divisor keeps floating-point error around zero from counting.
     mean / Math.max(larger("deviation"), larger("mean") / 2, 1e-6),
     shareGap("zeros"),
     shareGap("negatives"),
@@ -54,8 +57,8 @@ function valueDifferences(
 }
 
 function columnDifferences(
-  { segments, strict }: Compared,
-  { name: column, role }: Reading,
+  { segments, strict }: ComparedColumns,
+  { name: column, role }: ColumnReading,
   a: DayProfile | undefined,
   b: DayProfile | undefined,
 ): Record<"nulls" | "invalid" | "values", number[]> {
@@ -84,7 +87,7 @@ function largestCommon(lists: number[][]): number {
  * lies between two of theirs does not differ.
  */
 export function differencesFrom(
-  compared: Compared,
+  compared: ComparedColumns,
   actual: DayProfile | undefined,
   others: (DayProfile | undefined)[],
 ): Difference[] {
@@ -113,9 +116,9 @@ export function differencesFrom(
 
 export const totalSize = (differences: Difference[]): number => sumBy(differences, ({ size }) => Math.abs(size));
 
-/** The way, if any, in which rows that were read before have since got worse as only a pipeline makes them. */
+/** How rows that were read before have since got worse, if they have: lost, duplicated, gone null or rescaled. */
 export function damageOf(
-  { columns }: Compared,
+  { columns }: ComparedColumns,
   before: DayProfile,
   after: DayProfile | undefined,
 ): Difference | undefined {

@@ -1,32 +1,36 @@
 import { sum } from "es-toolkit";
-import { CHANCE, HISTORY } from "../thresholds.ts";
+import { HISTORY, RECOMPUTATION, SIGNIFICANCE } from "../thresholds.ts";
 import { changePoint, type DailySeries } from "./robust.ts";
 
-/** A period that is out by enough to matter. Whether it is out by enough to be sure is for `findEpisode` to say. */
+/** A period whose deviation is large enough to matter. `findEpisode` decides whether it is also significant. */
 export interface Deviation {
   z: number;
-  /** How far out, on any scale that grows with it. */
+  /** The size of the deviation. Any scale will do, since sizes are compared only within one test. */
   size: number;
   observed: number;
   expected: number;
 }
 
-/** Periods that chance does not explain, the last of them recent. */
+/** Periods that deviate significantly, the last of them recent. */
 export interface Episode<Found extends Deviation = Deviation> {
   days: number[];
   deviations: Found[];
   latest: Found;
   /** Its first periods, in which its cause shows. */
   onset: number[];
-  /** 1 at the bar. */
+  /** The evidence divided by the threshold, so 1 or more. */
   strength: number;
 }
 
 export interface EpisodeTest<Found extends Deviation = Deviation> {
+  /** The statistic to test. Days on which it is NaN are skipped. */
   series: DailySeries;
   /** A cheap condition that every bad period meets. */
   isSuspect?(day: number): boolean;
-  /** Learns what is normal from earlier periods, and gives the judge of any period. Undefined if there is nothing to judge. */
+  /**
+   * Learns what is normal from the `reference` days, and returns a function that scores any day. Undefined skips the
+   * test.
+   */
   learn(reference: number[]): ((day: number) => Found | undefined) | undefined;
   /** Reports an episode although the figure has done the same before. */
   ignoresPrecedent?: boolean;
@@ -48,17 +52,20 @@ export interface Timeline {
   acceptedThrough?: number;
 }
 
-interface Run<Found> {
+interface Streak<Found> {
   days: number[];
   deviations: Found[];
 }
 
-function runsOf<Found extends Deviation>(days: number[], judge: (day: number) => Found | undefined): Run<Found>[] {
-  const runs: Run<Found>[] = [];
-  let open: Run<Found> | undefined;
+function streaksOf<Found extends Deviation>(
+  days: number[],
+  judge: (day: number) => Found | undefined,
+): Streak<Found>[] {
+  const runs: Streak<Found>[] = [];
+  let open: Streak<Found> | undefined;
   for (const day of days) {
     const deviation = judge(day);
-    if (!deviation || !(deviation.z >= CHANCE.inRunZ)) {
+    if (!deviation || !(deviation.z >= SIGNIFICANCE.inRunZ)) {
       open = undefined;
       continue;
     }
@@ -70,20 +77,23 @@ function runsOf<Found extends Deviation>(days: number[], judge: (day: number) =>
   return runs;
 }
 
-function strengthOf({ deviations }: Run<Deviation>): number {
+function strengthOf({ deviations }: Streak<Deviation>): number {
   const scores = deviations.map(({ z }) => z);
-  const latest = scores.slice(-CHANCE.runPeriods);
-  return Math.max(Math.max(...scores) / CHANCE.z, sum(latest) / Math.sqrt(latest.length) / CHANCE.runZ);
+  const latest = scores.slice(-SIGNIFICANCE.runPeriods);
+  return Math.max(Math.max(...scores) / SIGNIFICANCE.z, sum(latest) / Math.sqrt(latest.length) / SIGNIFICANCE.runZ);
 }
 
-/** The z-score to give each period of something that has no spread to test, so that it takes a run of this many to count. */
+/** The z-score to give each period of a yes-or-no test, so that it takes this many in a row to be significant. */
 export function zForRunOf(periods: number): number {
-  return CHANCE.runZ / Math.sqrt(periods - 0.5);
+  return SIGNIFICANCE.runZ / Math.sqrt(periods - 0.5);
 }
 
-const sizeOf = ({ deviations }: Run<Deviation>): number => Math.max(...deviations.map(({ size }) => size));
+const sizeOf = ({ deviations }: Streak<Deviation>): number => Math.max(...deviations.map(({ size }) => size));
 
-/** Judges the periods from `start` on against those before. A `lasting` episode must begin there and hold since. */
+/**
+ * Judges the periods from `start` on against those before. With `lasting`, the episode must begin at `start`: it is
+ * either a level shift (`step`), or the `fault` on which a guard is already failing.
+ */
 function episodeFrom<Found extends Deviation>(
   days: number[],
   start: number,
@@ -95,8 +105,8 @@ function episodeFrom<Found extends Deviation>(
   const [onset, later] = [days[start] ?? Number.POSITIVE_INFINITY, days.slice(start)];
   const judge = reference.length >= HISTORY.minPeriods ? test.learn(reference) : undefined;
   if (!judge) return undefined;
-  const runs = runsOf([...reference, ...later], judge);
-  const isLater = (run: Run<Found>): boolean => (run.days.at(-1) ?? 0) >= onset;
+  const runs = streaksOf([...reference, ...later], judge);
+  const isLater = (run: Streak<Found>): boolean => (run.days.at(-1) ?? 0) >= onset;
   const current = runs.filter((run) => isLater(run) && strengthOf(run) >= 1);
   const found = { days: current.flatMap((run) => run.days), deviations: current.flatMap((run) => run.deviations) };
   const latest = found.deviations.at(-1);
@@ -106,9 +116,10 @@ function episodeFrom<Found extends Deviation>(
   if (lasting === "step" && found.days.length < HISTORY.stepHolds * later.length) return undefined;
 
   const precedents = runs.filter((run) => !isLater(run) && sizeOf(run) >= HISTORY.precedent * sizeOf(found));
-  // One precedent may be an old incident, unless history begins with it: then the figure has gone back to what it was.
+  // One precedent may be an old incident. But if history begins with it, the statistic has only returned to its old
+  // level.
   const wentBack = precedents[0]?.days[0] === reference[0] && (precedents[0]?.days.length ?? 0) >= HISTORY.wentBack;
-  if (!test.ignoresPrecedent && (precedents.length >= 2 || wentBack)) return undefined;
+  if (!test.ignoresPrecedent && (precedents.length >= HISTORY.habitPrecedents || wentBack)) return undefined;
   return {
     ...found,
     latest,
@@ -154,4 +165,12 @@ export function findEpisode<Found extends Deviation>(
     // What was accepted is the new normal, so the periods before it no longer count.
     days = days.filter((day) => day >= since);
   }
+}
+
+/** Whether a difference is too large, or too even from day to day, to be rows that are still arriving. */
+export function isLargeOrLevel({ days, deviations }: Episode, newest: number | undefined): boolean {
+  const sizes = deviations.map(({ size }) => size);
+  const largest = Math.max(...sizes);
+  if (largest >= (days[0] === newest ? RECOMPUTATION.newestAlone : RECOMPUTATION.matters)) return true;
+  return sizes.filter((size) => size >= RECOMPUTATION.level * largest).length >= RECOMPUTATION.smallLasts;
 }

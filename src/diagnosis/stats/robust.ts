@@ -1,6 +1,7 @@
 import { mean, range, sum } from "es-toolkit";
 import { weekdayOf } from "../../base/dates.ts";
-import { CHANCE } from "../thresholds.ts";
+import { median, scaledMad } from "../../base/statistics.ts";
+import { SIGNIFICANCE } from "../thresholds.ts";
 
 /** A figure by day. NaN on a day that has none. */
 export type DailySeries = (day: number) => number;
@@ -13,17 +14,11 @@ export interface RobustStats {
   spread: number;
 }
 
-/** A typed array sorts several times faster, and a diagnosis takes thousands of medians. */
-export function median(values: number[]): number {
-  const sorted = new Float64Array(values).sort();
-  return ((sorted[(sorted.length - 1) >> 1] ?? Number.NaN) + (sorted[sorted.length >> 1] ?? Number.NaN)) / 2;
-}
-
 export function valuesOf(series: DailySeries, days: number[]): number[] {
   return days.map(series).filter(Number.isFinite);
 }
 
-/** The noise from one value to the next. It leaves out the largest steps, so it sees neither a trend nor a level shift. */
+/** A trimmed standard deviation of successive differences. A trend or a level shift hardly affects it. */
 export function stepSpread(values: number[]): number {
   const steps = values.slice(1).map((value, n) => (value - (values[n] ?? 0)) ** 2);
   const kept = steps.sort((a, b) => a - b).slice(0, -Math.min(4, Math.ceil(steps.length / 4)));
@@ -37,31 +32,31 @@ export function robustStats(series: DailySeries, days: number[]): RobustStats {
   const overall = median(points.map(({ value }) => value));
   const byWeekday = range(7).map((): number[] => []);
   for (const { weekday, value } of points) byWeekday[weekday]?.push(value);
-  const seasonal = byWeekday.filter((values) => values.length >= CHANCE.weekdayDays).length >= 2;
+  const seasonal = byWeekday.filter((values) => values.length >= SIGNIFICANCE.weekdayDays).length >= 2;
   const centers = byWeekday.map((values) =>
-    seasonal && values.length >= CHANCE.weekdayDays ? median(values) : overall,
+    seasonal && values.length >= SIGNIFICANCE.weekdayDays ? median(values) : overall,
   );
   const residuals = points.map(({ weekday, value }) => value - (centers[weekday] ?? overall));
-  const caution = 1 + CHANCE.smallSample[seasonal ? "byWeekday" : "plain"] / points.length;
+  const caution = 1 + SIGNIFICANCE.smallSample[seasonal ? "byWeekday" : "plain"] / points.length;
   return {
     center: (day) => centers[weekdayOf(day)] ?? overall,
-    spread: caution * Math.max(1.4826 * median(residuals.map(Math.abs)), stepSpread(residuals)),
+    spread: caution * Math.max(scaledMad(residuals), stepSpread(residuals)),
   };
 }
 
 /** `noise` is a spread that this period has for reasons of its own, such as having few rows. */
 export function zScore(residual: number, { spread }: Pick<RobustStats, "spread">, noise = 0): number {
-  return Math.abs(residual) / Math.max(spread, noise, CHANCE.leastSpread);
+  return Math.abs(residual) / Math.max(spread, noise, SIGNIFICANCE.leastSpread);
 }
 
 /** The likelihood-ratio z-score of a share of `count` rows, when it was `expected` over some earlier periods. */
 export function binomialZ(share: number, expected: number, count: number, periods: number): number {
-  const usual = Math.max(expected, 1 / (count * periods + CHANCE.priorRows));
+  const usual = Math.max(expected, 1 / (count * periods + SIGNIFICANCE.priorRows));
   const term = (p: number, q: number): number => (p > 0 ? p * Math.log(p / q) : 0);
   return Math.sqrt(Math.max(0, 2 * count * (term(share, usual) + term(1 - share, 1 - usual))));
 }
 
-/** Pearson's. NaN if either list is constant. */
+/** Pearson's correlation coefficient. It is NaN if either list is constant. */
 export function correlation(xs: number[], ys: number[]): number {
   const [mx, my] = [mean(xs), mean(ys)];
   const product = sum(xs.map((x, n) => (x - mx) * ((ys[n] ?? my) - my)));

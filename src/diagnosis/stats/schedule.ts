@@ -3,22 +3,31 @@ import { dateOf, HOUR, weekdayOf } from "../../base/dates.ts";
 import type { TableSettings } from "../../config/diagnosis.ts";
 import { plainName } from "../../warehouse/columns.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
-import type { Survey } from "../../warehouse/survey.ts";
+import type { TableSurvey } from "../../warehouse/survey.ts";
 import type { Cadence } from "../diagnosis.ts";
-import { CHANCE, DAY_END, HISTORY, SCHEDULE } from "../thresholds.ts";
+import { DAY_END, HISTORY, SCHEDULE, SIGNIFICANCE } from "../thresholds.ts";
 
 /** When a table has rows. */
 export interface LoadSchedule {
   cadence: Cadence;
-  /** From Monday, the chance that a healthy table has no rows on that weekday. 1 if it never has any. */
+  /**
+   * For each weekday from Monday, the probability that a healthy table has no rows. It is 1 on a day that never has
+   * any.
+   */
   skip: number[];
-  /** Its rows are entities, such as one a zone, and do not vary as a count of events does. */
+  /** Its row count is steady, because it has one row for each entity, such as each zone, and not for each event. */
   steady: boolean;
-  /** The longest silence that it has come back from, in days. */
+  /** The longest gap between two days with rows, in days. */
   longestGap: number;
-  /** For an hourly table, the hours that always have rows, and whether it has ever been without one. */
+  /**
+   * For an hourly table: a bit for each hour that always has rows. It is `flawless` if it does not skip hours now and
+   * then.
+   */
   hours: { mask: number; flawless: boolean } | null;
-  /** For a table with rows all day, when its first and last usually are, and how early the last can be. */
+  /**
+   * For a table with rows all day, in seconds: the usual times of its first and last rows, and how early the last may
+   * be.
+   */
   edges: { first: number; last: number; slack: number } | null;
   /** Days that a weekly or monthly row covers after the date that it carries. */
   covers: number;
@@ -37,11 +46,11 @@ export function chanceOfNone(expected: number): number {
 const gapsOf = (days: DayProfile[]): number[] => days.slice(1).map(({ day }, n) => day - (days[n]?.day ?? day));
 
 function longCadence(days: DayProfile[]): "weekly" | "monthly" | undefined {
-  const gaps = gapsOf(days.slice(-13));
+  const gaps = gapsOf(days.slice(-SCHEDULE.latestLoads));
   const mostly = (low: number, high: number): boolean =>
     gaps.length >= 2 && gaps.filter((gap) => gap >= low && gap <= high).length >= SCHEDULE.regularGaps * gaps.length;
-  if (mostly(6, 8)) return "weekly";
-  return mostly(27, 34) ? "monthly" : undefined;
+  if (mostly(...SCHEDULE.gapDays.weekly)) return "weekly";
+  return mostly(...SCHEDULE.gapDays.monthly) ? "monthly" : undefined;
 }
 
 /** A day's place in its month. -1 is the last, whichever number that has. */
@@ -52,7 +61,7 @@ export function monthDayOf(day: number): number {
 /** The days of the month that have had a load in nearly every month, if they account for nearly every load. */
 function monthDaysOf(days: DayProfile[]): number[] | undefined {
   const months = ((days.at(-1)?.day ?? 0) - (days[0]?.day ?? 0)) / 30.4;
-  if (months < 2 || days.length > 5 * (months + 1)) return undefined;
+  if (months < 2 || days.length > SCHEDULE.mostLoadsPerMonth * (months + 1)) return undefined;
   const counts = Object.entries(countBy(days, ({ day }) => monthDayOf(day)));
   const regular = counts.filter(([, count]) => count >= Math.max(2, SCHEDULE.monthDayMet * months));
   const fits = regular.length > 1 && sum(regular.map(([, count]) => count)) >= SCHEDULE.monthDayLoads * days.length;
@@ -69,6 +78,7 @@ function isSteady(days: DayProfile[]): boolean {
   );
 }
 
+/** Estimates `LoadSchedule.skip`. The one longest gap is left out if it looks like an outage. */
 function skipChances(days: DayProfile[], steady: boolean): number[] {
   const rows = new Map(days.map(({ day, rows }) => [day, rows]));
   const gaps = gapsOf(days);
@@ -101,7 +111,7 @@ function skipChances(days: DayProfile[], steady: boolean): number[] {
     return Math.max(
       share >= SCHEDULE.missed.seldom ? share : usual,
       steady ? 0 : chanceOfNone(slowDay),
-      scattered >= CHANCE.oftenSilent ? scattered : 0,
+      scattered >= SIGNIFICANCE.oftenSilent ? scattered : 0,
     );
   });
 }
@@ -143,7 +153,7 @@ export function endsEarly({ edges }: LoadSchedule, day: DayProfile): boolean {
 }
 
 export interface History {
-  time: Survey["time"];
+  time: TableSurvey["time"];
   settings: TableSettings;
   /** Days that have ended, oldest first. */
   days: DayProfile[];
@@ -169,11 +179,12 @@ function learnedCadence(
     const young = begun && !silent;
     return young && role !== "update" ? "unknown" : "static";
   }
-  if (skip.filter((chance) => chance < SCHEDULE.missed.seldom).length < 3)
+  if (skip.filter((chance) => chance < SCHEDULE.missed.seldom).length < SCHEDULE.leastWeekdays)
     return role === "update" ? "static" : "irregular";
   return skip.some((chance) => chance === 1) ? "weekdays" : "daily";
 }
 
+/** Learns when a table loads from the days on which it has rows. A configured `cadence` wins. */
 export function learnSchedule(history: History): LoadSchedule {
   const { time, settings, days, today, historyDays, recentDays } = history;
   const last = days.at(-1)?.day ?? today;
@@ -184,7 +195,8 @@ export function learnSchedule(history: History): LoadSchedule {
   const steady = isSteady(past);
   const learnedSkip = enough ? skipChances(past, steady) : range(7).map(() => 0);
   const stated = settings.cadence;
-  const monthDays = stated || longCadence(days) === "weekly" ? undefined : monthDaysOf(days.slice(-13));
+  const monthDays =
+    stated || longCadence(days) === "weekly" ? undefined : monthDaysOf(days.slice(-SCHEDULE.latestLoads));
   const base = stated ?? (monthDays ? "monthly" : learnedCadence(history, past, learnedSkip));
   const daily = ["hourly", "daily", "weekdays"].includes(base);
   const hours = daily && (stated ?? "hourly") === "hourly" ? hoursOf(past, stated === "hourly") : null;

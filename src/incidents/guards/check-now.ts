@@ -1,29 +1,29 @@
 import { memoize, uniq, uniqBy } from "es-toolkit";
 import pMap from "p-map";
 import { NotFoundError } from "../../base/errors.ts";
-import { type Check, checkTable } from "../../diagnosis/check.ts";
-import type { Facts } from "../../diagnosis/context.ts";
+import { checkTable, type TableCheck } from "../../diagnosis/check.ts";
 import type { Detection } from "../../diagnosis/detectors/detector.ts";
 import { diagnose } from "../../diagnosis/diagnose.ts";
-import { reachesSubject, spreadOf } from "../../diagnosis/lineage/impact.ts";
+import type { DiagnosisFacts } from "../../diagnosis/facts.ts";
+import { propagate, reachesSubject } from "../../diagnosis/lineage/impact.ts";
 import type { Table } from "../../diagnosis/lineage/tables.ts";
 import { type Lineage, walkUpstream } from "../../diagnosis/lineage/upstream.ts";
-import { observe } from "../../diagnosis/observe/observe.ts";
+import { EVERY_DEPLOY_HARMLESS, observe } from "../../diagnosis/observe/observe.ts";
+import { type Guard, learnedBy, openIncidentOf } from "../guard.ts";
 import type { IncidentServices } from "../services.ts";
-import { type Guard, learnedBy, openIncidentOf } from "./guard.ts";
 
 /** A guard that serves more models than this fails on any fault, without asking which of them it reaches. */
 const MAX_SUBJECTS_WALKED = 10;
 
-/** A guard's table as it is now, with all that the check rested on. */
-export interface Present {
-  check: Check;
+/** The current check of a guard's table, with the facts that it used. */
+export interface CurrentCheck {
+  check: TableCheck;
   table: Table;
-  facts: Facts;
+  facts: DiagnosisFacts;
   now: number;
 }
 
-/** Lineage can name an entity that DataHub does not have. */
+/** Walks upstream. Undefined if DataHub does not have the entity, which lineage can still name. */
 function lineageOf(services: IncidentServices, urn: string, nearestTables: boolean): Promise<Lineage | undefined> {
   return walkUpstream(urn, services, { nearestTables }).catch((error: unknown) => {
     if (error instanceof NotFoundError) return undefined;
@@ -40,7 +40,9 @@ async function tablesAround(services: IncidentServices, urn: string): Promise<[T
   return [tables.find((table) => table.urn === urn) ?? bare, ...inputs];
 }
 
-/** Whether a fault can reach any of the models that a guard is there for. If that cannot be told, it can. */
+/**
+ * Returns a filter that keeps the faults which reach one of the guard's models. If that is unknown, it keeps them all.
+ */
 async function relevanceFor(
   guard: Guard,
   walk: (subject: string) => Promise<Lineage | undefined>,
@@ -53,35 +55,33 @@ async function relevanceFor(
   );
   if (known.length === 0 || known.length < subjects.length) return () => true;
   return ({ impact }) =>
-    known.some((lineage) => reachesSubject(lineage, spreadOf(lineage.tables, guard.tableUrn, impact)));
+    known.some((lineage) => reachesSubject(lineage, propagate(lineage.tables, guard.tableUrn, impact)));
 }
 
 /**
- * Checks guards at the real present, probing each table once however many of them read it. A `light` check of a passing
- * table reads only its newest days, if the judged ones were read within a day.
+ * Checks guards' tables as of now, and probes each table once however many guards need it. `light` is as in `observe`.
  */
 export async function checkNow(
   services: IncidentServices,
   guards: Guard[],
   { light = false } = {},
-): Promise<Present[]> {
+): Promise<CurrentCheck[]> {
   const around = await pMap(guards, ({ tableUrn }) => tablesAround(services, tableUrn), { concurrency: 8 });
   const tables = uniqBy([...around.map(([table]) => table), ...around.flat()], ({ urn }) => urn);
   const learned = new Map(guards.map((guard) => [guard.tableUrn, learnedBy(guard)]));
   const now = Date.now();
-  // A guard only notes a deploy, unless a diagnosis has blamed it.
-  const harmlessUntil = Number.POSITIVE_INFINITY;
+
   const observations = await observe(tables, { instant: now }, services, {
     learned,
     light,
-    harmlessUntil,
+    harmlessUntil: EVERY_DEPLOY_HARMLESS,
     probedSince: now,
   });
   const walk = memoize((subject: string) => lineageOf(services, subject, false));
 
-  const checkGuard = async (guard: Guard, n: number): Promise<Present> => {
+  const checkGuard = async (guard: Guard, n: number): Promise<CurrentCheck> => {
     const table = around[n]?.[0] as Table;
-    const judged = async (due: Facts["due"]): Promise<Present> => {
+    const judged = async (due: DiagnosisFacts["due"]): Promise<CurrentCheck> => {
       // Only its own baseline, so that a result does not depend on which guards happen to run together.
       const facts = { observations, due, config: services.config, learned: new Map([[table.urn, learnedBy(guard)]]) };
       const check = checkTable(table, facts);
@@ -92,9 +92,10 @@ export async function checkNow(
         now,
       };
     };
-    const present = await judged({ instant: now });
+    const current = await judged({ instant: now });
     const blamed = guard.baseline?.blamed;
-    if (blamed && !blamed.profile && present.check.status === "pass") {
+    // This table's fault is visible only downstream, so only a diagnosis of that table can show that it is over.
+    if (blamed && !blamed.profile && current.check.status === "pass") {
       const { culprits, diagnosis } = await diagnose(blamed.shownBy, { instant: now }, services, {
         byGuard: true,
         probedSince: now,
@@ -107,14 +108,15 @@ export async function checkNow(
       } as const;
       const check =
         culprits.get(table.urn)?.check ??
-        (diagnosis.verdict === "inconclusive" ? { ...present.check, ...unknown } : present.check);
-      return { ...present, check };
+        (diagnosis.verdict === "inconclusive" ? { ...current.check, ...unknown } : current.check);
+      return { ...current, check };
     }
     const owed = openIncidentOf(guard)?.owed;
-    // The usual delay may still excuse a period that a diagnosis was told is due. Waiting is not a recovery.
-    if (!owed || present.check.status !== "pass" || (present.check.latestPeriod?.date ?? owed) > owed) return present;
+    // A diagnosis was told that data through `owed` is due. The usual load delay must not excuse it and fake a
+    // recovery.
+    if (!owed || current.check.status !== "pass" || (current.check.latestPeriod?.date ?? owed) > owed) return current;
     const strict = await judged({ date: owed });
-    return strict.check.status === "fail" ? strict : present;
+    return strict.check.status === "fail" ? strict : current;
   };
   return pMap(guards, checkGuard, { concurrency: 4 });
 }
