@@ -21,6 +21,7 @@ const SANDBOX_USERS = ["demo", "cli"];
 /** The pure modules that the web page may run. Beyond these, it imports only the types of src/api/. */
 const BROWSER_MODULES = [
   "src/base/errors.ts",
+  "src/base/statistics.ts",
   "src/base/text.ts",
   "src/datahub/pages.ts",
   "src/datahub/urn.ts",

@@ -11,7 +11,7 @@ import { findUncertainty, uncertaintyOf } from "./inconclusive.ts";
 import type { Table } from "./lineage/tables.ts";
 import { ComparedTable } from "./mismatches/compared-table.ts";
 import { dailyMismatches } from "./mismatches/daily-mismatch.ts";
-import { describeDeploy, leftoverRows, logicChanges } from "./mismatches/deploys.ts";
+import { describeDeploy, leftoverRows, logicChanges, untestedDeploys } from "./mismatches/deploys.ts";
 import { type SourceClue, sourceClues } from "./mismatches/source-clues.ts";
 import { wholeMismatches } from "./mismatches/whole-mismatch.ts";
 import { nextBaseline } from "./next-baseline.ts";
@@ -193,6 +193,8 @@ export function checkTable(
   const { recomputation } = context.observation;
   const compared =
     recomputation && !("why" in recomputation) ? new ComparedTable(context.table, recomputation) : undefined;
-  if (!compared?.isConclusive) return checkFrom(context, detect(context, "always", "loads", "statistic").filter(keeps));
-  return checkFrom(context, detectByRecomputation(context, compared).filter(keeps), compared);
+  if (compared?.isConclusive)
+    return checkFrom(context, detectByRecomputation(context, compared).filter(keeps), compared);
+  const found = [...detect(context, "always", "loads", "statistic"), ...untestedDeploys(context)];
+  return checkFrom(context, found.filter(keeps));
 }

@@ -1,8 +1,20 @@
+import { groupBy } from "es-toolkit";
 import { listOf, plural } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Diagnosis, FailureClass } from "./diagnosis.ts";
+import { reach } from "./lineage/reach.ts";
 
 const namesOf = (urns: string[]): string => listOf(urns.map(nameOf));
+
+/** Whether any of some tables is upstream of another. */
+function feedsAnother(tables: string[], { edges }: Diagnosis): boolean {
+  const byDownstream = groupBy(edges, ({ downstream }) => downstream);
+  const upstreamsOf = (urn: string): string[] => byDownstream[urn]?.map(({ upstream }) => upstream) ?? [];
+  return tables.some((table) => {
+    const above = reach([table], upstreamsOf);
+    return tables.some((other) => other !== table && above.has(other));
+  });
+}
 
 /** The diagnosis in one sentence. */
 export function summaryOf(diagnosis: Diagnosis): string {
@@ -17,13 +29,17 @@ export function summaryOf(diagnosis: Diagnosis): string {
   const outside = unverified.length > 0 ? `; not verified: ${namesOf(unverified)}` : "";
   if (verdict === "real_world_anomaly") {
     const change = changes.find(({ ongoing }) => ongoing);
-    const sound = plural(evidence.filter(({ state }) => state === "sound").length, "table");
+    const sound = evidence.filter(({ state }) => state === "sound").map(({ urn }) => urn);
+    const unlinked =
+      unverified.length === 0 && !feedsAnother(sound, diagnosis)
+        ? `; DataHub has no lineage upstream of ${namesOf(sound)}, so no earlier step was checked`
+        : "";
     const seen = change
       ? `the change entered at ${nameOf(change.urn)}, where ${change.description}`
       : "no ongoing change was found in the data";
     const excused = evidence.filter(({ accepted }) => accepted).map(({ urn }) => urn);
     const caveat = excused.length > 0 ? `; passing only because someone accepted a fault: ${namesOf(excused)}` : "";
-    return `The pipeline is sound (${sound} probed), and ${seen}${outside}${caveat}.`;
+    return `The pipeline is sound (${plural(sound.length, "table")} probed), and ${seen}${outside}${unlinked}${caveat}.`;
   }
   if (truncated) return "No verdict: the lineage goes on past diagnosis.max_depth or diagnosis.max_entities.";
   const first = evidence.find(({ urn }) => urn === unprobed[0]);

@@ -360,6 +360,39 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect((await project.run("select is_called from calls, salaries")).rows).toEqual([{ is_called: false }]);
   });
 
+  it.each([
+    ["a template with no compiled SQL", "select {{ columns() }} from raw_customers"],
+    ["SQL that is refused", "select customer_id, tier, tick(age) as age from raw_customers"],
+  ])("an edit to %s leaves no all-clear, until it is reverted or excused", async (_name, sql) => {
+    const project = await start();
+    const deploy = (text) =>
+      project.gms.ingest([entry(project.urn("dim_customers", "dbt"), "viewProperties", view(text))], user("deployer"));
+    const nextMillisecond = (now = Date.now()) => expect.poll(Date.now).toBeGreaterThan(now);
+    deploy(sql);
+    await nextMillisecond();
+    project.gms.ingest([entry(project.model, "mlModelProperties", { created: { time: Date.now() } })]);
+    await nextMillisecond();
+    deploy(sql.replace(" from", "\n  from"));
+    expect((await project.judge()).verdict).toBe("real_world_anomaly");
+
+    deploy(`${sql} where age > 30`);
+    expect(await project.judge()).toMatchObject({
+      verdict: "inconclusive",
+      summary: expect.stringMatching(/dim_customers .* SQL that changed .* by deployer.* could not be run/),
+    });
+    expect((await project.judge({ byGuard: true })).verdict).toBe("real_world_anomaly");
+    expect((await project.judge({ healthyUntil: Date.now() + 4 * DAY_MS })).verdict).toBe("real_world_anomaly");
+    deploy(sql);
+    expect((await project.judge()).verdict).toBe("real_world_anomaly");
+  });
+
+  it("an all-clear says so when lineage shows no step before the tables that it probed", async () => {
+    const project = await start();
+    expect((await project.judge()).summary).not.toContain("no lineage");
+    const { diagnosis } = await diagnose(project.urn("raw_orders"), { date: dateOf(YESTERDAY) }, project.sources);
+    expect(diagnosis.summary).toMatch(/is sound .* no lineage upstream of \S*raw_orders, so/);
+  });
+
   it("no SQL is run when that is turned off", async () => {
     const { evidence } = await (await start({ settings: { run_sql: false } })).judge();
     expect(new Set(evidence.map(({ method }) => method))).toEqual(new Set([null, "statistics"]));

@@ -4,7 +4,8 @@ import { DAY_MS, dayOf } from "../../base/dates.ts";
 import { clip } from "../../base/text.ts";
 import type { Stamp } from "../../datahub/aspects.ts";
 import type { EarlierSql } from "../baseline.ts";
-import { sqlTextOf } from "./sql-sources.ts";
+import type { Deploy } from "../diagnosis.ts";
+import { type SqlSource, type SqlText, sqlTextOf } from "./sql-sources.ts";
 import type { CompiledSql, TableSql } from "./table-sql.ts";
 import type { DataSources } from "./upstream.ts";
 
@@ -32,20 +33,57 @@ function diffOf(before: string, after: string): string {
   return clip(hunks, MAX_DIFF_LENGTH, "\n(cut short)");
 }
 
+type StoredSql = SqlText & { stamp: Stamp };
+
+/** The earlier versions of a table's SQL, newest first. None are read if it has not changed since a time. */
+async function readVersions(
+  { datahub }: Pick<DataSources, "datahub">,
+  source: SqlSource,
+  since: number,
+): Promise<StoredSql[]> {
+  const latest = Number(source.stamp.version);
+  const rows = source.stamp.time < since ? [] : range(latest - 1, Math.max(0, latest - MAX_VERSIONS), -1);
+  const entities = await Promise.all(rows.map((row) => datahub.readVersion(source.urn, source.aspect, row)));
+  return entities.flatMap((entity) => {
+    const [version, stamp] = [sqlTextOf(source, entity), entity?.stamps[source.aspect]];
+    return version && stamp ? [{ ...version, stamp }] : [];
+  });
+}
+
+function deployOf(urn: string, before: SqlText, after: StoredSql): Deploy {
+  // A changed macro or variable shows only in the compiled text.
+  const diff =
+    before.authored === after.authored ? diffOf(before.text, after.text) : diffOf(before.authored, after.authored);
+  return { urn, at: new Date(after.stamp.time).toISOString(), actor: after.stamp.actor, diff };
+}
+
+/**
+ * For SQL that cannot be compiled, the latest edit to its text, if the text now differs from the one in use at a time.
+ * Only a view's or a dbt model's text is compared, because that of a query or a job can differ from run to run.
+ */
+export async function readLatestEdit(
+  sources: Pick<DataSources, "datahub">,
+  { source, version }: TableSql,
+  since: number,
+): Promise<Deploy | undefined> {
+  if (source.aspect !== "viewProperties") return undefined;
+  const versions = [{ ...version, stamp: source.stamp }, ...(await readVersions(sources, source, since))];
+  const isCurrent = ({ authored }: SqlText): boolean =>
+    authored.replace(/\s+/g, "") === version.authored.replace(/\s+/g, "");
+  const reference = versions.find(({ stamp }) => stamp.time < since) ?? (versions.at(-1) as StoredSql);
+  if (isCurrent(reference)) return undefined;
+  const replaced = versions.findIndex((one) => !isCurrent(one));
+  return deployOf(source.urn, versions[replaced] as StoredSql, versions[replaced - 1] as StoredSql);
+}
+
 /** Reads the versions of a table's SQL that were in use since a time, and finds the deploys among them. */
 export async function readSqlHistory(
-  { datahub }: Pick<DataSources, "datahub">,
+  sources: Pick<DataSources, "datahub">,
   { source, compile }: TableSql,
   current: CompiledSql,
   { since, dueDay }: { since: number; dueDay: number },
 ): Promise<SqlHistory> {
-  const latest = Number(source.stamp.version);
-  const rows = source.stamp.time < since ? [] : range(latest - 1, Math.max(0, latest - MAX_VERSIONS), -1);
-  const entities = await Promise.all(rows.map((row) => datahub.readVersion(source.urn, source.aspect, row)));
-  const stored = entities.flatMap((entity) => {
-    const [version, stamp] = [sqlTextOf(source, entity), entity?.stamps[source.aspect]];
-    return version && stamp ? [{ ...version, stamp, compiled: compile(version) }] : [];
-  });
+  const stored = (await readVersions(sources, source, since)).map((one) => ({ ...one, compiled: compile(one) }));
 
   /**
    * A version's run date and all its earlier dates, if it has a run date. Later ones are markers such as 9999-12-31.
@@ -70,27 +108,18 @@ export async function readSqlHistory(
   const earlier: EarlierSql[] = [];
   const currentMeaning = current.fingerprint(candidates);
   let isRevert = false;
-  let next = { ...current, stamp: source.stamp, meaning: currentMeaning } as {
-    text: string;
-    authored: string;
-    stamp: Stamp;
-    meaning: string;
-  };
+  let next: StoredSql & { meaning: string } = { ...current, stamp: source.stamp, meaning: currentMeaning };
   for (const { compiled, ...version } of stored) {
     if (next.stamp.time < since) break;
     const dates = "dates" in compiled ? runDatesOf(compiled, version.stamp) : [];
     const meaning = "dates" in compiled ? compiled.fingerprint(dates) : version.text;
     if (meaning !== next.meaning) {
       isRevert ||= earlier.length === 1 && meaning === currentMeaning;
-      // A changed macro or variable shows only in the compiled text.
-      const diff =
-        version.authored === next.authored ? diffOf(version.text, next.text) : diffOf(version.authored, next.authored);
-      const deploy = { urn: source.urn, at: new Date(next.stamp.time).toISOString(), actor: next.stamp.actor, diff };
       earlier.push({
         text: version.text,
         authored: version.authored,
         runDates: dates.filter((date) => !fixed.includes(date)),
-        deploy,
+        deploy: deployOf(source.urn, version, next),
       });
     }
     next = { ...version, meaning };

@@ -36,6 +36,8 @@ export interface Unusable {
 
 export interface TableSql {
   source: SqlSource;
+  /** The current version as the catalog holds it, and compiled. */
+  version: SqlText;
   current: CompiledSql | Unusable;
   /** Compiles another version of it. */
   compile(version: SqlText): CompiledSql | Unusable;
@@ -49,7 +51,7 @@ function tableSqlOf(
   parser: Parser,
   dialect: SqlDialect,
   columnsOf: (urn: string) => string[],
-): Omit<TableSql, "current"> {
+): Omit<TableSql, "version" | "current"> {
   const inputOf = (name: TableRef): string | undefined => {
     const [only, other] = datasetsNamed(name, table.inputs);
     return other === undefined ? only : undefined;
@@ -143,7 +145,11 @@ export async function withSql(
     const sql = tableSqlOf(table, first.source, parser, dialect, columnsOf);
     return {
       ...table,
-      sql: { ...sql, current: second ? { why: "several statements write the table" } : sql.compile(first.version) },
+      sql: {
+        ...sql,
+        version: first.version,
+        current: second ? { why: "several statements write the table" } : sql.compile(first.version),
+      },
     };
   });
 }

@@ -14,32 +14,34 @@ export function describeDeploy({ at, actor }: Deploy): string {
 
 const isSame = (a: Difference, b: Difference): boolean => a.kind === b.kind && a.column === b.column;
 
+const builtBy = (deploy: Deploy): string => `is built by SQL that changed (${describeDeploy(deploy)})`;
+
+/** A deploy whose effect could not be measured. It leaves its table neither sound nor blamed. */
+function untested(deploy: Deploy, why: string): Detection {
+  const uncertainty = {
+    why: `and ${why}`,
+    configure:
+      "read the change in DataHub. It counts as intended once the model is retrained, or its metric has stayed healthy",
+  };
+  const description = builtBy(deploy);
+  return detection(
+    { failureClass: "logic_change", description, evidence: {}, deploy, attribution: "uncertain", uncertainty },
+    1,
+  );
+}
+
+/** Finds a deploy of SQL that cannot be run. Statistics cannot clear it, because a rebuild changes every day alike. */
+export function untestedDeploys({ observation: { recomputation, suspectDeploy } }: CheckContext): Detection[] {
+  if (!suspectDeploy || !recomputation || !("why" in recomputation)) return [];
+  return [untested(suspectDeploy, `that SQL could not be run: ${recomputation.why}`)];
+}
+
 /** Finds a deploy that changed the SQL's result, and whose effect is already in the table. */
 export function logicChanges(context: CheckContext, compared: ComparedTable): Detection[] {
   const { earlier, actual, expected, span } = compared.recomputation;
   if (!earlier) return [];
   const { deploy } = earlier.sql;
-  const changed = `is built by SQL that changed (${describeDeploy(deploy)})`;
-  if ("why" in earlier) {
-    const uncertainty = {
-      why: `and the earlier version could not be run: ${earlier.why}`,
-      configure:
-        "read the change in DataHub. It counts as intended once the model is retrained, or its metric has stayed healthy",
-    };
-    return [
-      detection(
-        {
-          failureClass: "logic_change",
-          description: changed,
-          evidence: {},
-          deploy,
-          attribution: "uncertain",
-          uncertainty,
-        },
-        1,
-      ),
-    ];
-  }
+  if ("why" in earlier) return [untested(deploy, `the earlier version could not be run: ${earlier.why}`)];
 
   const isMaterial = ({ size }: Difference): boolean => Math.abs(size) >= RECOMPUTATION.least;
   const wasComputed = ({ column }: Difference): boolean =>
@@ -77,7 +79,7 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
     {
       failureClass: "logic_change",
       column: difference.column,
-      description: `${changed}, and now has ${effect}`,
+      description: `${builtBy(deploy)}, and now has ${effect}`,
       evidence: { deployed_at: deploy.at, deployed_by: deploy.actor },
       deploy,
       recomputed: figuresOf(

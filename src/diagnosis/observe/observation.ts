@@ -44,6 +44,8 @@ export interface Observation {
   recomputation?: Recomputation | { why: string };
   /** The deploys within the history, newest first. */
   deploys?: Deploy[];
+  /** A deploy that is not yet known to be harmless. It matters only if the SQL could not be run. */
+  suspectDeploy?: Deploy;
   /** The fingerprint of its SQL. */
   sql?: string;
 }

@@ -6,7 +6,7 @@ import type { LearnedByTable } from "../baseline.ts";
 import { ageOf, type Due, endOf, nowOf, spanOf } from "../due.ts";
 import { settingsOf } from "../lineage/hop-kind.ts";
 import { lookbacksOf } from "../lineage/impact.ts";
-import { readSqlHistory } from "../lineage/sql-history.ts";
+import { readLatestEdit, readSqlHistory } from "../lineage/sql-history.ts";
 import { mayName, type Table } from "../lineage/tables.ts";
 import type { DataSources } from "../lineage/upstream.ts";
 import { TableSeries } from "../series.ts";
@@ -89,13 +89,18 @@ async function withRecomputation(
   const { sources, due, first = due, learned, harmlessUntil = 0 } = context;
   const { warehouses, config } = sources;
   const { urn, sql } = table;
-  const bare = { ...own, recomputation: undefined, deploys: undefined, sql: undefined };
+  const bare = { ...own, recomputation: undefined, deploys: undefined, suspectDeploy: undefined, sql: undefined };
   if (!sql || table.outside.length > 0 || !config.diagnosis.run_sql || own.probe.survey.layout.restricted)
     return { value: bare };
   const { current } = sql;
-  if ("why" in current) return { value: { ...bare, recomputation: { why: current.why } } };
-
   const { baseline } = learned?.get(urn) ?? {};
+  const since = endOf(due) - config.diagnosis.history;
+  const excusedUntil = Math.max(harmlessUntil, baseline?.accepted?.at ?? 0);
+  if ("why" in current) {
+    const suspectDeploy = await readLatestEdit(sources, sql, Math.max(since, excusedUntil));
+    return { value: { ...bare, suspectDeploy, recomputation: { why: current.why } } };
+  }
+
   const seriesOf = (one: string, { probe }: Observation, at = due): TableSeries =>
     new TableSeries(one, probe, at, config.diagnosis, learned?.get(one));
   const series = seriesOf(urn, own);
@@ -108,20 +113,20 @@ async function withRecomputation(
       return isReadable ? [[input, seriesOf(input, read.value)] as const] : [];
     }),
   );
-  const history = await readSqlHistory(sources, sql, current, {
-    since: endOf(due) - config.diagnosis.history,
-    dueDay: series.dueDay,
-  });
-  const known = { deploys: history.earlier.map(({ deploy }) => deploy), sql: current.fingerprint(current.dates) };
+  const history = await readSqlHistory(sources, sql, current, { since, dueDay: series.dueDay });
+  const unexcused = history.earlier.filter(({ deploy }) => Date.parse(deploy.at) > excusedUntil);
+  const isUndone = history.isRevert && unexcused.length === 2;
+  const known = {
+    suspectDeploy: isUndone ? undefined : unexcused[0]?.deploy,
+    deploys: history.earlier.map(({ deploy }) => deploy),
+    sql: current.fingerprint(current.dates),
+  };
   const accepted =
     baseline?.accepted?.sql === known.sql ? "someone accepted that the table differs from its SQL" : undefined;
   const why = current.refusal ?? obstacleTo(current, inputs) ?? accepted;
   if (why !== undefined) return { value: { ...bare, ...known, recomputation: { why } } };
 
-  const excusedUntil = Math.max(harmlessUntil, baseline?.accepted?.at ?? 0);
-  const suspects = baseline?.heldTo
-    ? [baseline.heldTo]
-    : history.earlier.filter(({ deploy }) => Date.parse(deploy.at) > excusedUntil);
+  const suspects = baseline?.heldTo ? [baseline.heldTo] : unexcused;
   const [previous] = history.earlier;
   const wasBlamed = baseline?.heldTo !== undefined && baseline.heldTo.text !== previous?.text;
   const keepsRows = sql.source.materialization === "incremental";
