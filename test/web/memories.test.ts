@@ -233,7 +233,7 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
 
   test.each([
     ["#/nowhere", "There is nothing at this address"],
-    ["#/memories/%E0%A4%A", "expected a DataHub URN"],
+    ["#/memories/%E0%A4%A", "expected a URN that starts with urn:li:document:"],
     ["#/memories?page=999", "The list ends before this page"],
     ["#/memories?page=x&status=y&asset=", "1–25 of"],
     ["#/diagnoses/none", "There is no diagnosis none"],

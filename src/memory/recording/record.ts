@@ -146,13 +146,14 @@ async function recordClaim(
   const { memory, settle } = await proveRecording(services, unproven.memory, proof, validation.catalog.view, !imports);
   const isAmended = unproven.action === "validated" && differsMaterially(unproven.memory, memory);
   const revision: MemoryUpdate = { ...unproven, memory, ...(isAmended && { action: "amended", by: claim.recordedBy }) };
+  // This is read before the save, so that its failure cannot report a saved memory as refused.
+  const related = await relatedTo(ledger, { ...memory, supersedes }, validation.catalog.view);
   // Both are saved together even if the successor has not changed, so that two memories cannot supersede each other.
   if (predecessor) {
     const linked = { ...revision, memory: { ...memory, supersedes: memory.supersedes ?? supersedes } };
     await saveAndPublish(services, [linked, superseding(predecessor, memory.urn, claim.recordedBy)], validation);
   } else if (!standing || differsMaterially(standing.memory, memory))
     await saveAndPublish(services, [revision], validation);
-  const related = await relatedTo(ledger, memory, validation.catalog.view);
   const rederived = revision.action === "rederived";
   return { ...summaryOf(memory), created: !standing, rederived, warnings, related, ...(await settle()) };
 }

@@ -44,7 +44,7 @@ export async function relatedTo(sql: Sql, memory: Memory, view: CatalogView): Pr
     return { other, shared, likeness };
   });
   return orderBy(
-    scored.filter(({ other, shared }) => shared > 0 && isServable(other)),
+    scored.filter(({ other, shared }) => shared > 0 && isServable(other) && other.urn !== memory.supersedes),
     ["likeness", "shared"],
     ["desc", "desc"],
   )
