@@ -1,12 +1,12 @@
 import { defineConfig } from "vitest/config";
 
-/** The tests that need no server and no build. `npm run test:unit` runs only these, and `npm test` runs them with the rest. */
+/** The quick tests that need no server and no build. `npm run test:unit` runs only these, and `npm test` runs them with the rest. */
 const UNIT = [
   "base/*",
   "config/helm",
   "database/url",
   "datahub/urn",
-  "diagnosis/{check,due,lag-search,precision,roots,stats,verdict}",
+  "diagnosis/{due,lag-search,precision,stats}",
   "events/{alerts,change-log,metrics}",
   "impact/{files,markdown}",
   "incidents/{lifecycle,report,guards/delays,guards/schedule}",
@@ -20,7 +20,7 @@ const UNIT = [
 export default defineConfig(({ mode }) => ({
   test: {
     include: (mode === "unit" ? UNIT : ["**/*"]).map((files) => `test/${files}.test.ts`),
-    // Unit tests share no state, and loading the modules once saves more than half of their time.
+    // Unit tests share no state, so their modules are loaded only once.
     isolate: mode !== "unit",
     setupFiles: ["test/support/seed.ts", "test/support/no-cloud.ts"],
     testTimeout: 60_000,
