@@ -90,7 +90,7 @@ function LetterRow({ letter: { id, handler, key, origin, cause, sample, failedAt
   const dismiss = (): Promise<string> => call("dismissDeadLetter", { id }).then(() => "The dead letter was dismissed.");
   const retriable = handler !== null && key !== null;
   return (
-    <li class="row plain">
+    <li class="row no-badge">
       <div>
         <span class="title">{handler ?? "Unreadable record"}</span>
         <p class="claim">{cause}</p>

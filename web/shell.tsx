@@ -92,7 +92,7 @@ function Header(): VNode {
           Vigil
         </span>
         <Navigation />
-        <span class="pulse">
+        <span class="bar-status">
           {error ? <Badge of="offline" /> : data && <Badge of={data.ready ? "live" : "not-ready"} />}
           <ThemeSelect />
         </span>

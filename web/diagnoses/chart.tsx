@@ -36,7 +36,7 @@ function stamp(time: number, daily: boolean): string {
     .replace("T", " ");
 }
 
-const markColour = ({ onwards }: { onwards?: boolean }): string => (onwards ? "--bad-tint" : "--edge");
+const markColour = ({ onwards }: { onwards?: boolean }): string => (onwards ? "--bad-tint" : "--border-strong");
 
 function styleOf({ look, colour: variable }: Series): uPlot.Series {
   const colour = colourOf(variable);
@@ -94,7 +94,7 @@ function optionsOf(
         ...axis,
         size: 50,
         space: 26,
-        grid: { stroke: colourOf("--rule"), width: 1 },
+        grid: { stroke: colourOf("--divider"), width: 1 },
         values: (_, ticks) => ticks.map((value) => (bars && !Number.isInteger(value) ? "" : COMPACT.format(value))),
       },
     ],

@@ -122,7 +122,7 @@ export function Hops({ diagnosis }: { diagnosis: Diagnosis }): VNode {
       )}
       {passed.length > 0 && (
         <Card title="Passed through" aside="These hold no data of their own">
-          <ul class="passed">
+          <ul class="pass-through-hops">
             {passed.map((hop) => (
               <li key={hop.urn} {...target(hop)}>
                 <Entity urn={hop.urn} /> <span class="quiet">{kindOf(hop)}</span>

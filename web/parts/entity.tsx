@@ -24,7 +24,7 @@ function MemoriesOn({ urn }: { urn: string }): VNode {
   const label = `Memories on ${nameOf(urn)}`;
   return (
     <a
-      class="narrow-to"
+      class="filter-link"
       href={hashOf({ section: "memories", params: { asset: urn } })}
       aria-label={label}
       title={label}

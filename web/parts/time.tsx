@@ -20,7 +20,7 @@ export function Prose({ text }: { text: string }): VNode {
     <>
       {pieces.map((piece, at) =>
         at % 2 === 1 ? (
-          <span key={at} class="whole">
+          <span key={at} class="nowrap">
             {piece}
           </span>
         ) : (
