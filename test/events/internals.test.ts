@@ -10,6 +10,7 @@ const require = createRequire(import.meta.url);
 const Decoder = require("kafkajs/src/protocol/decoder");
 const decodeMessages = require("kafkajs/src/protocol/requests/fetch/v4/decodeMessages");
 const { RecordBatch } = require("kafkajs/src/protocol/recordBatch/v0");
+const Runner = require("kafkajs/src/consumer/runner");
 const encodeRecord = require("kafkajs/src/protocol/recordBatch/record/v0");
 
 async function batch(firstOffset, values, options = {}) {
@@ -66,5 +67,30 @@ describe("kafkajs's decoder, as patched", () => {
   it("moves past a batch that compaction has emptied", async () => {
     const emptied = await batch(5, [], { lastOffsetDelta: 2 });
     expect(await decodeFetched(emptied)).toMatchObject([{ offset: "7", isControlRecord: true }]);
+  });
+});
+
+describe("kafkajs's consumer, as patched", () => {
+  it("stops, although a broker goes at the same moment", async () => {
+    let [brokers, asked] = [[1, 2], 0];
+    const answers = new Map();
+    const consumerGroup = {
+      connect() {},
+      joinAndSync() {},
+      leave() {},
+      // Without this bound, the fault would freeze the test run.
+      getNodeIds: () => (++asked > 1000 ? expect.unreachable() : brokers),
+      fetch: (broker) => new Promise((resolve) => answers.set(broker, () => resolve([]))),
+    };
+    const logger = new kafkajs.Kafka({ brokers: [], logLevel: kafkajs.logLevel.NOTHING }).logger();
+    const runner = new Runner({ logger, consumerGroup, instrumentationEmitter: { emit() {} }, onCrash() {} });
+    await runner.start();
+    brokers = [1];
+    answers.get(1)();
+    await nextTurn();
+    const stopped = runner.stop();
+    answers.get(2)();
+    await stopped;
+    expect(asked).toBeLessThan(10);
   });
 });

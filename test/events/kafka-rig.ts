@@ -1,6 +1,6 @@
 import { sum } from "es-toolkit";
 import kafkajs from "kafkajs";
-import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { afterAll, beforeAll, expect, expect, onTestFinished } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { openKafka, startKafkaSource, withAdmin } from "../../src/events/kafka.ts";
 import { type Sandbox, startSandbox } from "../../src/sandbox/server.ts";
@@ -26,7 +26,11 @@ export function kafkaRig(options?: KafkaOptions) {
     const config = (kafka = {}) => parseConfig(settings(kafka));
     const admin = (use) => withAdmin(config(), use);
     const create = (topic, numPartitions = 1) =>
-      admin((client) => client.createTopics({ topics: [{ topic, numPartitions }], waitForLeaders: false }));
+      admin(async (client) => {
+        await client.createTopics({ topics: [{ topic, numPartitions }], waitForLeaders: false });
+        // The broker learns of a topic a moment after the controller has acknowledged it.
+        await expect.poll(() => client.listTopics(), { timeout: 30_000 }).toContain(topic);
+      });
     await create(topics.changes, partitions);
 
     async function produce(use, producerOptions = {}) {

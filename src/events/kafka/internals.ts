@@ -1,4 +1,4 @@
-// The two faults of kafkajs that no option avoids. package.json pins the exact version that these patches rely on.
+// The three faults of kafkajs that no option avoids. package.json pins the exact version that these patches rely on.
 import { createRequire } from "node:module";
 import type { KafkaMessage } from "kafkajs";
 import { fetchBudget } from "./compression.ts";
@@ -14,7 +14,17 @@ requestQueue.scheduleCheckPendingRequests = function (this: { pending: unknown[]
   if (this.pending.length > 0) scheduleCheck.call(this);
 };
 
-// 2. One record batch that kafkajs cannot decode fails the whole fetch, every time. The error names no partition or
+// 2. If the set of brokers changes while a consumer is stopping, kafkajs starts new fetchers that nothing stops. Their
+// fetches return at once, without I/O, so the whole process freezes.
+
+const runner = require("kafkajs/src/consumer/runner").prototype;
+const fetchFromNode = runner.fetch;
+runner.fetch = function (this: { running: boolean; fetchManager: { stop(): Promise<void> } }, node: number): unknown {
+  if (!this.running) void this.fetchManager.stop();
+  return fetchFromNode.call(this, node);
+};
+
+// 3. One record batch that kafkajs cannot decode fails the whole fetch, every time. The error names no partition or
 // offset, and a codec is told neither, so there is no public way to skip the batch.
 
 /** kafkajs passes a batch's records as the arguments of one call, which overflows the stack at about 120,000. */
