@@ -1,6 +1,6 @@
 import { sum } from "es-toolkit";
 import kafkajs from "kafkajs";
-import { afterAll, beforeAll, expect, expect, onTestFinished } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 import { parseConfig } from "../../src/config/load.ts";
 import { openKafka, startKafkaSource, withAdmin } from "../../src/events/kafka.ts";
 import { type Sandbox, startSandbox } from "../../src/sandbox/server.ts";
