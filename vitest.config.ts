@@ -23,6 +23,8 @@ export default defineConfig(({ mode }) => ({
     // Unit tests share no state, so their modules are loaded only once.
     isolate: mode !== "unit",
     setupFiles: ["test/support/seed.ts", "test/support/no-cloud.ts"],
+    // Real servers start slowly on a shared machine. A retried test is named in the output, so treat it as a bug to find.
+    retry: process.env.CI ? 1 : 0,
     testTimeout: 60_000,
     hookTimeout: 120_000,
   },

@@ -78,6 +78,7 @@ describe("kafkajs's consumer, as patched", () => {
       connect() {},
       joinAndSync() {},
       leave() {},
+      heartbeat() {},
       // Without this bound, the fault would freeze the test run.
       getNodeIds: () => (++asked > 1000 ? expect.unreachable() : brokers),
       fetch: (broker) => new Promise((resolve) => answers.set(broker, () => resolve([]))),
