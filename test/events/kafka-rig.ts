@@ -29,7 +29,7 @@ export function kafkaRig(options?: KafkaOptions) {
       admin(async (client) => {
         await client.createTopics({ topics: [{ topic, numPartitions }], waitForLeaders: false });
         // The broker learns of a topic a moment after the controller has acknowledged it.
-        await expect.poll(() => client.listTopics(), { timeout: 30_000 }).toContain(topic);
+        await eventually(async () => expect(await client.listTopics()).toContain(topic));
       });
     await create(topics.changes, partitions);
 

@@ -65,6 +65,7 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     await shows(() => counts(page), ["All 27", "Valid 27", "Suspect 0", "Expired 0"]);
     await page.getByRole("searchbox", { name: "owner" }).fill("nobody");
     await page.getByRole("link", { name: "Clear the filters" }).click();
+    await shows(() => page.getByRole("searchbox", { name: "asset" }).inputValue(), "");
     await page.getByRole("searchbox", { name: "asset" }).fill(few);
     await shows(() => counts(page), ["All 2", "Valid 0", "Suspect 1", "Expired 1"]);
     await page.getByRole("link", { name: /^Memories on .*status$/ }).click();

@@ -46,7 +46,8 @@ export function TextFilter({ name, label, urn }: TextFilterProps): VNode {
   const hint = useId();
   const wanted = typed.trim();
   const invalid = (urn === true || (urn === "or name" && wanted.startsWith("urn:"))) && wanted !== "" && !isUrn(wanted);
-  useEffect(() => setTyped((now) => (now.trim() === applied ? now : applied)), [applied]);
+  // This runs before the browser paints. Any later, it could overwrite what was typed after the address changed.
+  useLayoutEffect(() => setTyped((now) => (now.trim() === applied ? now : applied)), [applied]);
   useEffect(() => {
     if (invalid || wanted === (route.peek().params[name] ?? "")) return;
     const timer = setTimeout(() => replaceParams({ [name]: wanted }), TYPING_PAUSE_MS);
