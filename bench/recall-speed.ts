@@ -38,7 +38,7 @@ async function fill(ledger: Ledger): Promise<Map<string, number>> {
     signal,
   );
   await embedder.close();
-  const pick = (): Float32Array => real[Math.floor(random() * real.length)] as Float32Array;
+  const pick = () => real[Math.floor(random() * real.length)];
   const places = new Map<string, number>();
   for (const indexes of chunk(range(count), 5000)) {
     const memories = indexes.map((at) => memoryAt(at, tables));
@@ -48,7 +48,8 @@ async function fill(ledger: Ledger): Promise<Map<string, number>> {
     const embedded = memories.map((memory) => ({
       urn: memory.urn,
       claim: claimOf(memory),
-      vector: normalise(combine([1, pick()], [0.7, pick()], [-0.7, pick()])),
+      vector: normalise(combine([1, pick().vector], [0.7, pick().vector], [-0.7, pick().vector])),
+      words: pick().words,
     }));
     await saveVectors(ledger, embedder, embedded);
   }

@@ -1,4 +1,4 @@
-// How often recall finds the right memory: by words, by the default model, and by both. It downloads that model.
+// How often recall finds the right memory: by words alone, and with the default model. It downloads that model.
 // The yardstick is a plain cosine search on each memory's title and text, with the same model and no floor.
 //   npm run bench -- recall [--set tuning|held-out] [--misses]
 import { readdirSync, readFileSync } from "node:fs";
@@ -12,7 +12,6 @@ import { openLedger } from "../src/ledger/ledger.ts";
 import { openLocalModel } from "../src/memory/recall/embedding/local.ts";
 import { SemanticSearch } from "../src/memory/recall/embedding/semantic-search.ts";
 import { dot, normalise } from "../src/memory/recall/embedding/vectors.ts";
-import { aboveFloor } from "../src/memory/recall/relevance.ts";
 import { search } from "../src/memory/recall/search.ts";
 import { startSandbox } from "../src/sandbox/server.ts";
 import { column, entry, schema, table } from "../test/support/catalog.ts";
@@ -59,7 +58,7 @@ async function judge(domain: string, { memories, unanswerable }: Domain): Promis
   const asked: [question: string, answer: string | null][] = unanswerable.map((question) => [question, null]);
   const { signal } = new AbortController();
   const model = await openLocalModel(config, signal);
-  const embed = async (text: string) => normalise((await model.embed([text], signal))[0] as Float32Array);
+  const embed = async (text: string) => normalise((await model.embed([text], signal))[0].vector);
   const plain: { urn: string; vector: Float32Array }[] = [];
   for (const { names, title, text, questions } of claims) {
     const { urn } = await context.memories.record({ title, text, dependsOn: names.map(urnOf) });
@@ -68,18 +67,12 @@ async function judge(domain: string, { memories, unanswerable }: Domain): Promis
   }
   await semantic.embedAll();
   if (semantic.problem) throw new Error(semantic.problem);
-  const vectors = await ledger.query<{ urn: string; vector: Uint8Array }>("select urn, vector from memory_vectors");
   const methods: Record<string, (q: string) => Promise<{ urn: string }[]>> = {
     async "plain cosine, no floor"(q) {
       const question = await embed(q);
       return plain.toSorted((a, b) => dot(question, b.vector) - dot(question, a.vector)).slice(0, LIMIT);
     },
     words: async (q) => (await search(ledger, undefined, q, undefined, LIMIT)).ranked.map(({ memory }) => memory),
-    async embeddings(q) {
-      const meaning = await semantic.locate(q);
-      const scored = vectors.map(({ urn, vector }) => ({ urn, relevance: meaning?.similarityTo(vector) ?? 0 }));
-      return aboveFloor(scored.sort((a, b) => b.relevance - a.relevance)).slice(0, LIMIT);
-    },
     fused: async (q) => (await context.memories.recall({ q, limit: LIMIT })).memories,
   };
   const outcomes: Placing[] = [];

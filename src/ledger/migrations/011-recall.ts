@@ -13,7 +13,8 @@ create table memory_vectors (
   model text collate "C",
   id bigint unique,
   signature bytea,
-  vector bytea
+  vector bytea,
+  word_signatures bytea
 );
 create index on memory_vectors (recorded_at desc) where model is null;
 create index on memory_vectors (model);

@@ -25,6 +25,12 @@ export interface Match {
 /** For each word of a question that any memory holds, rarest first, the terms that match it. */
 export type Matches = Match[][];
 
+export interface MatchedQuestion {
+  matches: Matches;
+  /** The inverse document frequency of a word of the question, which is above 0. */
+  rarityOf(spelling: string): number;
+}
+
 type Counts = Map<string, number>;
 
 /** Every spelling one slip away. The first letter is seldom the wrong one, and short words are too like each other. */
@@ -65,9 +71,9 @@ async function countTerms(sql: Sql, terms: string[], prefixes: string[] = []): P
 }
 
 /** Finds the terms that match each word of a question, and weighs them by inverse document frequency, as BM25 does. */
-export async function matchQuestion(sql: Sql, question: string): Promise<Matches> {
+export async function matchQuestion(sql: Sql, question: string): Promise<MatchedQuestion> {
   const words = uniqBy(wordsOf(question), ({ term }) => term).slice(0, WORDS_LOOKED_UP);
-  if (words.length === 0) return [];
+  if (words.length === 0) return { matches: [], rarityOf: () => 1 };
   const counts = await countTerms(
     sql,
     [ALL_MEMORIES, ...words.flatMap((word) => [word.term, ...abbreviationsOf(word)])],
@@ -98,11 +104,11 @@ export async function matchQuestion(sql: Sql, question: string): Promise<Matches
       const found = uniqBy(near, ({ term }) => term).filter(({ term }) => held(term) > 0);
       // A word that is misspelt or cut short weighs as the word that was meant.
       const meant = found.find(({ credit }) => credit >= CREDIT.completion);
-      return { weight: rarity(meant ? held(meant.term) : 0), found };
+      return { term: word.term, weight: rarity(meant ? held(meant.term) : 0), found };
     });
   const weights = weighed.map(({ weight }) => weight).sort((a, b) => b - a);
   const expected = sum(weights.slice(0, WORDS_EXPECTED));
-  return weighed
+  const matches = weighed
     .map(({ weight, found }) =>
       found.map(({ term, credit }) => ({
         term,
@@ -113,4 +119,6 @@ export async function matchQuestion(sql: Sql, question: string): Promise<Matches
     .filter((matches) => matches.length > 0)
     .sort((a, b) => sumBy(a, ({ memories }) => memories) - sumBy(b, ({ memories }) => memories))
     .slice(0, WORDS_MATCHED);
+  const weightOf = new Map(weighed.map(({ term, weight }) => [term, weight]));
+  return { matches, rarityOf: (spelling) => weightOf.get(termOf(spelling)) ?? rarity(0) };
 }

@@ -6,7 +6,7 @@ import { loadMemories } from "../store/memories.ts";
 import type { SemanticSearch } from "./embedding/semantic-search.ts";
 import type { Neighbourhood } from "./embedding/vector-index.ts";
 import { type Matches, matchQuestion } from "./question.ts";
-import { aboveFloor, assumedSimilarity, fuse } from "./relevance.ts";
+import { type Finalist, rank } from "./rank.ts";
 import { candidateQueries, coverageOf, matchingAny } from "./word-queries.ts";
 
 /** Each query on common words contributes at most this many candidates. */
@@ -76,14 +76,6 @@ async function vectorsIn(sql: Sql, scope: Scope): Promise<Set<number>> {
   return new Set(rows.map(({ id }) => id));
 }
 
-interface Finalist {
-  urn: string;
-  withheld: boolean;
-  coverage: number;
-  id: number | null;
-  vector: Uint8Array | null;
-}
-
 function readFinalists(
   sql: Sql,
   matches: Matches,
@@ -109,22 +101,14 @@ async function mostRelevant(
   limit: number,
 ): Promise<{ scored: Scored[]; byMeaning: boolean }> {
   const matching = matchQuestion(sql, question);
-  const [matches, byWords, meaning] = await Promise.all([
+  const [matched, byWords, meaning] = await Promise.all([
     matching,
-    matching.then((matches) => bestByWords(sql, matches, scope, limit)),
+    matching.then(({ matches }) => bestByWords(sql, matches, scope, limit)),
     semantic?.locate(question, scope && (() => vectorsIn(sql, scope))),
   ]);
-  const finalists = await readFinalists(sql, matches, byWords, meaning);
+  const finalists = await readFinalists(sql, matched.matches, byWords, meaning);
   meaning?.keepOnly(new Set(finalists.map(({ id }) => id)));
-  const relevanceOf = ({ coverage, vector }: Finalist): number =>
-    meaning ? fuse(coverage, vector ? meaning.similarityTo(vector) : assumedSimilarity(coverage)) : coverage;
-  const sorted = finalists
-    .map((finalist) => ({ urn: finalist.urn, withheld: finalist.withheld, relevance: relevanceOf(finalist) }))
-    .sort((a, b) => b.relevance - a.relevance);
-  const kept = new Set(
-    [false, true].flatMap((kind) => aboveFloor(sorted.filter(({ withheld }) => withheld === kind)).slice(0, limit)),
-  );
-  return { scored: sorted.filter((finalist) => kept.has(finalist)), byMeaning: meaning !== undefined };
+  return { scored: await rank(sql, finalists, matched, meaning, limit), byMeaning: meaning !== undefined };
 }
 
 /**

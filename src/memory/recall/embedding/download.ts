@@ -24,6 +24,11 @@ const DEFAULT_CHECKSUMS: Record<string, string> = {
   "tokenizer_config.json": "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3",
 };
 
+/** Whether some files are the default model's, wherever they came from. */
+export function isDefaultModel(checksums: string[]): boolean {
+  return checksums.every((checksum) => Object.values(DEFAULT_CHECKSUMS).includes(checksum));
+}
+
 export async function checksumOf(path: string): Promise<string> {
   const hash = createHash("sha256");
   await pipeline(createReadStream(path), hash);

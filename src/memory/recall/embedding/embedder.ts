@@ -5,15 +5,17 @@ import type { EmbeddingSettings } from "../../../config/embeddings.ts";
 import type { Config } from "../../../config/schema.ts";
 import { nameOf, parseColumnUrn } from "../../../datahub/urn.ts";
 import type { Memory } from "../../model.ts";
-import { asProse } from "../words.ts";
+import { asProse, wordsOf } from "../words.ts";
 import { openEndpoint } from "./endpoint.ts";
-import type { Model } from "./model.ts";
+import type { Embedding, Model } from "./model.ts";
 import { combine, meanOf, normalise } from "./vectors.ts";
 
 /** Raise it when what is embedded, or how it is stored, changes. Every memory is then embedded again. */
-const RECIPE = 2;
+const RECIPE = 3;
 const MAX_CHARACTERS = 1500;
 const NAMES_EMBEDDED = 4;
+/** How many of the first words of a text, other than stop words, keep a vector of their own. */
+const WORDS_KEPT = { question: 24, memory: 64 };
 /** A title says what a memory is about, so it is embedded on its own too. */
 const TITLE_WEIGHT = 0.4;
 const PROBE_TIMEOUT_MS = 30_000;
@@ -67,42 +69,49 @@ export class Embedder {
         : await (await import("./local.ts")).openLocalModel(config, signal);
     try {
       const texts = UNRELATED.map((text) => settings.memory_prefix + text);
-      const vectors = await model.embed(texts, AbortSignal.any([signal, AbortSignal.timeout(PROBE_TIMEOUT_MS)]));
-      return new Embedder(model, settings, meanOf(vectors.map(normalise)));
+      const embeddings = await model.embed(texts, AbortSignal.any([signal, AbortSignal.timeout(PROBE_TIMEOUT_MS)]));
+      return new Embedder(model, settings, meanOf(embeddings.map(({ vector }) => normalise(vector))));
     } catch (error) {
       await model.close();
       throw error;
     }
   }
 
-  async #embed(prefix: string, texts: string[], signal: AbortSignal): Promise<Float32Array[]> {
+  async #embed(prefix: string, texts: string[], wordsKept: number, signal: AbortSignal): Promise<Embedding[]> {
     const prepared = texts.map((text) => prefix + asProse(text.slice(0, MAX_CHARACTERS)).replace(/\p{Cs}/gu, ""));
-    const vectors = await this.#model.embed(prepared, signal);
-    if (vectors.some(({ length }) => length !== this.neutral.length))
+    const embeddings = await this.#model.embed(prepared, signal);
+    if (embeddings.some(({ vector }) => vector.length !== this.neutral.length))
       throw new UnavailableError("the model's vectors have changed their size");
-    return vectors.map(normalise);
+    return embeddings.map(({ vector, words }) => ({
+      vector: normalise(vector),
+      words: words
+        ?.filter(({ spelling }) => wordsOf(spelling).length > 0)
+        .slice(0, wordsKept)
+        .map((word) => ({ ...word, vector: normalise(word.vector) })),
+    }));
   }
 
   canRead(text: string): boolean {
     return !this.#model.latinOnly || isMostlyLatin(text);
   }
 
-  async embedQuestion(question: string, signal: AbortSignal): Promise<Float32Array> {
-    return (await this.#embed(this.#settings.question_prefix, [question], signal))[0] as Float32Array;
+  async embedQuestion(question: string, signal: AbortSignal): Promise<Embedding> {
+    return (await this.#embed(this.#settings.question_prefix, [question], WORDS_KEPT.question, signal))[0] as Embedding;
   }
 
   async embedMemories(
     memories: Pick<Memory, "title" | "text" | "dependsOn">[],
     signal: AbortSignal,
-  ): Promise<Float32Array[]> {
+  ): Promise<Embedding[]> {
     const texts = memories.flatMap(({ title, text, dependsOn }) => {
       const names = uniq(dependsOn.map(shortNameOf)).slice(0, NAMES_EMBEDDED).join(", ");
       return [`${names}: ${title}. ${text}`, title.trim() || names];
     });
-    const vectors = await this.#embed(this.#settings.memory_prefix, texts, signal);
-    return memories.map((_, at) =>
-      normalise(combine([1, vectors[2 * at] as Float32Array], [TITLE_WEIGHT, vectors[2 * at + 1] as Float32Array])),
-    );
+    const embeddings = await this.#embed(this.#settings.memory_prefix, texts, WORDS_KEPT.memory, signal);
+    return memories.map((_, at) => {
+      const [whole, title] = embeddings.slice(2 * at) as [Embedding, Embedding];
+      return { vector: normalise(combine([1, whole.vector], [TITLE_WEIGHT, title.vector])), words: whole.words };
+    });
   }
 
   close(): Promise<void> {

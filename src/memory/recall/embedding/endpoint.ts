@@ -34,7 +34,9 @@ export function openEndpoint({ embeddings: { url: base, model, api_key }, proxy 
       const { data } = answerSchema.safeParse(await body.json().catch(() => signal.throwIfAborted())).data ?? {};
       if (data?.length !== input.length)
         throw new UnavailableError(`${address} did not answer with one embedding for each text`);
-      return data.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => Float32Array.from(embedding));
+      return data
+        .sort((a, b) => (a.index ?? 0) - (b.index ?? 0))
+        .map(({ embedding }) => ({ vector: Float32Array.from(embedding) }));
     },
     close: () => dispatcher.destroy(),
   };

@@ -2,6 +2,8 @@ import { readFileSync } from "node:fs";
 import { Tokenizer } from "@huggingface/tokenizers";
 import { InferenceSession, Tensor } from "onnxruntime-node";
 import { messageOf } from "../../../base/errors.ts";
+import type { Embedding, WordVector } from "./model.ts";
+import { combine } from "./vectors.ts";
 
 // The process that runs a local model. Inference is synchronous native code: here it cannot hold up the daemon's event
 // loop, and a crash or a shortage of memory in it cannot end the daemon. It ends when its parent does.
@@ -14,14 +16,31 @@ export interface Load {
   tokenizer: string;
   tokenizerConfig: string;
   pooling: "mean" | "cls";
+  /** Whether to give each word's vector too. The model must have a WordPiece tokenizer. */
+  withWords: boolean;
 }
 
 /** The first message is a `Load`, and each later one is a text. Each is answered before the next is sent. */
-export type Reply = { latinOnly: boolean } | { vector: Float32Array } | { error: string };
+export type Reply = { latinOnly: boolean } | Embedding | { error: string };
 
 const readJson = (path: string): Record<string, unknown> => JSON.parse(readFileSync(path, "utf8"));
 
-async function load(files: Load): Promise<{ latinOnly: boolean; embed(text: string): Promise<Float32Array> }> {
+/** WordPiece starts a token with ## when it continues a word. The first and last tokens only mark the text's ends. */
+function wordVectors(tokens: string[], states: Float32Array, size: number): WordVector[] {
+  const words: WordVector[] = [];
+  for (let at = 1; at < states.length / size - 1; at++) {
+    const [token, vector] = [tokens[at] as string, states.slice(at * size, (at + 1) * size)];
+    const start = token.startsWith("##") ? words.pop() : undefined;
+    words.push(
+      start
+        ? { spelling: start.spelling + token.slice(2), vector: combine([1, start.vector], [1, vector]) }
+        : { spelling: token, vector },
+    );
+  }
+  return words.filter(({ spelling }) => spelling !== "[UNK]");
+}
+
+async function load(files: Load): Promise<{ latinOnly: boolean; embed(text: string): Promise<Embedding> }> {
   const config = readJson(files.tokenizerConfig);
   const tokenizer = new Tokenizer(readJson(files.tokenizer), config);
   const session = await InferenceSession.create(files.weights, { intraOpNumThreads: 1, logSeverityLevel: 3 });
@@ -31,7 +50,7 @@ async function load(files: Load): Promise<{ latinOnly: boolean; embed(text: stri
   return {
     latinOnly: isSpeltOut("данные") && tokenizer.tokenize("数据").includes(String(config.unk_token)),
     async embed(text) {
-      const all: number[] = tokenizer.encode(text).ids;
+      const { ids: all, tokens }: { ids: number[]; tokens: string[] } = tokenizer.encode(text);
       // The last token ends the text, so it stays.
       const ids = all.length > most ? [...all.slice(0, most - 1), ...all.slice(-1)] : all;
       const inputs: Record<string, number[]> = { input_ids: ids, attention_mask: ids.map(() => 1) };
@@ -45,7 +64,7 @@ async function load(files: Load): Promise<{ latinOnly: boolean; embed(text: stri
       const pooled = states.slice(0, size);
       if (files.pooling === "mean")
         for (let at = size; at < states.length; at++) (pooled[at % size] as number) += states[at] as number;
-      return pooled;
+      return { vector: pooled, words: files.withWords ? wordVectors(tokens, states, size) : undefined };
     },
   };
 }
@@ -53,7 +72,7 @@ async function load(files: Load): Promise<{ latinOnly: boolean; embed(text: stri
 let model: Awaited<ReturnType<typeof load>> | undefined;
 
 async function answer(message: Load | string): Promise<Reply> {
-  if (model) return { vector: await model.embed(message as string) };
+  if (model) return model.embed(message as string);
   model = await load(message as Load);
   return { latinOnly: model.latinOnly };
 }

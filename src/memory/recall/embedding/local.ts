@@ -8,9 +8,9 @@ import { InputError, UnavailableError } from "../../../base/errors.ts";
 import { DEFAULT_MODEL } from "../../../config/embeddings.ts";
 import { resolvePath } from "../../../config/files.ts";
 import type { Config } from "../../../config/schema.ts";
-import { cachedModel, checksumOf } from "./download.ts";
+import { cachedModel, checksumOf, isDefaultModel } from "./download.ts";
 import type { Load, Reply } from "./inference.ts";
-import type { Model } from "./model.ts";
+import type { Embedding, Model } from "./model.ts";
 
 const INFERENCE = new URL(`inference${extname(import.meta.url)}`, import.meta.url);
 
@@ -66,7 +66,10 @@ export async function openLocalModel(config: Config, signal: AbortSignal): Promi
   const [weights, tokenizer, tokenizerConfig] = paths;
   const inference = startInference();
   const { latinOnly } = await inference
-    .ask<{ latinOnly: boolean }>({ weights, tokenizer, tokenizerConfig, pooling }, signal)
+    .ask<{ latinOnly: boolean }>(
+      { weights, tokenizer, tokenizerConfig, pooling, withWords: isDefaultModel(checksums) },
+      signal,
+    )
     .catch(async (error: Error) => {
       await inference.stop();
       throw new UnavailableError(`the model in ${folder} did not load: ${error.message}`);
@@ -77,9 +80,9 @@ export async function openLocalModel(config: Config, signal: AbortSignal): Promi
     latinOnly,
     // One text at a time, so that a question waits for one at most. A quantised model's vectors also vary with the batch.
     async embed(texts, signal) {
-      const vectors: Float32Array[] = [];
-      for (const text of texts) vectors.push((await inference.ask<{ vector: Float32Array }>(text, signal)).vector);
-      return vectors;
+      const embeddings: Embedding[] = [];
+      for (const text of texts) embeddings.push(await inference.ask<Embedding>(text, signal));
+      return embeddings;
     },
     close: inference.stop,
   };

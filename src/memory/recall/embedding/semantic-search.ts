@@ -95,7 +95,10 @@ export class SemanticSearch {
     const without = batch.map(({ memory, claim }) => ({ urn: memory.urn, claim }));
     try {
       const call = loaded.embedder.embedMemories(memories, AbortSignal.timeout(BATCH_TIMEOUT_MS));
-      return ((await this.#use(loaded, call)) ?? []).map((vector, at) => ({ ...(without[at] as Embedded), vector }));
+      return ((await this.#use(loaded, call)) ?? []).map((embedding, at) => ({
+        ...(without[at] as Embedded),
+        ...embedding,
+      }));
     } catch (err) {
       if (batch.length === 1) {
         // An endpoint that has begun to refuse every text is at fault, and the memory must go on waiting for it.
@@ -161,11 +164,11 @@ export class SemanticSearch {
     const loaded = await this.#load();
     if (!loaded?.embedder.canRead(question)) return undefined;
     const signal = AbortSignal.timeout(Math.ceil(budgetMs));
-    const [vector] = await Promise.all([
+    const [embedding] = await Promise.all([
       this.#use(loaded, loaded.embedder.embedQuestion(question, signal)),
       this.#catchUp(loaded, Math.max(1, 0.75 * (startedAt + budgetMs - performance.now()))),
     ]);
-    return vector && loaded.index.locate(vector, await among?.());
+    return embedding && loaded.index.locate(embedding, await among?.());
   }
 
   /** Gives nothing if the model cannot read the question, is unavailable, or takes too long. It never rejects. */

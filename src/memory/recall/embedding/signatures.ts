@@ -3,7 +3,7 @@ import { SIGNATURE_BYTES } from "./vectors.ts";
 const WORDS = SIGNATURE_BYTES / 4;
 
 /** For each byte of a signature and each value that it can have, the question's sum over the dimensions that are set. */
-function tableFor(question: Float32Array): Float32Array {
+export function tableFor(question: Float32Array): Float32Array {
   const table = new Float32Array(SIGNATURE_BYTES * 256);
   for (let byte = 0; byte < SIGNATURE_BYTES; byte++) {
     for (let value = 1; value < 256; value++) {
@@ -15,7 +15,15 @@ function tableFor(question: Float32Array): Float32Array {
   return table;
 }
 
-function scoreOf(table: Float32Array, words: Int32Array, row: number): number {
+/** Signatures that are stored end to end, in the form that `scoreOf` reads. */
+export function unpack(signatures: Uint8Array): Int32Array {
+  const bytes = new DataView(signatures.buffer, signatures.byteOffset, signatures.length);
+  const words = new Int32Array(signatures.length / 4);
+  for (let at = 0; at < words.length; at++) words[at] = bytes.getInt32(at * 4, true);
+  return words;
+}
+
+export function scoreOf(table: Float32Array, words: Int32Array, row: number): number {
   let score = 0;
   for (let at = 0; at < WORDS; at++) {
     const word = words[row * WORDS + at] as number;
@@ -42,8 +50,7 @@ export class Signatures {
       this.#ids.set(ids);
       this.#words.set(words);
     }
-    const bytes = new DataView(signature.buffer, signature.byteOffset, SIGNATURE_BYTES);
-    for (let at = 0; at < WORDS; at++) this.#words[this.size * WORDS + at] = bytes.getInt32(at * 4, true);
+    this.#words.set(unpack(signature), this.size * WORDS);
     this.#ids[this.size++] = id;
   }
 

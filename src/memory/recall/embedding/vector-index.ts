@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import type { Sql } from "../../../ledger/ledger.ts";
 import type { Embedder } from "./embedder.ts";
+import type { Embedding, WordVector } from "./model.ts";
 import { Signatures } from "./signatures.ts";
 import { loadVectors, signaturesAfter } from "./vector-store.ts";
 import { combine, cosineFrom, meanOf } from "./vectors.ts";
@@ -20,6 +21,8 @@ const CENTRE_PRIOR = 5;
 /** Where a question lies among the memories. */
 export interface Neighbourhood {
   model: string;
+  /** The question's words, if the model gives them vectors. */
+  words: WordVector[];
   /** The ids of the vectors that are likely to be closest. */
   nearest: number[];
   similarityTo(vector: Uint8Array): number;
@@ -64,10 +67,11 @@ export class VectorIndex {
     });
   }
 
-  locate(question: Float32Array, among?: Set<number>): Neighbourhood {
+  locate({ vector: question, words = [] }: Embedding, among?: Set<number>): Neighbourhood {
     const nearest = this.#signatures.nearest(combine([1, question], [-1, this.#centre]), SHORTLIST, among);
     return {
       model: this.model,
+      words,
       nearest,
       similarityTo: cosineFrom(this.#centre, question),
       keepOnly: (ids) => {

@@ -1,7 +1,9 @@
 import type { Ledger, Sql } from "../../../ledger/ledger.ts";
 import type { Memory } from "../../model.ts";
 import type { Embedder } from "./embedder.ts";
+import type { Embedding } from "./model.ts";
 import { combine, dequantise, quantise, SIGNATURE_BYTES, signatureOf } from "./vectors.ts";
+import { packWords } from "./word-vectors.ts";
 
 // A vector's id is the time at which it was saved, in microseconds. Unlike a sequence, that does not go back when the
 // ledger is restored from a backup, so a replica can always ask for the vectors after the last one that it has.
@@ -15,11 +17,10 @@ export interface Waiting {
   claim: string;
 }
 
-export interface Embedded {
+/** It has no vector if the model refused the memory. */
+export interface Embedded extends Partial<Embedding> {
   urn: string;
   claim: string;
-  /** Absent if the model refused the memory. */
-  vector?: Float32Array;
 }
 
 const WAITING = "select urn from memory_vectors where model is null order by recorded_at desc limit $1";
@@ -41,24 +42,26 @@ export function saveVectors(
   embedded: Embedded[],
 ): Promise<void> {
   const base64 = (bytes: Uint8Array): string => Buffer.from(bytes).toString("base64");
-  const rows = embedded.map(({ urn, claim, vector }, place) => ({
+  const rows = embedded.map(({ urn, claim, vector, words }, place) => ({
     urn,
     claim,
     place,
     signature: vector && base64(signatureOf(combine([1, vector], [-1, neutral]))),
     vector: vector && base64(quantise(vector)),
+    words: words?.length ? base64(packWords(words)) : null,
   }));
   return ledger.transaction(async (sql) => {
     // Ids must be committed in order, or a replica could pass over one that is still to appear.
     await sql.query("select pg_advisory_xact_lock(hashtext('vigil.vectors'))");
     await sql.query(
       `with held as materialized (
-         select given.* from json_to_recordset($2) given (urn text, claim text, place int, signature text, vector text),
+         select given.* from json_to_recordset($2) given (urn text, claim text, place int, signature text, vector text, words text),
            lateral (select model from memory_vectors where urn = given.urn collate "C" for update skip locked) locked
          where model is null and claim = (select claim from memories where urn = given.urn collate "C")
        ), next as materialized (select greatest(max(id) + 1, ${NOW}) as id from memory_vectors)
        update memory_vectors set model = $1, id = next.id + place,
-         signature = decode(held.signature, 'base64'), vector = decode(held.vector, 'base64')
+         signature = decode(held.signature, 'base64'), vector = decode(held.vector, 'base64'),
+         word_signatures = decode(held.words, 'base64')
        from next, held where memory_vectors.urn = held.urn collate "C"`,
       [id, JSON.stringify(rows)],
     );
@@ -69,7 +72,8 @@ export function saveVectors(
 export async function discardOtherModels(sql: Sql, model: string, ageMs: number): Promise<void> {
   for (let count = DISCARD_BATCH; count === DISCARD_BATCH; ) {
     const discarded = await sql.query(
-      `update memory_vectors set model = null, id = null, signature = null, vector = null where urn = any (array(
+      `update memory_vectors set model = null, id = null, signature = null, vector = null, word_signatures = null
+       where urn = any (array(
          select urn from memory_vectors where (model < $1 or model > $1) and id < ${NOW} - $2::bigint * 1000
          limit ${DISCARD_BATCH} for update skip locked)) returning id`,
       [model, Math.floor(ageMs)],
@@ -102,4 +106,13 @@ export async function signaturesAfter(
 export async function loadVectors(sql: Sql, ids: number[]): Promise<Float32Array[]> {
   const query = "select vector from memory_vectors where id = any ($1::bigint[])";
   return (await sql.query<{ vector: Uint8Array }>(query, [ids])).map(({ vector }) => dequantise(vector));
+}
+
+/** By the id of each memory's vector. A memory whose words have no vectors is left out. */
+export async function loadWordSignatures(sql: Sql, ids: number[]): Promise<Map<number, Uint8Array>> {
+  const rows = await sql.query<{ id: number; word_signatures: Uint8Array }>(
+    "select id::float8, word_signatures from memory_vectors where id = any ($1::bigint[]) and word_signatures is not null",
+    [ids],
+  );
+  return new Map(rows.map(({ id, word_signatures }) => [id, word_signatures]));
 }

@@ -1,0 +1,141 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - shipments.weight, shipments.weight_uom | Mixed weight units | US terminals key pounds, Canada and Mexico key kilos. Check weight_uom and multiply 'K' rows by 2.20462.
+    - need total tonnage hauled across the network last year
+    - Toronto freight looks half as heavy as Buffalo's
+  - - shipments.chargeable_weight | Dim weight | Air freight bills on the greater of scale weight and L x W x H in cm / 6000. chargeable_weight is that result, not what the cargo weighs.
+    - why do light bulky boxes cost so much to fly
+    - chargeableWeight
+  - - shipments.pro_number | PROs get reused | The number range wraps about every 18 months. Use shipment_id, or pro_number plus pickup_date.
+    - looked up one tracking number and got two unrelated shipments
+  - - shipments.status | TONU | Truck ordered, not used. The customer cancelled after dispatch and paid a flat fee, so these rows have revenue but no miles. Keep them out of volume counts.
+    - what do we get when the shipper calls it off with the driver already on the way
+    - loads with a charge but zero distance
+  - - shipments.shipper_id, shipments.bill_to_id | Who the customer is | bill_to_id pays the invoice. shipper_id is just the dock we picked up from, often a supplier or a 3PL warehouse.
+    - billToId or shipperId
+    - pull our top 20 accounts by revenue
+  - - shipments.freight_class | Class is not a quantity | NMFC class runs from 50 to 500 and includes 77.5 and 92.5. Higher means less dense. Group on it; never average it or cast it to int.
+    - nmfc 77.5 valid?
+  - - shipments.mode | Company material | mode = 'COMAT' is our own tires, forms and parts moving between terminals at no charge. Exclude from yield.
+    - are we counting stuff we haul for ourselves
+  - - shipments, shipment_legs | Legs | An LTL shipment has a row in shipment_legs for pickup, each linehaul and delivery. Revenue sits on the shipment and repeats if you join; use allocated_revenue on the leg.
+    - sales tripled once I brought in the legs table
+    - split what we earned among the terminals that handled it
+  - - stops.arrived_at, stops.appointment_end | On-time rule | On time means arrived_at <= appointment_end + 15 minutes at the final stop. Misses with a consignee-caused delay code count as on time.
+    - how often do we show up when we promised
+    - OTD definition
+  - - stops.appointment_end, appointment_changes | Rebooked appointments | Dispatch overwrites the window when it reschedules. The original commitment is the first row in appointment_changes, and big retailers score us against that.
+    - retailer's scorecard says we're late a lot more than our own report does
+  - - stops.arrived_at, stops.departed_at | Local time at the dock | Stop times have no offset. Convert with locations.tz before subtracting across stops.
+    - westbound truck arrived before it left
+    - what timezone are stop times
+  - - stops.dwell_min | Detention | Billable after two free hours, counted from the later of appointment and arrival. A late truck forfeits it.
+    - which warehouses kept our drivers waiting long enough to charge for it
+    - detension free time
+  - - stops.stop_type | Drop and hook | 'DROP' stops swap trailers in about 20 minutes and nobody touches the freight. Only 'LIVE' stops say anything about dock speed.
+    - benchmark how quickly each facility unloads
+  - - shipments.transit_days | Service days | transit_days skips weekends, company holidays and the day of pickup. Friday to Monday is 1.
+    - door to door duration is shorter than my date diff
+  - - loads.billed_miles, loads.hub_miles | Three kinds of miles | billed_miles is zip-to-zip shortest route, paid_miles is practical route and hub_miles is off the odometer. Hub runs 6-9% over billed.
+    - which distance is what the truck really drove
+    - HUB_MILES vs BILLED_MILES
+  - - loads.empty_miles | Deadhead | The empty run is attached to the load it is heading toward, not the one just delivered. Deadhead % = empty / (empty + loaded).
+    - how much of our driving is with nothing in the trailer
+    - find the destinations that leave us with the longest repositioning afterwards
+  - - loads.lane_id | Lanes are directional | A lane is origin zip3 to destination zip3. Chicago to Dallas and Dallas to Chicago have different ids; use lane_pair_id for both ways.
+    - check headhaul and backhaul balance between two cities
+  - - loads.is_brokered, carrier_settlements | Brokerage margin | For loads handed to outside carriers, net revenue is the customer charge minus carrier_settlements.total. Our own trucks have no settlement row and would show 100%.
+    - what do we make when somebody else hauls it
+  - - charges.charge_code | Rate per mile excludes fuel | Use charge_code = 'LH' only. 'FSC' follows the weekly DOE diesel index and hides the real price trend.
+    - have we actually raised prices since 2022
+    - RPM ex FSC
+  - - charges.charge_code, charges.added_at | Accessorials trail in | Liftgate, lumper and residential fees are added up to 21 days after delivery. Revenue per shipment is light for the last three weeks.
+    - when are the extra service fees final
+  - - invoices.invoice_type | Balance-due bills | After a reweigh we send a 'BD' invoice for the difference only. A 'CORR' invoice replaces the original outright. Add the first kind, supersede with the second.
+    - shipment has more than one invoice, do I sum them
+  - - invoices.currency | Cross-border billing | Canadian accounts are invoiced in CAD and Mexican ones in MXN. amount_usd uses the fixed budget rate, so it won't tie to treasury.
+    - what exchange rate is applied to pesos
+  - - tenders.response | Tender acceptance | Accepted over all contract tenders, with expired ones counted as rejections. Shippers resend the same EDI 204, so keep the last per shipper_ref.
+    - how often do we turn down work from contracted customers
+    - edi 204 dupes
+  - - rate_quotes.rate_type | Spot and contract | 'SPOT' is a one-off price good for 24 hours. 'CONTRACT' comes from the annual bid and carries no volume guarantee.
+    - how to tell ad hoc pricing from yearly negotiated deals
+  - - gps_pings | Ping rate varies | Every minute when moving, hourly with the ignition off. Weight by the gap to the next ping; row averages over-represent driving.
+    - work out what share of the day trucks sit parked
+  - - gps_pings.lat, gps_pings.lon | Null island | Units report 0,0 until they get a fix. Drop those before computing anything.
+    - map shows tractors in the ocean off Africa
+  - - gps_pings, hos_logs | ELD cutover | We changed telematics vendor between 6 and 19 May 2024. About 400 tractors sent nothing in that stretch and it was never backfilled.
+    - hole in location history May 2024
+  - - hos_logs.duty_status | Hours of service codes | 1 off duty, 2 sleeper, 3 driving, 4 on duty not driving. The 70-hour limit over 8 days counts both 3 and 4.
+    - who is close to the legal maximum working time this week
+    - HOS status 4
+  - - loads.driver_id, loads.co_driver_id | Teams | Team loads list a second person in co_driver_id and each gets half the miles. Grouping by driver_id alone gives everything to the lead.
+    - build a miles per driver leaderboard
+    - one guy supposedly drove 1,100 miles in a day
+  - - drivers.employment_type | Owner-operators | 'OO' drivers are contractors paid a percentage of the load through settlements. They are not in payroll and buy their own diesel.
+    - independents are missing from the wage data
+  - - drivers.hire_date, driver_employment | Rehires | hire_date is reset when someone comes back, and a quarter do. Turnover is calculated from the spells in driver_employment.
+    - what's our annual trucker attrition
+  - - fuel_purchases.product | Not all of it is road diesel | Card swipes include 'DEF', 'RFR' for the refrigeration unit and cash advances. MPG uses product = 'ULSD' only.
+    - compare fuel economy by truck make
+    - ULSD
+  - - jurisdiction_miles | IFTA | Quarterly fuel tax uses jurisdiction_miles, which splits GPS tracks at state lines. Don't derive it from load origin and destination.
+    - prep the quarterly fuel tax filing
+    - how far did the fleet travel inside Ohio
+  - - tractors.unit_number | Unit numbers move | The number painted on the door passes to the replacement truck. Track equipment by vin.
+    - odometer on unit 4417 dropped from 500k to almost nothing
+  - - tractors.is_seated | Utilization denominator | Revenue per truck per week uses seated tractors, meaning those with a driver assigned. Units for sale or in long-term repair are out.
+    - how many rigs have nobody to drive them
+    - rev per truck per wk
+  - - reefer_readings.return_air_f | Temperature excursions | Use return air, not supply air. An excursion is more than 4 F off setpoint for 30 minutes, ignoring rows with defrost = true.
+    - did the frozen food stay cold the whole way
+    - reefer temp spikes every six hours
+  - - trailer_loads.cube_pct | Cube is eyeballed | Dock workers estimate fullness to the nearest 25%. linear_feet is measured and is the better load factor.
+    - how much space are we wasting on linehaul runs
+  - - work_orders.repair_reason | PM versus breakdown | 'PM' is scheduled service and 'RS' is a roadside failure. Accident repairs are 'AC' and are left out of maintenance cost per mile.
+    - how often do vehicles die on the highway
+  - - containers.size_type | TEU | A 20-footer is 1 TEU, a 40 or 40HC is 2 and a 45 is 2.25. Ocean volume is always reported in TEU, not boxes.
+    - our sea freight count is about half what the steamship line reports
+    - 40HC teu
+  - - containers.last_free_day | Demurrage and per diem | Demurrage accrues inside the port after last_free_day. Per diem accrues from gate-out until the empty is returned. Different payees, different clocks.
+    - what are we being fined for leaving boxes at the harbor too long
+  - - ocean_bookings.house_bl, ocean_bookings.master_bl | Consolidations | One master bill from the ocean carrier covers many house bills, one per customer. Carrier cost is at master level and must be allocated by cbm.
+    - profit per customer on shared LCL containers
+    - HBL MBL
+  - - ocean_bookings.eta | ETA keeps moving | Each carrier update overwrites eta, so it ends up equal to the actual arrival. Use booked_eta for schedule reliability.
+    - apparently no vessel has ever been delayed
+    - rank shipping lines on punctuality
+  - - customs_entries.duty_amount | Pass-through | Duty is advanced on the importer's behalf and rebilled at cost. Only the entry fee is our revenue.
+    - should import tariffs we collect count as income
+  - - cargo_claims.paid_amount | Claims ratio | Paid claims over freight revenue, by month of delivery. claimed_amount is the customer's ask and is usually far above our liability cap.
+    - what is broken or lost freight costing us
+  - - dock_exceptions.exception_type | OS&D | Over, short and damaged scans. Most shortages clear within 48 hours when the piece turns up as an overage at another terminal, so filter on cleared_at IS NULL.
+    - count the pallets that are really missing
+    - osd
+  - - delivery_documents.pod_received_at | No POD, no invoice | Billing holds a load until the signed receipt is scanned. Delivered but unbilled is nearly always this.
+    - job finished two weeks ago and the customer still hasn't been charged
+    - podReceivedAt null
+  - - carriers.scac, carriers.dot_number | Carrier identity | Small carriers often have no SCAC, and reps create duplicates under trade names. Dedupe on dot_number.
+    - how many different outside trucking firms do we work with
+  - - safety_events.is_dot_recordable | Recordables | The published accident rate is per million miles and includes only crashes with a fatality, an injury treated off scene or a tow-away. Yard scrapes and camera alerts share the table.
+    - get the collision numbers for the federal audit
+  - - terminals.terminal_code | Memphis | MEM closed in September 2023 and its freight moved to OLB across the state line. Combine the two for year-over-year.
+    - Olive Branch volume exploded in fall 2023
+  - - trailers.door_type | Doors | 'R' is roll-up and 'S' is swing. Blank on rentals.
+  - - shipments.special_instructions | Free text | Cut off at 255 characters by the EDI translator. Sometimes contains gate codes.
+  - - locations.geofence_radius_m | Default radius | 400 m unless someone has drawn a polygon.
+  - - sales_reps.territory | Territories | Redrawn each January with no history kept.
+  - - loads.dispatcher_id | System user | dispatcher_id 0 is the auto-planner.
+unanswerable:
+  - how much did we spend on tolls
+  - which drivers are due for a drug test
+  - carbon emissions per shipment
+  - forklift battery replacement schedule
+  - where are hazmat placard requirements stored
+  - pick and pack accuracy in the fulfilment business
+  - customer portal logins by month
+  - what's the rent on the head office
+  - good substitute for buttermilk
+  - podcast downloads by episode
+  - react useEffect runs twice
+  - library books overdue by branch

@@ -1,0 +1,141 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - playback_sessions.watched_s, playback_sessions.end_position_s | Position is not time watched | end_position_s is where the playhead stopped, so skipping ahead inflates it. Sum watched_s for hours viewed.
+    - I'd like to know how long people really spent in front of each film
+    - endPositionS vs watchedS
+  - - playback_sessions.watched_s | What we call a view | A view is at least 120 seconds of a title by one profile in a day. Before January 2023 the threshold was 70% of runtime, and old decks weren't restated.
+    - Does it count if somebody bails after a minute?
+    - view counts in the 2022 board slides don't match mine
+  - - playback_sessions.play_context | Previews | Trailers that start by themselves on the home screen are logged with play_context = 'billboard'. They're 60% of rows and should nearly always be filtered out.
+    - Why are most plays only a few seconds long?
+  - - playback_sessions.unattended | Are you still watching | After three auto-advanced episodes with no input we set unattended = true. Content valuation leaves those hours out.
+    - Can we tell when someone has fallen asleep with the TV on?
+  - - playback_sessions.is_offline, playback_sessions.synced_at | Downloads report late | Offline viewing is uploaded when the device reconnects, up to 30 days later, and is backdated to when it happened.
+    - How is watching on a plane captured?
+    - hours for past days keep creeping upward
+  - - playback_sessions.started_at | Everything is UTC | For time-of-day work convert with profiles.time_zone. Otherwise the US evening lands on the following date.
+    - Help me find prime time in each market
+    - Americans seem to watch most at 2am
+  - - playback_sessions.device_type, playback_sessions.cast_target | Casting | Chromecast and AirPlay sessions carry the phone's device_type. If cast_target is not null, the picture was on a television.
+    - What share of viewing happens on the big screen versus mobile?
+  - - playback_sessions | Roku, June 2024 | App 9.3 stopped sending heartbeats after ten minutes, from 4 to 17 June 2024. Starts are fine, but durations on Roku are truncated.
+    - engagement dropped on roku last june
+  - - playback_sessions.watched_s, titles.credits_start_s | Completion | A title is finished once the viewer reaches credits_start_s, or 90% of runtime if there's no marker. Hardly anyone gets to 100%.
+    - What fraction of the audience makes it to the end of a movie?
+    - completetion rate
+  - - playback_heartbeats | Heartbeats are kept for 35 days | One row per 30 seconds of play, and the only source for scene-level drop-off. Beyond 35 days use retention_curves.
+    - I need the exact moment viewers gave up on last year's pilot
+  - - qoe_sessions.rebuffer_ms | Rebuffer ratio | SUM(rebuffer_ms) / SUM(play_ms + rebuffer_ms). Initial load and stalls right after a seek are excluded by definition.
+    - How much of the time are people staring at a spinning wheel mid-show?
+    - QoE rebuf formula
+  - - qoe_sessions.startup_ms | Exits before video start | startup_ms is NULL when the viewer left before the first frame, so the worst waits vanish from percentiles. Report the EBVS rate alongside.
+    - Compare how quickly playback begins across platforms
+    - ebvs
+  - - qoe_sessions.avg_bitrate_kbps | AV1 rollout | Since March 2024 capable devices get AV1, which needs about 30% fewer bits for the same picture. Use vmaf to judge quality over time.
+    - Has image quality got worse? Bitrate is down since spring
+  - - cdn_logs.bytes_sent, cdn_logs.tier | Count edge only | Shield and origin rows describe the same bytes on their way to the edge. Filter tier = 'edge' for delivered traffic.
+    - Estimate the bandwidth we served to viewers last month
+  - - profiles.account_id | Accounts and profiles | An account pays and has up to five profiles. Viewing is per profile, so roll up to account_id before dividing by subscribers.
+    - more unique viewers than we have members
+  - - profiles.is_kids | Children's profiles | is_kids profiles get no targeted ads and may be reported only in aggregate. Cartoons watched on a parent's profile aren't flagged.
+    - Are there restrictions on analysing what minors watch?
+  - - accounts.home_network_id, sharing_flags | Out-of-household use | An account is flagged when a TV streams from outside its home network for 31 days running. Phones and laptops never trigger it.
+    - How do we spot people lending their password to friends?
+  - - accounts.is_comp | Comps | Employees, press and awards voters have free accounts with is_comp = true. They also see titles before release.
+    - there are plays dated before the premiere
+  - - subscriptions.state | Paid members | The figure we give investors is state IN ('active', 'grace') on the last day of the quarter. Trials and paused plans are out.
+    - How many paying customers should I quote for the earnings call?
+    - do paused subs count
+  - - subscriptions.cancel_requested_at, subscriptions.access_ends_at | Two cancellation dates | People keep access until the end of the period they paid for. Churn is dated on access_ends_at; use cancel_requested_at to study reactions to an event.
+    - Did the price rise announcement make people quit that same week?
+    - CancelRequestedAt
+  - - subscriptions.end_reason | Involuntary churn | end_reason = 'dunning' means four charge attempts failed over 21 days. It's about a third of losses and isn't a choice by the member.
+    - How many do we lose because their card stopped working?
+  - - subscriptions.sequence_no | Rejoins | Coming back opens a new subscription with sequence_no > 1. Growth counts only the first as an acquisition.
+    - Separate first-time signups from returning ex-members
+  - - subscriptions.billing_partner, payments | Partner billing | Members who pay through Apple, Amazon or a mobile carrier have no rows in payments. Their money arrives as monthly totals in partner_remittances.
+    - lots of active members have never made a payment
+    - Add up subscription revenue across all sales channels
+  - - subscriptions.bundle_activated_at | Wholesale bundles | Broadband partners provision a subscription for every eligible home, but 40% never create a login. Require bundle_activated_at for engagement rates.
+    - Why do so many people who get us with their internet package watch nothing?
+  - - subscriptions.trial_ends_at | Trial length changed | Trials were 30 days until August 2022 and have been 7 since. Measure conversion at trial_ends_at + 3 days, not at a fixed distance from signup.
+    - Chart free-to-paid conversion since 2021
+  - - payments.amount, plans.billing_period | Annual plans | Yearly members pay once up front. Divide by 12 for MRR, or every Black Friday looks like a boom.
+    - Compute monthly recurring revenue
+    - cash spikes each November
+  - - payments.amount_minor, payments.currency | Minor units vary | Most currencies have two decimals, but JPY, KRW and CLP have none. Divide by POWER(10, currencies.exponent).
+    - Japan's takings are a hundred times too small
+    - amount_minor KRW
+  - - plans.list_price, subscriptions.price_id | Grandfathered prices | list_price is what a new member pays today. Long-standing members may be on an older price_id.
+    - Are loyal customers still charged the old rate?
+  - - titles.title_type, titles.parent_id | Series, season, episode | Plays attach to episodes. Follow parent_id twice to reach the series, or use title_rollup.show_id; films are their own show.
+    - Give me the ten most popular shows
+    - joining a series id to playback returns nothing
+  - - titles.edit_group_id | Versions | Director's cuts, censored edits and remasters have their own title_id. Group on edit_group_id.
+    - the same movie is listed three times in the catalogue
+  - - titles.is_original | Original is a brand label | It includes exclusives we merely license. For what we actually own use rights_basis = 'owned'.
+    - Which programmes are our own intellectual property?
+    - isOriginal
+  - - title_genres.is_primary | Genres overlap | A title has up to six. Use is_primary = true when the parts must add up to the whole.
+    - Make a pie chart of hours by comedy, drama and so on
+  - - titles.release_date, availability_windows.starts_at | Release date means theatrical | release_date is the first showing anywhere in the world. Our own launch is the earliest availability_windows.starts_at in the territory.
+    - Measure each film's first 28 days on the service
+  - - availability_windows.ends_at | Rights are per territory | One row per title, country and licence window. An ends_at of 9999-12-31 means perpetual.
+    - What is leaving the Canadian library next month?
+    - year 9999
+  - - content_costs.amortized_usd | Amortisation | Content is expensed on an accelerated curve, about 55% in year one. Cost per hour viewed uses amortized_usd and not cash_paid_usd.
+    - Which shows are the best value for money?
+    - content amort schedule
+  - - royalty_statements.minimum_guarantee | Minimum guarantees | Revenue-share licensors receive nothing further until earned royalties exceed the advance. Payable is GREATEST(0, earned_to_date - minimum_guarantee) less prior payments.
+    - How much do we still owe the studios?
+    - MG recoupment
+  - - title_acquisition_credit | First watch | A new member is credited to the first title they view for 20 minutes within 72 hours of joining. About a quarter get no title.
+    - Which series persuade people to sign up?
+  - - ad_impressions.is_house | House ads | Unsold slots are filled with our own promos, marked is_house = true. Fill rate and CPM use paid impressions only.
+    - What portion of commercial breaks did advertisers actually buy?
+    - eCPM looks too low
+  - - ad_impressions.beacon_received | Stitched is not seen | The server logs an ad when it inserts it into the stream, even if the viewer quits first. We can bill only when beacon_received = true.
+    - our delivery numbers are higher than the agency's tracker
+    - SSAI billable
+  - - ad_impressions.coview_factor | Co-viewing | Audience figures multiply TV impressions by a panel-based coview_factor, around 1.4. Other devices are 1.
+    - Do we account for several people sitting on the same sofa?
+  - - live_concurrency.streams | Peak concurrents | One row per minute and region. Sum across regions first and then take the MAX; regional peaks fall on different minutes.
+    - What was the largest simultaneous audience for the cup final?
+    - PCU
+  - - live_events, playback_sessions.asset_id | Replays get a new id | When a broadcast ends, the recording is published under a different asset_id. live_events.vod_asset_id links them.
+    - Total the audience for a match, including those who caught up later
+  - - home_impressions.in_viewport | Rendered versus visible | The app logs every tile in a loaded row, including those off screen. Take rate needs in_viewport = true.
+    - Work out click-through for the recommendation carousels
+  - - home_impressions.row_type | Continue Watching isn't discovery | Plays from row_type IN ('continue', 'my_list') would have happened anyway. Don't credit them to the recommender.
+    - How much viewing does our algorithm really drive?
+  - - search_queries.query_text | Every keystroke is a row | Search-as-you-type logs each prefix. Keep is_final = true.
+    - top search terms are all single letters
+    - What are people looking for that we don't carry?
+  - - title_ratings.value | Stars became thumbs | Until May 2021 value was 1 to 5. Since then it is -1, 1 or 2 for a double thumbs up. Check scale before averaging.
+    - audience scores collapsed in mid 2021
+  - - playback_sessions.subtitle_lang, playback_sessions.subtitle_forced | Forced subtitles | Translations of signs and foreign dialogue switch on automatically and still populate subtitle_lang. Exclude subtitle_forced = true to see real preference.
+    - How many viewers choose to turn captions on?
+    - subtitel usage
+  - - artwork_tests.image_id | Artwork is a bandit | Traffic shifts toward the leading image within hours, so the arms aren't comparable. Use only is_explore = true rows for unbiased lift.
+    - Which thumbnail performed best?
+  - - accounts.deleted_at | Erasure requests | Thirty days after a deletion request the account_id on viewing history is set to NULL. Totals are preserved but distinct counts shrink.
+    - GDPR effect on old data
+    - plays that belong to no account
+  - - titles.maturity_rating | Certificates | This is the US rating. Local classifications are in title_certifications.
+  - - people.imdb_ref | Cast ids | Missing for roughly a tenth of credits, mostly dubbing artists.
+  - - devices.model_name | TV model strings | Reported by the manufacturer and not cleaned up.
+  - - encodes.ladder_version | Encode ladder | Version 3 added a 240p rung. Earlier titles were not re-encoded.
+  - - profiles.avatar_id | Avatars | Retired images map to id 0.
+unanswerable:
+  - How many gift cards were redeemed at Christmas?
+  - Which productions are behind on their filming schedule?
+  - What's the open rate of the weekly newsletter?
+  - customer service chat satisfaction
+  - How many piracy takedown notices did we send?
+  - Where do we keep Instagram follower numbers?
+  - Which countries gave us tax incentives for shoots?
+  - watch party invitations sent
+  - How do I bleed a radiator?
+  - What is the defect rate on the welding line?
+  - python virtualenv won't activate
+  - Which blood types are running low at the clinic?

@@ -1,0 +1,141 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - interval_reads.value_wh | Smart meter intervals are Wh | Half-hourly energy in watt-hours. Divide by 1000 for kWh.
+    - a two-bed flat apparently gets through three million units a year
+    - valueWh
+  - - interval_reads.interval_end | Stamped at the end | The timestamp closes the half hour, so the 00:00 row belongs to the previous day. Subtract 30 minutes before truncating to a date.
+    - roll smart meter data up to daily totals
+    - load profile looks shifted half an hour late
+  - - interval_reads.channel | Import and export share the table | Channel 'AI' is drawn from the grid and 'AE' is exported. Both are positive. Never sum without choosing one.
+    - how much do homes with rooftop panels send back to us
+    - solar households seem to consume most at midday
+  - - interval_reads.quality_flag | Filled gaps | quality_flag 'A' is actual, 'E' is estimated from the previous four weeks and 'Z' is zero-filled after a comms failure. Only 'A' is fit for modelling.
+    - which half hours were truly measured rather than made up
+    - qualty flag Z
+  - - interval_reads, meters.read_consent | Not everyone shares half-hourly data | Only meters with read_consent = 'HH' appear, about 55% of smart installs. They skew to EV owners and large homes, so don't scale them up to the portfolio.
+    - can i extrapolate the smart meter sample to all our customers
+  - - interval_reads | Head-end migration, Oct 2023 | Reads for 9-12 October 2023 were loaded from both the old and new head-end. Keep source_system = 'HES2' for those days.
+    - consumption doubles for a few days in october 2023
+  - - register_reads.reading | Register reads are cumulative | It's the number on the dial. Consumption is reading - LAG(reading) per meter and register; SUM(reading) means nothing.
+    - work out annual usage for customers on traditional meters
+  - - register_reads.reading, meters.dial_count | Rollover | Five-dial meters wrap from 99999 to 0. If the advance is below zero and the earlier read was near the top, add POWER(10, dial_count).
+    - huge negative usage between two consecutive reads
+    - meter went round the clock
+  - - register_reads.register_id | Economy 7 registers | Two-rate meters have '01' for day and '02' for night, except legacy Southern installs where they're swapped. Use register_map.tou_label.
+    - split peak and off-peak for storage heater customers
+    - E7 day night reversed
+  - - meters.ct_multiplier | CT metered sites | Large commercial supplies are measured through current transformers. Multiply the recorded advance by ct_multiplier, typically 40 to 400.
+    - why does a factory look like it uses less than a house
+  - - meters.serial_no, supply_points.mpan | Follow the supply point | Serials change at every meter exchange and aren't unique across makers. The MPAN stays with the property, so key history on it.
+    - what's the stable identifier for a premises when the equipment gets replaced
+  - - meters.last_comms_at | Smart but dumb | A smart meter that hasn't talked to us for 35 days is reported as non-operating. meter_type alone overstates the working fleet.
+    - how many smart meters have gone silent
+  - - gas_reads.volume, calorific_values | Gas to kWh | kWh = cubic metres * 1.02264 * calorific value / 3.6. Take the CV for the day and distribution zone from calorific_values.
+    - put gas and electricity usage on the same scale for a dual fuel report
+    - m3 kwh conversion
+  - - gas_reads.volume, meters.is_imperial | Old gas meters | Imperial meters count hundreds of cubic feet. Multiply by 2.83 to get cubic metres first.
+    - ft3 meters
+  - - settlement_volumes.settlement_period | 46, 48 or 50 | Settlement days follow UK local time. The spring clock-change day has 46 periods and the autumn one has 50.
+    - what happens to the half hours when daylight saving starts
+    - why is there a period 49
+  - - settlement_volumes.run_type | Settlement runs supersede each other | Each day is restated through II, SF, R1, R2, R3 and RF over 14 months. Keep only the latest run per settlement date.
+    - total up our settled volume for last year
+    - SF vs RF
+  - - settlement_volumes.loss_adjusted_mwh | Losses | Purchased volume is grossed up by line loss factors, so it runs 7-9% above what customers' meters record. The gap is expected.
+    - why do we buy more power than we sell
+  - - market_prices.price_gbp_mwh | Negative prices are real | Day-ahead goes below zero on windy, low-demand days. Don't filter or clip these rows.
+    - should i clean out wholesale prices under zero
+  - - market_prices.price_gbp_mwh, generation_output | Capture price | SUM(price * mwh) / SUM(mwh) per asset. The simple time average overstates what wind earns by 10-15%.
+    - what did our turbines actually fetch per unit on the market
+  - - trades.volume_mw | Trades are in MW | volume_mw is a rate over the delivery window. Multiply by delivery_hours for MWh; peak products deliver 07:00-19:00 on weekdays only.
+    - how much energy have we bought forward for next winter
+    - VolumeMW to MWh
+  - - trades.book | Internal legs | Transfers between the generation and retail books are recorded as mirrored deals with book = 'XFER'. Drop them for external exposure.
+    - rank our trading counterparties by exposure
+  - - tariffs.unit_rate, tariffs.standing_charge | Pence, ex VAT | unit_rate is pence per kWh and standing_charge is pence per day. Neither includes VAT, which is 5% for domestic.
+    - our rates are slightly lower than the ones on the website
+    - is the fixed daily fee in pounds
+  - - tariffs.region_code | One row per region and payment method | A tariff_code has 14 regions times 3 payment methods. Join on all three keys.
+    - joining agreements to tariffs gives me 42 rows each
+  - - agreements.end_date | Rolling onto the default | When a fix ends the customer moves to the standard variable tariff with a new agreement. An ended agreement isn't a lost customer.
+    - what happens to people once their price lock runs out
+    - SVT rollover
+  - - accounts.closure_reason | Home moves | closure_reason = 'COT' is a change of tenancy, and we usually keep supplying the property. Switching losses count 'LOSS' only.
+    - how many customers left for another supplier last quarter
+    - what is COT
+  - - accounts.account_name | The Occupier | These are placeholders for supplied properties where we don't know who lives there. Exclude from mailings and satisfaction samples.
+    - thousands of customers all have the same name
+  - - accounts.balance | Balance sign | Positive means the customer is in credit. Negative means they owe us.
+    - does a minus on the account mean arrears
+    - list the accounts with the biggest debts
+  - - accounts.acquisition_source | Brightspark book | 180,000 accounts arrived on 2021-11-22 when Ofgem appointed us supplier of last resort. They have acquisition_source = 'SOLR' and no earlier history.
+    - what caused the spike in signups in november 2021
+    - customers inherited from the rival that went bust
+  - - bills.status, bills.replaces_bill_id | Cancel and rebill | A corrected bill is issued in full and the original stays with status = 'REVERSED'. Sum only 'ISSUED'.
+    - two invoices cover the same dates for one account
+  - - bills, unbilled_accruals | Revenue needs the accrual | Monthly revenue is billed value plus the movement in unbilled_accruals. A third of customers are billed quarterly, so bills alone are lumpy.
+    - tie monthly sales back to the P&L
+    - where's energy we've delivered but not yet invoiced
+  - - bills.written_off_amount | Back-billing limit | We can't charge households for energy used over 12 months ago if the mistake was ours. That portion goes to written_off_amount.
+    - how far back are we allowed to recover undercharges
+  - - payments.method | Direct debits are smoothed | The monthly amount is a twelfth of forecast annual cost. It says nothing about that month's usage.
+    - why do people pay the same in july as in january
+  - - payments.source | Government support | The £66 and £67 credits from October 2022 to March 2023 have source = 'EBSS'. They came from the Treasury and not from customers.
+    - compare cash collected from households in winter 22/23 with the year after
+  - - prepay_events.event_type | Self-disconnection | Defined as a 'CREDIT_EXHAUSTED' event with no top-up within 3 hours. Friendly-hours periods are excluded because supply stays on.
+    - how many pay as you go homes went dark because the money ran out
+    - PPM self disconection
+  - - priority_register.needs_code | PSR | One row per need, so a person can have several. Count distinct account_id where removed_at IS NULL.
+    - number of vulnerable customers we look after
+  - - generation_output.gross_mwh, generation_output.net_mwh | Gross and net | net_mwh subtracts the station's own load and is what we sell. It dips below zero when a plant is idle.
+    - which production figure leaves out what the plant uses itself
+  - - generation_output, curtailment_orders | Curtailment | When the system operator turns a farm down, output falls although the turbines are healthy. Add back curtailment_orders.lost_mwh before judging performance.
+    - find our worst performing wind farms
+    - strong wind, no faults, but zero output
+  - - assets.capacity_mw | Solar capacity is DC | For solar, capacity_mw is panel peak. Use export_limit_mw, the AC figure, as the denominator for capacity factor.
+    - calculate load factor for the PV sites
+  - - turbine_scada.wind_speed | Frozen sensors | Iced anemometers repeat their last value. Discard runs of six or more identical ten-minute readings.
+    - wind speed flatlines for hours in winter
+  - - battery_telemetry.power_kw | Battery convention | Positive is discharging and negative is charging. Round-trip efficiency is energy out over energy in across whole cycles.
+    - how much of what we put into storage do we get back
+    - BESS sign
+  - - outages.duration_min | Short interruptions don't count | Regulatory CI and CML cover only interruptions of three minutes or longer. Auto-reclose blips are in the table too.
+    - prepare the power cut reliability figures for the regulator
+  - - outages.restoration_stage | Staged restoration | A fault has one row per group of customers restored. Count distinct fault_ref for the number of incidents.
+    - same blackout is listed several times with different end times
+  - - weather_daily.hdd | Degree days | hdd uses a 15.5 C base and is population-weighted by region. Regress on it before comparing gas demand between years.
+    - did people really cut back on heating or was it just a mild winter
+    - HDD base temp
+  - - demand_forecasts.issued_at | Forecast vintages | Every target period is re-forecast hourly. Accuracy is scored on the last version issued before 09:00 the previous day.
+    - measure day-ahead MAPE
+    - our load predictions look suspiciously perfect in the backtest
+  - - supply_points.eac_kwh | EAC | The industry's estimate of annual consumption, not a measurement. New builds default to 3100.
+    - why do so many properties have exactly 3100
+  - - fuel_mix.co2_g_kwh | Two carbon numbers | basis = 'market' nets off our REGO certificates, while 'location' uses the grid average. The annual report shows both; never add them.
+    - what's the greenhouse gas footprint of the power we supply
+    - scope 2 market vs location
+  - - ev_sessions.plugged_minutes | Plugged in isn't charging | Cars sit connected overnight. Use charging_minutes for anything involving power draw.
+    - estimate the average kW an electric car pulls
+  - - complaints.resolved_at | Eight weeks | A complaint still open after 56 calendar days can go to the Ombudsman. Reopening doesn't reset the clock.
+    - when can an unhappy customer escalate to an outside body
+    - ombudsmen deadline
+  - - field_jobs.outcome | Aborted visits | 'NOACCESS' jobs are closed with a completed_at like any other. A successful installation needs outcome = 'FITTED'.
+    - how many meters did the engineers install last month
+  - - substations.rating_kva | Ratings | These are winter nameplate values. Summer ratings aren't loaded.
+  - - brokers.uplift_p_kwh | Broker uplift | Commission is embedded in the business customer's unit rate and paid out quarterly.
+  - - meters.manufacturer | Free text | Landis+Gyr is spelled five ways. dim_meter_make has the tidy version.
+  - - trades.trader_id | Leavers | Deals by traders who've left are reassigned to the desk head.
+  - - bills.pdf_uri | Links expire | The signed URL lasts seven days from load.
+unanswerable:
+  - how many boiler cover policies did we sell
+  - tree trimming schedule for overhead lines
+  - where are energy theft investigations logged
+  - what did the refer a friend scheme cost
+  - staff lost time injury rate
+  - mobile app logins per week
+  - which landowners get rent from us
+  - planning permission status for the hydrogen project
+  - who won the 2018 world cup
+  - average hotel room occupancy by weekday
+  - undo my last git commit
+  - student exam pass rates by teacher

@@ -1,0 +1,141 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - sessions.foreground_ms | What counts for DAU | A player is active on a day if they have a session with foreground_ms >= 10000. Silent pushes wake the app and log zero-length sessions, so don't just count rows.
+    - how many people actually played yesterday?
+    - daily actives jump whenever we send a notification
+  - - sessions.ended_at | Sessions that never end | If the OS kills the app we get no end event and ended_at stays NULL (about 18% on Android). Use COALESCE(ended_at, last_heartbeat_at).
+    - avg session length android vs iOS
+    - endedAt missing
+  - - sessions.game_day | Reset is 08:00 UTC | game_day rolls over with the daily quests, not at midnight. Streaks and login rewards all use it.
+    - when does a new day start in the game?
+    - find everyone with a 7 day login streak
+  - - events.client_ts, events.server_ts | Never trust the phone's clock | People wind their device forward to skip build timers. Order and bucket by server_ts.
+    - why do we have events from 2037??
+  - - events.event_uuid | SDK retries | Delivery is at least once and about 2% of rows are repeats. QUALIFY ROW_NUMBER() OVER (PARTITION BY event_uuid ORDER BY server_ts) = 1.
+    - same action logged twice, how do i dedupe
+  - - events.sample_rate | Perf events are sampled | fps_report and load_time are sent by only 5% of clients. Weight counts by 1 / sample_rate.
+    - total number of players hit by slow loading screens
+  - - events.event_name | 4.2 rename | tutorial_done became ftue_complete in client 4.2. Old builds still send the old name, so match both.
+    - build the onboarding completion funnel for the whole year
+    - tutorialDone fell off a cliff
+  - - events | Raw events only go back 13 months | Older partitions are deleted. player_daily keeps aggregates back to launch.
+    - can i get click-level telemetry from three years ago?
+  - - players.player_id, players.merged_into | Guest accounts | Every fresh install creates a guest. Signing in merges it into the existing account, so use COALESCE(merged_into, player_id) to get one id per human.
+    - does someone who reinstalls look like a brand new user?
+    - mergedInto
+  - - players.is_staff | Read this first | QA and dev accounts have is_staff = true and get unlimited currency from the debug menu. Take them out of everything.
+    - how do I drop our own testers
+  - - players.install_date, player_daily | D1, D7, D30 | We use classic retention, meaning active on exactly day N with install as day 0. The publisher deck uses rolling (day N or later), which is always higher.
+    - what share of newcomers come back a week later?
+    - retension lower than the publisher's number
+  - - players.install_date, players.country | Soft launch cohort | Before 2022-09-14 we were live only in Canada, New Zealand and the Philippines, on a much more generous economy. Don't use those installs as a baseline.
+    - why are there users from before the worldwide release
+  - - players.country | Country comes from IP | Set at first launch and never updated. VPN bargain hunters inflate Turkey and Argentina; use purchases.storefront for money questions.
+    - weirdly many turkish players with english devices
+  - - players.age_gate | Kids | age_gate = 'U13' accounts have no ad id and no chat. They must never be included in audience exports.
+    - export a lookalike seed list for Meta
+    - COPPA
+  - - purchases.price_micros, purchases.currency | Prices are local micros | Divide by 1,000,000 and convert through fx_daily on the purchase date. Summing raw values mixes yen with dollars.
+    - a starter pack costs 4990000?
+    - IAP sales in USD by country
+  - - purchases.store | Platform cut | Apple and Google keep 30%, and our web shop costs 5%. purchases is gross; net_bookings has what reaches us.
+    - gross vs net bookings
+    - how much do we get to keep after the app stores take their share
+  - - purchases.receipt_status | Fake and sandbox receipts | Only receipt_status = 'verified' is real money. 'sandbox' is TestFlight and 'invalid' is mostly jailbroken devices spoofing the store.
+    - we show way more transactions than App Store Connect does
+  - - refunds, purchases.transaction_id | Refunds don't touch the purchase row | They land in refunds up to 90 days later. Anti-join on transaction_id.
+    - who got their money back?
+  - - player_daily.spend_tier | Whales | Tier is trailing 30-day spend, with minnow under $10, dolphin under $100 and whale above that. It's recomputed daily so people move between tiers.
+    - what's the cutoff for our highest paying customers
+    - dolphin vs minow
+  - - player_ltv.ltv_180 | It's a prediction | ltv_180 is model output until the cohort is 180 days old, then gets overwritten with actuals. Check is_actual.
+    - is lifetime value observed or forecast
+    - Ltv180 keeps changing for recent cohorts
+  - - currency_ledger.delta | Sources and sinks | Positive delta is a grant and negative is a spend. Skip reason = 'migration', which re-granted everyone's whole balance when we moved servers.
+    - is the economy inflating, are people earning more gold than they use up
+  - - currency_ledger.bucket | Paid gems go last | Gems are tracked in 'free' and 'paid' buckets, and free ones are used first. Finance defers revenue on the unspent paid bucket only.
+    - calculate our liability for premium currency bought but still sitting in wallets
+  - - currency_ledger | The mailbox thing | From 3 to 5 February 2024 a bug let players claim the same inbox reward repeatedly. About 900M gems were minted, then removed on the 9th with reason = 'rollback'.
+    - massive gem spike feb 2024
+    - when was the dupe exploit
+  - - gacha_pulls.is_pity | Pity skews the odds | Every 80th pull without a legendary is forced. Filter is_pity = false when checking against the published 0.6%.
+    - verify that loot box drop rates match what we advertise
+    - guaranteed reward after a run of bad luck
+  - - gacha_pulls.batch_id | Ten-pulls | A ten-pull writes ten rows and repeats the full gem_cost on each. Take the cost once per batch_id.
+    - gems spent per banner is 10x what the ledger says
+  - - match_players.is_bot | Bot backfill | Matchmaking fills empty seats with bots after 20 seconds, and everyone's first five matches are all bots. They're tuned to lose.
+    - why do beginners win nearly every game
+    - how often are opponents computer controlled
+  - - match_players, matches | Grain | match_players has one row per seat, six per match. Joining it to matches multiplies duration_s by six.
+    - total match hours blew up after adding the participants table
+  - - match_players.hero_id | Mirror matches | When both teams field the same hero it always records one win and one loss, pulling the rate toward 50%. The balance team excludes those.
+    - which characters are overpowered?
+  - - matches.end_reason | Leavers | 'abandon' means a player quit on purpose or stayed away for 60 seconds. 'server_abort' is our fault and carries no penalty.
+    - rage quit rate
+  - - matches.mode | Mode ids | 1 is casual, 2 is ranked, 3 is a private lobby and 7 is the rotating weekend brawl. 4 to 6 were never shipped.
+    - what's mode 7
+  - - ratings.mmr, ratings.league | MMR isn't rank | mmr is the hidden skill estimate and carries across seasons. league is the visible badge and drops two tiers at each season start.
+    - best measure of how good somebody is
+    - everyone got demoted overnight
+  - - matchmaking_tickets.wait_ms | Queue times have survivor bias | wait_ms is filled only for tickets that found a match. For cancelled ones use cancelled_at - created_at.
+    - p95 of how long people sit waiting for a game
+  - - level_attempts.level_index | Zero-based | level_index 0 is shown to players as Level 1.
+    - designer says stage 35 is the wall but my chart says 34
+    - LEVEL_INDEX offset
+  - - level_attempts.used_booster, level_attempts.is_replay | Difficulty metric | Attempts per first clear, without boosters and without replays. Farming old levels for stars makes them look trivial otherwise.
+    - rank the campaign stages from hardest to easiest
+  - - ad_impressions.est_revenue | Ad revenue is an estimate | The mediation SDK guesses per impression. Actual payouts arrive in ad_network_statements about three days later and differ by 5-10%.
+    - report what we made from rewarded videos last month for finance
+  - - ad_impressions, entitlements | No-ads buyers | Anyone with the remove_ads entitlement never sees interstitials. Take them out of the denominator for impressions per user.
+    - how many forced commercials does a typical player sit through
+  - - attribution.network | iOS organic is inflated | Users who decline the ATT prompt can't be attributed and land in 'organic'. Campaign totals for iOS come from skan_postbacks, which has no player id.
+    - compare ROAS by channel on iPhone
+    - SKAN join to players
+  - - ua_spend.cost | Spend is at two levels | ua_spend has campaign rows and creative rows covering the same money. Filter level = 'campaign'.
+    - marketing budget comes out exactly double
+    - compute CPI for last month
+  - - experiment_assignments.exposed_at | Assigned isn't exposed | Everyone is bucketed at login, but exposed_at is set only when they reach the changed screen. Analyse exposed players or the effect is diluted.
+    - read out the A/B test on the new shop layout
+  - - experiment_assignments.variant | Global holdout | 3% of players have variant = 'holdout' and get no live-ops offers at all. They aren't any single test's control group.
+    - is there a group that never sees promotions
+  - - battle_pass_progress.tier | Tier skips | tier includes levels bought with gems. Subtract tiers_purchased to get what was earned by playing.
+    - how many finished the season pass purely by grinding
+    - BP tiers bought
+  - - guild_members.left_at | Guild history | One row per stint, so rejoining adds another. The current roster is left_at IS NULL.
+    - list who is in each guild right now
+    - clan sizes are over the cap of 50
+  - - bans.ban_type | Shadow bans | 'shadow' accounts can still log in and post scores, but only meet each other. Remove them from any leaderboard.
+    - pull the top 100 high scores for the community post
+    - what do we do with cheaters
+  - - crashes.is_fatal | Crash-free rate | 1 - users with a fatal crash / daily users. Handled exceptions and ANRs are in the same table with is_fatal = false.
+    - how stable is the latest release
+    - ANR
+  - - sessions.app_version | Versions sort as text | '4.10' sorts before '4.9'. Use build_number for comparisons.
+    - MAX(app_version) gives an old build
+  - - inventory_snapshots | Only on login | A snapshot is written only on days the player logs in. Carry the last one forward for ownership on a given date.
+    - what percent of all accounts own the dragon skin
+  - - push_sends.opened_at | Push opens | We record only direct taps. Someone who sees the banner and launches from the home screen isn't counted.
+    - notification CTR
+  - - player_daily.lifecycle | Lapsed and returning | 14 days without a session makes a player 'lapsed'. Their first day back is 'resurrected', and then they're 'active' again.
+    - how long must someone be gone before we say we lost them
+    - count winbacks after the anniversary event
+  - - sessions.platform | China build | The mainland version is run by our licensing partner on their own servers. None of its telemetry or sales reach this warehouse.
+    - why is there nobody from Beijing or Shanghai
+  - - items.rarity | Rarity order | common, rare, epic, legendary. 'mythic' is in the enum but unused.
+  - - heroes.codename | Codenames | These are internal and differ from the display names. The localised name is in loc_strings.
+  - - friend_links | Stored both ways | Each friendship has two rows, one per direction.
+  - - matches.map_seed | Seed overflow | map_seed is unsigned 64-bit and shows as negative in some tools. Harmless.
+  - - liveops_calendar | Hand-maintained | Synced from the producers' spreadsheet each Monday.
+unanswerable:
+  - how many steam wishlists do we have
+  - twitch viewers during the finals
+  - what's our AWS bill per month
+  - support ticket first response time
+  - average star rating of our reviews
+  - plushie and t-shirt merch stock
+  - who uses a controller vs touch
+  - voice actor contracts expiring this year
+  - mortgage delinquency by vintage
+  - best time to prune roses
+  - nginx reverse proxy config
+  - how many flights were diverted for fog

@@ -1,0 +1,141 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - policies.policy_number, policies.term_no | One row per policy term | Each renewal creates a new row under the same policy_number. The key is (policy_number, term_no).
+    - Policy number is not unique. What is the primary key?
+  - - policies.status, policies.effective_date, policies.expiration_date | Policies in force | A policy is in force on date d when effective_date <= d and d < COALESCE(cancel_date, expiration_date). The status column reflects today only and must not be used for earlier dates.
+    - How many contracts were live at the end of last year?
+    - PIF count
+  - - policies.cancel_type | Flat cancellations | cancel_type = 'FLAT' voids the policy from inception, usually because the first payment failed. These are excluded from both new business and attrition.
+    - Report the number of new policies sold by month.
+    - Some policies end on the very day they begin.
+  - - policies.term_months | Auto terms are six months | Personal auto is written for six months and homeowners for twelve. Annualize with 12 / term_months before comparing premiums.
+    - Compare the average price of car cover with that of house cover.
+  - - policies.renewal_status | Retention definition | Renewed terms divided by terms offered renewal, measured 45 days after expiration. Company-initiated non-renewals are removed from the denominator.
+    - What proportion of customers stay with us when their cover comes up again?
+  - - policies.source_system | Harbor Mutual conversion | Policies acquired from Harbor Mutual were loaded on 1 April 2021 with that day as their original inception. True tenure is in legacy_xref.first_insured_date.
+    - Segment policyholders by how many years they have been with us.
+    - Why does new business spike in April 2021?
+  - - premium_transactions.written_amount, earned_premium_monthly | Written versus earned | Written premium is booked in full at issue. It is earned daily over the term, and earned_premium_monthly holds that view.
+    - Which figure spreads income over the life of the cover?
+    - GWP vs GEP
+  - - premium_transactions.txn_type | Endorsements are deltas | A mid-term change records only the prorated difference, which may be negative. Sum all transactions for the term; the latest row is not the premium.
+    - The most recent premium record for this policy is minus 38 dollars.
+  - - premium_transactions.accounting_date | Booking date | Finance reports on accounting_date, the later of the processing and effective dates. The ledger closes on the third business day and is never reopened.
+    - Reconcile monthly premium to the general ledger.
+  - - premium_transactions.fee_amount | Fees and surcharges | Installment fees and state guaranty surcharges are collected with premium but are not premium. They are not commissionable.
+    - Is the extra charge for paying monthly part of premium?
+  - - premium_transactions.txn_type | 2020 giveback | Auto customers received 15% back for April and May 2020 because of reduced driving. The rows have txn_type = 'RELIEF'.
+    - Where are the COVID refunds?
+  - - earned_premium_monthly, claim_financials | Loss ratio | Incurred loss plus ALAE, divided by earned premium for the same period. ULAE is excluded. Aggregate both sides separately before dividing.
+    - How much of each dollar we take in goes back out on claims?
+    - LR formula incl ALAE?
+  - - earned_premium_monthly, rate_changes | On-leveling | Historical premium reflects the rates of its day. Multiply by rate_changes.onlevel_factor before using it in a rate indication.
+    - Restate past years as though today's prices had applied.
+    - onlevelFactor
+  - - exposures.earned_car_years | Frequency denominator | Use earned car-years rather than policy counts. A policy covers 1.8 vehicles on average.
+    - Calculate how often insured drivers have accidents, by state.
+  - - claims.loss_date, claims.reported_date | Accident year | Actuarial exhibits group by the year of loss_date. Claims operations groups by reported_date, so the two sets of counts will not agree.
+    - Why do the actuaries and the claims department show different annual counts?
+    - AY or report year
+  - - claims.claim_id, claim_features | Claims and features | One accident is one claim, with a feature for each claimant and coverage. Adjuster workload is counted in features.
+    - A single crash appears four times in my results.
+    - Measure the caseload of each adjuster.
+  - - claims.close_reason | CWP | About 22% of claims close without payment. Exclude close_reason = 'CWP' from severity.
+    - Many finished claims show zero dollars paid.
+    - What is the average cost of a settled claim?
+  - - claims.cat_code | Catastrophe losses | cat_code holds the PCS serial number for designated hurricanes, hailstorms and wildfires. Underlying results use cat_code IS NULL.
+    - Show performance without the big natural disasters.
+    - ex-cat
+  - - claims.closed_date, claim_status_history | Reopened claims | closed_date is cleared on reopening and overwritten at the next closure. Cycle time uses the first closure in claim_status_history.
+    - How long does it take us to settle, from first notice to finish?
+    - Last quarter's closed count has gone down since I ran it.
+  - - claims.is_record_only | Notice only | The insured told us of an incident but is not seeking payment. These rows are not counted as claims and may not be used in rating.
+    - What if someone merely informs us of a mishap and asks for nothing?
+  - - claims.siu_status | A referral is not a finding | siu_status = 'REFERRED' means only that a rule fired. Use 'CONFIRMED' for proven fraud, roughly one referral in nine.
+    - Prepare training labels for a model that detects dishonest claimants.
+    - SIU refered vs confirmed
+  - - claims.cause_code | Water codes changed | Until June 2022 all water losses were 'WTR'. They are now split into 'PIPE', 'SEWER' and 'APPL'. Use cause_groups for a continuous series.
+    - Chart the ten-year trend in burst plumbing and leak damage.
+  - - claims.loss_time | Midnight | When the caller does not know the time, intake stores 00:00. This affects about a third of rows.
+    - At what hour of the day do most collisions occur?
+  - - claim_financials.paid_to_date, claim_financials.as_of_month | Month-end snapshots | Amounts are inception-to-date at each month end. Select a single as_of_month, or difference two for activity in a period.
+    - Summing paid losses gives more than the company is worth.
+    - PaidToDate cumulative?
+  - - claim_financials.case_reserve | Incurred | Case incurred = paid_to_date + case_reserve - recoveries. The reserve is the adjuster's estimate of what remains to be paid.
+    - How much money is set aside for open files?
+  - - ibnr_estimates, claim_financials | Recent periods are immature | Injury claims take years to develop, and late reports are absent from claim_financials. Add ibnr_estimates, held by line and accident quarter only, to reach ultimate.
+    - This year looks far more profitable than any earlier one. Is that real?
+    - incurred but not reported
+  - - claim_financials.case_reserve | Formula reserves | New bodily injury features open at an automatic $7,500 until reviewed. The default was $5,000 before 2023.
+    - Why are so many injury estimates the identical amount?
+  - - claim_payments.payment_status | Voids and reissues | A stopped check keeps its row with payment_status = 'VOID' and the replacement is a new row. Exclude voids.
+    - It looks as though we paid the body shop twice.
+  - - claim_payments.amount, coverages.deductible | Net of deductible | Payments are recorded after the deductible. Add it back to obtain the ground-up loss.
+    - Estimate the full damage, including the part the customer bore.
+  - - recoveries.recovery_type | Salvage and subrogation | 'SUB' is collected from the at-fault party or their carrier, and 'SAL' is proceeds from selling the wreck. Both are stored as positive amounts and arrive months after closure.
+    - How much do we get back from the other driver's insurer?
+    - subro
+  - - reinsurance_cessions | Everything is gross unless stated | Premium and claim tables are before reinsurance. Subtract reinsurance_cessions for net; the property per-risk treaty attaches at $1 million.
+    - What would we ourselves bear on a three million dollar fire?
+    - ceded losses
+  - - coverages.limit_text | Split limits | A value such as '100/300' is thousands of dollars per person and per accident. Use limit_per_person and limit_per_occurrence for arithmetic.
+    - Casting the liability limit to a number fails.
+  - - coverages.deductible | Percentage deductibles | For wind and hail in coastal states, a value below 1 is a fraction of the dwelling limit. Thus 0.02 on a $400,000 home is $8,000.
+    - Some homeowners appear to have a two-cent excess.
+  - - coverages.coverage_code | COMP does not mean everything | COMP is other-than-collision, namely theft, glass, fire and animal strikes. COLL is impact with another vehicle or object.
+    - Which part of the policy responds when a car is stolen or hits a deer?
+  - - properties.tiv | Total insured value | The sum of dwelling, other structures, contents and loss of use. It is based on rebuilding cost and is unrelated to market price.
+    - Is the figure we hold for a house what it would sell for?
+    - TIV components
+  - - properties.geocode_level | Geocode quality | Twelve percent of locations resolve only to the ZIP centroid. Require geocode_level = 'ROOFTOP' for distance calculations.
+    - Identify homes within one mile of the coast.
+    - Hundreds of dwellings share the same latitude and longitude.
+  - - properties.roof_year | Roof age | When the applicant leaves it blank, roof_year is copied from year_built. Check roof_year_source before relying on it.
+    - Test whether older roofs suffer more hail damage.
+  - - vehicles.garaging_zip, parties.mailing_zip | Rating address | Territory is determined by garaging_zip. The mailing address is often a post office box or a parent's home.
+    - Which location tells me where the car is kept overnight?
+  - - drivers.driver_status | Excluded drivers | Household members with driver_status = 'X' are named on the policy specifically so that they are not covered. Only 'R' drivers are rated.
+    - Count the policies that insure a teenager.
+  - - telematics_trips.role | Passenger trips | The phone app records bus rides and trips as a passenger. Scores use only role = 'DRIVER', which the customer may correct for ten days.
+    - Compute annual mileage for participants in the safe driving program.
+    - UBI trip filter
+  - - parties.insurance_score | Special score values | 998 is a thin credit file and 999 is no match. Valid scores run from 200 to 997. The column is NULL in California and Massachusetts by law.
+    - Average the credit-based score by region.
+  - - parties.household_id | Bundling | A household is multi-line when it has auto and home in force at once. Match on household_id, since spouses are often the named insureds on different policies.
+    - How many families buy more than one product from us?
+  - - quotes.quote_version | Quote versions | Every change of deductible or limit saves a new version. Close ratio is bound policies over distinct quote_group_id.
+    - What fraction of shoppers end up buying?
+    - qoute to bind rate
+  - - quotes.channel | Comparative raters | Rows with channel = 'RATER' are automated price calls from agency software, most of them never seen by a person. Volume tripled when a second vendor was connected in August 2023.
+    - Explain the surge in quotes in late summer 2023.
+  - - policies.writing_agent_id, policies.servicing_agent_id | Two agents | The writing agent made the sale and never changes. The servicing agent changes when a book is transferred.
+    - Rank producers by what they originally sold.
+    - servicingAgentId
+  - - commissions.commission_type | Contingent commission | Profit-sharing bonuses are paid each March at agency level and have a NULL policy_number. An inner join to policies drops them.
+    - contingent comission
+    - Total what we paid brokers last year.
+  - - billing_invoices.due_date | Grace period | Cover continues for 20 days after a missed installment. A past-due account has not lapsed until a notice of cancellation takes effect.
+    - Is someone still protected if they are a week late paying?
+  - - claim_notes.note_text | Restricted | Notes contain medical details and privileged legal advice. The column returns NULL without the claims_sensitive role.
+    - All the adjuster comments are blank when I query them.
+  - - workers_comp_audits.audited_payroll | Audit premium | Workers' compensation is priced on estimated payroll and trued up about 90 days after expiration. Additional premium therefore appears on expired terms.
+    - Why are we charging employers after their policy has ended?
+    - WC payroll true-up
+  - - agencies.npn | Producer numbers | The National Producer Number is text and is missing for agencies appointed before 2009.
+  - - policy_forms.edition | Form editions | The edition is formatted MMYY and does not sort chronologically.
+  - - vehicles.vin | Classic cars | Vehicles built before 1981 have VINs shorter than 17 characters and do not decode.
+  - - mortgagees | Lender names | These are not standardized. One bank may appear under dozens of spellings.
+  - - claims.intake_channel | Note on intake | 'APP' and 'WEB' were a single value until 2020.
+unanswerable:
+  - What is the yield on our bond portfolio?
+  - Which mortality table is used for annuities?
+  - How long do callers wait on hold?
+  - Where are complaints to the state regulator recorded?
+  - What is our risk-based capital ratio?
+  - pet insurance breed list
+  - How much was spent on television advertising?
+  - Which employees have completed ethics training?
+  - How do I tune a twelve-string guitar?
+  - Which restaurant menu items sell best at lunch?
+  - kubernetes pod CrashLoopBackOff
+  - How far is Jupiter from the Sun?

@@ -1,0 +1,141 @@
+# Model-written and model-labelled. A memory is "dependencies | title | text", followed by the questions that it answers.
+memories:
+  - - voice_cdr.duration_ds | Call duration is in deciseconds | The switch writes duration_ds in tenths of a second. Divide by 600.0 for minutes.
+    - Why does the average phone conversation appear to last half an hour?
+    - Calculate MOU per line for September
+  - - voice_cdr.call_reference, voice_cdr.partial_seq | Long calls are split into partial records | A new record is cut every 30 minutes with the same call_reference and a higher partial_seq. Use COUNT(DISTINCT call_reference) to count calls and sum the partials for length.
+    - List the ten longest calls made last week
+    - partialSeq meaning
+  - - voice_cdr.leg_type | On-net calls appear twice | When both parties are ours there is one MO row and one MT row. Keep leg_type = 'MO' for network-wide totals.
+    - Are conversations between two of our own customers double counted?
+  - - voice_cdr.start_time, voice_cdr.utc_offset_min | Switch clocks | start_time is wall-clock time at the serving switch. Subtract utc_offset_min before comparing across regions.
+    - What time zone are voice call timestamps in?
+  - - voice_cdr, ims_sessions | VoLTE lives elsewhere | voice_cdr has only 2G and 3G circuit-switched calls. VoLTE and VoWiFi are in ims_sessions and now make up about 80% of voice. Union the two for any trend.
+    - Call volume seems to have collapsed over three years although the base grew
+    - Where do I find Wi-Fi calling?
+  - - voice_cdr.release_cause | Dropped call definition | A drop is an answered call whose release_cause is NOT IN (16, 31). Busy and no-answer attempts are left out of the denominator.
+    - How often do people get cut off in the middle of talking?
+    - droped call rate formula
+  - - data_sessions.volume_up, data_sessions.volume_down | Volumes are octets | Both columns are raw bytes. Commercial reporting adds them together and divides by 1024^3, not 10^9.
+    - Convert mobile internet consumption to gigabytes
+    - volumeDown unit
+  - - data_sessions.rating_group | Zero-rated traffic | Rating groups 900 to 949 cover the self-care app, partner music services and education sites. They never draw down the allowance, so exclude them when comparing usage with the bundle.
+    - Find customers who went over their monthly data cap
+    - Which apps can be used for free without eating into the plan?
+  - - data_sessions.event_date | Always filter the partition | The table is 40 TB and partitioned on event_date. A predicate on session_start alone does not prune and the query is killed after ten minutes.
+    - My query on data sessions keeps timing out
+  - - data_sessions | March 2024 mediation outage | The northern packet gateway's files for 11 to 13 March 2024 were lost in mediation. Traffic is understated by about 35% on those days and cannot be recovered.
+    - What explains the dip in data usage in mid-March 2024?
+  - - data_sessions.rat_type | NSA shows as LTE | Non-standalone 5G is anchored on 4G and is logged with rat_type = 6. Use nr_secondary_bytes > 0 to detect it; rat_type = 10 is standalone only.
+    - What share of our traffic is carried on 5G?
+  - - subscribers.msisdn, subscribers.subscriber_id | Numbers get recycled | An MSISDN is reissued after 180 days of quarantine. Join on subscriber_id, or on msisdn with the event time between activated_at and terminated_at.
+    - Can the same phone number belong to different people over time?
+    - Usage is showing up from before the customer even joined
+  - - subscribers.last_rge_date | Active base | A prepaid line is active if it had a revenue-generating event in the last 90 days. status = 'A' only means provisioned and overstates the base by about a fifth.
+    - How many pay-as-you-go users do we really have?
+    - RGE 90
+  - - subscribers.segment_code | M2M lines | segment_code = 'M2M' marks SIMs in meters, trackers and alarms. There are 1.4 million and they are left out of every consumer KPI.
+    - How do I exclude IoT devices?
+  - - subscribers.is_internal | Housekeeping | Staff lines and drive-test probes have is_internal = true. The probes dial around the clock and top every heavy-user ranking.
+    - Are employee phones included in the data?
+  - - subscribers.account_id, accounts | Lines versus accounts | subscribers has one row per line. A family or company pays through a single account_id, so count accounts when the question is about paying households.
+    - How many households pay us, as opposed to how many SIMs are out there?
+  - - subscribers.termination_reason | Migrations are not churn | Moving from prepaid to postpaid closes one subscriber row and opens another. Exclude termination_reason = 'MIG' from disconnections and the matching new row from gross adds.
+    - Compute monthly prepaid churn
+    - Why did cancellations and new signups both jump during the switch-to-contract campaign?
+  - - subscribers.birth_date | Placeholder birthdays | Dealers entered 1970-01-01 whenever ID was not checked. Treat that value as unknown.
+    - An implausible number of customers were born on New Year's Day
+    - Break the customer base down by age band
+  - - port_requests.donor_code, port_requests.recipient_code | Porting direction | Our operator code is 'N04'. A port-out has donor_code = 'N04' and a port-in has recipient_code = 'N04'. Only state = 'COMPLETED' counts.
+    - Which competitors are our leavers taking their numbers to?
+    - MNP in vs out
+  - - invoices.billed_amount | Invoice amounts include VAT | billed_amount is gross of 21% VAT. Finance reports billed_amount - tax_amount.
+    - Is sales tax part of the bill total?
+  - - invoices.bill_cycle, invoices.period_start | Four bill cycles | Accounts are billed on the 1st, 8th, 15th or 22nd, so an invoice usually straddles two months. Prorate by days between period_start and period_end for calendar reporting.
+    - Allocate postpaid billing to calendar months
+  - - invoice_lines.charge_type | ARPU as finance defines it | Service revenue divided by the mean of opening and closing base. Handset instalments (charge_type = 'EIP') and late fees are not service revenue.
+    - How much do we earn from a typical user each month?
+    - Do device payments count toward arpu?
+  - - invoice_lines.amount, invoice_lines.dr_cr | Signs | amount is always positive. Discounts and goodwill credits have dr_cr = 'C' and must be negated before summing.
+    - Line items add up to more than the invoice total
+  - - invoices.run_id | July rerun | The 15 July 2023 bill run was executed twice. Run 8841 was never sent to customers but is still in the table; filter it out.
+    - duplicate invoices July 2023
+  - - topups.face_value | Recharges are not revenue | A top-up is deferred income until the balance is spent or expires. Recognised prepaid revenue is in prepaid_consumption.
+    - Report what we earned from prepaid last quarter
+    - Can I treat airtime purchases as sales on the day they happen?
+  - - topups.channel | Promo credit | Rows with channel = 'BONUS' are free credit granted by campaigns. No cash changes hands.
+    - Reconcile top-ups with the cash we collected
+  - - topups.voucher_serial | Voucher serial is text | Serials have significant leading zeros. Do not cast them to a number.
+  - - roaming_tap.charge_sdr | Roaming charges are in SDR | TAP files are priced in IMF Special Drawing Rights. Convert with sdr_rates for the month of the call.
+    - What currency do foreign carriers bill us in?
+    - ChargeSdr to euros
+  - - roaming_tap.received_at | Late TAP files | Partners have 30 days to deliver roaming records. The latest month keeps growing until that window closes.
+    - Compare last week's usage abroad with the same week a year ago
+    - Why do last month's roaming figures change each time I rerun?
+  - - roaming_tap.direction | IN and OUT describe the file | direction = 'IN' is a file we received, meaning our customers travelling. 'OUT' is visitors on our network. This is the reverse of how the business says inbound and outbound.
+    - How many foreign tourists used our network this summer?
+  - - cells.cell_id, cells.site_id | Cells are not sites | A site carries three sectors on several bands, each with its own row. Count DISTINCT site_id for physical locations.
+    - How many towers do we operate?
+  - - cells.lac, cells.ci, voice_cdr | Cell join key | ci is unique only within a location area. Join CDRs to cells on (lac, ci).
+    - Rows multiply when I join call records to cells
+    - lac ci
+  - - cells.latitude, cells.longitude | Coordinates | Stored as integer microdegrees in WGS84. Divide by 1e6.
+    - Plot our antennas on a map
+  - - cell_kpi_hourly.setup_success_pct | Do not average the percentages | Roll up with SUM(setup_successes) / SUM(setup_attempts). A plain AVG gives idle rural cells the same weight as city centres.
+    - Give me call setup success by region
+    - CSSR aggregation
+  - - cell_kpi_hourly.prb_util | Congestion rule | Planning flags a cell when busy-hour PRB utilisation exceeds 80% on at least five days in seven.
+    - Where is the radio network overloaded and in need of more capacity?
+  - - cell_kpi_hourly.throughput | Vendor difference | Nokia cells report throughput in kbit/s and Ericsson cells in Mbit/s. Normalise using cells.vendor.
+    - Rank cities by download speed
+    - Some cells look a thousand times faster than their neighbours
+  - - network_alarms.parent_alarm_id | Alarm storms | One fibre cut raises hundreds of child alarms. An incident is a row with parent_alarm_id IS NULL.
+    - Count the distinct network faults we had last month
+  - - network_alarms, maintenance_windows | Availability leaves out planned work | Downtime overlapping an approved maintenance window does not count against the SLA.
+    - Do scheduled overnight upgrades hurt our uptime figure?
+  - - devices.imei, tac_catalog.tac | Handset lookup | The first eight digits of the IMEI are the TAC. Join LEFT(imei, 8) to tac_catalog for manufacturer and model.
+    - What proportion of customers use an iPhone rather than a Samsung?
+    - imei -> TAC
+  - - sim_cards.iccid | SIM swaps | Every replacement or eSIM download adds a row with a new iccid and IMSI. The one in use has retired_at IS NULL.
+    - Get the current ICCID for each line
+  - - sms_cdr.segment_no | Concatenated SMS | Messages over 160 characters are stored and charged as one row per segment. Use segment_no = 1 to count what the sender sees as a message.
+    - SegmentNo
+    - Does a long text count as one or several?
+  - - sms_cdr.originator_type | A2P | Bank passcodes and marketing blasts have originator_type = 'A2P' and make up 70% of rows. Person-to-person is 'P2P'.
+    - Measure how much people still text their friends
+  - - plans.data_allowance_mb | Minus one | A data_allowance_mb of -1 means unlimited. NULL means the plan has no data at all.
+    - Why is bundle utilisation negative for some tariffs?
+    - DATA_ALLOWANCE_MB null
+  - - plan_history, subscribers.plan_id | plan_id is overwritten | subscribers holds only today's plan. For a past date use plan_history with valid_from <= d AND d < valid_to.
+    - Which tariff was someone on last Christmas?
+  - - contracts.commitment_end | Upgrade eligibility | A customer may take a new subsidised handset from 90 days before commitment_end, provided nothing is overdue.
+    - Who qualifies for a new phone right now?
+  - - broadband_lines.sync_rate | Sync is not the sold speed | sync_rate is what the modem negotiated at its last retrain. The advertised tier is in products.headline_mbps.
+    - Find home internet customers getting less than they pay for
+  - - fibre_premises.status | Homes passed | Count status IN ('RFS', 'CONNECTED'). 'BUILT' means the cable is in the street but orders cannot yet be taken.
+    - How many addresses could buy FTTH today?
+    - homes pased definition
+  - - care_contacts.queue | IVR-only contacts | Rows with a NULL queue ended in the automated menu and have zero handle time. Leave them out of agent metrics.
+    - Work out call centre AHT
+  - - marketing_consent | Consent is append-only | Take the latest row per subscriber and channel. No row means no permission.
+    - Build a list of people we may send a promotional offer to
+    - Someone who opted out still shows as opted in
+  - - dealer_commissions.clawback_amount | Clawbacks | Commission is reclaimed if a line disconnects within 120 days. The reversal is booked in the month of disconnection, not the month of sale.
+    - Do resellers have to pay us back when a signup leaves early?
+  - - interconnect_rates | Termination rates change each January | The regulator sets them per minute. Rows are effective-dated by carrier.
+  - - accounts.credit_class | Credit classes | A is the best and E requires a deposit. The class is set at signup and never refreshed.
+  - - stores.closed_on | Refits | A shop under refurbishment gets a closed_on date and comes back under a new store_id.
+  - - voice_cdr.source_file | Lineage column | source_file names the mediation batch. It is useful only for tracing load problems.
+unanswerable:
+  - How much did we pay for spectrum at the last auction?
+  - Which table has pay-TV viewing by channel?
+  - What is the electricity consumption of each base station?
+  - How is NPS calculated?
+  - voicemail retention period
+  - How many handsets are in stock at the distribution centre?
+  - When do our rooftop leases expire?
+  - Where are mobile wallet transfers recorded?
+  - How long should sourdough proof in the fridge?
+  - Which patients were readmitted within 30 days?
+  - center a div with flexbox
+  - What is the wheat yield per hectare by farm?
