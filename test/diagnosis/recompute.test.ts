@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { DAY_MS, dateOf } from "../../src/base/dates.ts";
 import { parseConfig } from "../../src/config/load.ts";
 import { DataHub } from "../../src/datahub/client.ts";
@@ -7,7 +7,8 @@ import { diagnose } from "../../src/diagnosis/diagnose.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { openWarehouses } from "../../src/warehouse/warehouses.ts";
 import { entry, STAMP, tags, upstreams, user, view } from "../support/catalog.ts";
-import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
+import { hasPostgres } from "../support/services/postgres.ts";
+import { usePostgres } from "../support/suite-postgres.ts";
 import { dbtProject } from "./dbt-project.ts";
 
 const YESTERDAY = Math.floor(Date.now() / DAY_MS) - 1;
@@ -15,11 +16,7 @@ const short = (urn) => nameOf(urn).split(".").at(-1);
 const CENTS = ["fct_orders", "o.amount,", "o.amount * 100 as amount,"] as const;
 
 describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres?.stop());
+  const postgres = usePostgres();
 
   async function start({ daysAgo = 0, settings = {} } = {}) {
     const [project, gms] = await Promise.all([dbtProject(postgres, YESTERDAY - daysAgo, 40), startSandbox()]);
@@ -382,6 +379,8 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     });
     expect((await project.judge({ byGuard: true })).verdict).toBe("real_world_anomaly");
     expect((await project.judge({ healthyUntil: Date.now() + 4 * DAY_MS })).verdict).toBe("real_world_anomaly");
+    deploy(`${sql} where age > 40`);
+    expect((await project.judge()).verdict).toBe("inconclusive");
     deploy(sql);
     expect((await project.judge()).verdict).toBe("real_world_anomaly");
   });

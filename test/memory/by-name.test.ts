@@ -1,10 +1,11 @@
 import { range } from "es-toolkit";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { UnavailableError } from "../../src/base/errors.ts";
 import { MEMORY_OPERATIONS } from "../../src/memory/api.ts";
 import { column, entry, schema, table } from "../support/catalog.ts";
 import { idleVigil } from "../support/context.ts";
-import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
+import { hasPostgres } from "../support/services/postgres.ts";
+import { usePostgres } from "../support/suite-postgres.ts";
 
 const [ORDERS, EU_USERS, US_USERS, WIDE] = ["shop.orders", "eu.users", "us.users", "shop.wide"].map(table);
 const MODEL = ORDERS.replace("postgres", "dbt");
@@ -22,11 +23,7 @@ const CATALOG = [
 ];
 
 describe.skipIf(!hasPostgres())("names and queries", () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres.stop());
+  const postgres = usePostgres();
 
   async function start(gms?) {
     const vigil = await idleVigil(postgres, { gms, sandbox: { proposals: CATALOG } });

@@ -1,18 +1,15 @@
 import { range } from "es-toolkit";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { ORDERS, REFUNDS, shop, TAX } from "../installation/rig.ts";
 import { column, documentInfo, entry, schema, user } from "../support/catalog.ts";
-import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
+import { hasPostgres } from "../support/services/postgres.ts";
+import { usePostgres } from "../support/suite-postgres.ts";
 
 const WIDENED = schema({ id: "INT", tax: "BIGINT" });
 const DOUBT = { incident: "urn:li:incident:late", culprit: ORDERS, summary: "It is late.", time: 1 };
 
 describe.skipIf(!hasPostgres())("corrections", () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres.stop());
+  const postgres = usePostgres();
 
   async function start() {
     const vigil = await shop(postgres);

@@ -1,8 +1,9 @@
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import recheck from "../../handlers/recheck-memories.ts";
 import { column, entry, schema, shown, table } from "../support/catalog.ts";
 import { idleVigil } from "../support/context.ts";
-import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
+import { hasPostgres } from "../support/services/postgres.ts";
+import { usePostgres } from "../support/suite-postgres.ts";
 import { eventually } from "../support/vigil.ts";
 
 const [ORDERS, USERS] = [table("shop.public.orders"), table("shop.public.users")];
@@ -11,11 +12,7 @@ const WITHOUT_TAX = entry(ORDERS, "schemaMetadata", schema({ id: "INT", status: 
 const RESTORED = entry(ORDERS, "schemaMetadata", schema(COLUMNS));
 
 describe.skipIf(!hasPostgres())("with a daemon that lags", () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres.stop());
+  const postgres = usePostgres();
 
   async function shop() {
     const vigil = await idleVigil(postgres, {

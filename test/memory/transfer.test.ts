@@ -1,22 +1,19 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text as textOf } from "node:stream/consumers";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { ORDERS, REFUNDS, shop, TAX } from "../installation/rig.ts";
 import { column, documentInfo, entry, schema } from "../support/catalog.ts";
-import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
+import { hasPostgres } from "../support/services/postgres.ts";
 import { SHOP, useStack } from "../support/stack.ts";
+import { usePostgres } from "../support/suite-postgres.ts";
 import { vigil as run, scratchFolder } from "../support/vigil.ts";
 
 const CHANGED = schema({ id: "BIGINT", tax: "TEXT" });
 const CLAIM = { title: "Seed", text: "Tax is in cents.", dependsOn: ["orders.tax"] };
 
 describe.skipIf(!hasPostgres())("export and import", () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres.stop());
+  const postgres = usePostgres();
 
   async function start() {
     const vigil = await shop(postgres);

@@ -1,8 +1,9 @@
 import { range } from "es-toolkit";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { ORDERS, REFUNDS, shop, TAX } from "../installation/rig.ts";
 import { column, definition, entry, owners, schema, user } from "../support/catalog.ts";
-import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
+import { hasPostgres } from "../support/services/postgres.ts";
+import { usePostgres } from "../support/suite-postgres.ts";
 
 const taxAs = (tax: string, more = {}) => schema({ id: "INT", tax, ...more });
 const DEPRECATED = { deprecated: true, note: "", actor: user("etl") };
@@ -10,11 +11,7 @@ const OUTDATED = { name: "OutdatedError" };
 const PAGE = { limit: 50, offset: 0 };
 
 describe.skipIf(!hasPostgres())("vouching", () => {
-  let postgres: Awaited<ReturnType<typeof startPostgres>>;
-  beforeAll(async () => {
-    postgres = await startPostgres();
-  });
-  afterAll(() => postgres.stop());
+  const postgres = usePostgres();
 
   async function start() {
     const vigil = await shop(postgres);

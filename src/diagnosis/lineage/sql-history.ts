@@ -22,8 +22,8 @@ export interface SqlHistory {
   datesMove: boolean;
   /** The versions whose meaning differs from that of the version after them, newest first. */
   earlier: EarlierSql[];
-  /** The latest deploy undid the one before it. */
-  isRevert: boolean;
+  /** The positions in `earlier` of the versions that mean what the current one does. Later deploys have been undone. */
+  restored: number[];
 }
 
 function diffOf(before: string, after: string): string {
@@ -107,14 +107,14 @@ export async function readSqlHistory(
 
   const earlier: EarlierSql[] = [];
   const currentMeaning = current.fingerprint(candidates);
-  let isRevert = false;
+  const restored: number[] = [];
   let next: StoredSql & { meaning: string } = { ...current, stamp: source.stamp, meaning: currentMeaning };
   for (const { compiled, ...version } of stored) {
     if (next.stamp.time < since) break;
     const dates = "dates" in compiled ? runDatesOf(compiled, version.stamp) : [];
     const meaning = "dates" in compiled ? compiled.fingerprint(dates) : version.text;
     if (meaning !== next.meaning) {
-      isRevert ||= earlier.length === 1 && meaning === currentMeaning;
+      if (meaning === currentMeaning) restored.push(earlier.length);
       earlier.push({
         text: version.text,
         authored: version.authored,
@@ -124,5 +124,5 @@ export async function readSqlHistory(
     }
     next = { ...version, meaning };
   }
-  return { runDates, datesMove: moved.length > 0, earlier, isRevert };
+  return { runDates, datesMove: moved.length > 0, earlier, restored };
 }

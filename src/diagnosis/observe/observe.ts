@@ -115,7 +115,7 @@ async function withRecomputation(
   );
   const history = await readSqlHistory(sources, sql, current, { since, dueDay: series.dueDay });
   const unexcused = history.earlier.filter(({ deploy }) => Date.parse(deploy.at) > excusedUntil);
-  const isUndone = history.isRevert && unexcused.length === 2;
+  const isUndone = history.restored.includes(unexcused.length - 1);
   const known = {
     suspectDeploy: isUndone ? undefined : unexcused[0]?.deploy,
     deploys: history.earlier.map(({ deploy }) => deploy),
@@ -130,7 +130,7 @@ async function withRecomputation(
   const [previous] = history.earlier;
   const wasBlamed = baseline?.heldTo !== undefined && baseline.heldTo.text !== previous?.text;
   const keepsRows = sql.source.materialization === "incremental";
-  const withdrawn = keepsRows && (history.isRevert || wasBlamed) ? previous : undefined;
+  const withdrawn = keepsRows && (history.restored.includes(1) || wasBlamed) ? previous : undefined;
   const judgedDays = Math.min(
     series.historyDays,
     Math.max(series.recentDays + lookback, baseline?.fault?.judgedDays ?? 0),

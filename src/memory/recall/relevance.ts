@@ -10,7 +10,7 @@ const WORDS_WEIGHT = 0.5;
 const BLEND = { whole: 0.3, ofQuestion: 0.5, ofMemory: 0.2 };
 
 /** What that blend gives for unrelated texts, since every word has some word closest to it, and for the best of matches. */
-const BLEND_RANGE = { low: 0.095, high: 0.85 };
+const BLEND_RANGE = { low: 0.085, high: 0.85 };
 
 /** A weak match is worth offering as a first or second guess, but not as a tenth. So the floor rises down the list. */
 const FLOOR = { first: 0.14, step: 0.03, most: 0.3 };

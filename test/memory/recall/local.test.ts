@@ -91,4 +91,16 @@ describe.runIf(process.env.VIGIL_TEST_MODEL)("the default model", () => {
     await eventually(async () => (await daemon.served("is the weather in celsius")).length === 1);
     expect(await daemon.stop()).toBe(0);
   });
+
+  test("gives each word of a question its own vector, however the tokenizer splits it", async () => {
+    // The model's process cannot load TypeScript.
+    const { Embedder } = await import("../../../dist/src/memory/recall/embedding/embedder.js");
+    const embedder = await Embedder.open(parseConfig({}), signal);
+    onTestFinished(() => embedder.close());
+    const spellings = async (text) =>
+      (await embedder.embedQuestion(text, signal)).words.map(({ spelling }) => spelling);
+    expect(await spellings("Is the dedupedTotal in Fahrenheit? 🙂")).toEqual(["deduped", "total", "fahrenheit"]);
+    expect(await spellings("what is it?")).toEqual([]);
+    expect(await spellings("tax ".repeat(500))).toHaveLength(24);
+  });
 });
