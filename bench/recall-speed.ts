@@ -101,7 +101,10 @@ const estate = await startEstate({ memories: count, prefill: memoriesFound });
 await estate.holdSweep(true);
 const rows: Record<string, object> = {};
 for (const provider of ["local", "off"]) {
-  const daemon = await spawnDaemon({ ...estate.settings, embeddings: { provider } });
+  const daemon = await spawnDaemon(
+    { ...estate.settings, embeddings: { provider } },
+    { nodeArgs: process.env.BENCH_NODE_ARGS?.split(" ") },
+  );
   await drained(estate);
   const pid = daemon.child.pid as number;
   const [backend] = await estate.ledger.query<{ pid: number }>("select pg_backend_pid() as pid");
