@@ -46,6 +46,20 @@ const finding = {
   recomputed: figures.optional().describe("Figures from running the catalog's SQL. MCP leaves them out"),
 };
 
+const series = z.array(z.number().nullable());
+
+const findingChart = growing({
+  measure: z.string().describe("What is charted, such as the share of nulls in a column"),
+  isShare: z.boolean(),
+  dates: z.array(z.string()).describe("The periods, oldest first. Each series has a figure for each"),
+  values: series,
+  usual: series,
+  faultyDates: z.array(z.string()).describe("Empty if the fault concerns the whole table"),
+  recomputed: growing({ name: z.string(), values: series })
+    .optional()
+    .describe("The same figure from running the catalog's SQL. MCP leaves it out"),
+});
+
 export const hop = growing({
   urn: z.string(),
   name: z.string(),
@@ -57,7 +71,7 @@ export const hop = growing({
   configure: z.string().nullable().describe("What to set so that this hop can be judged"),
   cadence: z.string().nullable(),
   timeColumn: z.string().nullable(),
-  findings: z.array(growing(finding)),
+  findings: z.array(growing({ ...finding, chart: findingChart.optional() })),
   periods: z
     .array(growing({ date: z.string(), rows: z.number(), expected: z.number().nullable() }))
     .describe("Rows per period beside the baseline, oldest first"),
@@ -120,8 +134,12 @@ export const detailFields = {
   ),
   affectedFeatures: urns,
   deployments: urns,
-  /** Models other than the subject that the culprit feeds. */
+  /** Models other than the subject that the culprits feed. */
   otherModels: urns,
+  dashboards: z
+    .array(z.object({ urn: z.string(), title: z.string() }))
+    .optional()
+    .describe("The dashboards and charts, other than the subject, that the culprits feed"),
   /** The walk stopped at its limit. */
   truncated: z.boolean(),
 };
@@ -130,6 +148,7 @@ export type Diagnosis = z.infer<z.ZodObject<typeof verdictFields & typeof detail
 export type Verdict = Diagnosis["verdict"];
 export type HopEvidence = z.infer<typeof hop>;
 export type HopState = HopEvidence["state"];
+export type FindingChart = z.infer<typeof findingChart>;
 export type Period = HopEvidence["periods"][number];
 
 /** A table with a fault that reaches the subject, and that no fault above it explains. */

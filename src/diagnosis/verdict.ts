@@ -1,7 +1,7 @@
 import { sortBy } from "es-toolkit";
 import { entityTypeOf, nameOf } from "../datahub/urn.ts";
 import { assignBlame, type BlameFacts, type TableJudgement } from "./blame.ts";
-import { chartOf } from "./chart.ts";
+import { chartedFindings, chartOf } from "./chart.ts";
 import { ACCEPTED } from "./check.ts";
 import { confidenceInAllClear, confidenceInFault } from "./confidence.ts";
 import { changesIn } from "./data-changes.ts";
@@ -90,7 +90,7 @@ export function buildDiagnosis(
       ...(judgement ? stateOf(judgement) : WITHOUT_DATA[kind as keyof typeof WITHOUT_DATA]),
       cadence: check?.cadence ?? null,
       timeColumn: check?.timeColumn ?? null,
-      findings: [...faults, ...symptoms].map(({ finding }) => finding),
+      findings: chartedFindings(context, [...faults, ...symptoms]),
       periods: context ? chartOf(context.table) : [],
       causedBy: faults.length > 0 ? [] : causedBy,
       method: check?.method ?? null,

@@ -31,10 +31,10 @@ export function investigationEntry(investigation: Investigation, outcome: Invest
       .slice(0, RECORDED_HOPS)
       .map(({ urn }) => urn),
   );
-  // A query can be as long as the SQL that it runs, so only the culprits' are kept.
+  // A query can be as long as the SQL that it runs, so only the culprits' are kept. Findings' charts are left out too.
   const brief = (hop: HopEvidence): HopEvidence => ({
     ...hop,
-    findings: hop.findings.map((finding) => omit(finding, ["query", "deploy"])),
+    findings: hop.findings.map((finding) => omit(finding, ["query", "deploy", "chart"])),
   });
   const diagnosis = {
     ...outcome.diagnosis,

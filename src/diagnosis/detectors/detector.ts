@@ -6,6 +6,7 @@ import type { Baseline } from "../baseline.ts";
 import type { FailureClass, Finding } from "../diagnosis.ts";
 import type { Impact } from "../lineage/impact.ts";
 import type { Table } from "../lineage/tables.ts";
+import type { Measure } from "../measures.ts";
 import type { Observation } from "../observe/observation.ts";
 import type { TableSeries } from "../series.ts";
 import type { Episode, Timeline } from "../stats/episodes.ts";
@@ -44,6 +45,12 @@ export interface Detection {
   attribution: "own" | "upstream_gap" | "carried" | "minor" | "uncertain";
   /** The first and last bad days. Null if it concerns all of the table's rows. */
   days: { since: number; through: number } | null;
+  /** Every bad day. Healthy ones may lie between them. */
+  badDays: number[];
+  /** The figure that went wrong. Without one, it is charted by its rows. */
+  measure?: Measure;
+  /** The result of the SQL that the table was compared with, and what to call it. */
+  reference?: { name: string; days: DayProfile[] };
   impact: Impact;
   /** It was found by running the table's SQL. */
   recomputed?: boolean;
@@ -61,7 +68,7 @@ export type Detector = (context: CheckContext) => Detection[];
 /** What a detector says of a finding. The description is a clause that follows the table's name, without its dates. */
 export type FindingDraft = Pick<Finding, "failureClass" | "description" | "evidence"> &
   Partial<Pick<Finding, "column" | "lagDays" | "query" | "deploy" | "recomputed">> &
-  Partial<Pick<Detection, "attribution" | "impact" | "uncertainty">>;
+  Partial<Pick<Detection, "attribution" | "impact" | "uncertainty" | "measure" | "reference">>;
 
 function impactOf(failureClass: FailureClass, column: string | null): Impact {
   const rows = failureClass === "duplication" ? "multiplied" : "missing";
@@ -70,7 +77,8 @@ function impactOf(failureClass: FailureClass, column: string | null): Impact {
 
 /** Builds a detection. `days` are the bad days, oldest first. With none, it concerns the whole table. */
 export function detection(draft: FindingDraft, strength: number, days: number[] = []): Detection {
-  const { attribution = "own", impact, uncertainty, column = null, lagDays = null, query = null, ...said } = draft;
+  const { attribution = "own", impact, uncertainty, measure, reference, ...rest } = draft;
+  const { column = null, lagDays = null, query = null, ...said } = rest;
   const [since, through] = [days[0], days.at(-1)];
   return {
     finding: {
@@ -83,6 +91,8 @@ export function detection(draft: FindingDraft, strength: number, days: number[] 
     },
     attribution,
     days: since === undefined || through === undefined ? null : { since, through },
+    badDays: days,
+    ...(measure && { measure, reference }),
     impact: impact ?? impactOf(draft.failureClass, column),
     ...(uncertainty && { uncertainty }),
   };

@@ -2,6 +2,7 @@ import { minBy, range, sumBy } from "es-toolkit";
 import { median } from "../../base/statistics.ts";
 import { figure } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
+import { summaryMeasureOf } from "../measures.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
 import { type DailySeries, logLikeScale, robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
@@ -198,6 +199,7 @@ function driftOf(context: CheckContext, column: string, all: InputColumn[]): Det
     query: queryShowing(table, (quote) => [
       `${aggregate === "mean" ? "AVG" : "SUM"}(${quote(column)}) AS ${aggregate}`,
     ]),
+    measure: summaryMeasureOf(column, aggregate),
     attribution: (kind === "exact" ? isDwarfed(fit, found) : isCarried(context, fit, candidates, found))
       ? "carried"
       : "own",

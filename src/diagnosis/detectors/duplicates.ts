@@ -1,6 +1,7 @@
 import { figure, percent } from "../../base/text.ts";
 import type { DayProfile } from "../../warehouse/profile.ts";
 import type { Key } from "../../warehouse/survey.ts";
+import { repeatShareOf } from "../measures.ts";
 import { findEpisode } from "../stats/episodes.ts";
 import { binomialZ, robustStats, zScore } from "../stats/robust.ts";
 import { KEYS, SIGNIFICANCE, STRENGTH } from "../thresholds.ts";
@@ -52,7 +53,10 @@ function repeatsByDay(context: CheckContext, key: Key, kind: "repeats" | "copies
       };
     },
   });
-  return fromEpisode(context, episode, ({ latest }) => draftOf(context, key, latest.observed, latest.expected));
+  return fromEpisode(context, episode, ({ latest }) => ({
+    ...draftOf(context, key, latest.observed, latest.expected),
+    measure: repeatShareOf(kind),
+  }));
 }
 
 /** A table with no periods has no history to show that its key was unique, so only its current rows are evidence. */

@@ -2,6 +2,7 @@ import { sum } from "es-toolkit";
 import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { plainName } from "../../warehouse/columns.ts";
+import { nullShareOf } from "../measures.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode } from "../stats/episodes.ts";
 import { binomialZ, correlation, robustStats, valuesOf, zScore } from "../stats/robust.ts";
@@ -143,6 +144,7 @@ export function nullSpikes(context: CheckContext): Detection[] {
       description: `has ${column} null or empty in ${percent(latest.observed)} of its rows, against ${percent(latest.expected)} before,`,
       evidence: { null_share: figure(latest.observed), usual_null_share: figure(latest.expected) },
       query: shownBy(context.table, [column]),
+      measure: nullShareOf(column),
       ...attributionOf(context, column, episode),
     }));
   });
@@ -187,6 +189,7 @@ export function filledNulls(context: CheckContext): Detection[] {
       description: `has had the nulls in ${column}, usually ${percent(latest.expected)} of its rows, filled with a value`,
       evidence: { null_share: 0, usual_null_share: figure(latest.expected) },
       query: shownBy(table, latest.twin ? [column, latest.twin] : [column]),
+      measure: nullShareOf(column),
     }));
   });
 }

@@ -1,6 +1,7 @@
 import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { plainName } from "../../warehouse/columns.ts";
+import { summaryMeasureOf } from "../measures.ts";
 import { type Deviation, findEpisode } from "../stats/episodes.ts";
 import { robustStats, stepSpread, valuesOf, zScore } from "../stats/robust.ts";
 import { SCALE, SEGMENTS, SHARES } from "../thresholds.ts";
@@ -106,6 +107,7 @@ export function rescaledColumns(context: CheckContext): Detection[] {
           (input, source) => (day) => input.stat(source, "logMean", day),
         ),
         query: showMean(context, column),
+        measure: summaryMeasureOf(column, "mean"),
       };
     });
   });
@@ -166,6 +168,7 @@ export function temperatureScales(context: CheckContext): Detection[] {
       description: `has had ${column} in ${latest.conversion} (its mean went from ${figure(latest.expected)} to ${figure(latest.observed)} overnight)`,
       evidence: { mean: figure(latest.observed), usual_mean: figure(latest.expected) },
       query: showMean(context, column),
+      measure: summaryMeasureOf(column, "mean"),
     }));
   });
 }

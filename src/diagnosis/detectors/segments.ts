@@ -1,5 +1,6 @@
 import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
+import { segmentShareOf } from "../measures.ts";
 import type { TableSeries } from "../series.ts";
 import { findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { robustStats, valuesOf } from "../stats/robust.ts";
@@ -107,6 +108,7 @@ function lostSegment(context: CheckContext, column: string, label: number): Dete
         ...(nameOf(label) !== undefined && { label: nameOf(label) as string }),
       },
       query: queryShowing(table, undefined, column),
+      measure: segmentShareOf(column, label, lost),
       attribution: isAbsentAbove(context, label, days) ? "carried" : "own",
     } as const;
     return successor === undefined

@@ -2,6 +2,7 @@ import { meanBy, minBy, range, sum } from "es-toolkit";
 import { DAY_MS, offsetAt, weekdayOf } from "../../base/dates.ts";
 import { median } from "../../base/statistics.ts";
 import { plural } from "../../base/text.ts";
+import { MEAN_HOUR } from "../measures.ts";
 import { findEpisode } from "../stats/episodes.ts";
 import { HISTORY, HOURS } from "../thresholds.ts";
 import { type CheckContext, type Detection, fromEpisode, queryShowing } from "./detector.ts";
@@ -74,6 +75,7 @@ export function shiftedHours(context: CheckContext): Detection[] {
     column,
     description: `has had ${column} ${plural(latest.size, "hour")} ${latest.observed < 0 ? "earlier" : "later"} in the day than before, as after a change of time zone,`,
     evidence: { shift_hours: latest.observed },
+    measure: MEAN_HOUR,
     query: queryShowing(table, (quote) => [
       `MIN(${quote(column ?? "")}) AS earliest`,
       `MAX(${quote(column ?? "")}) AS latest`,

@@ -1,8 +1,8 @@
 import { median } from "../../base/statistics.ts";
 import { figure, percent } from "../../base/text.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
-import type { Statistic } from "../../warehouse/profile.ts";
 import { MAX_CODE_VALUES } from "../../warehouse/survey.ts";
+import { summaryMeasureOf, type ValueKind, valueShareOf } from "../measures.ts";
 import type { TableSeries } from "../series.ts";
 import { type Episode, findEpisode, zForRunOf } from "../stats/episodes.ts";
 import { binomialZ, type DailySeries, robustStats, valuesOf, zScore } from "../stats/robust.ts";
@@ -12,21 +12,18 @@ import { attributionOf, isNewestOfLookup } from "./input-moves.ts";
 
 // Values that only a pipeline gives a column: zeros, signs and dates that it never had, or one value throughout.
 
-type Kind = "zeros" | "negatives" | "positives" | "invalid";
-
 const shareOf =
-  (kind: Kind) =>
-  (table: TableSeries, column: string): DailySeries =>
-  (day) => {
-    const rows = (name: Statistic): number => table.stat(column, name, day);
-    return (kind === "positives" ? rows("count") - rows("zeros") - rows("negatives") : rows(kind)) / rows("count");
+  (kind: ValueKind) =>
+  (table: TableSeries, column: string): DailySeries => {
+    const { of } = valueShareOf(column, kind);
+    return (day) => of(table.on(day));
   };
 
 /** Finds an episode in which the share of one kind of value jumped. `least` gives the smallest jump that counts. */
 function findJump(
   { table, timeline }: CheckContext,
   column: string,
-  kind: Kind,
+  kind: ValueKind,
   least: (usual: number, reference: number[]) => number,
 ): Episode | undefined {
   const count = (day: number): number => table.stat(column, "count", day);
@@ -75,12 +72,13 @@ export function invalidValues(context: CheckContext): Detection[] {
   const { table } = context;
   const measures = table.columnsWith("measure");
   return table.columnsWith("measure", "time").flatMap((column) => {
-    const describe = (what: string, kind: Kind, least: Parameters<typeof findJump>[3]): Detection[] =>
+    const describe = (what: string, kind: ValueKind, least: Parameters<typeof findJump>[3]): Detection[] =>
       fromEpisode(context, findJump(context, column, kind, least), (found) => ({
         failureClass: "invalid_values",
         column,
         description: `has ${what} in ${column} ${sharesOf(found)}`,
         evidence: evidenceOf(found),
+        measure: valueShareOf(column, kind),
         attribution: attributionOf(context, column, found.onset, found.latest.size, shareOf(kind)),
         query: showRange(table, column),
       }));
@@ -110,6 +108,7 @@ export function zeroSpikes(context: CheckContext): Detection[] {
         ? { failureClass: "empty_load", description: "has nothing but zeros" }
         : { failureClass: "distribution_shift", column, description: `has ${column} at zero ${sharesOf(episode)}` }),
       evidence: evidenceOf(episode),
+      measure: valueShareOf(column, "zeros"),
       attribution: isNewestOfLookup(context, column, episode.days)
         ? "carried"
         : attributionOf(context, column, episode.onset, episode.latest.size, shareOf("zeros")),
@@ -174,6 +173,7 @@ export function frozenColumns(context: CheckContext): Detection[] {
       attribution: isNewestOfLookup(context, column, days) ? "carried" : "own",
       description: `has had ${column} frozen, although it always varied before,`,
       evidence: {},
+      measure: isMeasure ? summaryMeasureOf(column, days.some(isConstant) ? "deviation" : "mean") : undefined,
       query: queryShowing(table, (quote) => [
         `COUNT(DISTINCT ${quote(column)}) AS different_values`,
         ...(isMeasure ? [`AVG(${quote(column)}) AS mean`] : []),

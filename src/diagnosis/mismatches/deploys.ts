@@ -3,6 +3,7 @@ import { listOf } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import { type CheckContext, type Detection, detection, whenOf } from "../detectors/detector.ts";
 import type { Deploy } from "../diagnosis.ts";
+import { measureOfDifference } from "../measures.ts";
 import { type Difference, totalSize } from "../stats/differences.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
 import { type ComparedTable, figuresOf, queryComparing } from "./compared-table.ts";
@@ -75,6 +76,7 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
     ofRows.length > 0 ? `${difference.size > 0 ? "more" : "fewer"} rows` : `different values in ${listOf(columns)}`;
   const days = byDay.flatMap((one) => (one.differences.length > 0 ? one.day : []));
   const before = earlier.expected.find((one) => one.day === day);
+  const isMeasure = context.table.columnsWith("measure").includes(difference.column ?? "");
   const found = detection(
     {
       failureClass: "logic_change",
@@ -82,11 +84,9 @@ export function logicChanges(context: CheckContext, compared: ComparedTable): De
       description: `${builtBy(deploy)}, and now has ${effect}`,
       evidence: { deployed_at: deploy.at, deployed_by: deploy.actor },
       deploy,
-      recomputed: figuresOf(
-        difference,
-        { now: compared.actual(day), by_earlier_sql: before },
-        context.table.columnsWith("measure").includes(difference.column ?? ""),
-      ),
+      recomputed: figuresOf(difference, { now: compared.actual(day), by_earlier_sql: before }, isMeasure),
+      measure: measureOfDifference(difference, isMeasure),
+      reference: { name: "By the earlier SQL", days: earlier.expected },
       query: queryComparing(context, { ...compared.recomputation, query: earlier.query }, difference, "earlier sql"),
       impact: { rows: ofRows.length === 0 ? null : difference.size > 0 ? "multiplied" : "missing", columns },
     },

@@ -1,4 +1,5 @@
 import { type CheckContext, type Detection, detection, type FindingDraft, whenOf } from "../detectors/detector.ts";
+import { measureOfDifference } from "../measures.ts";
 import type { Difference } from "../stats/differences.ts";
 import { type ComparedTable, figuresOf, queryComparing } from "./compared-table.ts";
 
@@ -47,6 +48,8 @@ export function mismatch(
     evidence: {},
     recomputed: figuresOf(difference, { in_table: compared.actual(day), by_sql: compared.expected(day) }, isMeasure),
     query: queryComparing(context, recomputation, difference),
+    measure: measureOfDifference(difference, isMeasure),
+    reference: { name: "By its SQL", days: recomputation.expected[0] ?? [] },
   };
   const inKeptRows = context.catalog.sql?.source.materialization === "incremental" && day !== compared.days.at(-1);
   return { ...detection(draft, strength, days), recomputed: true, inKeptRows };
