@@ -118,9 +118,10 @@ export interface Aspects {
   mlFeatureProperties: { sources?: string[]; dataType?: string };
   mlPrimaryKeyProperties: { sources?: string[]; dataType?: string };
   mlFeatureTableProperties: { mlFeatures?: string[]; mlPrimaryKeys?: string[] };
-  chartInfo: { inputs?: { string: string }[]; inputEdges?: Edge[] };
+  chartInfo: { title?: string; inputs?: { string: string }[]; inputEdges?: Edge[] };
   chartQuery: { rawQuery: string };
   dashboardInfo: {
+    title?: string;
     charts?: string[];
     chartEdges?: Edge[];
     datasets?: string[];

@@ -5,6 +5,7 @@ import type { Failure } from "../warehouse/warehouses.ts";
 import type { LearnedByTable } from "./baseline.ts";
 import { assignBlame, type BlameFacts, type TableJudgement } from "./blame.ts";
 import type { TableCheck } from "./check.ts";
+import { consumersOf } from "./consumers.ts";
 import type { Diagnosis, Fault } from "./diagnosis.ts";
 import type { Due } from "./due.ts";
 import type { DiagnosisFacts } from "./facts.ts";
@@ -132,8 +133,9 @@ export async function diagnose(
     concurrency: 4,
   });
   const [culprit = null, ...otherFaults] = found.map(({ fault }) => fault);
-  const otherModels = found[0]?.below.models.filter((model) => model !== subject) ?? [];
-  const diagnosis = { ...(await withHints(decided, sources)), culprit, otherFaults, otherModels };
+  const downstreams = found.map(({ below }) => below);
+  const consumers = await consumersOf(downstreams, subject, sources);
+  const diagnosis = { ...(await withHints(decided, sources)), culprit, otherFaults, ...consumers };
   const failures = [...probed.observations.values()].flatMap(
     (result) => ("unprobed" in result && result.failure) || [],
   );

@@ -128,6 +128,10 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
       trigger.kind === "guard" ? "Models that it feeds" : "Other models that the culprit feeds",
       diagnosis.otherModels.map(named),
     ),
+    ...section(
+      "Dashboards and charts that it feeds",
+      (diagnosis.dashboards ?? []).map(({ title }) => escaped(title)),
+    ),
     "## Evidence by hop",
     hopTable(evidence, most),
     "## What to do next",
