@@ -23,8 +23,10 @@ const BROWSER_MODULES = [
   "src/base/errors.ts",
   "src/base/statistics.ts",
   "src/base/text.ts",
+  "src/datahub/labels.ts",
   "src/datahub/pages.ts",
   "src/datahub/urn.ts",
+  "src/diagnosis/twins.ts",
   "src/memory/rules/reasons.ts",
   "src/metrics/limits.ts",
 ];
