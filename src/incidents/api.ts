@@ -50,7 +50,7 @@ const filing = z.object({
   status: z
     .enum(["open", "resolved", "dismissed"])
     .describe(
-      "Resolved once every culprit, or with none every metric, has recovered. Dismissed if a guard was removed",
+      "Resolved once every culprit, or with none every metric, has recovered. Dismissed if a guard was removed, or someone closed it",
     ),
   state: z
     .enum(["diagnosing", "cleared", "inconclusive", "blamed", "repaired", "closed"])
@@ -64,6 +64,7 @@ const filing = z.object({
   diagnosedAt: z.string(),
   resolvedAt: z.string().nullable(),
   retrying: z.boolean().describe("A probe failed, so Vigil will diagnose it again"),
+  closable: z.boolean().optional().describe("It blames no table and is still open, so a person may close it"),
   reportUrn: z.string(),
   assertionUrn: z.string().nullable(),
   incidentUrn: z.string().nullable(),
@@ -85,6 +86,7 @@ const guard = z.object({
   cadence: z.string().nullable(),
   lastRunAt: z.string().nullable(),
   nextRunAt: z.string().nullable(),
+  failingSince: z.string().nullable().describe("When its incident opened, or its current run of failures began"),
   evidence: figures,
   learnedDelayHours: z.number().nullable().describe("Null until enough loads have been seen to arrive"),
   watchedFor: urns,
@@ -92,6 +94,18 @@ const guard = z.object({
   incidentUrn: z.string().nullable().describe("Its open incident"),
   createdAt: z.string(),
 });
+
+const guardRun = z.object({
+  at: z.string(),
+  ...guard.pick({ state: true, reason: true, failureClass: true, evidence: true }).shape,
+});
+
+const diagnosisId = z
+  .string()
+  .trim()
+  .regex(/^\P{Cc}*$/u)
+  .min(1)
+  .max(600);
 
 const replayDay = z.object({
   date: z.string(),
@@ -114,7 +128,9 @@ const table = z.strictObject({
 export const DIAGNOSIS_OPERATIONS = {
   diagnoses: {
     input: z.strictObject({
-      model: urn.optional().describe("Only diagnoses of this model, and those that guards started above it"),
+      model: urn
+        .optional()
+        .describe("Only diagnoses of this model or table, those that guards started above it, and those that blame it"),
       status: filing.shape.status.optional(),
       ...page,
     }),
@@ -122,13 +138,7 @@ export const DIAGNOSIS_OPERATIONS = {
   },
   explainDiagnosis: {
     input: z.strictObject({
-      id: z
-        .string()
-        .trim()
-        .regex(/^\P{Cc}*$/u)
-        .min(1)
-        .max(600)
-        .describe("A diagnosis's id, its report's URN, or a model's URN for its latest"),
+      id: diagnosisId.describe("A diagnosis's id, its report's URN, or a model's URN for its latest"),
     }),
     output: growing({
       ...filing.shape,
@@ -150,6 +160,7 @@ export const DIAGNOSIS_OPERATIONS = {
     }),
     output: growing({ ...verdictFields, ...detailFields, applied: filing.nullable().describe("Null for a dry run") }),
   },
+  closeDiagnosis: { input: z.strictObject({ id: diagnosisId.describe("A diagnosis's id") }), output: filing },
   metricPoints: {
     input: z.strictObject({
       model: urn,
@@ -188,6 +199,19 @@ export const DIAGNOSIS_OPERATIONS = {
       truncated: z.boolean(),
     }),
   },
+  explainGuard: {
+    input: table.extend(page),
+    output: z.object({
+      tableUrn: z.string(),
+      guard: guard.nullable().describe("Null if it has been removed"),
+      totalRuns: z.number(),
+      runs: z.array(guardRun).describe("One page, newest first"),
+      incidents: z
+        .array(incident.extend({ failureClass, summary: z.string(), diagnosisIds: z.array(z.string()) }))
+        .describe("The latest 50, newest first"),
+    }),
+  },
+  runGuard: { input: table, output: guard },
   acceptGuard: { input: table, output: guard },
   removeGuard: {
     input: z.strictObject({ urn: urn.describe("A guarded table, or a model that is watched") }),
@@ -205,4 +229,5 @@ export type InvestigationState = Filing["state"];
 export type DiagnosisRow = z.infer<typeof row>;
 export type IncidentView = z.infer<typeof incident>;
 export type GuardView = z.infer<typeof guard>;
+export type GuardRunView = z.infer<typeof guardRun>;
 export type ReplayDay = z.infer<typeof replayDay>;

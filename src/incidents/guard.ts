@@ -4,7 +4,7 @@ import { digest } from "../base/digest.ts";
 import type { Baseline, Learned } from "../diagnosis/baseline.ts";
 import { acceptanceOf, type TableCheck } from "../diagnosis/check.ts";
 import type { Cadence, FailureClass, Finding } from "../diagnosis/diagnosis.ts";
-import type { ClosedBy, GuardView, IncidentView } from "./api.ts";
+import type { ClosedBy, GuardRunView, GuardView, IncidentView } from "./api.ts";
 import { deadlineRunOf, type Schedule } from "./guard-schedule.ts";
 import { closedByOf, isoOf } from "./investigation.ts";
 import { type Arrivals, learnedDelay, NO_ARRIVALS } from "./load-delays.ts";
@@ -36,6 +36,8 @@ export interface Incident {
 
 export interface GuardRun {
   at: number;
+  /** The time of the first of the unbroken runs with this status. Version 0.1.0 did not store it. */
+  since?: number;
   status: TableCheck["status"];
   reason: string | null;
   failureClass: FailureClass | null;
@@ -122,6 +124,8 @@ function thresholdOf({ evidence, nextPeriod, cadence }: TableCheck): number | nu
   return Math.ceil(evidence.threshold_hours + waitMs / 3_600_000 - 0.06);
 }
 
+const sinceOf = ({ since, at }: GuardRun): number => since ?? at;
+
 /** The guard with a check as its latest run. */
 export function withRun(guard: Guard, check: TableCheck, now: number): Guard {
   const { status, evidence } = check;
@@ -132,17 +136,35 @@ export function withRun(guard: Guard, check: TableCheck, now: number): Guard {
           check.status === "unknown" ? [check.why, check.configure].filter(Boolean).join(": ") : acceptanceOf(check),
           null,
         ];
+  const at = runTimeOf(guard, now);
+  const since = guard.lastRun?.status === status ? sinceOf(guard.lastRun) : at;
   return {
     ...guard,
     cadence: check.cadence ?? guard.cadence,
     thresholdHours: thresholdOf(check) ?? (status === "pass" ? null : guard.thresholdHours),
-    lastRun: { at: runTimeOf(guard, now), status, reason, failureClass, evidence },
+    lastRun: { at, since, status, reason, failureClass, evidence },
   };
 }
 
+const RUN_STATES = { pass: "passing", fail: "failing", unknown: "error" } as const;
+
 export function guardStateOf(guard: Guard): GuardView["state"] {
-  if (guard.lastRun) return ({ pass: "passing", fail: "failing", unknown: "error" } as const)[guard.lastRun.status];
+  if (guard.lastRun) return RUN_STATES[guard.lastRun.status];
   return openIncidentOf(guard) ? "failing" : "pending";
+}
+
+/** An open incident outlasts a run that could not probe the table, and the loss of the ledger. */
+function failingSinceOf(guard: Guard): number | null {
+  const times = [
+    openIncidentOf(guard)?.openedAt,
+    guard.lastRun?.status === "fail" ? sinceOf(guard.lastRun) : undefined,
+  ];
+  const known = times.filter((time) => time !== undefined);
+  return known.length > 0 ? Math.min(...known) : null;
+}
+
+export function runViewOf({ at, status, reason, failureClass, evidence }: GuardRun): GuardRunView {
+  return { at: isoOf(at), state: RUN_STATES[status], reason, failureClass, evidence };
 }
 
 export function incidentViewOf(tableUrn: string, incident: Incident): IncidentView {
@@ -169,6 +191,7 @@ export function guardViewOf({ body: guard, schedule }: { body: Guard; schedule: 
     cadence,
     lastRunAt: isoOf(lastRun?.at ?? null),
     nextRunAt: isoOf(schedule?.nextRunAt ?? null),
+    failingSince: isoOf(failingSinceOf(guard)),
     evidence: lastRun?.evidence ?? {},
     learnedDelayHours: delay === undefined ? null : round(delay / 3_600_000, 1),
     watchedFor,

@@ -1,6 +1,7 @@
 import { pick, sortBy, uniq } from "es-toolkit";
 import { nameOf } from "../datahub/urn.ts";
 import type { Diagnosis, HopState } from "../diagnosis/diagnosis.ts";
+import { nextStepOf } from "../diagnosis/summary.ts";
 import type { DiagnosisRow, Filing } from "./api.ts";
 import { faultsOf, type Investigation, type InvestigationOutcome, isoOf } from "./investigation.ts";
 import { stateOf } from "./lifecycle.ts";
@@ -30,7 +31,7 @@ export function currentDiagnosisOf(outcome: InvestigationOutcome): Diagnosis {
   const [faults, leading] = [faultsOf(diagnosis), leadingFaultOf(outcome)];
   const culprit = faults[leading];
   if (leading === 0 || !culprit) return diagnosis;
-  return {
+  const current = {
     ...diagnosis,
     ...pick(culprit, ["failureClass", "column", "lagDays", "confidence", "chain"]),
     culpritUrn: culprit.urn,
@@ -38,14 +39,20 @@ export function currentDiagnosisOf(outcome: InvestigationOutcome): Diagnosis {
     culprit,
     otherFaults: faults.filter((_, n) => n > leading && incidents[n]?.resolvedAt === null),
   };
+  return { ...current, nextStep: nextStepOf(current) };
+}
+
+/** One that a guard started must stay open while the guard fails, or that guard's next fault would not be diagnosed. */
+export function isClosable(investigation: Investigation): boolean {
+  return ["cleared", "inconclusive"].includes(stateOf(investigation)) && investigation.trigger.kind !== "guard";
 }
 
 export function filingOf(investigation: Investigation, outcome: InvestigationOutcome): Filing {
-  const { id, trigger, alarms, recoveredAt, recheckAt, outageSince } = investigation;
+  const { id, trigger, alarms, recoveredAt, recheckAt, outageSince, dismissedAt } = investigation;
   const { incidents, diagnosedAt, reportUrn } = outcome;
-  const endedAt = incidents.length === 0 ? recoveredAt : repairedAtOf(outcome);
+  const endedAt = incidents.length === 0 ? (dismissedAt ?? recoveredAt) : repairedAtOf(outcome);
   const hasEnded = Number.isFinite(endedAt);
-  const ending = incidents.some(({ closedBy }) => closedBy === "removal") ? "dismissed" : "resolved";
+  const ending = dismissedAt || incidents.some(({ closedBy }) => closedBy === "removal") ? "dismissed" : "resolved";
   const incident = incidents[leadingFaultOf(outcome)];
   return {
     id,
@@ -58,6 +65,7 @@ export function filingOf(investigation: Investigation, outcome: InvestigationOut
     diagnosedAt: isoOf(diagnosedAt),
     resolvedAt: hasEnded ? isoOf(endedAt) : null,
     retrying: outageSince !== null,
+    closable: isClosable(investigation),
     reportUrn,
     assertionUrn: incident?.assertionUrn ?? null,
     incidentUrn: incident?.urn ?? null,

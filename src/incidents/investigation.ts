@@ -52,6 +52,8 @@ export interface Investigation {
   reportCount: number;
   /** The closed incidents of earlier outcomes, oldest first. */
   earlierIncidents: IncidentView[];
+  /** When a person closed it. Finding a culprit undoes that. */
+  dismissedAt?: number | null;
 }
 
 /** The fields that every version of Vigil has stored. */

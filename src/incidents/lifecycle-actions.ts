@@ -61,8 +61,8 @@ function queue(start: Step, { event, before, now }: ActionContext): Step {
   if (!isCovered) take({ at: alarm.from, asOf: alarm.asOf });
   for (const point of badPoints) if (deservesDiagnosis(step.investigation, point)) take(point);
   // A late bad point can reopen an investigation whose report has been withdrawn.
-  const { moments, reportStands, outcome } = step.investigation;
-  if (moments.length === 0 && !reportStands && !outcome?.incidents.length)
+  const { moments, reportStands, outcome, dismissedAt } = step.investigation;
+  if (moments.length === 0 && !reportStands && !dismissedAt && !outcome?.incidents.length)
     take(badPoints.at(-1) ?? { at: alarm.from, asOf: alarm.asOf });
   return step;
 }
@@ -76,8 +76,9 @@ function diagnoseNow(step: Step, { now }: ActionContext): Step {
   return changed(queued(step, [isOwed ? asOf : isoOf(now)], now), moments.length > 0 ? { queuedAt: now } : {});
 }
 
-function causeOf({ outcome }: Investigation, event: LifecycleEvent): string {
+function causeOf({ outcome, dismissedAt }: Investigation, event: LifecycleEvent): string {
   if (event.type === "pruned") return "its investigation has passed the retention period";
+  if (dismissedAt) return "someone has closed its diagnosis";
   const closed = "incident" in event ? event.incident : outcome?.incidents.find(({ resolution }) => resolution);
   return closed?.resolution ?? "the regression that it explains has ended";
 }
@@ -101,6 +102,7 @@ function file(step: Step, { event }: ActionContext): Step {
     outcome,
     reportStands: true,
     reportCount: reportCount + 1,
+    ...(outcome.incidents.length > 0 && { dismissedAt: null }),
     earlierIncidents: uniqBy(closed, ({ urn }) => urn).slice(-MAX_EARLIER_INCIDENTS),
     moments: isExplained ? moments.slice(0, retrying ? 1 : 0) : moments,
   });
@@ -117,6 +119,7 @@ export const ACTIONS = {
   },
   "recheck soon": (step, { event, now }) =>
     changed(step, { recheckAt: now + ("settleMs" in event ? event.settleMs : 0), through: "" }),
+  dismiss: (step, { now }) => changed(step, { dismissedAt: now }),
   withdraw: (step, { event }) => withdrawn(step, causeOf(step.investigation, event)),
   stop: (step) => changed(step, { moments: [], outageSince: null, recheckAt: null }),
 } satisfies Record<string, (step: Step, occasion: ActionContext) => Step>;

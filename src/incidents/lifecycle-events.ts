@@ -33,6 +33,8 @@ export type LifecycleEvent =
   | { type: "probe failed" }
   /** An incident has closed. `settleMs` is the time to give the tables below it to be rebuilt. */
   | { type: "table recovered" | "person decided"; incident: IncidentView; settleMs: number }
+  /** Someone has read a verdict that blames no table, and has closed it. */
+  | { type: "person closed it" }
   /** Verdicts since `recentSince` are recent. Settings can have changed only `atStart`. */
   | { type: "swept"; atStart: boolean; recentSince: number }
   | { type: "pruned" };
@@ -96,6 +98,7 @@ export function recordEvent(investigation: Investigation, event: LifecycleEvent,
       const incidents = outcome?.incidents.map((one) => (one.urn === event.incident.urn ? event.incident : one)) ?? [];
       return { ...investigation, outcome: outcome && { ...outcome, incidents } };
     }
+    case "person closed it":
     case "swept":
       return investigation;
     default:

@@ -8,10 +8,10 @@ import { differs, isDecided, openIncidentsOf, repairedAtOf } from "./outcome.ts"
 // The state table of an investigation. It has no I/O. docs/metrics.md has the same table, and a test compares the two.
 
 export function stateOf(investigation: Investigation): InvestigationState {
-  const { outcome, recoveredAt, reportStands } = investigation;
+  const { outcome, recoveredAt, reportStands, dismissedAt } = investigation;
   if (!outcome) return "diagnosing";
   if (openIncidentsOf(outcome).length > 0) return "blamed";
-  if (recoveredAt !== null) return "closed";
+  if (recoveredAt !== null || dismissedAt) return "closed";
   if (outcome.incidents.length > 0) return followsMetrics(investigation) && !isDecided(outcome) ? "repaired" : "closed";
   if (!reportStands) return "diagnosing";
   return outcome.diagnosis.verdict === "inconclusive" ? "inconclusive" : "cleared";
@@ -26,6 +26,8 @@ const CONDITIONS = {
   always: () => true,
   "every alarm has ended": ({ recoveredAt }) => recoveredAt !== null,
   "it is open again": (investigation) => stateOf(investigation) !== "closed",
+  "a person closed it before it recovered": ({ dismissedAt, recoveredAt }) =>
+    Boolean(dismissedAt) && recoveredAt === null,
   "no culprit was blamed": ({ outcome }) => outcome?.incidents.length === 0,
   "it differs": ({ outcome }, event) => "outcome" in event && differs(outcome, event.outcome),
   "no probe failed": (_, event) => "outage" in event && !event.outage,
@@ -61,6 +63,7 @@ export const TRANSITIONS: TransitionRow[] = [
   [["diagnosing", "cleared", "inconclusive"],  "regressed",       ["always"],                                                                     ["queue"],                           ["diagnosing", "cleared", "inconclusive"]],
   [["repaired"],                               "regressed",       ["always"],                                                                     ["queue"],                           ["repaired"]],
   [["closed"],                                 "regressed",       ["it is open again"],                                                           ["queue"],                           ["diagnosing", "repaired"]],
+  [["closed"],                                 "regressed",       ["a person closed it before it recovered"],                                     ["queue"],                           ["closed"]],
   [["diagnosing"],                             "recovered",       ["every alarm has ended"],                                                      [],                                  ["diagnosing", "closed"]],
   [["cleared", "inconclusive", "repaired"],    "recovered",       ["every alarm has ended"],                                                      ["withdraw"],                        ["closed"]],
   [["cleared", "inconclusive", "repaired"],    "recheck due",     ["always"],                                                                     ["diagnose now"],                    ["cleared", "inconclusive", "repaired"]],
@@ -69,7 +72,7 @@ export const TRANSITIONS: TransitionRow[] = [
   [["blamed"],                                 "found a culprit", ["its report is withdrawn", "the fault still lasts"],                           ["file"],                            ["blamed"]],
   [["blamed"],                                 "found a culprit", ["it differs", "no probe failed", "the fault still lasts"],                     ["file"],                            ["blamed"]],
   [["repaired"],                               "found a culprit", ["the fault still lasts"],                                                      ["file"],                            ["blamed"]],
-  [["closed"],                                 "found a culprit", ["no culprit was blamed"],                                                      ["file"],                            ["blamed", "closed"]],
+  [["closed"],                                 "found a culprit", ["no culprit was blamed"],                                                      ["file"],                            ["blamed", "repaired", "closed"]],
   [["diagnosing", "inconclusive"],             "found no fault",  ["always"],                                                                     ["file"],                            ["cleared", "closed"]],
   [["repaired"],                               "found no fault",  ["the metric was bad a day after the repair"],                                  ["file"],                            ["cleared"]],
   [["closed"],                                 "found no fault",  ["the verdict was inconclusive"],                                               ["file"],                            ["closed"]],
@@ -83,6 +86,7 @@ export const TRANSITIONS: TransitionRow[] = [
   [["blamed"],                                 "table recovered", ["no incident is open"],                                                        ["withdraw", "stop", "recheck soon"], ["repaired", "closed"]],
   [["blamed"],                                 "person decided",  ["another incident is open"],                                                   ["stop"],                            ["blamed"]],
   [["blamed"],                                 "person decided",  ["no incident is open"],                                                        ["withdraw", "stop"],                ["closed"]],
+  [["cleared", "inconclusive"],                "person closed it", ["always"],                                                                    ["dismiss", "withdraw"],             ["closed"]],
 
   [["inconclusive"],                           "swept",           ["the verdict is recent", "a retry is due"],                                    ["diagnose again"],                  ["inconclusive"]],
   [["blamed"],                                 "swept",           ["its report is withdrawn", "nobody has accepted or removed a culprit", "a retry is due"], ["diagnose now"],         ["blamed"]],

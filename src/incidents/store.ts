@@ -1,3 +1,4 @@
+import { uniq } from "es-toolkit";
 import type { CachedObservation, ProfileStore } from "../diagnosis/observe/profile-cache.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import type { DiagnosisRow, Input } from "./api.ts";
@@ -7,7 +8,7 @@ import { type AlarmRecord, fromRecord, type Investigation, type InvestigationRec
 import { rowOf } from "./investigation-views.ts";
 import type { LockedSql } from "./lock.ts";
 
-// All ledger SQL for investigations (the table `cases`), guards and cached table profiles. In a row of `cases` that
+// The ledger SQL for investigations (the table `cases`), guards and cached table profiles. In a row of `cases` that
 // version 0.1.0 wrote, `alarms` and `report_stands` are null until the first sweep saves it again.
 
 /** A guard as it was read. `revision` rises with every save. It has no schedule until it has run. */
@@ -69,16 +70,17 @@ export async function summariesFor(sql: Sql, model: string): Promise<Investigati
 }
 
 export async function upsertInvestigation(sql: LockedSql, investigation: Investigation): Promise<void> {
-  const { id, subjectUrn, trigger, alarms, outcome, reportStands } = investigation;
+  const { id, subjectUrn, trigger, alarms, outcome, reportStands, earlierIncidents } = investigation;
   const row = outcome && rowOf(investigation, outcome);
   const concerns = [subjectUrn, ...(trigger.kind === "guard" ? (outcome?.diagnosis.otherModels ?? []) : [])];
+  const blamed = uniq([...(outcome?.incidents ?? []), ...earlierIncidents].map(({ tableUrn }) => tableUrn));
   const documents = [row, investigation, alarms].map((value) => value && JSON.stringify(value));
   await sql.query(
-    `insert into cases (id, concerns, at, status, verdict, report, report_stands, listed, body, alarms)
-     values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+    `insert into cases (id, concerns, at, status, verdict, report, report_stands, listed, body, alarms, blamed)
+     values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
      on conflict (id) do update set revision = cases.revision + 1, concerns = $2, status = $4, verdict = $5, report = $6,
-       report_stands = $7, listed = $8, body = $9, alarms = $10, changed_at = now()`,
-    [id, concerns, trigger.at, row?.status, row?.verdict, row?.reportUrn, reportStands, ...documents],
+       report_stands = $7, listed = $8, body = $9, alarms = $10, blamed = $11, changed_at = now()`,
+    [id, concerns, trigger.at, row?.status, row?.verdict, row?.reportUrn, reportStands, ...documents, blamed],
   );
 }
 
@@ -88,7 +90,8 @@ export async function deleteInvestigation(sql: LockedSql, id: string): Promise<v
 
 export async function listInvestigations(sql: Sql, input: Input<"diagnoses">): Promise<Page<DiagnosisRow>> {
   const { model, status, limit, offset } = input;
-  const from = "from cases where status = coalesce($2, status) and ($1::text is null or concerns @> array[$1])";
+  const from = `from cases where status = coalesce($2, status)
+    and ($1::text is null or concerns @> array[$1] or blamed @> array[$1])`;
   const [counted] = await sql.query<{ total: number }>(`select count(*)::int as total ${from}`, [model, status]);
   const rows = await sql.query<{ listed: DiagnosisRow; body: InvestigationRecord | null }>(
     `select listed, case when alarms is null then body end as body ${from} order by at desc, id limit $3 offset $4`,

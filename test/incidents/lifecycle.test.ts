@@ -12,7 +12,7 @@ const iso = (time) => new Date(time).toISOString();
 
 function diagnosed(type, verdict, { investigation, now }, { tables = [], over = false, why, retrying = false }) {
   const { moments, outcome, reportCount } = investigation;
-  const faults = tables.map((urn) => ({ urn, description: "is behind" }));
+  const faults = tables.map((urn) => ({ urn, description: "is behind", evidence: {} }));
   const evidence = why ? [{ urn: "t", state: "unprobed", why }] : [];
   const diagnosis = {
     verdict,
@@ -70,6 +70,7 @@ const HAPPENINGS = {
   "fix-b": (world) => closing("table recovered", "recovery", "b", world),
   "accept-a": (world) => closing("person decided", "acceptance", "a", world),
   "remove-a": (world) => closing("person decided", "removal", "a", world),
+  close: () => ({ type: "person closed it" }),
   recheck: ({ investigation }) => investigation.recheckAt !== null && { type: "recheck due" },
   sweep: ({ now }) => ({ type: "swept", atStart: false, recentSince: now - 7 * DAY }),
   prune: ({ investigation }) => stateOf(investigation) !== "blamed" && { type: "pruned" },
@@ -113,6 +114,15 @@ const CASES = [
   ["sound good bad sound",                                    "cleared",      2,      "recheck"],
   ["sound day bad good blame-a",                              "blamed",       2,      "nothing"],
   ["sound prune",                                             "closed",       null,   "nothing"],
+  ["sound close",                                             "closed",       null,   "nothing"],
+  ["sound close bad",                                         "closed",       null,   "nothing"],
+  ["sound close day bad",                                     "closed",       null,   "diagnosis"],
+  ["sound close day bad sound",                               "closed",       null,   "nothing"],
+  ["sound close day bad blame-a",                             "blamed",       2,      "nothing"],
+  ["sound close day bad blame-a fix-a",                       "repaired",     null,   "recheck"],
+  ["sound recheck close blame-a",                             "blamed",       2,      "nothing"],
+  ["unsure close sweep",                                      "closed",       null,   "nothing"],
+  ["blame-a close",                                           "blamed",       1,      "nothing"],
   ["blip",                                                    "diagnosing",   null,   "diagnosis"],
   ["unsure",                                                  "inconclusive", 1,      "recheck"],
   ["unsure sweep",                                            "inconclusive", 1,      "diagnosis"],

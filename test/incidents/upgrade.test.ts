@@ -48,6 +48,12 @@ describe.skipIf(!hasPostgres())("what version 0.1.0 stored", () => {
       { handler: "send-notifications", key: "webhook:models" },
     ]);
     expect(await vigil.guards()).toMatchObject([{ tableUrn: broken.staging, state: "failing" }]);
+    expect(await vigil.diagnoses(broken.staging)).toMatchObject([{ subjectUrn: broken.model }]);
+    expect(await vigil.incidents.explainGuard({ urn: broken.staging, limit: 50, offset: 0 })).toMatchObject({
+      guard: { failingSince: expect.any(String) },
+      runs: [{ state: "failing" }],
+      incidents: [{ resolvedAt: null, diagnosisIds: [expect.any(String)] }],
+    });
   });
 
   test.each([
@@ -88,5 +94,14 @@ describe.skipIf(!hasPostgres())("what version 0.1.0 stored", () => {
     await vigil.ledger.query("update cases set changed_at = $1", [new Date(capturedAt + 2 * DAY)]);
     await vigil.prune(new Date(capturedAt + DAY));
     expect(vigil.served().sort()).toEqual(current.map(({ reportUrn }) => reportUrn).sort());
+  });
+
+  test("loses old runs and resolved incidents, and keeps an open one", async () => {
+    const { vigil, broken, removed } = await start({ freshDatabase: oldLedger });
+    const historyOf = (urn) => vigil.incidents.explainGuard({ urn, limit: 50, offset: 0 });
+    expect(await historyOf(removed.staging)).toMatchObject({ guard: null, incidents: [{ closedBy: "removal" }] });
+    await vigil.prune(new Date(capturedAt + DAY));
+    expect(await historyOf(broken.staging)).toMatchObject({ totalRuns: 0, incidents: [{ resolvedAt: null }] });
+    expect(await historyOf(removed.staging)).toMatchObject({ incidents: [] });
   });
 });

@@ -15,7 +15,7 @@ import { prepareResolution } from "./incident-effects.ts";
 import { findGuards, saveGuard } from "./records.ts";
 import { runGuards } from "./run.ts";
 
-// The `list`, `watch` and `remove` commands for guards, and the step that they share with `accept`.
+// The `list`, `watch`, `run` and `remove` commands for guards, and the step that they share with `accept`.
 
 export const GUARDS_PER_RUN = 50;
 
@@ -63,6 +63,21 @@ export async function watch(services: IncidentServices, { urn }: Input<"watch">)
 export async function findActiveGuard(services: IncidentServices, urn: string): Promise<Guard | undefined> {
   const guard = (await findGuards(services, [urn])).get(urn)?.body;
   return guard?.removed ? undefined : guard;
+}
+
+/** Runs a guard whether or not it is due, and answers with that run. */
+export function runGuard(services: IncidentServices, { urn }: Input<"runGuard">): Promise<Output<"runGuard">> {
+  const askedAt = Date.now();
+  return retryOnConflict(async () => {
+    if (!(await findActiveGuard(services, urn))) throw new NotFoundError(`there is no guard on ${urn}`);
+    await runGuards(services, [urn]);
+    const stored = (await loadGuard(services.ledger, urn)) as StoredGuard;
+    // A run is dropped if the guard changes meanwhile, and an older result must not be taken for this one.
+    if (stored.body.removed || (stored.body.lastRun?.at ?? 0) < askedAt)
+      throw new StaleRevisionError(`the guard on ${nameOf(urn)} could not be run just now: try again`);
+    await services.outbox.publishNow([assertionUrnOf(urn)]);
+    return guardViewOf(stored);
+  });
 }
 
 /** What a person has decided about one guard. */

@@ -12,12 +12,13 @@ import { type LockedSql, withIncidentLock } from "../lock.ts";
 import { GUARD_RECORD } from "../record-shapes.ts";
 import { type IncidentServices, QUEUES } from "../services.ts";
 import { guardedTables, hastenGuards, loadGuards, type StoredGuard, type StoredGuards, upsertGuard } from "../store.ts";
+import { saveIncidentInHistory, saveRunInHistory } from "./history.ts";
 import { castDoubt } from "./incident-effects.ts";
 import { guardEntry, incidentEntry, runEntry } from "./write-back.ts";
 
 // Saves guards to the ledger and to DataHub, and restores them from DataHub.
 
-/** Saves a guard, and stages its record, assertion and tag, and its run if that is new. */
+/** Saves a guard with its history, and stages its record, assertion and tag, and its run if that is new. */
 export async function saveGuard(
   { outbox }: IncidentServices,
   sql: LockedSql,
@@ -27,8 +28,10 @@ export async function saveGuard(
 ): Promise<void> {
   const { tableUrn, lastRun } = guard;
   await upsertGuard(sql, guard, schedule);
-  const runs = lastRun && lastRun.at !== before?.lastRun?.at ? [runEntry(tableUrn, lastRun)] : [];
-  await outbox.stage(sql, [guardEntry(guard), ...runs]);
+  const isNewRun = lastRun && lastRun.at !== before?.lastRun?.at;
+  if (isNewRun) await saveRunInHistory(sql, guard, lastRun);
+  await saveIncidentInHistory(sql, guard, before);
+  await outbox.stage(sql, [guardEntry(guard), ...(isNewRun ? [runEntry(tableUrn, lastRun)] : [])]);
 }
 
 /** Replaces a guard with its record from DataHub, and brings its incidents and their doubts in line with that. */
@@ -46,6 +49,7 @@ async function replaceGuard(
   if (stale && stale.number !== open?.number) {
     await reports.liftDoubt(sql, incidentUrnOf(tableUrn, stale.number));
     const ended = { ...stale, resolvedAt: now, resolution: `${nameOf(tableUrn)} has a later result` };
+    if (stale.number !== incident?.number) await saveIncidentInHistory(sql, { ...guard, incident: ended }, before);
     const entry = incidentEntry(tableUrn, ended, config.datahub.actor);
     await outbox.discard(sql, [entry.key]);
     await outbox.stage(sql, [{ ...entry, published: true }]);

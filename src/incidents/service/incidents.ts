@@ -7,7 +7,8 @@ import { pruneMetrics } from "../../metrics/store.ts";
 import type { DIAGNOSIS_OPERATIONS, Input, Output } from "../api.ts";
 import type { Guard } from "../guard.ts";
 import { acceptGuard } from "../guards/accept.ts";
-import { listGuards, removeGuard, watch } from "../guards/commands.ts";
+import { listGuards, removeGuard, runGuard, watch } from "../guards/commands.ts";
+import { explainGuard } from "../guards/explain.ts";
 import { restoreGuards, runLostGuards } from "../guards/records.ts";
 import { runDueGuards, runGuards, scheduleGuards } from "../guards/run.ts";
 import type { InvestigationRecord } from "../investigation.ts";
@@ -19,6 +20,7 @@ import { GUARD_RECORD, INVESTIGATION_RECORD } from "../record-shapes.ts";
 import { replay } from "../replay.ts";
 import type { IncidentServices } from "../services.ts";
 import { judgeModel } from "../triggers.ts";
+import { closeDiagnosis } from "./close.ts";
 import { catchUpIncidents, pruneInvestigations, sweepIncidents } from "./sweep.ts";
 
 // The entry point for metrics, investigations and guards. Imports run one way: `service/` uses `investigations/`, which
@@ -71,10 +73,13 @@ export function createIncidents(services: IncidentServices): Incidents {
     diagnoses: (input) => listDiagnoses(services, input),
     explainDiagnosis: (input) => explainDiagnosis(services, input),
     diagnose: (input) => diagnoseOnRequest(services, input),
+    closeDiagnosis: (input) => closeDiagnosis(services, input),
     metricPoints: (input) => metricPoints(services, input),
     replay: async (input) => replay(services, input, await metricPoints(services, input)),
     guards: (input) => listGuards(services, input),
     watch: (input) => watch(services, input),
+    explainGuard: (input) => explainGuard(services, input),
+    runGuard: (input) => runGuard(services, input),
     acceptGuard: (input) => acceptGuard(services, input),
     removeGuard: (input) => removeGuard(services, input),
     recordMetrics: (events) => recordMetrics(services, events),

@@ -4,6 +4,7 @@ import { upgradeOnce } from "../../ledger/upgrades.ts";
 import { JUDGE_METRICS } from "../../metrics/judge.ts";
 import { unjudgedModels } from "../../metrics/store.ts";
 import { type Guard, openIncidentOf } from "../guard.ts";
+import { pruneGuardHistory } from "../guards/history.ts";
 import { restoreGuards } from "../guards/records.ts";
 import { noteUrnOf } from "../guards/write-back.ts";
 import type { InvestigationRecord } from "../investigation.ts";
@@ -115,6 +116,7 @@ function prunePage({ ledger, reports, outbox }: IncidentServices, before: Date):
 export async function pruneInvestigations(services: IncidentServices, before: Date): Promise<void> {
   const { ledger, reports } = services;
   await store.pruneProfiles(ledger, before);
+  await pruneGuardHistory(ledger, before);
   while (await prunePage(services, before));
   // A new ledger may have restored a report before its investigation, so the report only looks orphaned.
   if (await store.isNewLedger(ledger)) return;
