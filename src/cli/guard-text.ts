@@ -41,6 +41,10 @@ export function renderWatch({ guards, skipped, truncated }: Answer<"watch">): st
   ].join("\n");
 }
 
+export function renderRun(guard: Answer<"runGuard">): string {
+  return guardTable([guard]);
+}
+
 export function renderAcceptance({ tableUrn }: Answer<"acceptGuard">): string {
   return `${nameOf(tableUrn)} is accepted as it is now, and its guard passes.`;
 }

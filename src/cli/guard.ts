@@ -28,6 +28,10 @@ daemonSubcommand(guardCommand, "list", "List guards with their last runs, failin
     ask("guards", flags, { state, limit, offset }, (text) => text.renderGuards),
   );
 
+daemonSubcommand(guardCommand, "run <table>", "Run a table's guard now").action((urn: string, flags: DaemonFlags) =>
+  ask("runGuard", flags, { urn }, (text) => text.renderRun),
+);
+
 daemonSubcommand(
   guardCommand,
   "accept <table>",
