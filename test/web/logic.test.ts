@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { addressOf, hashOf } from "../../web/address.ts";
-import { drawingOf, MAX_DRAWN } from "../../web/diagnoses/layout.ts";
+import { drawingOf, MAX_DRAWN, placementOf } from "../../web/diagnoses/layout.ts";
+import { linesOf, sharedQualifier } from "../../web/diagnoses/node-text.ts";
 import { linkTo } from "../../web/links.ts";
 import { column, table } from "../support/catalog.ts";
 
@@ -34,7 +35,7 @@ test.each([
   expect(linkTo("https://hub/", urn, on)).toBe(path && `https://hub${path}`);
 });
 
-test("any lineage, cycles included, is drawn within bounds, with its culprit and without overlaps", () => {
+test("any lineage, cycles included, is drawn within any width, with its culprit and without overlaps", () => {
   const lineage = fc.integer({ min: 1, max: 90 }).chain((size) => {
     const hop = fc.nat(size - 1).map(String);
     return fc.tuple(
@@ -43,13 +44,15 @@ test("any lineage, cycles included, is drawn within bounds, with its culprit and
     );
   });
   fc.assert(
-    fc.property(lineage, ([size, edges]) => {
+    fc.property(lineage, fc.integer({ min: 300, max: 2000 }), ([size, edges], room) => {
       const evidence = Array.from({ length: size }, (_, n) => ({
         urn: `${n}`,
         name: "x".repeat(n),
         state: n === size - 1 ? "culprit" : "sound",
       }));
-      const drawing = drawingOf({ evidence, edges, chain: [], culprit: null, otherFaults: [] });
+      const sizeOf = ({ name }) => ({ width: 100 + name.length, height: 46 + (name.length % 3) * 17 });
+      const drawing = drawingOf(placementOf({ evidence, edges, chain: [], blamedChains: [] }, sizeOf), room);
+      expect(drawing.width * (drawing.rows > 1 ? 1 : 0.85)).toBeLessThanOrEqual(room);
       const { nodes } = drawing;
       expect(nodes).toHaveLength(Math.min(size, MAX_DRAWN));
       expect(nodes.some(({ hop }) => hop.state === "culprit")).toBe(true);
@@ -65,4 +68,25 @@ test("any lineage, cycles included, is drawn within bounds, with its culprit and
     }),
     { numRuns: 30 },
   );
+});
+
+test("a name is broken into lines that fit, and loses nothing", () => {
+  const name = fc.string({ unit: fc.constantFrom(..."ab._ -é語"), minLength: 1, maxLength: 120, size: "max" });
+  fc.assert(
+    fc.property(name, fc.integer({ min: 1, max: 40 }), (whole, most) => {
+      const lines = linesOf(whole, most, ({ length }) => length);
+      expect(lines.join("")).toBe(whole);
+      expect(lines.filter(({ length }) => length > most)).toEqual([]);
+    }),
+  );
+});
+
+test.each([
+  [["dw.raw.orders", "dw.raw.order_lines"], "dw.raw."],
+  [["dw.raw.orders", "dw.rawer.orders"], "dw."],
+  [["dw.raw.orders", "dw.raw."], "dw."],
+  [["dw.raw.orders", "lake.raw.orders"], ""],
+  [["dw.raw.orders"], ""],
+])("the tables %j share the qualifier '%s'", (names, qualifier) => {
+  expect(sharedQualifier(names)).toBe(qualifier);
 });

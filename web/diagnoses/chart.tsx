@@ -1,3 +1,4 @@
+import { clamp } from "es-toolkit";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
@@ -8,6 +9,8 @@ import { useWidth } from "./width.ts";
 
 const DAY = 86_400;
 const FONT = "11px system-ui, sans-serif";
+const MARK_COLOUR = "--border-strong";
+const FAULTY_COLOUR = "--bad-tint";
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 
 export interface Series {
@@ -25,9 +28,18 @@ interface ChartProps {
   times: number[];
   series: Series[];
   height: number;
-  /** A time to draw a line at, or with `onwards`, to shade from. */
-  mark?: { at: number; label: string; onwards?: boolean };
+  /** Its values are shares, and are shown as percentages. */
+  isShare?: boolean;
+  /** A time to draw a line at. */
+  mark?: { at: number; label: string };
+  /** The times to shade. */
+  faulty?: number[];
 }
+
+/** A date or an ISO time, as a chart takes it. */
+export const timeOf = (date: string): number => Date.parse(date) / 1000;
+
+const written = (value: number, isShare = false): string => (isShare ? `${numeral(value * 100)}%` : numeral(value));
 
 function stamp(time: number, daily: boolean): string {
   return new Date(time * 1000)
@@ -35,8 +47,6 @@ function stamp(time: number, daily: boolean): string {
     .slice(0, daily ? 10 : 16)
     .replace("T", " ");
 }
-
-const markColour = ({ onwards }: { onwards?: boolean }): string => (onwards ? "--bad-tint" : "--border-strong");
 
 function styleOf({ look, colour: variable }: Series): uPlot.Series {
   const colour = colourOf(variable);
@@ -49,22 +59,36 @@ function styleOf({ look, colour: variable }: Series): uPlot.Series {
 }
 
 function optionsOf(
-  { times, series, mark }: ChartProps,
+  { times, series, mark, isShare, faulty = [] }: ChartProps,
   point: (at: number | null) => void,
 ): Partial<uPlot.Options> & Pick<uPlot.Options, "series"> {
   const axis = { stroke: colourOf("--quiet"), font: FONT, ticks: { show: false } };
   const [first = 0, last = 0] = [times[0], times.at(-1)];
   const margin = times.length > 1 ? (0.7 * (last - first)) / (times.length - 1) : DAY;
   const bars = series.some(({ look }) => look === "bars");
-  const drawMark = (plot: uPlot): void => {
-    if (!mark) return;
+  const figures = series.flatMap(({ values }) => values.filter((value) => value !== null));
+  const period = Math.min(...times.slice(1).map((time, at) => time - (times[at] ?? 0)), 2 * margin);
+  const drawMarks = (plot: uPlot): void => {
     const { left, top, width, height } = plot.bbox;
-    const from = Math.min(left + width, Math.max(left, plot.valToPos(mark.at, "x", true)));
+    const at = (time: number): number => Math.round(clamp(plot.valToPos(time, "x", true), left, left + width));
     // uPlot skips setting a style that it believes is still set.
     plot.ctx.save();
-    plot.ctx.fillStyle = colourOf(markColour(mark));
-    plot.ctx.fillRect(from, top, mark.onwards ? left + width - from : devicePixelRatio, height);
+    const fill = (colour: string, ...box: [number, number, number, number]): void => {
+      plot.ctx.fillStyle = colourOf(colour);
+      plot.ctx.fillRect(...box);
+    };
+    for (const time of faulty) {
+      const [from, to] = [at(time - period / 2), at(time + period / 2)];
+      fill(FAULTY_COLOUR, from, top, to - from, height);
+      // A tall bar hides most of the shading, but not this cap.
+      fill("--bad", from, top - 3 * devicePixelRatio, to - from, 3 * devicePixelRatio);
+    }
+    if (mark) fill(MARK_COLOUR, at(mark.at), top, devicePixelRatio, height);
     plot.ctx.restore();
+  };
+  const valueTick = (value: number): string => {
+    if (isShare) return written(value, true);
+    return figures.every(Number.isInteger) && bars && !Number.isInteger(value) ? "" : COMPACT.format(value);
   };
   const tick = (time: number, step: number): string =>
     new Date(time * 1000).toLocaleString("en", {
@@ -80,7 +104,7 @@ function optionsOf(
     tzDate: (time) => uPlot.tzDate(new Date(time * 1000), "Etc/UTC"),
     scales: {
       x: { range: () => [first - margin, last + margin] },
-      y: bars ? { range: (_, __, most) => [0, (most || 1) * 1.08] } : {},
+      y: bars ? { range: (_, least, most) => [Math.min(0, least * 1.08), most < 0 ? 0 : (most || 1) * 1.08] } : {},
     },
     axes: [
       {
@@ -95,21 +119,22 @@ function optionsOf(
         size: 50,
         space: 26,
         grid: { stroke: colourOf("--divider"), width: 1 },
-        values: (_, ticks) => ticks.map((value) => (bars && !Number.isInteger(value) ? "" : COMPACT.format(value))),
+        values: (_, ticks) => ticks.map(valueTick),
       },
     ],
     series: [{}, ...series.map(styleOf)],
-    hooks: { drawClear: [drawMark], setCursor: [({ cursor }) => point(cursor.idx ?? null)] },
+    hooks: { drawClear: [drawMarks], setCursor: [({ cursor }) => point(cursor.idx ?? null)] },
   };
 }
 
-function Figures({ label, times, series, daily }: ChartProps & { daily: boolean }): VNode {
+function Figures({ label, times, series, daily, isShare, faulty = [] }: ChartProps & { daily: boolean }): VNode {
   const rows = times.map((time, at) => (
     <tr key={time}>
       <th scope="row">{stamp(time, daily)}</th>
       {series.map(({ label: name, values }) => (
-        <td key={name}>{values[at] == null ? "–" : numeral(values[at])}</td>
+        <td key={name}>{values[at] == null ? "–" : written(values[at], isShare)}</td>
       ))}
+      {faulty.length > 0 && <td>{faulty.includes(time) ? "Yes" : "No"}</td>}
     </tr>
   ));
   return (
@@ -123,6 +148,7 @@ function Figures({ label, times, series, daily }: ChartProps & { daily: boolean 
                 {name}
               </th>
             ))}
+            {faulty.length > 0 && <th scope="col">Faulty</th>}
           </tr>
         </thead>
         <tbody>{rows.reverse()}</tbody>
@@ -133,7 +159,7 @@ function Figures({ label, times, series, daily }: ChartProps & { daily: boolean 
 
 /** A chart over time, with the same figures as a table. It is drawn again only when they or the theme change. */
 export function Chart(props: ChartProps): VNode {
-  const { label, times, series, height, mark } = props;
+  const { label, times, series, height, mark, isShare, faulty = [] } = props;
   const frame = useRef<HTMLDivElement>(null);
   const width = useWidth(frame);
   const [pointed, setPointed] = useState<number | null>(null);
@@ -152,7 +178,7 @@ export function Chart(props: ChartProps): VNode {
     return (
       <span key={name}>
         <i class={`swatch-${look}`} style={{ color: `var(${colour})` }} />
-        {name} {value != null && <b>{numeral(value)}</b>}
+        {name} {value != null && <b>{written(value, isShare)}</b>}
       </span>
     );
   };
@@ -161,9 +187,10 @@ export function Chart(props: ChartProps): VNode {
       <div class="legend">
         {series.map(key)}
         {time !== undefined && <b class="end">{stamp(time, daily)}</b>}
+        {time === undefined && mark && key({ label: mark.label, look: "mark", colour: MARK_COLOUR, values: [] })}
         {time === undefined &&
-          mark &&
-          key({ label: mark.label, look: mark.onwards ? "bars" : "mark", colour: markColour(mark), values: [] })}
+          faulty.length > 0 &&
+          key({ label: "Faulty", look: "bars", colour: FAULTY_COLOUR, values: [] })}
       </div>
       <div ref={frame} role="img" aria-label={label} style={{ height: `${height}px` }} />
       <details onToggle={({ currentTarget }) => setTabled(currentTarget.open)}>

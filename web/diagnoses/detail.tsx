@@ -1,21 +1,26 @@
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { percent } from "../../src/base/text.ts";
-import { nameOf } from "../../src/datahub/urn.ts";
+import { foldTwins } from "../../src/diagnosis/twins.ts";
 import { daemon, useAnswer } from "../api.ts";
 import { counted, labelOf } from "../format.ts";
 import { Badge } from "../parts/badge.tsx";
-import { Entity, entities } from "../parts/entity.tsx";
+import { Entity, entities, Labelled, useLabels } from "../parts/entity.tsx";
 import { Card, Facts, Heading, Loaded, Notice } from "../parts/frame.tsx";
 import { Prose, Time } from "../parts/time.tsx";
-import { replaceParams, route } from "../route.ts";
-import { anchorOf, Hops } from "./hops.tsx";
+import { useChosenHop } from "./chosen-hop.ts";
+import { Hops } from "./hops.tsx";
 import type { Diagnosis } from "./layout.ts";
 import { Lineage } from "./lineage.tsx";
 import { causeOf } from "./list.tsx";
 import { Metric } from "./metric.tsx";
+import { NextStep } from "./next-step.tsx";
+
+/** Whoever is on call must warn the people behind each of these, so only a very long list is folded. */
+const MOST_CONSUMERS = 30;
 
 function Written({ diagnosis: { reportUrn, incidents } }: { diagnosis: Diagnosis }): VNode {
+  const nameOf = useLabels();
   return (
     <ul class="entities">
       <li>
@@ -27,7 +32,7 @@ function Written({ diagnosis: { reportUrn, incidents } }: { diagnosis: Diagnosis
             Incident{incidents.length > 1 && ` on ${nameOf(tableUrn)}`}
           </Entity>
           <Entity urn={assertionUrn} on={tableUrn}>
-            Guard
+            Assertion
           </Entity>
         </li>
       ))}
@@ -42,6 +47,7 @@ function Verdict({ diagnosis }: { diagnosis: Diagnosis }): VNode {
     culprit.column && ` in ${culprit.column}`,
     culprit.lagDays ? `, ${counted(culprit.lagDays, "day")} behind` : culprit.since && `, since ${culprit.since}`,
   ];
+  const titles = new Map(diagnosis.dashboards?.map(({ urn, title }) => [urn, title]));
   const resolutions = incidents.flatMap(({ resolution }) => resolution ?? []);
   return (
     <Card title="Verdict" aside={`${percent(diagnosis.confidence)} confidence`}>
@@ -50,12 +56,12 @@ function Verdict({ diagnosis }: { diagnosis: Diagnosis }): VNode {
           Subject: <Entity urn={diagnosis.subjectUrn} />,
           Culprit: culprit && entities([culprit.urn], { assets: true }),
           Fault: fault?.join(""),
-          Owners: entities(culprit?.owners ?? []),
-          "Next step": diagnosis.nextStep,
+          Owners: status !== "open" && entities(culprit?.owners ?? []),
           "Also broken": entities(otherFaults.map(({ urn }) => urn)),
           "Features reached": entities(diagnosis.affectedFeatures, { most: 6 }),
-          Deployments: entities(diagnosis.deployments, { most: 6 }),
-          "Other models": entities(diagnosis.otherModels, { most: 6 }),
+          Deployments: entities(diagnosis.deployments, { most: MOST_CONSUMERS }),
+          "Other models": entities(diagnosis.otherModels, { most: MOST_CONSUMERS }),
+          Dashboards: entities([...titles.keys()], { most: MOST_CONSUMERS, titles }),
           "Not probed": entities(diagnosis.unprobed, { most: 6 }),
           "Not verified": entities(diagnosis.unverified, { most: 6 }),
           "Started by": causeOf(trigger),
@@ -73,21 +79,11 @@ function Verdict({ diagnosis }: { diagnosis: Diagnosis }): VNode {
 }
 
 function Details({ diagnosis }: { diagnosis: Diagnosis }): VNode {
-  const { hop } = route.value.params;
-  // Choosing the same hop again goes to it again.
-  const [choices, setChoices] = useState(0);
-  useEffect(() => {
-    const evidence = hop ? document.getElementById(anchorOf(hop)) : null;
-    evidence?.focus({ preventScroll: true });
-    evidence?.scrollIntoView({ block: "center" });
-  }, [hop, choices]);
-  const show = (urn: string): void => {
-    replaceParams({ hop: urn });
-    setChoices(choices + 1);
-  };
+  const show = useChosenHop(diagnosis);
   return (
     <div class="stack">
       {diagnosis.retrying && <Notice tone="warn">A probe failed, so Vigil will diagnose this again.</Notice>}
+      <NextStep diagnosis={diagnosis} />
       <Lineage diagnosis={diagnosis} show={show} />
       <div class="pair">
         <Metric diagnosis={diagnosis} />
@@ -98,25 +94,38 @@ function Details({ diagnosis }: { diagnosis: Diagnosis }): VNode {
   );
 }
 
+/** The entities whose names must differ. A table's twins are drawn as that table, so they do not count. */
+function entitiesIn(diagnosis: Diagnosis): string[] {
+  return [...foldTwins(diagnosis).evidence.map(({ urn }) => urn), ...diagnosis.otherModels];
+}
+
+function Title({ diagnosis }: { diagnosis: Diagnosis | undefined }): VNode {
+  const nameOf = useLabels();
+  return (
+    <Heading
+      back="diagnoses"
+      title={diagnosis ? nameOf(diagnosis.subjectUrn) : "Diagnosis"}
+      lead={diagnosis && <Prose text={diagnosis.summary} />}
+    >
+      {diagnosis && (
+        <span class="line quiet">
+          <Time at={diagnosis.diagnosedAt} />
+          <Badge of={diagnosis.verdict} />
+          <Badge of={diagnosis.status} />
+        </span>
+      )}
+    </Heading>
+  );
+}
+
 export function DiagnosisPage({ id }: { id: string }): VNode {
   const query = useAnswer("explainDiagnosis", { id });
   const diagnosis = query.data;
+  const among = useMemo(() => (diagnosis ? entitiesIn(diagnosis) : []), [diagnosis]);
   return (
-    <>
-      <Heading
-        back="diagnoses"
-        title={diagnosis ? nameOf(diagnosis.subjectUrn) : "Diagnosis"}
-        lead={diagnosis && <Prose text={diagnosis.summary} />}
-      >
-        {diagnosis && (
-          <span class="line quiet">
-            <Time at={diagnosis.diagnosedAt} />
-            <Badge of={diagnosis.verdict} />
-            <Badge of={diagnosis.status} />
-          </span>
-        )}
-      </Heading>
+    <Labelled among={among}>
+      <Title diagnosis={diagnosis} />
       <Loaded query={query}>{(loaded) => <Details diagnosis={loaded} />}</Loaded>
-    </>
+    </Labelled>
   );
 }

@@ -1,33 +1,32 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { labelOf, numeral, sentence } from "../format.ts";
+import { useMemo, useState } from "preact/hooks";
+import { foldTwins } from "../../src/diagnosis/twins.ts";
+import { numeral, sentence } from "../format.ts";
 import { Badge } from "../parts/badge.tsx";
-import { Entity, entities } from "../parts/entity.tsx";
-import { Card, Facts, factsOf, Notice } from "../parts/frame.tsx";
+import { Entity, entities, useLabels } from "../parts/entity.tsx";
+import { Card, Facts, Notice } from "../parts/frame.tsx";
 import { Prose } from "../parts/time.tsx";
 import { route } from "../route.ts";
-import { Chart } from "./chart.tsx";
-import { bySeverity, type Diagnosis, type Hop } from "./layout.ts";
+import { Chart, timeOf } from "./chart.tsx";
+import { FindingEvidence } from "./finding.tsx";
+import { bySeverity, type Diagnosis, faultsOf, type Hop } from "./layout.ts";
 import { kindOf } from "./lineage.tsx";
 
 const FIRST_SHOWN = 24;
-const HALF_A_DAY = 43_200;
 
 export const anchorOf = (urn: string): string => `hop-${encodeURIComponent(urn)}`;
 
-function Rows({ hop: { name, periods, findings, cadence } }: { hop: Hop }): VNode {
-  const [since] = findings.flatMap((finding) => finding.since ?? []).sort();
+function Rows({ hop: { periods, cadence }, name }: { hop: Hop; name: string }): VNode {
   const period = cadence === "weekly" || cadence === "monthly" ? "period" : "day";
   return (
     <Chart
       label={`Rows per ${period} in ${name}, against its baseline`}
-      times={periods.map(({ date }) => Date.parse(date) / 1000)}
+      times={periods.map(({ date }) => timeOf(date))}
       series={[
         { label: "Rows", look: "bars", colour: "--bars", values: periods.map(({ rows }) => rows) },
         { label: "Baseline", look: "dashes", colour: "--text", values: periods.map(({ expected }) => expected) },
       ]}
       height={130}
-      mark={since ? { at: Date.parse(since) / 1000 - HALF_A_DAY, label: "Faulty", onwards: true } : undefined}
     />
   );
 }
@@ -37,8 +36,15 @@ function target({ urn }: Hop): { id: string; tabIndex: number; "aria-current": "
   return { id: anchorOf(urn), tabIndex: -1, "aria-current": route.value.params.hop === urn ? "true" : undefined };
 }
 
+/** A diagnosis that was restored from DataHub has a culprit's query and diff only in its fault. */
+function findingsOf({ urn, findings }: Hop, diagnosis: Diagnosis): Hop["findings"] {
+  const { query, deploy } = faultsOf(diagnosis).find((fault) => fault.urn === urn) ?? {};
+  return findings.map((finding, at) => (at === 0 ? { query, deploy, ...finding } : finding));
+}
+
 function Table({ hop, diagnosis }: { hop: Hop; diagnosis: Diagnosis }): VNode {
-  const { urn, state, why, findings, configure, periods } = hop;
+  const { urn, state, why, configure, periods } = hop;
+  const [name, findings] = [useLabels()(urn), findingsOf(hop, diagnosis)];
   const inputs = diagnosis.edges.flatMap(({ upstream, downstream }) => (downstream === urn ? upstream : []));
   const changes = diagnosis.changes.filter((change) => change.urn === urn);
   return (
@@ -51,26 +57,14 @@ function Table({ hop, diagnosis }: { hop: Hop; diagnosis: Diagnosis }): VNode {
           <Badge of={state} />
         </span>
       </div>
-      {periods.length > 0 && <Rows hop={hop} />}
+      {periods.length > 0 && !findings.some(({ chart }) => chart) && <Rows hop={hop} name={name} />}
       {!findings.some(({ description }) => description === why) && (
         <p>
           <Prose text={sentence(why)} />
         </p>
       )}
-      {findings.map(({ failureClass, column, description, evidence, recomputed, deploy, query }) => (
-        <div key={`${failureClass} ${column}`} class="stack tight">
-          <p>
-            <strong>{labelOf(failureClass)}.</strong> <Prose text={`It ${description}.`} />
-          </p>
-          <Facts inline of={factsOf({ ...evidence, ...recomputed })} />
-          {deploy && <pre class="sql">{deploy.diff}</pre>}
-          {query && (
-            <details>
-              <summary>A query that shows it</summary>
-              <pre class="sql">{query}</pre>
-            </details>
-          )}
-        </div>
+      {findings.map((finding) => (
+        <FindingEvidence key={`${finding.failureClass} ${finding.description}`} finding={finding} table={name} />
       ))}
       {changes.map(({ description }) => (
         <Notice key={description} tone="info">
@@ -98,7 +92,8 @@ function Table({ hop, diagnosis }: { hop: Hop; diagnosis: Diagnosis }): VNode {
 }
 
 /** The evidence at every hop: tables with their rows, the most severe first, and then those that hold no data. */
-export function Hops({ diagnosis }: { diagnosis: Diagnosis }): VNode {
+export function Hops({ diagnosis: whole }: { diagnosis: Diagnosis }): VNode {
+  const diagnosis = useMemo(() => ({ ...whole, ...foldTwins(whole) }), [whole]);
   const [all, setAll] = useState(false);
   const hops = bySeverity(diagnosis);
   const tables = hops.filter(({ state }) => state !== "pass-through");
@@ -107,7 +102,7 @@ export function Hops({ diagnosis }: { diagnosis: Diagnosis }): VNode {
   return (
     <>
       {tables.length > 0 && (
-        <Card title="Tables" aside="Rows per day against each table's baseline">
+        <Card title="Tables" aside="What went wrong in each, or else its rows against its baseline">
           <ul class="hops">
             {shown.map((hop) => (
               <Table key={hop.urn} hop={hop} diagnosis={diagnosis} />

@@ -1,12 +1,11 @@
 import type { VNode } from "preact";
 import type { Answer } from "../../src/api/endpoints.ts";
 import { percent } from "../../src/base/text.ts";
-import { nameOf } from "../../src/datahub/urn.ts";
 import { hashOf } from "../address.ts";
 import { useAnswer } from "../api.ts";
 import { numeral } from "../format.ts";
 import { Badge } from "../parts/badge.tsx";
-import { Entity } from "../parts/entity.tsx";
+import { Entity, Labelled, useLabels } from "../parts/entity.tsx";
 import { Choices, Paged, paging, TextFilter } from "../parts/filters.tsx";
 import { Empty, Facts, Heading, Loaded } from "../parts/frame.tsx";
 import { Prose, Time } from "../parts/time.tsx";
@@ -30,6 +29,7 @@ export function causeOf({ kind, metric, value }: DiagnosisRow["trigger"]): strin
 
 function Row({ diagnosis }: { diagnosis: DiagnosisRow }): VNode {
   const { id, verdict, status, subjectUrn, culpritUrn, summary, trigger, confidence, diagnosedAt } = diagnosis;
+  const nameOf = useLabels();
   return (
     <li class="row wide">
       <Badge of={verdict} />
@@ -73,15 +73,17 @@ export function DiagnosisList(): VNode {
       <div class="card">
         <div class="filters">
           <Choices name="status" choices={STATUSES} />
-          <TextFilter name="model" label="Filter by model or table URN" urn />
+          <TextFilter name="model" label="Filter by model or table" />
         </div>
         <Loaded query={query}>
           {({ total, diagnoses }) => (
-            <Paged label="Diagnoses" total={total} filtered={!!(model || status)} empty={empty}>
-              {diagnoses.map((diagnosis) => (
-                <Row key={diagnosis.id} diagnosis={diagnosis} />
-              ))}
-            </Paged>
+            <Labelled among={diagnoses.flatMap(({ subjectUrn, culpritUrn }) => [subjectUrn, culpritUrn ?? subjectUrn])}>
+              <Paged label="Diagnoses" total={total} filtered={!!(model || status)} empty={empty}>
+                {diagnoses.map((diagnosis) => (
+                  <Row key={diagnosis.id} diagnosis={diagnosis} />
+                ))}
+              </Paged>
+            </Labelled>
           )}
         </Loaded>
       </div>

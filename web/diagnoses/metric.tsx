@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { breaches } from "../../src/metrics/limits.ts";
 import { numeral } from "../format.ts";
 import { Card } from "../parts/frame.tsx";
-import { Chart, type Series } from "./chart.tsx";
+import { Chart, type Series, timeOf } from "./chart.tsx";
 import type { Diagnosis } from "./layout.ts";
 
 /** The metric that started a diagnosis, against the limits that it was held to then. */
@@ -29,10 +29,10 @@ export function Metric({ diagnosis: { trigger, points } }: { diagnosis: Diagnosi
     <Card title={`Metric: ${metric}`} aside={aside}>
       <Chart
         label={`${metric} over time${rule && `, which regresses ${rule}`}`}
-        times={points.map(({ timestamp }) => Date.parse(timestamp) / 1000)}
+        times={points.map(({ timestamp }) => timeOf(timestamp))}
         series={series}
         height={190}
-        mark={{ at: Date.parse(trigger.at) / 1000, label: "This diagnosis" }}
+        mark={{ at: timeOf(trigger.at), label: "This diagnosis" }}
       />
     </Card>
   );
