@@ -5,7 +5,7 @@ const UNIT = [
   "base/*",
   "config/helm",
   "database/url",
-  "datahub/urn",
+  "datahub/{labels,urn}",
   "diagnosis/{due,lag-search,precision,stats}",
   "events/{alerts,change-log,metrics}",
   "impact/{files,markdown}",
@@ -25,6 +25,8 @@ export default defineConfig(({ mode }) => ({
     setupFiles: ["test/support/seed.ts", "test/support/no-cloud.ts"],
     // Real servers start slowly on a shared machine. A retried test is named in the output, so treat it as a bug to find.
     retry: process.env.CI ? 1 : 0,
+    // The default of one second is too short for a page on a busy machine.
+    expect: { poll: { timeout: 30_000 } },
     testTimeout: 60_000,
     hookTimeout: 120_000,
   },

@@ -6,7 +6,8 @@ import { daemon, UnreachableError, useAnswer } from "./api.ts";
 import { DiagnosisPage } from "./diagnoses/detail.tsx";
 import { DiagnosisList } from "./diagnoses/list.tsx";
 import { numeral, sentence } from "./format.ts";
-import { GuardList } from "./guards.tsx";
+import { GuardPage } from "./guards/detail.tsx";
+import { GuardList } from "./guards/list.tsx";
 import { Health } from "./health.tsx";
 import { MemoryPage } from "./memories/detail.tsx";
 import { MemoryList } from "./memories/list.tsx";
@@ -32,7 +33,7 @@ function View(): VNode {
   }
   if (section === "memories") return id ? <MemoryPage urn={id} /> : <MemoryList />;
   if (section === "diagnoses") return id ? <DiagnosisPage id={id} /> : <DiagnosisList />;
-  if (section === "guards") return <GuardList />;
+  if (section === "guards") return id ? <GuardPage urn={id} /> : <GuardList />;
   if (section === "health") return <Health />;
   return (
     <>
