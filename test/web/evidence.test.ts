@@ -208,8 +208,9 @@ describe.skipIf(!hasChromium)("a diagnosis's evidence on the page", () => {
       await expect.poll(() => focused(page)).toMatch(`tapped.analytics.int_orders_enriched_step_${step} in DataHub`);
     }
     await page.goBack();
-    await expect.poll(() => node(4).evaluate((element) => element === document.activeElement)).toBe(true);
-    await expect.poll(async () => Math.abs((await node(4).boundingBox()).y - 340)).toBeLessThan(340);
+    await expect.poll(() => node(1).evaluate((element) => element === document.activeElement)).toBe(true);
+    const isInView = ({ y }) => y >= 0 && y < PHONE.viewport.height;
+    await expect.poll(async () => isInView(await node(1).boundingBox())).toBe(true);
     await page.goBack();
     await page.getByRole("heading", { name: "Diagnoses" }).waitFor();
   });

@@ -17,15 +17,16 @@ function goTo(id: string, block: ScrollLogicalPosition): void {
  */
 export function useChosenHop(diagnosis: Diagnosis): (urn: string) => void {
   const { hop } = route.value.params;
-  const previous = useRef(hop);
+  // The hop at which the reader left the graph.
+  const first = useRef<string | undefined>(undefined);
   // Choosing the same hop again goes to it again.
   const [choices, setChoices] = useState(0);
   useEffect(() => {
     // A link may name a table's twin, which has no evidence of its own.
     const drawn = hop && foldTwins(diagnosis).drawnAs(hop);
     if (drawn) goTo(anchorOf(drawn), "start");
-    else if (previous.current) goTo(nodeIdOf(previous.current), "center");
-    previous.current = drawn;
+    else if (first.current) goTo(nodeIdOf(first.current), "nearest");
+    first.current = drawn ? (first.current ?? drawn) : undefined;
   }, [hop, choices]);
   return (urn) => {
     if (!hop) return location.assign(hashWith({ hop: urn }));
