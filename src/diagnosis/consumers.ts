@@ -1,4 +1,4 @@
-import { uniq } from "es-toolkit";
+import { difference, uniq } from "es-toolkit";
 import { clip } from "../base/text.ts";
 import { entityTypeOf, nameOf } from "../datahub/urn.ts";
 import type { Diagnosis } from "./diagnosis.ts";
@@ -7,14 +7,14 @@ import type { DataSources } from "./lineage/upstream.ts";
 
 const MAX_TITLE = 200;
 
-/** The models, dashboards and charts below some culprits, apart from the subject. */
+/** The models, dashboards and charts below some culprits, apart from those that were diagnosed. */
 export async function consumersOf(
   below: Downstream[],
-  subject: string,
+  examined: string[],
   { datahub }: Pick<DataSources, "datahub">,
 ): Promise<Pick<Diagnosis, "otherModels" | "dashboards">> {
-  const others = uniq(below.flatMap(({ urns }) => urns)).filter((urn) => urn !== subject);
-  const ofType = (type: string): string[] => others.filter((urn) => entityTypeOf(urn) === type);
+  const others = (list: "urns" | "models"): string[] => difference(uniq(below.flatMap((one) => one[list])), examined);
+  const ofType = (type: string): string[] => others("urns").filter((urn) => entityTypeOf(urn) === type);
   const shown = [...ofType("dashboard"), ...ofType("chart")];
   // Their URNs hold only an id, which nobody would recognise.
   const read = await datahub.read(shown, (urn) => [`${entityTypeOf(urn)}Info`]);
@@ -22,5 +22,5 @@ export async function consumersOf(
     const { dashboardInfo, chartInfo } = read.get(urn)?.aspects ?? {};
     return { urn, title: clip((dashboardInfo ?? chartInfo)?.title || nameOf(urn), MAX_TITLE) };
   });
-  return { otherModels: ofType("mlModel"), dashboards };
+  return { otherModels: others("models"), dashboards };
 }

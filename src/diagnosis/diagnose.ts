@@ -134,7 +134,7 @@ export async function diagnose(
   });
   const [culprit = null, ...otherFaults] = found.map(({ fault }) => fault);
   const downstreams = found.map(({ below }) => below);
-  const consumers = await consumersOf(downstreams, subject, sources);
+  const consumers = await consumersOf(downstreams, [subject], sources);
   const diagnosis = { ...(await withHints(decided, sources)), culprit, otherFaults, ...consumers };
   const failures = [...probed.observations.values()].flatMap(
     (result) => ("unprobed" in result && result.failure) || [],
