@@ -2,6 +2,7 @@ import { InputError } from "../base/errors.ts";
 import type { DataHub } from "../datahub/client.ts";
 import type { JobContext, WithSignal } from "../jobs/handler.ts";
 import { type Channel, channelsOf, post } from "./channels.ts";
+import { recordAttempt } from "./health.ts";
 import { compose } from "./message.ts";
 import type { Subjects, Topic } from "./model.ts";
 import { NOTIFY } from "./notices.ts";
@@ -22,7 +23,9 @@ async function send(
   const groups = await store.groupsIn(ledger, id);
   if (groups.length === 0) return undefined;
   const message = compose(id, groups, await ownersOf(context, groups, subjects), config.datahub.frontend_url);
-  const waitMs = dryRun ? undefined : await post(channel, message, config.proxy, signal);
+  const waitMs = dryRun
+    ? undefined
+    : await recordAttempt(ledger, channel.name, post(channel, message, config.proxy, signal));
   if (waitMs === undefined) {
     log.info({ channel: channel.name, id, title: message.title }, dryRun ? "would notify" : "notified");
   } else await store.pauseChannel(ledger, channel.name, waitMs);

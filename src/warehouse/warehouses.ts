@@ -5,9 +5,9 @@ import { clip } from "../base/text.ts";
 import type { Config } from "../config/schema.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
-import { Connection } from "./connection.ts";
 import type { Engine, TableName } from "./engine.ts";
 import { ENGINES, type EngineEntry, type EngineName } from "./engines/registry.ts";
+import { MonitoredConnection } from "./health.ts";
 
 /** Loaders that take the place of some engines' own, as tests need. */
 export type Engines = Record<EngineName, EngineEntry["load"]>;
@@ -40,8 +40,10 @@ export interface Warehouses {
    * returned.
    */
   read<Value>(urn: string, queries: (engine: Engine, table: TableName) => Promise<Value>): Promise<ReadResult<Value>>;
-  /** One line for each warehouse that has hung or refuses the login. */
-  problems(): string[];
+  /** What is known of each warehouse. `problem` is set if it has hung, refuses the login or cannot be reached. */
+  health(): { name: string; problem?: string; triedAt?: Date }[];
+  /** Brings `health` up to date for the idle warehouses, where that costs nothing. */
+  check(): Promise<unknown>;
   close(): Promise<void>;
 }
 
@@ -55,7 +57,7 @@ export interface Warehouse {
 }
 
 interface OpenWarehouse extends Warehouse {
-  connection: Connection;
+  connection: MonitoredConnection;
 }
 
 /** The table that a dataset is on this connection, if the connection serves it. */
@@ -121,7 +123,7 @@ export function openWarehouses(
       };
       const id = `${settings.platform} ${config.warehouses.indexOf(settings) + 1}`;
       const checks = pLimit(Math.max(1, Math.floor(settings.concurrency / 2)));
-      return { id, settings, kind, checks, connection: new Connection(settings, open) };
+      return { id, settings, kind, checks, connection: new MonitoredConnection(kind, settings, open) };
     });
 
   const connectionOf = (urn: string): OpenWarehouse | undefined => warehouses.find((one) => tableOn(one, urn));
@@ -142,10 +144,12 @@ export function openWarehouses(
         return { unprobed: { why: `the probe failed: ${message}`, configure }, failure, error: message };
       }
     },
-    problems: () =>
-      warehouses.flatMap(({ settings, connection: { problem } }) =>
-        problem ? `the ${settings.platform_instance ?? settings.platform} warehouse ${problem}` : [],
-      ),
+    health: () =>
+      warehouses.map(({ settings, connection: { problem, triedAt } }) => {
+        const name = [settings.platform_instance ?? settings.platform, settings.env].filter(Boolean).join(" ");
+        return { name, triedAt, problem: problem && `the ${name} warehouse ${withoutSecrets(problem, settings)}` };
+      }),
+    check: () => Promise.all(warehouses.map(({ connection }) => connection.check())),
     async close() {
       await Promise.allSettled(warehouses.map(({ connection }) => connection.close()));
     },

@@ -37,7 +37,8 @@ function warehouseWith(behaviour, settings = {}) {
       .then((result) => Object.assign(state, { outcome: result.failure ?? "read", why: result.unprobed?.why }));
     return state;
   };
-  return { engine, calls, read, problems: warehouses.problems };
+  const problems = () => warehouses.health().flatMap(({ problem }) => problem ?? []);
+  return { engine, calls, read, problems };
 }
 
 const outcomesOf = (reads) => [...new Set(reads.map(({ outcome }) => outcome))];
