@@ -105,11 +105,12 @@ export async function startDaemon(
     const intake = createIntake(context, new Router(BUILT_IN_HANDLERS, userHandlers), () =>
       runSchedules(context, handlers),
     );
-    const status = (): Promise<Status> =>
+    const status = (check = false): Promise<Status> =>
       statusOf(
         context,
         parts,
         handlers.map(({ name }) => name),
+        check,
       );
     const server = await listen(config, log, {
       api: operationsOf(context, status),
