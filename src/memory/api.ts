@@ -6,6 +6,7 @@ import {
   dependency,
   documentUrn,
   limit,
+  listedStatus,
   MAX_DEPENDENCIES,
   memoryView,
   person,
@@ -55,7 +56,9 @@ const offset = z.coerce.number().int().min(0).max(1e9).default(0);
 const filters = z.strictObject({
   q: question.optional().describe("Words that must all occur"),
   asset: asset.optional(),
-  owner: urnOrName.optional().describe("A user or group that the memories escalate to, by URN or user name"),
+  owner: urnOrName
+    .optional()
+    .describe("A user or group that the memories escalate to, by URN, id, display name or email"),
   domain: urnOrName.optional().describe("A DataHub domain that holds one of their dependencies, by URN or name"),
 });
 
@@ -110,7 +113,7 @@ export const MEMORY_OPERATIONS = {
   recall: RECALL,
   list: {
     input: filters.extend({
-      status: statusSchema.optional(),
+      status: listedStatus.optional(),
       cause: shortDigest.optional().describe("The id of a cause"),
       limit: limit(50, 1000),
       offset,
@@ -118,7 +121,7 @@ export const MEMORY_OPERATIONS = {
     }),
     output: z.object({
       total: z.number(),
-      counts: z.record(statusSchema, z.number()),
+      counts: z.record(listedStatus, z.number()),
       warning: z.string().nullable(),
       memories: z.array(memoryView),
     }),
@@ -127,12 +130,14 @@ export const MEMORY_OPERATIONS = {
     input: filters.extend({ status: statusSchema.exclude(["VALID"]).optional(), limit: limit(50, 1000), offset }),
     output: z.object({
       total: z.number(),
+      returned: z.number().describe("Memories, in all the causes, that expired only for columns that are back"),
       causes: z.array(
         z.object({
           id: z.string(),
           revision: z.string(),
           status: statusSchema,
           changes: z.array(z.string()).describe("All that stands against each of its memories"),
+          returned: z.boolean().describe("Its memories expired only for dropped columns, which are all back"),
           memories: z.number(),
           examples: z.array(z.string()).describe("The URNs of its first few memories"),
         }),
@@ -143,7 +148,12 @@ export const MEMORY_OPERATIONS = {
     input: z.strictObject({ urn: documentUrn, reveal }),
     output: memoryView.extend({
       checkedAt: z.string(),
-      findings: z.array(findingSchema.extend({ description: z.string() })),
+      findings: z.array(
+        findingSchema.extend({
+          description: z.string(),
+          returned: z.boolean().describe("The dropped column is back, with the type that it had"),
+        }),
+      ),
       notes: z.array(z.string()),
       watching: z.array(z.object({ urn: z.string(), fingerprint: z.string() })),
       history: z.array(historyEntry).describe("Newest first"),
@@ -172,7 +182,7 @@ export const MEMORY_OPERATIONS = {
   restore: vouching,
   confirmCause: vouchingByCause,
   restoreCause: vouchingByCause,
-  restoreReturned: { input: decision.omit({ urn: true }), output: z.object({ restored: z.array(saved) }) },
+  restoreReturned: { input: filters.extend({ by: decision.shape.by }), output: z.object({ restored: z.array(saved) }) },
   amend: AMEND,
   adopt: {
     input: decision.extend({

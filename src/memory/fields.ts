@@ -62,6 +62,10 @@ export const question = z.string().max(2000);
 export const limit = (fallback: number, most: number) => z.coerce.number().int().min(1).max(most).default(fallback);
 export const switched = z.union([z.boolean(), z.stringbool()]).default(false);
 
+/** How lists count memories. One that has not expired, but whose document was unpublished or deleted, is counted apart. */
+export const listedStatus = z.enum([...statusSchema.options, "UNPUBLISHED"]);
+export type ListedStatus = z.infer<typeof listedStatus>;
+
 export const memoryView = z.object({
   urn: z.string(),
   title: z.string().nullable().describe("Null for an expired memory"),

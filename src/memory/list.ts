@@ -1,3 +1,4 @@
+import { sum } from "es-toolkit";
 import { messageOf } from "../base/errors.ts";
 import type { Services } from "../services.ts";
 import type { Input, Output } from "./api.ts";
@@ -15,9 +16,9 @@ export async function listMemories(
   if (cause) selection.urns = [...((await causesAmong(ledger, selection)).get(cause)?.members.keys() ?? [])];
   const [counts, page] = await Promise.all([
     countByStatus(ledger, selection),
-    loadNewest(ledger, { ...selection, status }, limit, offset),
+    loadNewest(ledger, { ...selection, listedAs: status }, limit, offset),
   ]);
-  const total = status ? counts[status] : counts.VALID + counts.SUSPECT + counts.EXPIRED;
+  const total = status ? counts[status] : sum(Object.values(counts));
   const problem = selection.asset?.problem;
   const warning = problem ? `Memories on the asset's siblings may be missing: ${messageOf(problem)}` : null;
   return { total, counts, warning, memories: page.map(({ memory }) => viewOf(memory, reveal)) };

@@ -1,8 +1,8 @@
 import { inDomain, resolveDomain } from "../datahub/domains.ts";
-import { isUrn } from "../datahub/urn.ts";
 import type { Services } from "../services.ts";
 import type { Filters } from "./api.ts";
 import { resolveAsset } from "./assets.ts";
+import { resolveOwner } from "./owners.ts";
 import type { Selection } from "./store/filters.ts";
 import { allDependencies } from "./store/watches.ts";
 
@@ -20,12 +20,12 @@ async function dependenciesIn({ datahub, ledger }: Services, given: string): Pro
 }
 
 export async function select(services: Services, { q, asset, owner, domain }: Filters): Promise<Selection> {
-  const [target, members] = await Promise.all([
+  const [target, members, owners] = await Promise.all([
     asset ? resolveAsset(services, asset) : undefined,
     domain ? dependenciesIn(services, domain) : undefined,
+    owner ? resolveOwner(services, owner) : undefined,
   ]);
-  const owners = owner && (isUrn(owner) ? [owner] : [`urn:li:corpuser:${owner}`, `urn:li:corpGroup:${owner}`]);
-  return { words: q?.trim() || undefined, asset: target, dependencies: members, owners: owners || undefined };
+  return { words: q?.trim() || undefined, asset: target, dependencies: members, owners };
 }
 
 /** A selection that must be whole, because something is decided on it. */

@@ -97,7 +97,7 @@ export function createMemories(services: Services, semantic?: SemanticSearch): M
       return { ...page, memories: await markWaiting(services, page.memories) };
     },
     explain: async (input) =>
-      (await markWaiting(services, [await explainMemory(ledger, input)]))[0] as Output<"explain">,
+      (await markWaiting(services, [await explainMemory(services, input)]))[0] as Output<"explain">,
     causes: (input) => listCauses(services, input),
     validate: (input) => validate(services, input),
     confirm: (input) => confirm(services, input),

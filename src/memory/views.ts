@@ -1,7 +1,9 @@
 import { NotFoundError } from "../base/errors.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import type { Services } from "../services.ts";
 import type { Input, MemoryView, Output } from "./api.ts";
 import { checkOutputOf } from "./checks/views.ts";
+import { returnedAmong } from "./decisions/returned.ts";
 import { revisionOf } from "./decisions/review.ts";
 import { type Memory, memoryStatus, type Stored, successorOf } from "./model.ts";
 import { scoreOf } from "./rules/finding.ts";
@@ -45,16 +47,22 @@ export async function requireMemory(sql: Sql, urn: string): Promise<Stored> {
   return stored;
 }
 
-export async function explainMemory(sql: Sql, { urn, reveal }: Input<"explain">): Promise<Output<"explain">> {
+export async function explainMemory(services: Services, { urn, reveal }: Input<"explain">): Promise<Output<"explain">> {
+  const sql = services.ledger;
   const [{ memory }, checked, history] = await Promise.all([
     requireMemory(sql, urn),
     checkTimesOf(sql, [urn]),
     loadHistory(sql, urn, HISTORY_SHOWN),
   ]);
+  const returned = await returnedAmong(services, memory.findings);
   return {
     ...viewOf(memory, reveal),
     checkedAt: new Date(checked.get(urn) ?? memory.validatedAt).toISOString(),
-    findings: memory.findings.map((finding) => ({ ...finding, description: describe(finding) })),
+    findings: memory.findings.map((finding) => ({
+      ...finding,
+      description: describe(finding),
+      returned: returned.has(finding),
+    })),
     notes: memory.notes,
     watching: Object.entries(memory.baseline).map(([entity, { fingerprint }]) => ({ urn: entity, fingerprint })),
     history,

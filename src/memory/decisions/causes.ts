@@ -1,4 +1,4 @@
-import { orderBy, uniq, uniqBy } from "es-toolkit";
+import { orderBy, sumBy, uniq, uniqBy } from "es-toolkit";
 import { digest } from "../../base/digest.ts";
 import type { Sql } from "../../ledger/ledger.ts";
 import type { Services } from "../../services.ts";
@@ -8,6 +8,7 @@ import type { Finding, Status } from "../rules/finding.ts";
 import { describe } from "../rules/reasons.ts";
 import { selectExactly } from "../selection.ts";
 import { type Selection, selected } from "../store/filters.ts";
+import { expiresOnlyFor, returnedAmong } from "./returned.ts";
 import { changeOf, revisionOf } from "./review.ts";
 
 const EXAMPLES = 5;
@@ -55,14 +56,21 @@ export async function listCauses(
   const all = await causesAmong(services.ledger, await selectExactly(services, filters));
   const causes = [...all.values()].filter((cause) => !status || cause.status === status);
   const page = orderBy(causes, [({ members }) => members.size, "id"], ["desc", "asc"]).slice(offset, offset + limit);
+  const back = await returnedAmong(
+    services,
+    causes.flatMap(({ findings }) => findings),
+  );
+  const hasReturned = ({ findings }: Cause): boolean => expiresOnlyFor(findings, back);
   return {
     total: causes.length,
+    returned: sumBy(causes.filter(hasReturned), ({ members }) => members.size),
     causes: page.map((cause) => ({
       id: cause.id,
       revision: revisionOfCause(cause),
       status: cause.status,
       // The memories stand in different relations to what changed, so none is named.
       changes: cause.findings.map((finding) => describe({ ...finding, relation: "self" })),
+      returned: hasReturned(cause),
       memories: cause.members.size,
       examples: [...cause.members.keys()].slice(0, EXAMPLES),
     })),

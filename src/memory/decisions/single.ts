@@ -1,4 +1,3 @@
-import { chunk } from "es-toolkit";
 import { retryOnConflict } from "../../base/conflict.ts";
 import { InputError, OutdatedError } from "../../base/errors.ts";
 import type { Services } from "../../services.ts";
@@ -9,14 +8,14 @@ import { type Memory, memoryStatus, type Stored, successorOf } from "../model.ts
 import { requireDependencies } from "../recording/dependencies.ts";
 import { reasonOf } from "../rules/reasons.ts";
 import { saveAndPublish } from "../save.ts";
-import { loadMemories, restorableUrns } from "../store/memories.ts";
+import { selectExactly } from "../selection.ts";
+import { selected } from "../store/filters.ts";
+import { loadMemories } from "../store/memories.ts";
 import { Validation } from "../validation/validation.ts";
 import { requireMemory, summaryOf } from "../views.ts";
 import { hasUnshownChange, type Review, review, revisionOf, saveReviews, vouchedFor } from "./review.ts";
 
 // What people can decide about a memory.
-
-const PAGE = 500;
 
 /** Someone vouches for a memory as they were shown it, so the catalog as it is now becomes its baseline. */
 function vouch(
@@ -68,12 +67,14 @@ export const restore = (services: Services, input: Input<"restore">): Promise<Ou
 /** Restores every memory that expired only because columns were dropped, if they are all back as they were. */
 export async function restoreReturned(
   services: Services,
-  { by }: Input<"restoreReturned">,
+  { by, ...filters }: Input<"restoreReturned">,
 ): Promise<Output<"restoreReturned">> {
   const onlyDrops = ({ memory: { findings } }: Stored): boolean =>
     findings[0]?.lasting === true && findings.every(({ lasting, kind }) => !lasting || kind === "column-dropped");
   const restored: Memory[] = [];
-  for (const urns of chunk(await restorableUrns(services.ledger), PAGE)) {
+  const selection = await selectExactly(services, filters);
+  for await (const expired of selected(services.ledger, { ...selection, status: "EXPIRED", undecided: true })) {
+    const urns = expired.map(({ memory }) => memory.urn);
     const page = await retryOnConflict(async () => {
       const candidates = (await loadMemories(services.ledger, urns)).filter(onlyDrops);
       const validation = new Validation(services, "follow");

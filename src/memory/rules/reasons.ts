@@ -54,3 +54,14 @@ export function reasonOf({ findings, notes }: { findings: Finding[]; notes: stri
   const more = findings.length - REASONS_SHOWN;
   return [...findings.slice(0, REASONS_SHOWN).map(describe), ...(more > 0 ? [`And ${more} more.`] : [])].join(" ");
 }
+
+/** What a memory's check must return. */
+export function expectationOf(check: {
+  expect: number | boolean;
+  tolerance: number;
+  tolerancePercent: number;
+}): string {
+  const { expect, tolerance, tolerancePercent } = check;
+  const margins = [tolerance && `${tolerance}`, tolerancePercent && `${tolerancePercent}%`].filter(Boolean);
+  return margins.length > 0 ? `${expect}, within ${margins.join(" or ")}` : String(expect);
+}

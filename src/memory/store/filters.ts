@@ -2,6 +2,7 @@ import { uniq } from "es-toolkit";
 import { columnUrn } from "../../datahub/urn.ts";
 import { binder } from "../../ledger/binder.ts";
 import type { Sql } from "../../ledger/ledger.ts";
+import type { ListedStatus } from "../fields.ts";
 import type { Stored } from "../model.ts";
 import { matchingAll } from "../recall/word-queries.ts";
 import type { Status } from "../rules/finding.ts";
@@ -30,6 +31,7 @@ export interface Selection {
   owners?: string[];
   urns?: string[];
   status?: Status;
+  listedAs?: ListedStatus;
   /** It is suspect or expired, and has not been superseded. */
   undecided?: true;
 }
@@ -62,7 +64,16 @@ export function onAsset(asset: Asset, bind: Bind): string {
   return `${direct} and (depends_on && ${bind(asset.entities)}::text[] or ${onColumns([asset], bind)})`;
 }
 
-function conditionOf({ words, asset, dependencies, owners, urns, status, undecided }: Selection, bind: Bind): string {
+/** Recall withholds a memory that has not expired only if its document is unpublished or deleted. */
+const WITHHELD = "exists (select from memory_search searched where searched.urn = memories.urn and withheld)";
+
+function isListedAs(listed: ListedStatus, bind: Bind): string {
+  if (listed === "UNPUBLISHED") return `status in ('VALID', 'SUSPECT') and ${WITHHELD}`;
+  return listed === "EXPIRED" ? "status = 'EXPIRED'" : `status = ${bind(listed)} and not ${WITHHELD}`;
+}
+
+function conditionOf(selection: Selection, bind: Bind): string {
+  const { words, asset, dependencies, owners, urns, status, listedAs, undecided } = selection;
   const indexed = [words && matchingAll(words, bind), asset && onAsset(asset, bind)].filter(Boolean);
   const conditions = [
     indexed.length > 0 && `urn in (select urn from memory_search where ${indexed.join(" and ")})`,
@@ -70,6 +81,7 @@ function conditionOf({ words, asset, dependencies, owners, urns, status, undecid
     owners && `escalate_to && ${bind(owners)}::text[]`,
     urns && `urn = any (${bind(urns)}::text[])`,
     status && `status = ${bind(status)}`,
+    listedAs && isListedAs(listedAs, bind),
     undecided && "status in ('SUSPECT', 'EXPIRED') and not superseded",
   ];
   return conditions.filter(Boolean).join(" and ") || "true";
@@ -89,18 +101,22 @@ export async function* selected(sql: Sql, selection: Selection): AsyncGenerator<
   }
 }
 
-export async function countByStatus(sql: Sql, selection: Selection): Promise<Record<Status, number>> {
+export async function countByStatus(sql: Sql, selection: Selection): Promise<Record<ListedStatus, number>> {
   const { values, bind } = binder();
-  const groups = await sql.query<{ status: Status; count: number }>(
-    `select status, count(*)::int from memories where ${conditionOf(selection, bind)} group by status`,
+  const groups = await sql.query<{ listed: ListedStatus; count: number }>(
+    `select case when withheld and status <> 'EXPIRED' then 'UNPUBLISHED' else status end as listed, count(*)::int
+     from memories left join (select urn, true as withheld from memory_search where withheld) held using (urn)
+     where ${conditionOf(selection, bind)} group by listed`,
     values,
   );
-  return {
-    VALID: 0,
-    SUSPECT: 0,
-    EXPIRED: 0,
-    ...Object.fromEntries(groups.map(({ status, count }) => [status, count])),
-  };
+  const found = Object.fromEntries(groups.map(({ listed, count }) => [listed, count]));
+  return { VALID: 0, SUSPECT: 0, EXPIRED: 0, UNPUBLISHED: 0, ...found };
+}
+
+/** Every user and group that a memory escalates to. */
+export async function allOwners(sql: Sql): Promise<string[]> {
+  const query = "select distinct unnest(escalate_to) as urn from memories order by urn";
+  return (await sql.query<{ urn: string }>(query)).map(({ urn }) => urn);
 }
 
 export function loadNewest(sql: Sql, selection: Selection, limit: number, offset: number): Promise<Stored[]> {

@@ -125,11 +125,6 @@ export function withClaims(sql: Sql, claims: string[]): Promise<{ urn: string; c
   return sql.query("select urn, claim from memories where claim = any ($1)", [claims]);
 }
 
-export async function restorableUrns(sql: Sql): Promise<string[]> {
-  const query = "select urn from memories where status = 'EXPIRED' and not superseded order by urn";
-  return (await sql.query<{ urn: string }>(query)).map(({ urn }) => urn);
-}
-
 export async function unsupersededAmong(sql: Sql, urns: string[]): Promise<string[]> {
   const query = "select urn from memories where urn = any ($1) and not superseded";
   return (await sql.query<{ urn: string }>(query, [urns])).map(({ urn }) => urn);
