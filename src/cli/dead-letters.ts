@@ -7,8 +7,8 @@ type Letter = Answer<"deadLetters">["deadLetters"][number];
 
 const PAGE = 1000;
 
-function entryOf({ id, failedAt, handler, key, origin, cause }: Letter): string {
-  const facts = Object.entries({ key, event: origin, cause }).filter(([, value]) => value !== null);
+function entryOf({ id, failedAt, title, handler, key, origin, cause }: Letter): string {
+  const facts = Object.entries({ what: title, key, event: origin, cause }).filter(([, value]) => value !== null);
   const lines = facts.map(([name, value]) => `  ${`${name}:`.padEnd(7)}${value?.replace(/\s+/g, " ")}`);
   return [`${id}  ${failedAt}  ${handler ?? "unreadable record"}`, ...lines].join("\n");
 }

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import type { Answer, Question } from "../api/endpoints.ts";
 import { InputError } from "../base/errors.ts";
+import { expectationOf } from "../memory/rules/reasons.ts";
 
 // The flags and the text for a memory's expiry date and check.
 
@@ -58,15 +59,6 @@ type Shown = Partial<Pick<Answer<"amend">, "expiresAt" | "check">>;
 
 const minute = (iso: string): string => `${iso.slice(0, 16).replace("T", " ")} UTC`;
 
-function expectation({
-  expect,
-  tolerance,
-  tolerancePercent,
-}: NonNullable<NonNullable<Shown["check"]>["definition"]>): string {
-  const margins = [tolerance && `${tolerance}`, tolerancePercent && `${tolerancePercent}%`].filter(Boolean);
-  return margins.length > 0 ? `${expect}, within ${margins.join(" or ")}` : String(expect);
-}
-
 /** Names and values, with null for those that do not apply. */
 export function checkFacts({ expiresAt, check }: Shown): [string, string | null][] {
   const date: [string, string | null] = ["Expires", expiresAt ? minute(expiresAt) : null];
@@ -76,7 +68,7 @@ export function checkFacts({ expiresAt, check }: Shown): [string, string | null]
   return [
     date,
     ["Check", definition?.sql ?? "(withheld: explain --reveal shows it)"],
-    ["Expects", definition && expectation(definition)],
+    ["Expects", definition && expectationOf(definition)],
     ["Last run", lastRun ? `${lastRun.outcome}, ${minute(lastRun.at)}${why}` : "none yet"],
     ["Next run", nextRunAt && minute(nextRunAt)],
   ];

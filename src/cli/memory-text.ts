@@ -63,7 +63,7 @@ export function listed({ total, counts, warning, memories }: Answer<"list">): st
     shorten(names(memory.dependsOn), 40),
     memory.urn,
   ]);
-  const summary = `${memories.length} of ${total} shown. ${counts.VALID} valid, ${counts.SUSPECT} suspect, ${counts.EXPIRED} expired.${warning ? `\n${warning}` : ""}`;
+  const summary = `${memories.length} of ${total} shown. ${counts.VALID} valid, ${counts.SUSPECT} suspect, ${counts.EXPIRED} expired${counts.UNPUBLISHED ? `, ${counts.UNPUBLISHED} unpublished` : ""}.${warning ? `\n${warning}` : ""}`;
   return rows.length > 0 ? `${table(["STATUS", "TITLE", "DEPENDS ON", "URN"], rows)}\n\n${summary}` : summary;
 }
 

@@ -85,7 +85,7 @@ subcommand("recall [question...]", "Find the memories that answer a question and
   );
 
 filtered(subcommand("list [words...]", "List memories, newest first"))
-  .addOption(status("valid, suspect or expired"))
+  .addOption(status("valid, suspect, expired or unpublished"))
   .option("--cause <id>", "only the memories of this cause")
   .option("--limit <number>", "memories on a page (default: 50)")
   .option("--offset <number>", "memories to skip")

@@ -10,6 +10,12 @@ export const MAX_ALERTS = 5000;
 /** Grafana sends these with a rule's own labels when it could not evaluate the rule. They say nothing of the model. */
 const EVALUATION_FAILURES: unknown[] = ["DatasourceNoData", "DatasourceError"];
 
+/** Only a sample's start is kept, so long annotations come after the labels that say which alert it is. */
+const sampleOf = stringify.configure({
+  maximumDepth: 4,
+  deterministic: (a, b) => Number(a === "annotations") - Number(b === "annotations") || (a < b ? -1 : 1),
+});
+
 /** Alerts are checked one by one, so that a bad one cannot lose the others. */
 export const alertWebhookSchema = z.looseObject(
   { alerts: z.array(z.unknown(), "use a list").max(MAX_ALERTS, `send at most ${MAX_ALERTS} at a time`) },
@@ -67,7 +73,7 @@ export function parseAlerts(body: unknown, modelLabel: string, now = Date.now())
       parsed.alerts.push(alertOf(input, modelLabel, now));
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      const sample = stringify.configure({ maximumDepth: 4 })(input) ?? "";
+      const sample = sampleOf(input) ?? "";
       parsed.unreadable.push(unreadable(`alerts[${index}]`, error, Buffer.from(sample)));
     }
   }
