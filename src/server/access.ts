@@ -2,6 +2,7 @@ import { hash, timingSafeEqual } from "node:crypto";
 import type { FastifyInstance } from "fastify";
 import { InputError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
+import { askToSignIn, opensPage } from "./sign-in.ts";
 
 /** An operator may do everything, and an agent only what MCP offers. */
 export type Role = "operator" | "agent";
@@ -72,15 +73,8 @@ export function addAccessControl(app: FastifyInstance, http: Config["http"]): vo
       return reply.code(403).send({ error: "requests from other sites are not allowed" });
     }
     const role = roleOf(http, authorization);
-    if (!role) {
-      return reply
-        .code(401)
-        .header("www-authenticate", 'Basic realm="Vigil: any user name, with http.token as the password"')
-        .send({
-          error:
-            "the token is missing or wrong: send http.token (VIGIL_HTTP_TOKEN), or from an MCP client http.agent_token (VIGIL_HTTP_AGENT_TOKEN), as a bearer token",
-        });
-    }
+    // A browser keeps a password until it is challenged again, so a refusal would leave it stuck with the agent token.
+    if (!role || (role === "agent" && opensPage(request))) return askToSignIn(request, reply);
     if (role === "agent" && !request.routeOptions.config.forAgents) {
       return reply.code(403).send({ error: "the agent token reaches only what MCP offers: this needs http.token" });
     }
