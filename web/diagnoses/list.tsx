@@ -73,7 +73,7 @@ export function DiagnosisList(): VNode {
       <div class="card">
         <div class="filters">
           <Choices name="status" choices={STATUSES} />
-          <TextFilter name="model" label="Filter by model or table URN" urn />
+          <TextFilter name="model" label="Filter by model or table" />
         </div>
         <Loaded query={query}>
           {({ total, diagnoses }) => (

@@ -15,6 +15,8 @@ const STATES = {
   VALID: ["good", "Valid"],
   SUSPECT: ["warn", "Suspect"],
   EXPIRED: ["bad", "Expired"],
+  UNPUBLISHED: ["plain", "Unpublished"],
+  deleted: ["plain", "Deleted"],
   pipeline_failure: ["bad", "Pipeline failure"],
   real_world_anomaly: ["info", "Real-world anomaly"],
   inconclusive: ["warn", "Inconclusive"],
@@ -34,7 +36,11 @@ const STATES = {
   live: ["good", "Live"],
   ready: ["good", "Ready"],
   "not-ready": ["warn", "Not ready"],
+  degraded: ["warn", "Degraded"],
+  answering: ["good", "Answering"],
+  untried: ["plain", "Not tried yet"],
   offline: ["bad", "Offline"],
+  "signed-out": ["warn", "Signed out"],
 } as const satisfies Record<string, [Tone, string]>;
 
 export type State = keyof typeof STATES;
