@@ -9,11 +9,28 @@ const READ_TIMEOUT_MS = 15_000;
 /** The daemon did not answer, as opposed to answering with a refusal. */
 export class UnreachableError extends Error {}
 
+/** The browser has no token, or one that Vigil no longer takes. */
+export class SignedOutError extends Error {}
+
+/** The daemon said why it would not do something. */
+export class RefusedError extends Error {
+  /** The URNs that an ambiguous name fits. */
+  readonly candidates: string[];
+
+  constructor(message: string, candidates: string[] = []) {
+    super(message);
+    this.candidates = candidates;
+  }
+}
+
+/** With any path that a proxy serves Vigil under, and without any credentials in the address, which fetch refuses. */
+export const DAEMON_URL = new URL(".", location.origin + location.pathname).href.slice(0, -1);
+
 export const queries = new QueryClient({
   defaultOptions: {
     // Polling stops while the page is hidden. A daemon on loopback is there even when the browser thinks it is offline.
     // No answer is kept for a later visit, where it could show for a moment a claim that has since been withdrawn.
-    queries: { refetchInterval: POLL_MS, retry: false, networkMode: "always", gcTime: 0 },
+    queries: { retry: false, networkMode: "always", gcTime: 0 },
     mutations: { networkMode: "always" },
   },
 });
@@ -27,15 +44,22 @@ export async function call<Name extends Operation>(
   abort?: AbortSignal,
 ): Promise<Answer<Name>> {
   const { method, path } = ROUTES[name];
-  // Relative, for a proxy that serves Vigil under a path, and without any credentials in the address, which fetch refuses.
-  const url = new URL(`.${path}`, location.origin + location.pathname);
+  const url = new URL(DAEMON_URL + path);
   const payload = JSON.stringify(input);
   if (method === "GET") url.search = new URLSearchParams(JSON.parse(payload)).toString();
-  const sending = method === "GET" ? {} : { body: payload, headers: { "content-type": "application/json" } };
-  const response = await fetch(url, { method, cache: "no-store", signal: abort, ...sending }).catch(() => undefined);
+  const response = await fetch(url, {
+    method,
+    // The daemon answers this header without the challenge that would make the browser prompt at every poll.
+    headers: { "content-type": "application/json", "x-requested-with": "vigil-page" },
+    body: method === "GET" ? undefined : payload,
+    cache: "no-store",
+    signal: abort,
+  }).catch(() => undefined);
+  if (response?.status === 401) throw new SignedOutError("you are not signed in");
   const body = await response?.json().catch(() => undefined);
   if (response?.ok && body) return body;
-  throw typeof body?.error === "string" ? new Error(body.error) : new UnreachableError("Vigil is not answering");
+  if (typeof body?.error === "string") throw new RefusedError(body.error, body.candidates);
+  throw new UnreachableError("Vigil is not answering");
 }
 
 /** A page that is opened in a background tab asks nothing until it is looked at. */
@@ -45,13 +69,18 @@ async function visible(): Promise<void> {
 }
 
 /** An operation's answer, kept up to date. When the input changes, the last answer stays until the next arrives. */
-export function useAnswer<Name extends Operation>(name: Name, input: Question<Name>): UseQueryResult<Answer<Name>> {
+export function useAnswer<Name extends Operation>(
+  name: Name,
+  input: Question<Name>,
+  pollMs = POLL_MS,
+): UseQueryResult<Answer<Name>> {
   return useQuery<Answer<Name>>({
     queryKey: [name, input],
     queryFn: async ({ signal: cancelled }) => {
       await visible();
       return call(name, input, AbortSignal.any([cancelled, AbortSignal.timeout(READ_TIMEOUT_MS)]));
     },
+    refetchInterval: pollMs,
     placeholderData: keepPreviousData,
   });
 }

@@ -31,3 +31,8 @@ export function labelOf(name: string): string {
 export function sentence(text: string): string {
   return text.replace(/^[a-z](?=[a-z]*(,? |$))/, (letter) => letter.toUpperCase());
 }
+
+/** Text as one argument to a POSIX shell. */
+export function shellWord(text: string): string {
+  return /^[\w.:/-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -3,6 +3,7 @@ import "./styles/base.css";
 import "./styles/shell.css";
 import "./styles/parts.css";
 import "./styles/views.css";
+import "./styles/lists.css";
 import { QueryClientProvider } from "@tanstack/preact-query";
 import { render } from "preact";
 import { queries } from "./api.ts";

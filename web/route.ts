@@ -1,24 +1,39 @@
 import { signal } from "@preact/signals";
+import { debounce } from "es-toolkit";
 import { addressOf, hashOf, type Params } from "./address.ts";
+import { returnTo, scrollPosition } from "./scroll.ts";
 
 export const route = signal(addressOf(location.hash));
 
 const scrolls = new Map<string, number>();
 const lists = new Map<string, Params>();
 
-history.scrollRestoration = "manual";
-addEventListener("hashchange", () => {
-  const left = route.value;
-  scrolls.set(hashOf(left), scrollY);
-  if (!left.id) lists.set(left.section, left.params);
-  route.value = addressOf(location.hash);
-});
+/** Browsers limit how often the history may be rewritten. */
+const SCROLL_PAUSE_MS = 200;
 
-/** Goes back to how far down the reader was when they last left this place. */
-export function restoreScroll(): void {
-  const top = scrolls.get(hashOf(route.value));
-  if (top) scrollTo(0, top);
+/** Marks this entry of the browser's history, so that coming back to it can be told from following a link. */
+function markVisited(url?: string, top?: number): void {
+  history.replaceState({ top }, "", url);
 }
+
+// The position in the entry itself is for a reload, or a return from another site.
+returnTo(history.state?.top);
+markVisited(undefined, history.state?.top);
+addEventListener(
+  "scroll",
+  debounce(() => markVisited(undefined, scrollPosition()), SCROLL_PAUSE_MS),
+);
+
+// Unlike hashchange, this fires before the next key press or timer, which must not act on the place that was left.
+addEventListener("popstate", () => {
+  const [left, reached] = [route.value, addressOf(location.hash)];
+  scrolls.set(hashOf(left), scrollPosition());
+  if (!left.id) lists.set(left.section, left.params);
+  const isReturn = history.state !== null || (!!left.id && hashOf(reached) === backTo(left.section));
+  markVisited();
+  route.value = reached;
+  returnTo(isReturn ? scrolls.get(hashOf(reached)) : undefined);
+});
 
 /** A section's list, with the filters that it was left with. */
 export function backTo(section: string): string {
@@ -32,7 +47,7 @@ export function hashWith(changes: Params): string {
 
 /** Changes parameters without adding to the browser's history, as typing should. */
 export function replaceParams(changes: Params): void {
-  history.replaceState(null, "", hashWith(changes));
+  markVisited(hashWith(changes));
   route.value = addressOf(location.hash);
 }
 

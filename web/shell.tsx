@@ -2,15 +2,15 @@ import type { VNode } from "preact";
 import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { messageOf } from "../src/base/errors.ts";
 import { hashOf } from "./address.ts";
-import { daemon, UnreachableError, useAnswer } from "./api.ts";
+import { daemon, SignedOutError, UnreachableError, useAnswer } from "./api.ts";
 import { DiagnosisPage } from "./diagnoses/detail.tsx";
 import { DiagnosisList } from "./diagnoses/list.tsx";
 import { numeral, sentence } from "./format.ts";
 import { GuardList } from "./guards.tsx";
-import { Health } from "./health.tsx";
+import { Health, stateOf } from "./health/health.tsx";
 import { MemoryPage } from "./memories/detail.tsx";
 import { MemoryList } from "./memories/list.tsx";
-import { Announcements } from "./parts/action.tsx";
+import { Announcements } from "./parts/announcements.tsx";
 import { Badge } from "./parts/badge.tsx";
 import { Empty, Heading, Notice } from "./parts/frame.tsx";
 import { Time } from "./parts/time.tsx";
@@ -76,10 +76,19 @@ function ThemeSelect(): VNode {
 
 /** The top bar and the banners about the daemon. Only this is drawn again on each poll of the status. */
 function Header(): VNode {
-  const { data, error, dataUpdatedAt } = useAnswer("status", {});
+  // A failing warehouse is checked from any view, so that its warning goes when it is back.
+  const isFailing = !!daemon.peek()?.connections.some(({ problem }) => problem);
+  const query = useAnswer("status", { check: isFailing || route.value.section === "health" });
+  // The last answer and the last failure outlive a change of question, and a retry that has not ended.
+  const last = useRef<Pick<typeof query, "data" | "error" | "dataUpdatedAt">>(query);
+  if (query.error) last.current = { ...last.current, error: query.error };
+  else if (query.data && !query.isPlaceholderData) last.current = query;
+  const { data, error, dataUpdatedAt } = last.current;
+  const isSignedOut = error instanceof SignedOutError;
   useLayoutEffect(() => {
     daemon.value = data;
   }, [data]);
+  const state = error ? (isSignedOut ? "signed-out" : "offline") : data && stateOf(data, "live");
   const toContent = (): void => document.querySelector("h1")?.focus();
   return (
     <header>
@@ -93,7 +102,11 @@ function Header(): VNode {
         </span>
         <Navigation />
         <span class="bar-status">
-          {error ? <Badge of="offline" /> : data && <Badge of={data.ready ? "live" : "not-ready"} />}
+          {state && (
+            <a href="#/health">
+              <Badge of={state} />
+            </a>
+          )}
           <ThemeSelect />
         </span>
       </div>
@@ -102,6 +115,11 @@ function Header(): VNode {
           <Notice tone="bad">
             <strong>{sentence(error.message)}.</strong>{" "}
             {error instanceof UnreachableError && "Check that the daemon is running. This page keeps trying. "}
+            {isSignedOut && (
+              <>
+                Reload this page, then give any user name, and Vigil's token (<code>http.token</code>) as the password.{" "}
+              </>
+            )}
             {data && (
               <>
                 What it shows is from <Time at={dataUpdatedAt} exact />.

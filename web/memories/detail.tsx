@@ -1,18 +1,19 @@
 import type { VNode } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import type { Answer } from "../../src/api/endpoints.ts";
 import { hashOf } from "../address.ts";
 import { call, useAnswer } from "../api.ts";
 import { sentence } from "../format.ts";
-import { ActionWithDialog } from "../parts/action.tsx";
 import { Badge, wordFor } from "../parts/badge.tsx";
 import { Entity, entities } from "../parts/entity.tsx";
-import { Card, Facts, Heading, Loaded } from "../parts/frame.tsx";
+import { Folded } from "../parts/folded.tsx";
+import { Card, Facts, Heading, Loaded, Notice } from "../parts/frame.tsx";
 import { Time } from "../parts/time.tsx";
-import { remembered } from "../remembered.ts";
+import { CheckCard, CheckDefinition } from "./check.tsx";
 import { Findings } from "./finding.tsx";
 import { History } from "./history.tsx";
-import { titleOf } from "./list.tsx";
+import { stateOf, titleOf } from "./list.tsx";
+import { Vouch } from "./vouch.tsx";
 
 type Memory = Answer<"explain">;
 
@@ -22,35 +23,23 @@ const ORIGINS: Record<Memory["origin"], string> = {
   report: "A diagnosis's report",
 };
 
-const userName = remembered("user", "");
-
 function ConfirmOrRestore({ memory, operation }: { memory: Memory; operation: "confirm" | "restore" }): VNode {
-  // The page keeps updating behind the dialog, so the decision is sent with the revision that was shown when it opened.
-  const seen = useRef(memory.revision);
-  const opened = (): void => {
-    seen.current = memory.revision;
-  };
   const label = sentence(operation);
-  const run = async (): Promise<string> => {
-    const name = userName.value.trim();
-    const by = name.startsWith("urn:") ? name : `urn:li:corpuser:${name}`;
-    const { status } = await call(operation, { urn: memory.urn, revision: seen.current, by: name ? by : undefined });
+  const run = async ({ urn, revision }: Memory, by: string | undefined): Promise<string> => {
+    const { status } = await call(operation, { urn, revision, by }).catch((error: Error) => {
+      // The reader chose the memory by its title, and does not know it by its URN.
+      error.message = error.message.replace(urn, "the memory");
+      throw error;
+    });
     return `The memory is now ${wordFor(status).toLowerCase()}.`;
   };
-  const type = (name: string): void => {
-    userName.value = name;
-  };
   return (
-    <ActionWithDialog label={label} question={`${label} this memory?`} primary run={run} opened={opened}>
+    <Vouch label={label} question={() => `${label} this memory?`} primary shown={memory} run={run}>
       <p>
         You vouch that it is true of the catalog as it is now, which becomes its baseline.{" "}
         {operation === "confirm" ? "Agents will recall it without a warning." : "Agents will recall it again."}
       </p>
-      <label>
-        Your DataHub user name, for the record (optional)
-        <input value={userName.value} spellcheck={false} onInput={({ currentTarget }) => type(currentTarget.value)} />
-      </label>
-    </ActionWithDialog>
+    </Vouch>
   );
 }
 
@@ -58,10 +47,11 @@ function ConfirmOrRestore({ memory, operation }: { memory: Memory; operation: "c
 function WithdrawnText({ urn }: { urn: string }): VNode {
   return (
     <Loaded query={useAnswer("explain", { urn, reveal: true })}>
-      {({ title, text }) => (
-        <blockquote class="claim">
-          <strong>{title}</strong>
-          <p>{text}</p>
+      {({ title, text, check }) => (
+        <blockquote class="claim stack tight">
+          <strong dir="auto">{title}</strong>
+          <Folded text={text ?? ""} />
+          {check?.definition && <CheckDefinition definition={check.definition} />}
         </blockquote>
       )}
     </Loaded>
@@ -87,7 +77,8 @@ function Withheld({ memory: { urn, status, document } }: { memory: Memory }): VN
 }
 
 function Provenance({ memory }: { memory: Memory }): VNode {
-  const { urn, origin, supersedes, supersededBy, watching } = memory;
+  const { urn, origin, supersedes, supersededBy, watching, expiresAt } = memory;
+  const hasPassed = memory.findings.some(({ kind }) => kind === "date-passed");
   const other = (section: string, id: string | null, text: string): VNode | null =>
     id ? <a href={hashOf({ section, id })}>{text}</a> : null;
   return (
@@ -98,6 +89,7 @@ function Provenance({ memory }: { memory: Memory }): VNode {
           "Escalate to": entities(memory.escalateTo),
           "Recorded by": <Entity urn={memory.recordedBy} />,
           Recorded: <Time at={memory.recordedAt} exact />,
+          [hasPassed ? "Expired on" : "Expires"]: expiresAt && <Time at={expiresAt} exact />,
           "Last checked": <Time at={memory.checkedAt} />,
           Score: memory.score,
           Origin: origin === "report" ? other("diagnoses", urn, ORIGINS.report) : ORIGINS[origin],
@@ -124,13 +116,22 @@ function Provenance({ memory }: { memory: Memory }): VNode {
 }
 
 function Details({ memory }: { memory: Memory }): VNode {
-  const { text, findings, notes, reason } = memory;
+  const { text, findings, notes, reason, check, waiting } = memory;
   return (
     <div class="columns">
       <div class="stack">
-        <Card title="Claim">{text === null ? <Withheld memory={memory} /> : <p class="claim">{text}</p>}</Card>
+        {waiting && <Notice tone="warn">{waiting}</Notice>}
+        <Card title="Claim">{text === null ? <Withheld memory={memory} /> : <Folded text={text} />}</Card>
         <Card title="What changed">
           {findings.length > 0 && <Findings findings={findings} />}
+          {findings.some(({ returned }) => returned) && (
+            <Notice tone="info">
+              Other memories may have expired for the same reason.{" "}
+              <a href={hashOf({ section: "memories", params: { view: "causes", status: "EXPIRED" } })}>
+                Restore them together
+              </a>
+            </Notice>
+          )}
           {findings.length + notes.length === 0 && <p class="quiet">{reason}</p>}
           {notes.length > 0 && (
             <div class="notes">
@@ -143,6 +144,7 @@ function Details({ memory }: { memory: Memory }): VNode {
             </div>
           )}
         </Card>
+        {check && <CheckCard check={check} />}
         <History history={memory.history} />
       </div>
       <Provenance memory={memory} />
@@ -155,7 +157,13 @@ export function MemoryPage({ urn }: { urn: string }): VNode {
   const memory = query.data;
   const lead = memory && (
     <>
-      <Badge of={memory.status} /> since <Time at={memory.statusAt} exact />
+      <Badge of={stateOf(memory)} />
+      {stateOf(memory) === memory.status && (
+        <>
+          {" "}
+          since <Time at={memory.statusAt} exact />
+        </>
+      )}
     </>
   );
   const operation = memory?.status === "SUSPECT" ? "confirm" : "restore";
@@ -163,7 +171,7 @@ export function MemoryPage({ urn }: { urn: string }): VNode {
     <>
       <Heading back="memories" title={memory ? titleOf(memory) : "Memory"} lead={lead}>
         {/* The key closes an open question if the memory expires under it, so that a confirmation never becomes a restore. */}
-        {memory && memory.status !== "VALID" && !memory.supersededBy && (
+        {memory && memory.status !== "VALID" && !memory.supersededBy && memory.document !== "deleted" && (
           <ConfirmOrRestore key={operation} memory={memory} operation={operation} />
         )}
       </Heading>

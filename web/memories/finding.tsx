@@ -9,7 +9,8 @@ import { Badge } from "../parts/badge.tsx";
 import { Entity } from "../parts/entity.tsx";
 import { Facts } from "../parts/frame.tsx";
 
-type Finding = Answer<"explain">["history"][number]["findings"][number];
+/** Only a current finding says whether its column has returned. */
+type Finding = Answer<"explain">["history"][number]["findings"][number] & { returned?: boolean };
 
 /** Headings for the kinds whose names would mislead or say too little. */
 const HEADINGS: Partial<Record<Finding["kind"], string>> = {
@@ -72,7 +73,13 @@ function FindingItem({ finding }: { finding: Finding }): VNode {
         <Badge of={status} />
       </div>
       <p>{describe(finding)}</p>
-      {sides && <Diff before={sides[0]} after={sides[1]} />}
+      {finding.returned ? (
+        <p class="returned">
+          The column is back, as {finding.before}. Restore the memory if the column means what it did before.
+        </p>
+      ) : (
+        sides && <Diff before={sides[0]} after={sides[1]} />
+      )}
       <Facts
         inline
         of={{

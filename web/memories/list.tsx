@@ -1,33 +1,52 @@
 import type { VNode } from "preact";
 import type { Answer } from "../../src/api/endpoints.ts";
+import { clip } from "../../src/base/text.ts";
 import { hashOf } from "../address.ts";
 import { useAnswer } from "../api.ts";
-import { Badge } from "../parts/badge.tsx";
+import { Badge, type State } from "../parts/badge.tsx";
 import { entities } from "../parts/entity.tsx";
-import { Choices, Paged, paging, TextFilter } from "../parts/filters.tsx";
-import { Empty, Heading, Loaded } from "../parts/frame.tsx";
+import { Choices, Paged, paging } from "../parts/filters.tsx";
+import { Heading, Loaded, Notice } from "../parts/frame.tsx";
 import { Time } from "../parts/time.tsx";
-import { choiceOf, route } from "../route.ts";
+import { choiceOf, hashWith, route } from "../route.ts";
+import { Causes, ReturnedAmong } from "./causes.tsx";
+import { filtersInAddress, MemoryFilters } from "./filters.tsx";
+import { FirstMemory } from "./first-memory.tsx";
 
 type MemoryView = Answer<"list">["memories"][number];
 
-const STATUSES = ["VALID", "SUSPECT", "EXPIRED"] as const;
+const STATUSES = ["VALID", "SUSPECT", "EXPIRED", "UNPUBLISHED"] as const;
 
 /** The daemon gives no title for a claim that must not be served. */
 export function titleOf({ title, status, document }: MemoryView): string {
   return title ?? (status === "EXPIRED" ? "Withdrawn memory" : `Memory ${document} in DataHub`);
 }
 
+/** A memory without a published document is not served, whatever its verdict, so it is not called valid. */
+export function stateOf({ status, document }: MemoryView): State {
+  if (status === "EXPIRED" || document === "published") return status;
+  return document === "deleted" ? "deleted" : "UNPUBLISHED";
+}
+
+function excerptOf({ status, document, text, reason }: MemoryView): string {
+  if (status !== "EXPIRED" && document !== "published") return "Agents are not given it.";
+  return clip(status === "VALID" && text ? text : reason, 600);
+}
+
 function Row({ memory }: { memory: MemoryView }): VNode {
-  const { urn, status, title, text, reason, dependsOn, recordedAt } = memory;
+  const { urn, title, dependsOn, recordedAt } = memory;
   return (
     <li class="row">
-      <Badge of={status} />
+      <Badge of={stateOf(memory)} />
       <div>
-        <a class={title === null ? "title withheld" : "title"} href={hashOf({ section: "memories", id: urn })}>
-          <bdi>{titleOf(memory)}</bdi>
-        </a>
-        <p class="excerpt">{(status === "VALID" && text ? text : reason).slice(0, 600)}</p>
+        <div dir="auto">
+          <a class={title === null ? "title withheld" : "title"} href={hashOf({ section: "memories", id: urn })}>
+            {titleOf(memory)}
+          </a>
+        </div>
+        <p class="excerpt" dir="auto">
+          {excerptOf(memory)}
+        </p>
         {entities(dependsOn, { most: 3, assets: true })}
       </div>
       <span class="quiet">
@@ -37,38 +56,56 @@ function Row({ memory }: { memory: MemoryView }): VNode {
   );
 }
 
-export function MemoryList(): VNode {
-  const { q, asset, owner, domain } = route.value.params;
+function Rows(): VNode {
+  const filters = filtersInAddress();
   const status = choiceOf("status", STATUSES);
-  const filters = { q, asset: asset || undefined, owner: owner || undefined, domain: domain || undefined, status };
-  const query = useAnswer("list", { ...filters, ...paging() });
-  const empty = (
-    <Empty title="No memories yet">
-      An agent records one through MCP or <code>POST /api/memories</code>, naming the tables and columns that make it
-      true. From a terminal, use <code>vigil memory record</code>.
-    </Empty>
-  );
+  const cause = route.value.params.cause || undefined;
+  const query = useAnswer("list", { ...filters, status, cause, ...paging() });
+  const counts = query.data?.counts;
+  const choices = STATUSES.filter((each) => each !== "UNPUBLISHED" || each === status || counts?.UNPUBLISHED);
+  const filtered = !!(status || cause) || Object.keys(filters).length > 0;
   return (
-    <>
-      <Heading title="Memories" lead="What agents have concluded, and whether the metadata behind it still holds." />
-      <div class="card">
-        <div class="filters">
-          <Choices name="status" choices={STATUSES} counts={query.data?.counts} />
-          <TextFilter name="q" label="Search memories" />
-          <TextFilter name="asset" label="Filter by asset" urn="or name" />
-          <TextFilter name="owner" label="Filter by owner" urn="or name" />
-          <TextFilter name="domain" label="Filter by domain" urn="or name" />
-        </div>
-        <Loaded query={query}>
-          {({ total, memories }) => (
-            <Paged label="Memories" total={total} filtered={Object.values(filters).some(Boolean)} empty={empty}>
+    <div class="card">
+      <MemoryFilters>
+        <Choices name="status" choices={choices} counts={counts} />
+      </MemoryFilters>
+      {cause && (
+        <Notice tone="info">
+          These are the memories of one cause. <a href={hashWith({ cause: undefined })}>Show the others too</a>
+        </Notice>
+      )}
+      <Loaded query={query}>
+        {({ total, warning, memories }) => (
+          <>
+            {warning && <Notice tone="warn">{warning}</Notice>}
+            {!cause && !!counts?.EXPIRED && <ReturnedAmong filters={filters} />}
+            <Paged label="Memories" total={total} filtered={filtered} empty={<FirstMemory />}>
               {memories.map((memory) => (
                 <Row key={memory.urn} memory={memory} />
               ))}
             </Paged>
-          )}
-        </Loaded>
-      </div>
+          </>
+        )}
+      </Loaded>
+    </div>
+  );
+}
+
+export function MemoryList(): VNode {
+  const byCause = route.value.params.view === "causes";
+  return (
+    <>
+      <Heading title="Memories" lead="What agents have concluded, and whether the metadata behind it still holds.">
+        <nav class="choices" aria-label="View">
+          <a href={hashWith({ view: undefined })} aria-current={byCause ? undefined : "true"}>
+            One by one
+          </a>
+          <a href={hashWith({ view: "causes", cause: undefined })} aria-current={byCause ? "true" : undefined}>
+            By cause
+          </a>
+        </nav>
+      </Heading>
+      {byCause ? <Causes /> : <Rows />}
     </>
   );
 }

@@ -1,29 +1,10 @@
-import { signal } from "@preact/signals";
-import { type UseMutationResult, useMutation } from "@tanstack/preact-query";
+import { useMutation } from "@tanstack/preact-query";
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useId, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { queries, UnreachableError } from "../api.ts";
 import { sentence } from "../format.ts";
+import { announceFailure, announceSuccess } from "./announcements.tsx";
 import { Notice } from "./frame.tsx";
-
-const ANNOUNCED_MS = 6000;
-const announcement = signal<{ text: string } | undefined>(undefined);
-
-/** Says that an action worked, since the row that it was on may be gone. */
-export function Announcements(): VNode {
-  const current = announcement.value;
-  useEffect(() => {
-    const timer = setTimeout(() => {
-      announcement.value = undefined;
-    }, ANNOUNCED_MS);
-    return () => clearTimeout(timer);
-  }, [current]);
-  return (
-    <div class="announcements" role="status">
-      {current && <p>{current.text}</p>}
-    </div>
-  );
-}
 
 interface ActionProps {
   label: string;
@@ -34,23 +15,45 @@ interface ActionProps {
   run(): Promise<string>;
 }
 
-function useAction(run: ActionProps["run"], done?: () => void): UseMutationResult<string, Error, void> {
-  return useMutation({
+function explanationOf(error: Error): string {
+  return error instanceof UnreachableError
+    ? "Vigil did not answer, so this may not have been done."
+    : sentence(error.message);
+}
+
+interface Attempt {
+  start(): void;
+  isPending: boolean;
+  error: Error | null;
+  /** Shows a failure where it can be seen from any view. */
+  announce(error: Error): void;
+}
+
+/** A failure is announced unless `isInView`, which says that the component will show it. */
+function useAction({ label, subject, run }: ActionProps, isInView: () => boolean, done?: () => void): Attempt {
+  const hash = useRef("");
+  const announce = (failure: Error): void =>
+    announceFailure({ what: subject ? `${label} ${subject}` : label, why: explanationOf(failure), hash: hash.current });
+  const { mutate, isPending, error } = useMutation({
     mutationFn: run,
     onSuccess: (text) => {
-      announcement.value = { text };
+      announceSuccess(text);
       done?.();
     },
+    onError: (failure) => isInView() || announce(failure),
     onSettled: () => void queries.invalidateQueries(),
   });
+  const start = (): void => {
+    hash.current = location.hash || "#/";
+    mutate();
+  };
+  return { start, isPending, error, announce };
 }
 
 function Refusal({ error }: { error: Error }): VNode {
   return (
     <Notice tone="bad" alert>
-      {error instanceof UnreachableError
-        ? "Vigil did not answer, so this may not have been done."
-        : sentence(error.message)}
+      {explanationOf(error)}
     </Notice>
   );
 }
@@ -73,10 +76,17 @@ function Trigger(props: Omit<ActionProps, "run"> & { busy?: boolean; press(): vo
 
 /** A button for something that does no harm. */
 export function Action(props: ActionProps): VNode {
-  const { mutate, isPending, error } = useAction(props.run);
+  const isMounted = useRef(true);
+  useLayoutEffect(
+    () => () => {
+      isMounted.current = false;
+    },
+    [],
+  );
+  const { start, isPending, error } = useAction(props, () => isMounted.current);
   return (
     <>
-      <Trigger {...props} busy={isPending} press={() => mutate()} />
+      <Trigger {...props} busy={isPending} press={start} />
       {error && <Refusal error={error} />}
     </>
   );
@@ -84,18 +94,31 @@ export function Action(props: ActionProps): VNode {
 
 type DialogProps = ActionProps & { question: string; children: ComponentChildren; opened?(): void };
 
-function Dialog({ label, question, run, children, closed }: DialogProps & { closed(): void }): VNode {
+function Dialog(props: DialogProps & { closed(): void }): VNode {
+  const { label, question, children, closed } = props;
   const dialog = useRef<HTMLDialogElement>(null);
   const close = (): void => dialog.current?.close();
-  const { mutate, isPending, error } = useAction(run, close);
+  const isOpen = (): boolean => dialog.current?.open === true;
+  const attempt = useAction(props, isOpen, close);
+  const { start, isPending, error } = attempt;
+  const latest = useRef(attempt);
+  latest.current = attempt;
   const id = useId();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    const element = dialog.current;
+    element?.showModal();
+    return () => {
+      // What caused a refusal may also take the dialog away, before the refusal has been read.
+      const { error: unread, announce } = latest.current;
+      if (unread && element?.open) announce(unread);
+    };
+  }, []);
   return (
     <dialog ref={dialog} aria-labelledby={id} onClose={closed}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          if (!isPending) mutate();
+          if (!isPending) start();
         }}
       >
         <h2 id={id}>{question}</h2>

@@ -1,9 +1,11 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useId, useLayoutEffect, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isUrn } from "../../src/datahub/urn.ts";
+import { hashOf } from "../address.ts";
 import { numeral } from "../format.ts";
-import { choiceOf, hashWith, replaceParams, restoreScroll, route } from "../route.ts";
+import { choiceOf, hashWith, replaceParams, route } from "../route.ts";
 import { type State, wordFor } from "./badge.tsx";
+import { FullName, useNameFilter } from "./candidates.tsx";
 import { Empty } from "./frame.tsx";
 
 // Filters and paging, which keep their state in the page's address.
@@ -35,24 +37,30 @@ export function Choices<Choice extends State>({ name, choices, counts }: Choices
 interface TextFilterProps {
   name: string;
   label: string;
-  /** It takes a URN, or also a name. An incomplete URN is not applied. */
-  urn?: true | "or name";
+  /** It takes any words. Otherwise it takes an entity's name or URN, and an incomplete URN is not applied. */
+  words?: boolean;
 }
 
 /** A text box for one parameter. */
-export function TextFilter({ name, label, urn }: TextFilterProps): VNode {
+export function TextFilter({ name, label, words }: TextFilterProps): VNode {
   const applied = route.value.params[name] ?? "";
   const [typed, setTyped] = useState(applied);
   const hint = useId();
   const wanted = typed.trim();
-  const invalid = (urn === true || (urn === "or name" && wanted.startsWith("urn:"))) && wanted !== "" && !isUrn(wanted);
+  const invalid = !words && wanted.startsWith("urn:") && !isUrn(wanted);
   // This runs before the browser paints. Any later, it could overwrite what was typed after the address changed.
   useLayoutEffect(() => setTyped((now) => (now.trim() === applied ? now : applied)), [applied]);
-  useEffect(() => {
-    if (invalid || wanted === (route.peek().params[name] ?? "")) return;
-    const timer = setTimeout(() => replaceParams({ [name]: wanted }), TYPING_PAUSE_MS);
+  const apply = (): void => {
+    // The box also loses focus when Back takes it away, and by then the address is another view's.
+    const isCurrent = applied === (route.peek().params[name] ?? "");
+    if (isCurrent && !invalid && wanted !== applied) replaceParams({ [name]: wanted });
+  };
+  // The timer is cleared as the box leaves the page. Any later, it could add its parameter to the next view's address.
+  useLayoutEffect(() => {
+    const timer = setTimeout(apply, TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
-  }, [name, wanted, invalid]);
+  }, [name, wanted, applied, invalid]);
+  useNameFilter(words ? undefined : name);
   return (
     <div class="text-filter">
       <input
@@ -62,11 +70,18 @@ export function TextFilter({ name, label, urn }: TextFilterProps): VNode {
         value={typed}
         maxLength={2000}
         spellcheck={false}
+        dir="auto"
         aria-invalid={invalid}
         aria-describedby={invalid ? hint : undefined}
         onInput={({ currentTarget }) => setTyped(currentTarget.value)}
+        onBlur={apply}
       />
-      {invalid && <small id={hint}>Paste a whole URN, starting with urn:li:</small>}
+      {invalid && <small id={hint}>Paste a whole URN, or type a name</small>}
+      {!words && wanted === applied && isUrn(applied) && (
+        <small class="named">
+          <FullName urn={applied} />
+        </small>
+      )}
     </div>
   );
 }
@@ -83,22 +98,29 @@ export function paging(): { limit: number; offset: number } {
 
 function Pager({ total }: { total: number }): VNode {
   const [page, { offset }] = [pageNumber(), paging()];
-  const step = (label: string, to: number): VNode =>
-    to < 1 || (to - 1) * PAGE_SIZE >= total ? (
-      <button type="button" disabled>
-        {label}
-      </button>
-    ) : (
+  const pager = useRef<HTMLElement>(null);
+  const drawnFor = useRef(page);
+  useLayoutEffect(() => {
+    if (drawnFor.current !== page) pager.current?.closest(".card")?.scrollIntoView();
+    drawnFor.current = page;
+  }, [page]);
+  // A step that leads nowhere is still the same element, so that it keeps focus.
+  const step = (label: string, to: number): VNode => {
+    const isPastEnd = to < 1 || (to - 1) * PAGE_SIZE >= total;
+    const target = isPastEnd ? page : to;
+    return (
       <a
         class="button"
-        href={hashWith({ page: to === 1 ? undefined : String(to) })}
-        onClick={({ currentTarget }) => currentTarget.closest(".card")?.scrollIntoView()}
+        href={hashWith({ page: target === 1 ? undefined : String(target) })}
+        aria-disabled={isPastEnd}
+        onClick={(event) => isPastEnd && event.preventDefault()}
       >
         {label}
       </a>
     );
+  };
   return (
-    <nav class="pager" aria-label="Pages">
+    <nav ref={pager} class="pager" aria-label="Pages">
       <span class="quiet">
         {numeral(offset + 1)}–{numeral(Math.min(offset + PAGE_SIZE, total))} of {numeral(total)}
       </span>
@@ -120,12 +142,12 @@ interface PagedProps {
 
 /** One page of rows. */
 export function Paged({ label, total, filtered, empty, children }: PagedProps): VNode {
-  useLayoutEffect(restoreScroll, []);
+  const { section, params } = route.value;
   if (total === 0 && !filtered) return empty;
   if (total === 0) {
     return (
       <Empty title={`No ${label.toLowerCase()} match`}>
-        <a href={`#/${route.value.section}`}>Clear the filters</a>
+        <a href={hashOf({ section, params: { view: params.view } })}>Clear the filters</a>
       </Empty>
     );
   }

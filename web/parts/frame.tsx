@@ -1,12 +1,16 @@
 import type { UseQueryResult } from "@tanstack/preact-query";
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect, useId, useRef } from "preact/hooks";
-import { UnreachableError } from "../api.ts";
+import { useEffect, useId, useRef, useState } from "preact/hooks";
+import { RefusedError, SignedOutError, UnreachableError } from "../api.ts";
 import { labelOf, numeral, sentence } from "../format.ts";
 import { backTo } from "../route.ts";
 import type { Tone } from "./badge.tsx";
+import { ambiguousFilter, Candidates } from "./candidates.tsx";
 
 // The layout components that all views share.
+
+/** The last answer stays this long after the question changes, so that a quick one replaces it without a flash. */
+const OUTDATED_MS = 400;
 
 interface WithChildren {
   children?: ComponentChildren;
@@ -26,7 +30,9 @@ export function Heading(props: WithChildren & { title: string; lead?: ComponentC
             {sentence(back)}
           </a>
         )}
-        <h1 tabIndex={-1}>{title}</h1>
+        <h1 tabIndex={-1} dir="auto">
+          {title}
+        </h1>
         {lead && <p class="lead">{lead}</p>}
       </div>
       {children && <div class="actions">{children}</div>}
@@ -98,27 +104,56 @@ export function Scroller({ label, children }: WithChildren & { label: string }):
   );
 }
 
+/** Whether something has been true for a while without a break. */
+function useLasting(isTrue: boolean, ms: number): boolean {
+  const [lasted, setLasted] = useState(false);
+  useEffect(() => {
+    setLasted(false);
+    const timer = isTrue ? setTimeout(() => setLasted(true), ms) : undefined;
+    return () => clearTimeout(timer);
+  }, [isTrue, ms]);
+  return isTrue && lasted;
+}
+
+/** The shell has a banner for these, so a view only says that it is waiting. */
+const isGeneral = (error: Error): boolean => error instanceof UnreachableError || error instanceof SignedOutError;
+
+function Failure({ error }: { error: Error }): VNode {
+  if (error instanceof RefusedError) {
+    const parameter = ambiguousFilter(error);
+    if (parameter) return <Candidates parameter={parameter} urns={error.candidates} />;
+  }
+  return (
+    <Notice tone="bad" alert>
+      {sentence(error.message)}
+    </Notice>
+  );
+}
+
 /** Draws an answer once there is one, and keeps it in view beside any later failure. */
 export function Loaded<Data>(props: {
   query: UseQueryResult<Data>;
   children: (data: Data) => ComponentChildren;
 }): VNode {
-  const { data, error, isPending, isPlaceholderData } = props.query;
+  const { data, error, errorUpdateCount, isSuccess, isPlaceholderData } = props.query;
   // A query that has never had data forgets its error each time it tries again, which would make the message blink.
-  const failure = useRef(error);
-  if (error || !(isPending || isPlaceholderData)) failure.current = error;
-  const unreachable = failure.current instanceof UnreachableError;
+  const latest = useRef(error);
+  if (error || errorUpdateCount === 0 || (isSuccess && !isPlaceholderData)) latest.current = error;
+  const failure = latest.current;
+  // An answer to an earlier question does not come back once a failure has taken its place.
+  const isDrawn = useRef(false);
+  isDrawn.current = data !== undefined && (isDrawn.current || !isPlaceholderData);
+  const isOutdated = useLasting(isPlaceholderData, OUTDATED_MS) && isDrawn.current;
+  const refusal = failure && !isGeneral(failure) ? failure : undefined;
   return (
     <>
-      {failure.current && !unreachable && (
-        <Notice tone="bad" alert>
-          {sentence(failure.current.message)}
-        </Notice>
+      {refusal && <Failure error={refusal} />}
+      {(isOutdated || (!isDrawn.current && !refusal)) && (
+        <p class={isOutdated ? "loading replacing" : "loading"} role="status">
+          {failure ? "Waiting for Vigil…" : "Loading…"}
+        </p>
       )}
-      {data !== undefined && props.children(data)}
-      {data === undefined && (!failure.current || unreachable) && (
-        <p class="loading">{unreachable ? "Waiting for Vigil…" : "Loading…"}</p>
-      )}
+      {isDrawn.current && props.children(data as Data)}
     </>
   );
 }

@@ -1,15 +1,20 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Answer } from "../src/api/endpoints.ts";
-import { call, daemon, useAnswer } from "./api.ts";
-import { counted, duration, numeral, sentence } from "./format.ts";
-import { Action, ActionWithDialog } from "./parts/action.tsx";
-import { Badge } from "./parts/badge.tsx";
-import { Paged, paging } from "./parts/filters.tsx";
-import { Card, Empty, Facts, Heading, Loaded, Notice, Scroller } from "./parts/frame.tsx";
-import { Time } from "./parts/time.tsx";
+import type { Answer } from "../../src/api/endpoints.ts";
+import { daemon } from "../api.ts";
+import { counted, duration, numeral, sentence } from "../format.ts";
+import { Badge, type State } from "../parts/badge.tsx";
+import { Card, Heading, Notice, Scroller } from "../parts/frame.tsx";
+import { Time } from "../parts/time.tsx";
+import { Connections } from "./connections.tsx";
+import { DeadLetters } from "./dead-letters.tsx";
 
 type Status = Answer<"status">;
-type Letter = Answer<"deadLetters">["deadLetters"][number];
+
+/** `well` is the word for a daemon that is ready and has no warning. */
+export function stateOf({ ready, warnings }: Status, well: State): State {
+  if (!ready) return "not-ready";
+  return warnings.length > 0 ? "degraded" : well;
+}
 
 function Tile({
   label,
@@ -29,11 +34,12 @@ function Tile({
   );
 }
 
-function Tiles({ status: { ready, version, source, queues, deadLetters } }: { status: Status }): VNode {
+function Tiles({ status }: { status: Status }): VNode {
+  const { ready, version, source, queues, deadLetters } = status;
   const total = (of: "waiting" | "active"): number => queues.reduce((sum, queue) => sum + queue[of], 0);
   return (
     <dl class="tiles">
-      <Tile label="Daemon" value={<Badge of={ready ? "ready" : "not-ready"} />}>
+      <Tile label="Daemon" value={<Badge of={stateOf(status, "ready")} />}>
         Version {version}
       </Tile>
       <Tile
@@ -84,68 +90,21 @@ function Queues({ queues }: Pick<Status, "queues">): VNode {
   );
 }
 
-function LetterRow({ letter: { id, handler, key, origin, cause, sample, failedAt } }: { letter: Letter }): VNode {
-  const subject = key ?? origin ?? id;
-  const retry = (): Promise<string> => call("retryDeadLetter", { id }).then(() => "The work is due again.");
-  const dismiss = (): Promise<string> => call("dismissDeadLetter", { id }).then(() => "The dead letter was dismissed.");
-  const retriable = handler !== null && key !== null;
-  return (
-    <li class="row no-badge">
-      <div>
-        <span class="title">{handler ?? "Unreadable record"}</span>
-        <p class="claim">{cause}</p>
-        <Facts
-          inline
-          of={{
-            Failed: <Time at={failedAt} />,
-            Key: key && <code>{key}</code>,
-            Event: origin && <code>{origin}</code>,
-            "Starts with (base64)": sample && <code>{sample}</code>,
-          }}
-        />
-      </div>
-      <div class="actions">
-        {retriable && <Action label="Retry" subject={subject} run={retry} />}
-        <ActionWithDialog label="Dismiss" subject={subject} question="Dismiss this dead letter?" run={dismiss}>
-          <p>It is deleted{retriable && ", and its work is not done unless something makes it due again"}.</p>
-        </ActionWithDialog>
-      </div>
-    </li>
-  );
-}
-
-function DeadLetters(): VNode {
-  const query = useAnswer("deadLetters", paging());
-  const empty = (
-    <Empty title="No dead letters">Work that keeps failing, and records that cannot be read, wait here.</Empty>
-  );
-  return (
-    <Card title="Dead letters">
-      <Loaded query={query}>
-        {({ total, deadLetters }) => (
-          <Paged label="Dead letters" total={total} empty={empty}>
-            {deadLetters.map((letter) => (
-              <LetterRow key={letter.id} letter={letter} />
-            ))}
-          </Paged>
-        )}
-      </Loaded>
-    </Card>
-  );
-}
-
 export function Health(): VNode {
   const status = daemon.value;
+  const { problems = [], warnings = [], connections = [] } = status ?? {};
+  const others = warnings.filter((warning) => !connections.some(({ problem }) => problem === warning));
   return (
     <>
       <Heading title="Health" lead="Whether Vigil is keeping up, and what it has given up on." />
       <div class="stack">
-        {[...(status?.problems ?? []), ...(status?.warnings ?? [])].map((problem) => (
+        {[...problems, ...others].map((problem) => (
           <Notice key={problem} tone="warn">
             {sentence(problem)}
           </Notice>
         ))}
         {status && <Tiles status={status} />}
+        {connections.length > 0 && <Connections connections={connections} />}
         <DeadLetters />
         {!!status?.queues.length && <Queues queues={status.queues} />}
       </div>
