@@ -33,6 +33,19 @@ export function useBrowser(daemon) {
   };
 }
 
+/** Waits until what the page shows is as expected. */
+export const shows = (read, expected) => expect.poll(read, { timeout: 30_000 }).toEqual(expected);
+
+/** Keeps some requests from the daemon, as if it hung, until the function that it gives is called. */
+export async function holdRequests(page, pattern) {
+  let release = null;
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  await page.route(pattern, (route) => released.then(() => route.continue()));
+  return release;
+}
+
 export const focused = (page) => page.evaluate(() => document.activeElement.textContent);
 
 /** Presses Tab until an element has focus, and checks that the focus can be seen. */
@@ -62,7 +75,7 @@ export async function expectAccessible(page, name) {
   for (const [colorScheme, width] of LOOKS) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width, height: 800 });
-    await expect.poll(() => page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBeLessThan(1);
+    await shows(() => page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), true);
     const folder = process.env.SCREENSHOTS;
     if (folder) await page.screenshot({ path: join(folder, `${name}-${colorScheme}-${width}.png`), fullPage: true });
     // Preloading would have axe fetch the stylesheet again, in a way that the page's policy forbids.

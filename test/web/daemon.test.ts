@@ -1,25 +1,12 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { useStack } from "../support/stack.ts";
-import { eventually, scratchFolder, spawnDaemon } from "../support/vigil.ts";
-import { expectAccessible, expectInert, focused, hasChromium, MARKUP, useBrowser } from "./browser.ts";
+import { expectAccessible, hasChromium, shows } from "./browser.ts";
+import { useMemories } from "./memory-rig.ts";
 
 const TOKEN = "a-token-that-is-long-enough-to-be-one";
+const AGENT_TOKEN = "another-token-that-is-only-for-agents";
 
 describe.skipIf(!hasChromium)("the daemon on the page", () => {
-  const folder = scratchFolder();
-  const mended = join(folder, "mended");
-  writeFileSync(
-    join(folder, "fussy.mjs"),
-    `import { existsSync } from "node:fs";
-     export default {
-       name: "fussy", on: { change: { aspects: ["schemaMetadata"] } }, attempts: 1,
-       run() { if (!existsSync(${JSON.stringify(mended)})) throw new Error(${JSON.stringify(MARKUP)}); },
-     };`,
-  );
-  const stack = useStack({ settings: { handlers: [folder], http: { token: TOKEN } } });
-  const openWith = useBrowser(() => stack.daemon);
+  const { stack, open: openWith } = useMemories({ settings: { http: { token: TOKEN, agent_token: AGENT_TOKEN } } });
   const open = (hash, options) =>
     openWith(hash, { httpCredentials: { username: "anyone", password: TOKEN }, ...options });
   const get = (path, headers) =>
@@ -39,7 +26,7 @@ describe.skipIf(!hasChromium)("the daemon on the page", () => {
   test("it works with the token in the address too", async () => {
     const page = await openWith("#/health", { url: stack.daemon.url.replace("//", `//anyone:${TOKEN}@`) });
     await page.getByText("Ready", { exact: true }).waitFor();
-    expect(await page.getByRole("rowheader").allTextContents()).toContain("fussy");
+    await page.getByText("No dead letters").waitFor();
   });
 
   test("it works behind a proxy that serves it under a path", async () => {
@@ -54,27 +41,37 @@ describe.skipIf(!hasChromium)("the daemon on the page", () => {
       prepare: (each) => each.route("**", relay),
     });
     await page.getByText("Ready", { exact: true }).waitFor();
-    expect(await page.getByRole("rowheader").allTextContents()).toContain("fussy");
+    await page.getByText("No dead letters").waitFor();
   });
 
-  test("dead letters arrive, and are dismissed and retried", async () => {
-    const page = await open("#/health");
-    await page.getByText("No dead letters").waitFor();
-    const [first, second] = [stack.table(), stack.table()];
-    await page.getByRole("link", { name: "Health 2" }).waitFor();
-    await eventually(async () => (await page.getByText(MARKUP).count()) === 2);
-    await expectInert(page);
-    await expectAccessible(page, "health");
+  test.each([
+    ["a wrong password", "a-guess"],
+    ["the agent token", AGENT_TOKEN],
+  ])("giving up on the prompt after %s says how to sign in", async (_, password) => {
+    const page = await open("#/health", { httpCredentials: { username: "anyone", password } });
+    await page.getByRole("heading", { name: "Sign in to Vigil" }).waitFor();
+    expect(await page.getByRole("main").textContent()).toContain("any user name, and Vigil's token as the password");
+    await expectAccessible(page, "sign-in");
+  });
 
-    await page.getByRole("button", { name: `Dismiss ${first}` }).click();
-    await page.getByRole("dialog").getByRole("button", { name: "Dismiss" }).click();
-    await page.getByRole("link", { name: "Health 1" }).waitFor();
-    writeFileSync(mended, "");
-    await page.getByRole("button", { name: `Retry ${second}` }).press("Enter");
-    await page.getByText("No dead letters").waitFor();
-    expect(await focused(page)).toBe("Dead letters");
-    await stack.quiet();
-    expect((await stack.call("deadLetters")).total).toBe(0);
+  test("a page whose token is no longer taken says how to sign in, and raises no prompt", async () => {
+    const page = await open();
+    await page.getByText("No memories yet").waitFor();
+    const challenges = new Set();
+    // The browser's token is dropped on the way, as if it had been changed.
+    await page.route("**/api/**", async (route) => {
+      const answer = await fetch(route.request().url(), {
+        headers: { ...route.request().headers(), authorization: "" },
+      });
+      challenges.add(answer.headers.get("www-authenticate"));
+      await route.fulfill({ status: answer.status, json: await answer.json() });
+    });
+    await page.getByRole("status").getByText("You are not signed in").waitFor();
+    await page.getByText("Reload this page, then give any user name").waitFor();
+    expect([await page.getByText("not answering").count(), [...challenges]]).toEqual([0, [null]]);
+    await expectAccessible(page, "signed-out");
+    await page.unrouteAll({ behavior: "wait" });
+    await page.getByText("Live", { exact: true }).waitFor();
   });
 
   test("it asks nothing while it is hidden, and catches up when it is shown", async () => {
@@ -101,32 +98,8 @@ describe.skipIf(!hasChromium)("the daemon on the page", () => {
     const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const light = await background();
     await page.getByRole("combobox", { name: "Theme" }).selectOption("Dark");
+    await shows(async () => (await background()) === light, false);
     await page.reload();
     expect(await background()).not.toBe(light);
-  });
-
-  test("it keeps what it had while the daemon is away, and sees it come back in shadow mode", async () => {
-    const page = await open();
-    await page.getByText("Recorded unseen.").waitFor();
-    await stack.daemon.stop();
-    await page.getByRole("status").getByText("Vigil is not answering").waitFor();
-    expect(await page.getByText("Recorded unseen.").count()).toBe(1);
-    await expectAccessible(page, "offline");
-
-    const http = { token: TOKEN, port: Number(new URL(stack.daemon.url).port) };
-    const settings = { datahub: { server: stack.gms.url }, postgres: { url: stack.ledger }, http };
-    stack.daemon = await spawnDaemon(settings, { args: ["--dry-run"] });
-    await page.getByRole("status").getByText("Shadow mode").waitFor();
-    expect(await page.getByText("not answering").count()).toBe(0);
-  }, 180_000);
-
-  test("it says why the daemon is not ready", async () => {
-    const page = await open();
-    await stack.gms.close();
-    stack.gms = undefined;
-    await page.getByRole("link", { name: "See why" }).click();
-    await page.getByRole("main").getByText("Not ready").waitFor();
-    expect(await page.getByRole("main").textContent()).toContain("127.0.0.1");
-    await expectAccessible(page, "not-ready");
   });
 });

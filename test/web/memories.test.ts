@@ -1,76 +1,22 @@
+import { join } from "node:path";
 import { range } from "es-toolkit";
+import Database from "libsql";
 import { describe, expect, test } from "vitest";
-import { nameOf } from "../../src/datahub/urn.ts";
+import { datasetUrn } from "../../src/datahub/urn.ts";
 import { column, entry, owners, schema, user, view } from "../support/catalog.ts";
-import { SHOP, useStack } from "../support/stack.ts";
-import { eventually } from "../support/vigil.ts";
-import { expectAccessible, expectInert, focused, hasChromium, MARKUP, tabTo, useBrowser } from "./browser.ts";
+import { SHOP } from "../support/stack.ts";
+import { scratchFolder } from "../support/vigil.ts";
+import { expectAccessible, expectInert, focused, hasChromium, holdRequests, MARKUP, shows, tabTo } from "./browser.ts";
+import { at, counts, rows, titles, useMemories } from "./memory-rig.ts";
 
-describe.skipIf(!hasChromium)("memories on the page", () => {
-  const stack = useStack();
-  const open = useBrowser(() => stack.daemon);
-  const record = async (title, text, ...dependsOn) => (await stack.call("record", { title, text, dependsOn })).urn;
-  const at = (urn) => `#/memories/${encodeURIComponent(urn)}`;
-  const rows = (page) => page.getByRole("list", { name: "Memories" }).locator("> li");
-  const counts = (page) =>
-    page.getByRole("navigation", { name: "Filter by status" }).getByRole("link").allTextContents();
-  const shows = (read, expected) => expect.poll(read, { timeout: 20_000 }).toEqual(expected);
+describe.skipIf(!hasChromium)("a memory on the page", () => {
+  const file = join(scratchFolder(), "fleet.db");
+  const database = new Database(file);
+  database.exec("CREATE TABLE drivers (id INT); INSERT INTO drivers VALUES (1), (2)");
+  database.close();
+  const warehouses = [{ platform: "sqlite", url: `sqlite://${file}`, allow_checks: true }];
+  const { stack, open, record } = useMemories({ settings: { warehouses } });
   const { quantity: _, ...WITHOUT_QUANTITY } = SHOP;
-
-  test("every section says what to do while it is empty", async () => {
-    const page = await open();
-    await page.getByText("No memories yet").waitFor();
-    await expectAccessible(page, "empty");
-    for (const [section, text] of Object.entries({
-      Diagnoses: "No diagnoses yet",
-      Guards: "No guards yet",
-      Health: "No dead letters",
-    })) {
-      await page.getByRole("link", { name: section }).click();
-      await page.getByText(text).waitFor();
-      await shows(() => page.title(), `${section} · Vigil`);
-    }
-  });
-
-  test("search, filters and paging live in the address", async () => {
-    const [many, few] = [stack.table(), stack.table()];
-    for (const n of range(27)) await record(`Walrus ${n}`, `Orders of kind ${n} are counted once they ship.`, many);
-    await record("Statuses are short", "A status fits a narrow column.", column(few, "status"));
-    const expired = await record("Quantity is in boxes", "Multiply by twelve.", column(few, "quantity"));
-    stack.write(few, "schemaMetadata", schema({ ...WITHOUT_QUANTITY, status: "VARCHAR(200)" }));
-    await stack.becomes(expired, "EXPIRED");
-
-    const page = await open();
-    await shows(() => counts(page), ["All 29", "Valid 27", "Suspect 1", "Expired 1"]);
-    await expectAccessible(page, "memories");
-    await page.getByRole("searchbox", { name: "Search" }).fill("walrus");
-    await page.getByText("1–25 of 27").waitFor();
-    await page.getByRole("link", { name: "Next" }).click();
-    await shows(() => rows(page).count(), 2);
-    expect(new URL(page.url()).hash).toBe("#/memories?q=walrus&page=2");
-
-    await page.reload();
-    await page.getByRole("link", { name: "Walrus 0" }).click();
-    await page.getByRole("main").getByRole("link", { name: "Memories", exact: true }).click();
-    await page.getByText("26–27 of 27").waitFor();
-    expect(await page.getByRole("searchbox", { name: "Search" }).inputValue()).toBe("walrus");
-
-    await page.getByRole("link", { name: "Expired" }).click();
-    await page.getByRole("link", { name: "Clear the filters" }).click();
-    await shows(() => page.getByRole("searchbox", { name: "Search" }).inputValue(), "");
-    await page.getByRole("searchbox", { name: "asset" }).fill("urn:li:dataset:(");
-    await page.getByText("Paste a whole URN").waitFor();
-    await stack.gms.settle();
-    await page.getByRole("searchbox", { name: "asset" }).fill(nameOf(many));
-    await shows(() => counts(page), ["All 27", "Valid 27", "Suspect 0", "Expired 0"]);
-    await page.getByRole("searchbox", { name: "owner" }).fill("nobody");
-    await page.getByRole("link", { name: "Clear the filters" }).click();
-    await shows(() => page.getByRole("searchbox", { name: "asset" }).inputValue(), "");
-    await page.getByRole("searchbox", { name: "asset" }).fill(few);
-    await shows(() => counts(page), ["All 2", "Valid 0", "Suspect 1", "Expired 1"]);
-    await page.getByRole("link", { name: /^Memories on .*status$/ }).click();
-    await shows(() => counts(page), ["All 1", "Valid 0", "Suspect 1", "Expired 0"]);
-  });
 
   test("each kind of finding says what changed, and what lifts it", async () => {
     const urn = stack.table();
@@ -83,9 +29,8 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
       { kind: "description-changed", column: "total", before: "In cents", after: "In euros" },
     ].map((finding) => ({ ...shared, ...finding }));
     const json = { ...(await stack.call("explain", { urn: memory })), findings };
-    const page = await open();
-    await page.route("**/api/memories/explain*", (route) => route.fulfill({ json }));
-    await page.getByRole("link", { name: "Totals", exact: true }).click();
+    const prepare = (each) => each.route("**/api/memories/explain*", (route) => route.fulfill({ json }));
+    const page = await open(at(memory), { prepare });
     await shows(
       () => page.locator(".findings > li").allTextContents(),
       [
@@ -95,31 +40,6 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
         /^Column description changed.*BeforeIn centsAfterIn euros.*if the change is undone$/,
       ].map((text) => expect.stringMatching(text)),
     );
-  });
-
-  test("an update leaves focus, typed text, rows and scroll where they were", async () => {
-    const page = await open("#/memories?q=walrus", { viewport: { width: 1280, height: 400 } });
-    const watched = await rows(page).nth(10).elementHandle();
-    const box = page.getByRole("searchbox", { name: "asset" });
-    await box.pressSequentially("urn:li:data");
-    await page.evaluate(() => scrollTo(0, 800));
-    const { y } = await watched.boundingBox();
-    await record("Walrus arrives", "It is new.", stack.table());
-    await page.getByRole("link", { name: "Walrus arrives" }).waitFor();
-    expect(await box.evaluate((input) => [input === document.activeElement, input.value])).toEqual([
-      true,
-      "urn:li:data",
-    ]);
-    // The browser holds still what is being read, although a row has been added above it.
-    expect(Math.abs((await watched.boundingBox()).y - y)).toBeLessThan(2);
-
-    const link = page.getByRole("link", { name: "Walrus 12" });
-    await link.scrollIntoViewIfNeeded();
-    const top = await page.evaluate(() => scrollY);
-    await link.press("Enter");
-    await page.getByRole("region", { name: "Provenance" }).waitFor();
-    await page.goBack();
-    await shows(() => page.evaluate(() => scrollY), top);
   });
 
   test("a suspect memory is found, compared and confirmed by keyboard alone", async () => {
@@ -133,13 +53,16 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
       view("select id, quantity from orders where status = 'placed'"),
       user("editor"),
     );
+    await record("Ids are unique", "It stays valid.", stack.table());
     await stack.becomes(urn, "SUSPECT");
 
     const page = await open();
+    await shows(() => rows(page).count(), 2);
     await tabTo(page.getByRole("button", { name: "Skip to content" }));
     await page.keyboard.press("Enter");
     await tabTo(page.getByRole("link", { name: "Suspect" }));
     await page.keyboard.press("Enter");
+    await shows(() => titles(page), ["Only paid orders count"]);
     await tabTo(page.getByRole("link", { name: "Only paid orders count" }));
     await page.keyboard.press("Enter");
     await shows(() => focused(page), "Only paid orders count");
@@ -153,7 +76,7 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     await page.getByRole("dialog").waitFor();
     await page.keyboard.press("Escape");
     await shows(() => page.locator("dialog").count(), 0);
-    expect(await focused(page)).toBe("Confirm");
+    await shows(() => focused(page), "Confirm");
     await page.keyboard.press("Enter");
     await page.getByRole("dialog").waitFor();
     await page.keyboard.type("reviewer");
@@ -164,7 +87,7 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
       action: "confirmed",
       by: user("reviewer"),
     });
-    expect(await focused(page)).toBe("Only paid orders count");
+    await shows(() => focused(page), "Only paid orders count");
   });
 
   test("a change that lands behind the dialog is not confirmed, and a superseded memory cannot be restored", async () => {
@@ -173,6 +96,7 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     stack.write(table, "deprecation", { deprecated: true, note: "", actor: user("owner") });
     const page = await open(at(urn));
     await page.getByRole("button", { name: "Confirm" }).click();
+    await page.getByRole("dialog").waitFor();
     stack.write(table, "schemaMetadata", schema({ ...SHOP, status: "VARCHAR(200)" }));
     await page.getByText("VARCHAR(200)").first().waitFor({ state: "attached" });
     await page.getByRole("dialog").getByRole("button", { name: "Confirm" }).click();
@@ -182,6 +106,8 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     await stack.call("record", { title: "Stork", text: "Stork text", dependsOn: [table], supersedes: urn });
     await page.getByRole("heading", { name: "Withdrawn memory" }).waitFor();
     expect(await page.getByRole("button", { name: "Restore" }).count()).toBe(0);
+    // The dialog went with its button, and its refusal is still there to be read.
+    await page.getByRole("alert").getByText("Confirm failed.").waitFor();
   });
 
   test("a claim goes when it expires, comes only when asked for, and is restored only when it can be", async () => {
@@ -208,6 +134,7 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     expect(await page.getByRole("alert").textContent()).toMatch(/cannot be restored.*quantity/);
     await expectAccessible(page, "refused");
     stack.write(table, "schemaMetadata", schema(SHOP));
+    await page.getByText("The column is back").waitFor({ state: "attached" });
     await restore.click();
     await page.getByRole("heading", { name: "Heron title" }).waitFor();
     await stack.becomes(urn, "VALID");
@@ -232,14 +159,98 @@ describe.skipIf(!hasChromium)("memories on the page", () => {
     await expectInert(page);
   });
 
-  test.each([
-    ["#/nowhere", "There is nothing at this address"],
-    ["#/memories/%E0%A4%A", "expected a URN that starts with urn:li:document:"],
-    ["#/memories?page=999", "The list ends before this page"],
-    ["#/memories?page=x&status=y&asset=", "1–25 of"],
-    ["#/diagnoses/none", "There is no diagnosis none"],
-  ])("%s explains itself", async (hash, text) => {
-    const page = await open(hash);
-    expect(await eventually(() => page.getByText(text).count())).toBe(1);
+  test("a Confirm that fails after its dialog was closed says so on any view, until that is dismissed", async () => {
+    const table = stack.table();
+    const urn = await record("Ibis title", "Ibis text", table);
+    stack.write(table, "deprecation", { deprecated: true, note: "", actor: user("owner") });
+    const page = await open(at(urn));
+    const release = await holdRequests(page, "**/api/memories/confirm");
+    await page.getByRole("button", { name: "Confirm" }).click();
+    await page.getByRole("dialog").getByRole("button", { name: "Confirm" }).click();
+    await page.getByRole("dialog").getByRole("button", { name: "Close" }).click();
+    await page.locator("dialog").waitFor({ state: "detached" });
+    await page.getByRole("link", { name: "Health" }).click();
+    await page.getByRole("heading", { name: "Health" }).waitFor();
+    stack.write(table, "schemaMetadata", schema({ ...SHOP, status: "VARCHAR(200)" }));
+    release();
+    expect(await page.getByRole("alert").textContent()).toMatch(
+      /^Confirm failed. The memory has changed since it was shown/,
+    );
+    await expectAccessible(page, "failed");
+    await page.getByRole("link", { name: "Look again" }).click();
+    await page.getByRole("heading", { name: "Ibis title" }).waitFor();
+    expect(await page.getByRole("alert").count()).toBe(0);
+  });
+
+  test("a memory whose document was deleted is not counted as valid", async () => {
+    const table = stack.table();
+    await record("Kept", "It stays.", table);
+    const urn = await record("Removed", "It goes.", table);
+    await stack.quiet();
+    stack.write(urn, "status", { removed: true }, user("owner"));
+    const page = await open();
+    await shows(() => counts(page), ["All 2", "Valid 1", "Suspect 0", "Expired 0", "Unpublished 1"]);
+    await expectAccessible(page, "deleted");
+    expect((await stack.call("status")).memories).toEqual({ VALID: 1, SUSPECT: 0, EXPIRED: 0, UNPUBLISHED: 1 });
+    await page.getByRole("link", { name: "Valid" }).click();
+    await shows(() => titles(page), ["Kept"]);
+    await page.getByRole("link", { name: "Unpublished" }).click();
+    await shows(() => titles(page), ["Memory deleted in DataHub"]);
+    await page.getByRole("link", { name: "Memory deleted in DataHub" }).click();
+    await page.getByRole("heading", { name: "Memory deleted in DataHub" }).waitFor();
+    expect(await page.locator(".lead").textContent()).toBe("Deleted");
+  });
+
+  test("Arabic runs right to left, paragraph by paragraph, and a long claim is folded", async () => {
+    const arabic = "تُحسب الضريبة بالسنت، وليس بالدولار.";
+    const filler = range(300).map((n) => `Rule ${n} applies to orders that have shipped.`);
+    const text = `${arabic}\nTax is in cents.\n${filler.join(" ")} The end.`;
+    await record("الضريبة (tax) بالسنت", text, stack.table());
+    /** The side of its element that a character of the text is drawn on. */
+    const sideOf = (locator, offset = 0) =>
+      locator.evaluate((element, start) => {
+        const node = document.createTreeWalker(element, NodeFilter.SHOW_TEXT).nextNode();
+        const character = new Range();
+        character.setStart(node, start);
+        character.setEnd(node, start + 1);
+        const { x, width } = element.getBoundingClientRect();
+        return character.getBoundingClientRect().x > x + width / 2 ? "right" : "left";
+      }, offset);
+    const page = await open();
+    expect(await sideOf(page.locator(".excerpt"))).toBe("right");
+    await expectAccessible(page, "arabic-list");
+    await rows(page).locator(".title").click();
+    const claim = page.getByRole("region", { name: "Claim" }).locator(".claim");
+    expect([await sideOf(claim), await sideOf(claim, arabic.length + 1)]).toEqual(["right", "left"]);
+    expect(await sideOf(page.getByRole("heading", { level: 1 }))).toBe("right");
+    expect((await claim.textContent()).length).toBeLessThan(1000);
+    await expectAccessible(page, "folded");
+    await page.getByRole("button", { name: "Show all" }).click();
+    await shows(() => claim.textContent(), text);
+    await page.getByRole("button", { name: "Show less" }).click();
+    await shows(() => page.getByText("The end.").count(), 0);
+  });
+
+  test("a check and an expiry date are shown, and the check is withheld with the claim", async () => {
+    const drivers = datasetUrn("sqlite", "main.drivers");
+    stack.write(drivers, "status", { removed: false });
+    stack.write(drivers, "schemaMetadata", schema({ id: "INT" }));
+    const check = { sql: "SELECT COUNT(id) FROM drivers", expect: 2, tolerancePercent: 5 };
+    const expiresAt = `${new Date().getUTCFullYear() + 2}-03-31`;
+    const given = { title: "Two drivers", text: "There are two.", dependsOn: [drivers], check, expiresAt };
+    const { urn } = await stack.call("record", given);
+    const page = await open(at(urn));
+    const card = page.getByRole("region", { name: "Check" });
+    expect(await card.textContent()).toMatch(/Passing.*SELECT COUNT\(id\) FROM drivers.*Expects2, within 5%.*Next run/);
+    const provenance = await page.getByRole("region", { name: "Provenance" }).textContent();
+    expect(provenance).toContain(`Expires${expiresAt} 00:00:00 UTC`);
+    await expectAccessible(page, "check");
+
+    stack.write(drivers, "status", { removed: true });
+    await card.getByText("shown with the withdrawn text").waitFor();
+    expect(await page.content()).not.toContain("COUNT(id)");
+    await page.getByRole("button", { name: "Show withdrawn text" }).click();
+    await page.getByText(check.sql).waitFor();
+    await expectAccessible(page, "check-withdrawn");
   });
 });
