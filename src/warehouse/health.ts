@@ -1,5 +1,6 @@
 import { currentSignal } from "../base/cancellation.ts";
 import { messageOf, UnavailableError } from "../base/errors.ts";
+import type { WarehouseSettings } from "../config/warehouses.ts";
 import { Connection } from "./connection.ts";
 import type { Engine } from "./engine.ts";
 import type { EngineName } from "./engines/registry.ts";
@@ -11,20 +12,23 @@ const CHECK_AFTER_MS = 60_000;
 /** On the others a check could start compute that is billed, or take a lock that keeps a DuckDB file's writer out. */
 const FREE_TO_CHECK: EngineName[] = ["postgres", "mysql", "sqlite"];
 
+type Settings = Pick<WarehouseSettings, "platform" | "timeout" | "concurrency">;
+
 /**
  * A connection that remembers whether its warehouse could be reached. It goes by `describe`, which starts every read and
  * touches only metadata, so that one slow or forbidden table does not pass for an outage.
  */
 export class MonitoredConnection {
   readonly #connection: Connection;
-  readonly #kind: EngineName;
+  readonly #isFreeToCheck: boolean;
   #last: { error?: string; started: number; at: Date } | undefined;
   #reads = 0;
   #usedAt = Number.NEGATIVE_INFINITY;
   #checking: Promise<void> | undefined;
 
-  constructor(kind: EngineName, settings: ConstructorParameters<typeof Connection>[0], open: () => Promise<Engine>) {
-    this.#kind = kind;
+  constructor(kind: EngineName, settings: Settings, open: () => Promise<Engine>) {
+    // Redshift can be reached as if it were Postgres, and its serverless form bills for each query.
+    this.#isFreeToCheck = FREE_TO_CHECK.includes(kind) && settings.platform.toLowerCase() !== "redshift";
     this.#connection = new Connection(settings, () => this.#monitor(open));
   }
 
@@ -78,7 +82,7 @@ export class MonitoredConnection {
     const isIdle = this.#reads === 0 && performance.now() - this.#usedAt >= CHECK_AFTER_MS;
     // Where only queries hang, an answer about metadata would clear the warning without showing that they are back.
     const hidesProblem = this.#connection.problem !== undefined && this.#last !== undefined && !this.#last.error;
-    if (isIdle && !hidesProblem && FREE_TO_CHECK.includes(this.#kind)) {
+    if (isIdle && !hidesProblem && this.#isFreeToCheck) {
       const started = performance.now();
       // It runs as a job does, so that it keeps to the long pauses after a refused login.
       this.#checking = currentSignal

@@ -11,11 +11,12 @@ const answers = async () => [];
 const failing = (fields) => () => Promise.reject(Object.assign(new Error("refused"), fields));
 
 /** A warehouse whose `describe` and `query` a test can replace at any time. */
-function warehouseWith(behaviour, kind = "postgres") {
+function warehouseWith(behaviour, platform = "postgres") {
+  const kind = platform === "redshift" ? "postgres" : platform;
   const engine = { describe: answers, query: answers, ...behaviour };
   const describe = vi.fn(() => engine.describe());
   const open = async () => ({ describe, query: () => engine.query() });
-  const connection = new MonitoredConnection(kind, { timeout: MINUTE, concurrency: 4 }, open);
+  const connection = new MonitoredConnection(kind, { platform, timeout: MINUTE, concurrency: 4 }, open);
   const read = () => connection.read((opened) => opened.describe({}).then(() => opened.query(""))).catch(() => {});
   /** Checks as often as an open page asks. */
   const watchFor = async (minutes) => {
@@ -39,13 +40,16 @@ it("an idle warehouse is checked once a minute, and is seen to go and to come ba
   expect(connection.problem).toBeUndefined();
 });
 
-it.each(["snowflake", "bigquery", "duckdb"])("%s is never checked, and is judged by real reads", async (kind) => {
-  const { describe, connection, read, watchFor } = warehouseWith({ describe: failing({ code: "ECONNRESET" }) }, kind);
-  await watchFor(2);
-  expect([describe.mock.calls.length, connection.triedAt]).toEqual([0, undefined]);
-  await read();
-  expect(connection.problem).toBe("cannot be reached: refused");
-});
+it.each(["snowflake", "bigquery", "duckdb", "redshift"])(
+  "%s is never checked, and is judged by real reads",
+  async (name) => {
+    const { describe, connection, read, watchFor } = warehouseWith({ describe: failing({ code: "ECONNRESET" }) }, name);
+    await watchFor(2);
+    expect([describe.mock.calls.length, connection.triedAt]).toEqual([0, undefined]);
+    await read();
+    expect(connection.problem).toBe("cannot be reached: refused");
+  },
+);
 
 it("checks keep to the pauses after a refused login", async () => {
   const { describe, connection, watchFor } = warehouseWith({ describe: failing({ code: "28P01" }) });
