@@ -74,7 +74,9 @@ test.skipIf(!hasPostgres())(
       stdout: expect.stringMatching(/is ready.*Dead letters: +\d+ .*spins/s),
     });
     const { id } = (await letters()).find(({ handler, key }) => handler === "throws" && key === OLD);
-    expect((await cli("dead-letters", "list")).stdout).toMatch(new RegExp(`${id}.*throws\n.*orders_v1.*\n.*\n.*boom`));
+    expect((await cli("dead-letters", "list")).stdout).toMatch(
+      new RegExp(`${id}.*throws\n.*throws for .*orders_v1\n.*orders_v1.*\n.*\n.*boom`),
+    );
     writeFileSync(join(folder, "mended"), "");
     expect(await cli("dead-letters", "retry", id)).toMatchObject({ code: 0, stdout: "Queued again: 1\n" });
     await eventually(async () =>
