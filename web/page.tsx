@@ -4,6 +4,7 @@ import "./styles/shell.css";
 import "./styles/parts.css";
 import "./styles/views.css";
 import "./styles/evidence.css";
+import "./styles/lists.css";
 import { QueryClientProvider } from "@tanstack/preact-query";
 import { render } from "preact";
 import { queries } from "./api.ts";

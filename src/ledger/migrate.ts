@@ -12,6 +12,7 @@ import memoryFilters from "./migrations/009-memory-filters.ts";
 import checks from "./migrations/010-checks.ts";
 import recall from "./migrations/011-recall.ts";
 import guardHistory from "./migrations/012-guard-history.ts";
+import health from "./migrations/013-health.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
 const MIGRATIONS = [
@@ -27,6 +28,7 @@ const MIGRATIONS = [
   checks,
   recall,
   guardHistory,
+  health,
 ];
 
 /** Brings the schema up to date. Call it in a transaction, so that its lock makes replicas that start together take turns. */
