@@ -3,6 +3,7 @@ import { mapValues } from "es-toolkit";
 import { AGENT_INPUTS, type AgentOperation, callAsAgent } from "../api/agents.ts";
 import { type Call, ENDPOINTS } from "../api/endpoints.ts";
 import { VERSION } from "../base/version.ts";
+import { readSkills } from "./skills.ts";
 import { toolSchema } from "./tool-schemas.ts";
 
 interface Tool {
@@ -77,17 +78,25 @@ const SCHEMAS = mapValues(AGENT_INPUTS, (input, operation) => ({
   outputSchema: toolSchema(ENDPOINTS[operation].output),
 }));
 
+const SKILLS = readSkills();
+
 export function createMcpServer(call: Call): McpServer {
-  // The tools never change, so a client has no reason to hold a stream open for news of them.
+  // The tools and prompts never change, so a client has no reason to hold a stream open for news of them.
   const server = new McpServer(
     { name: "vigil", version: VERSION },
-    { capabilities: { tools: { listChanged: false } } },
+    { capabilities: { tools: { listChanged: false }, prompts: { listChanged: false } } },
   );
   for (const [name, { operation, ...about }] of Object.entries(TOOLS)) {
     server.registerTool(name, { ...about, ...SCHEMAS[operation] }, async (given) => {
       const structuredContent = await callAsAgent(call, operation, given);
       return { structuredContent, content: [{ type: "text", text: JSON.stringify(structuredContent) }] };
     });
+  }
+  for (const { name, title, description, instructions } of SKILLS) {
+    server.registerPrompt(name, { title, description }, () => ({
+      description,
+      messages: [{ role: "user", content: { type: "text", text: instructions } }],
+    }));
   }
   return server;
 }
