@@ -14,6 +14,7 @@ WORKDIR /app
 COPY --from=build /app/package.json /app/LICENSE ./
 COPY --from=build /app/node_modules ./node_modules
 COPY --from=build /app/dist ./dist
+COPY --from=build /app/skills ./skills
 RUN ln -s /app/dist/src/cli/main.js /usr/local/bin/vigil && install -d -o node -g node /data
 # Bound beyond loopback, Vigil refuses to start without VIGIL_HTTP_TOKEN.
 # The embedding model is kept in /tmp, the only folder that a hardened container may write to.
