@@ -12,7 +12,7 @@ interface Flags {
   deny?: string[];
 }
 
-function wholeNumber(max: number): (text: string) => number {
+export function wholeNumber(max: number): (text: string) => number {
   return (text) => {
     if (!/^\d+$/.test(text) || Number(text) > max) throw new InvalidArgumentError(`Give a whole number up to ${max}.`);
     return Number(text);
