@@ -2,8 +2,8 @@ import { isEqual, median, pick } from "es-toolkit";
 import { plural } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
 import { MAPE_LIMIT } from "../demo/environment.ts";
-import type { ShownPipeline } from "../demo/fare-story.ts";
-import type { ShownDocument, ShownTable } from "../demo/shown.ts";
+import type { MetricPoint } from "../demo/pipeline.ts";
+import type { ShownDocument, ShownPipeline, ShownTable } from "../demo/shown.ts";
 import type { DemoStep } from "../demo/stories.ts";
 import type { Diagnosis } from "../diagnosis/diagnosis.ts";
 import { renderDiagnosis } from "./diagnosis-text.ts";
@@ -16,10 +16,14 @@ const indented = (text: string): string => text.replace(/^(?=.)/gm, "   ");
 const percent = (share: number): string => `${(share * 100).toFixed(1)}%`;
 const names = (urns: string[]): string => urns.map(nameOf).join(", ");
 
-function sparkline(values: number[]): string {
+function sparkline(points: MetricPoint[]): string {
+  const values = points.map(({ value }) => value);
   const [low, high] = [Math.min(...values), Math.max(...values)];
-  return values.map((value) => BARS[Math.round(((value - low) / (high - low)) * (BARS.length - 1))]).join("");
+  const bars = values.map((value) => BARS[Math.round(((value - low) / (high - low)) * (BARS.length - 1))]);
+  return `${points[0]?.asOf} ${bars.join("")} ${points.at(-1)?.asOf}`;
 }
+
+const usualError = (points: MetricPoint[]): string => percent(median(points.map(({ value }) => value)));
 
 function outcomeOf({ before, after }: { before: ShownDocument; after: ShownDocument }): string {
   if (isEqual(before, after)) return "untouched";
@@ -35,7 +39,7 @@ function linesOf({ urn, tags, notes, incidents, guards }: ShownTable): string[] 
   if (tags.length + notes.length + incidents.length + guards.length === 0) return [];
   const runs = guards.map(({ type, result, evidence }) => {
     const hours = `${evidence.hours_since_last_load} hours since the last load, of ${evidence.threshold_hours} allowed`;
-    return `${type} ${result}${evidence.threshold_hours ? `: ${hours}` : ""}`;
+    return `${type} ${result}${type === "FRESHNESS" ? `: ${hours}` : ""}`;
   });
   const facts = Object.entries({ tag: tags, note: notes, incident: incidents, guard: runs });
   return [`on ${nameOf(urn)}`, ...facts.map(([kind, all]) => `  ${kind.padEnd(10)}${all.join("; ") || "none"}`)];
@@ -73,15 +77,20 @@ function paragraphsOf(step: DemoStep): string[] {
         ].join("\n"),
       ];
     }
-    case "loaded": {
-      const values = step.errors.map(({ value }) => value);
+    case "loaded":
       return [
         "2. A MODEL",
         `${nameOf(step.model)} quotes taxi fares at the latest rate per mile in a mart, and fares drift. Over ${step.trips.toLocaleString("en-US")} trips
-its daily error (MAPE) is usually ${percent(median(values))}. Above ${percent(MAPE_LIMIT)} is an alarm. Vigil is sent these figures and nothing else.`,
-        indented(`${step.errors[0]?.asOf} ${sparkline(values)} ${step.errors.at(-1)?.asOf}`),
+its daily error (MAPE) is usually ${usualError(step.errors)}. Above ${percent(MAPE_LIMIT)} is an alarm. Vigil is sent these figures and nothing else.`,
+        indented(sparkline(step.errors)),
       ];
-    }
+    case "deployed":
+      return [
+        "3. A BAD DEPLOY",
+        `${nameOf(step.model)} predicts a ride's duration from its distance, and its error is usually ${usualError(step.errors)}. A deploy changes
+the SQL of ${nameOf(step.table)} and rebuilds it in full. Every job succeeds, and no day looks different from the others.`,
+        indented(sparkline(step.errors)),
+      ];
     case "alarm": {
       const { asOf, trigger } = step.diagnosis;
       return [
@@ -115,7 +124,9 @@ export function outcomesOf(steps: DemoStep[]): object {
           }))
         : [],
     ),
-    diagnoses: steps.flatMap((step) => (step.kind === "alarm" ? pick(step.diagnosis, verdict) : [])),
+    diagnoses: steps.flatMap((step) =>
+      step.kind === "alarm" ? { ...pick(step.diagnosis, verdict), deploy: step.diagnosis.culprit?.deploy ?? null } : [],
+    ),
     leads: steps.flatMap((step) => (step.kind === "replayed" ? step.replay.leads : [])),
     recovery: steps.flatMap((step) => (step.kind === "backfilled" ? pick(step, ["report", "tables"]) : []))[0],
   };

@@ -3,11 +3,17 @@ import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command } from "commander";
 import type { DemoStep } from "../demo/stories.ts";
+import { wholeNumber } from "./sandbox.ts";
 
 export const demoCommand = new Command("demo")
   .description("Watch Vigil at work on generated data, with no DataHub and nothing to configure")
   .option("--json", "print only the outcomes, as JSON")
-  .action(async ({ json }: { json?: boolean }) => {
+  .option(
+    "--port <number>",
+    "serve the page on this port, or with 0 on a free one, and keep running even without a terminal",
+    wholeNumber(65_535),
+  )
+  .action(async ({ json, port }: { json?: boolean; port?: number }) => {
     const folder = mkdtempSync(join(tmpdir(), "vigil-demo-"));
     let finished = false;
     // Everything runs in this process and nothing is worth keeping, so there is nothing to shut down.
@@ -23,7 +29,7 @@ export const demoCommand = new Command("demo")
       import("../demo/stories.ts"),
       import("./demo-text.ts"),
     ]);
-    const demo = await startDemo(folder);
+    const demo = await startDemo(folder, port);
     const steps: DemoStep[] = [];
     for await (const step of stories(demo)) {
       steps.push(step);
@@ -31,6 +37,6 @@ export const demoCommand = new Command("demo")
     }
     finished = true;
     if (json) await say(JSON.stringify(outcomesOf(steps), null, 2));
-    if (json || !process.stdout.isTTY) process.exit(0);
+    if (json || (port === undefined && !process.stdout.isTTY)) process.exit(0);
     await say(`\nSee all of it at ${demo.url}\nCtrl-C stops the demo and removes its data.`);
   });

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { request } from "undici";
-import { UnavailableError } from "../base/errors.ts";
+import { codeOf, InputError, UnavailableError } from "../base/errors.ts";
 import { parseConfig } from "../config/load.ts";
 import { startDaemon } from "../daemon/daemon.ts";
 import { startSandbox } from "../sandbox/server.ts";
@@ -17,9 +17,13 @@ export interface Demo extends DemoEnvironment {
   stop(): Promise<void>;
 }
 
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
+/** Opens a port and closes it again. Given 0, it finds a free one. */
+async function freePort(wanted: number): Promise<number> {
+  const server = createServer().listen(wanted, "127.0.0.1");
+  await once(server, "listening").catch((error: unknown) => {
+    const cause = codeOf(error) === "EADDRINUSE" ? "is in use" : `cannot be opened (${codeOf(error)})`;
+    throw new InputError(`port ${wanted} ${cause}`, { remedy: "give another --port, or 0 for a free one" });
+  });
   const { port } = server.address() as AddressInfo;
   await once(server.close(), "close");
   return port;
@@ -35,9 +39,9 @@ async function post(url: string, points: MetricPoint[]): Promise<void> {
 }
 
 /** A sandbox, a SQLite warehouse and the embedded daemon, all in an empty folder. No setting comes from outside. */
-export async function startDemo(folder: string): Promise<Demo> {
+export async function startDemo(folder: string, port = 0): Promise<Demo> {
   const [gms, warehouse] = await Promise.all([startSandbox(), openSqlite(join(folder, "taxi.db"))]);
-  const settings = { ...settingsFor(gms, warehouse), http: { port: await freePort() }, log_level: "error" };
+  const settings = { ...settingsFor(gms, warehouse), http: { port: await freePort(port) }, log_level: "error" };
   const { url, stop } = await startDaemon(parseConfig(settings, folder));
   return {
     url,

@@ -2,7 +2,7 @@ import { mapValues, round } from "es-toolkit";
 import { dateOf } from "../base/dates.ts";
 import { builtFrom, datasetUrn, ownedBy, schemaOf, team, teamUrn, upsert } from "./catalog.ts";
 import type { Trip } from "./trips.ts";
-import type { Warehouse } from "./warehouse.ts";
+import { createTable, type Warehouse } from "./warehouse.ts";
 
 const TRIP_COLUMNS = { trip_id: "INTEGER", pickup_at: "TIMESTAMP", miles: "REAL", fare: "REAL" };
 const TABLES = {
@@ -19,6 +19,17 @@ export interface MetricPoint {
   value: number;
   timestamp: string;
   asOf: string;
+}
+
+/** Turns rows of a date and an error into points, each stamped at the end of its day. */
+export function mapePoints(modelUrn: string, days: unknown[][]): MetricPoint[] {
+  return (days as [string, number][]).map(([asOf, error]) => ({
+    modelUrn,
+    metric: "mape",
+    value: round(error, 4),
+    timestamp: `${asOf}T23:59:00Z`,
+    asOf,
+  }));
 }
 
 /** raw_trips → staging_trips → mart_daily_fares → a feature → a model that quotes fares. */
@@ -60,8 +71,6 @@ export function pipelineOn(warehouse: Warehouse, prefix = ""): Pipeline {
     upsert(model, "mlModelProperties", { mlFeatures: [feature], deployments: [deployment] }),
     ownedBy(model, teamUrn("pricing")),
   ];
-  const definitionOf = (name: TableName): string =>
-    `CREATE TABLE ${prefix}${name} (${Object.entries(TABLES[name]).map((column) => column.join(" "))})`;
 
   return {
     model,
@@ -69,7 +78,7 @@ export function pipelineOn(warehouse: Warehouse, prefix = ""): Pipeline {
     catalog,
     create: (trips) =>
       warehouse.run([
-        ...names.map(definitionOf),
+        ...names.map((name) => createTable(prefix + name, TABLES[name])),
         `INSERT INTO ${raw} VALUES ${trips.map(([id, at, miles, fare]) => `(${id},'${at}',${miles},${fare})`)}`,
       ]),
     loadThrough: (day) =>
@@ -87,13 +96,7 @@ export function pipelineOn(warehouse: Warehouse, prefix = ""): Pipeline {
           FROM (SELECT DISTINCT DATE(pickup_at) AS quoted_on FROM ${raw}) days)
         SELECT CAST(quoted_on AS TEXT), AVG(ABS(miles * rate - fare) / fare)
         FROM ${raw} JOIN rates ON DATE(pickup_at) = quoted_on WHERE rate IS NOT NULL GROUP BY 1 ORDER BY 1`);
-      return (days as [string, number][]).map(([asOf, error]) => ({
-        modelUrn: model,
-        metric: "mape",
-        value: round(error, 4),
-        timestamp: `${asOf}T23:59:00Z`,
-        asOf,
-      }));
+      return mapePoints(model, days);
     },
   };
 }

@@ -24,6 +24,12 @@ export interface ShownTable {
   guards: { type: string; result: string; evidence: Record<string, string> }[];
 }
 
+/** A report, and every table of its pipeline. */
+export interface ShownPipeline {
+  report: ShownDocument;
+  tables: ShownTable[];
+}
+
 type StoredAspects = Partial<
   Aspects & {
     postInfo: { target?: string; content: { title: string } };
@@ -70,4 +76,8 @@ export function shownTable(gms: Sandbox, urn: string): ShownTable {
       return run?.asserteeUrn === urn ? { type, result: run.result.type, evidence: run.result.nativeResults } : [];
     }),
   };
+}
+
+export function shownPipeline(gms: Sandbox, report: string, tables: string[]): ShownPipeline {
+  return { report: shownDocument(gms, report), tables: tables.map((urn) => shownTable(gms, urn)) };
 }

@@ -1,4 +1,5 @@
 import Database from "libsql/promise";
+import type { Columns } from "./catalog.ts";
 
 /** A warehouse that a story can load. The stories' SQL runs on SQLite and on Postgres. */
 export interface Warehouse {
@@ -10,6 +11,10 @@ export interface Warehouse {
   run(statements: string[]): Promise<void>;
   rows(query: string): Promise<unknown[][]>;
   close(): Promise<void>;
+}
+
+export function createTable(name: string, columns: Columns): string {
+  return `CREATE TABLE ${name} (${Object.entries(columns).map((column) => column.join(" "))})`;
 }
 
 export async function openSqlite(file: string): Promise<Warehouse> {

@@ -2,7 +2,7 @@ import { expect, it, onTestFinished, vi } from "vitest";
 import { narrate } from "../../src/cli/demo-text.ts";
 import { startDemo } from "../../src/demo/demo.ts";
 import { scratchFolder } from "../support/vigil.ts";
-import { expectBothStories, play } from "./expected.ts";
+import { expectAllStories, play } from "./expected.ts";
 
 // One of each weekday. The embedded ledger reads the same clock.
 it.each([
@@ -13,12 +13,12 @@ it.each([
   ["a Friday evening", "2027-12-31T21:00:00Z"],
   ["a Saturday night", "2030-06-01T23:30:00Z"],
   ["a Sunday on which clocks change", "2027-03-28T01:30:00Z"],
-])("tells both stories on %s", { timeout: 180_000 }, async (_, time) => {
+])("tells the stories on %s", { timeout: 180_000 }, async (_, time) => {
   const demo = await startDemo(scratchFolder());
   // A write that was left unindexed would wait for its date to come round.
   onTestFinished(() => demo.stop().then(demo.gms.settle).finally(vi.useRealTimers));
   vi.useFakeTimers({ toFake: ["Date"], now: new Date(time), shouldAdvanceTime: true });
   const acts = await play(demo);
-  expectBothStories(acts);
+  expectAllStories(acts);
   expect(acts.map(narrate).join()).not.toMatch(/undefined|NaN|\[object/);
 });

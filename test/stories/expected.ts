@@ -11,9 +11,9 @@ export async function play(environment) {
 const shortName = (urn) => nameOf(urn).split(".").at(-1);
 const BARE = { tags: [], notes: [], incidents: [], guards: [] };
 
-/** Holds the steps to how the two stories must go. Their documents and tables were read back from GMS. */
-export function expectBothStories(steps) {
-  const [recorded, changed, loaded, storm, stall, { replay }, backfilled] = steps;
+/** Holds the steps to how the three stories must go. Their documents and tables were read back from GMS. */
+export function expectAllStories(steps) {
+  const [recorded, changed, loaded, storm, stall, { replay }, backfilled, deployed, deploy] = steps;
   expect(recorded.memories.map(({ status }) => status)).toEqual(Array(5).fill("VALID"));
   const [dropped, redefined, rerouted, ...others] = changed.memories;
   expect(dropped.after).toMatchObject({ status: "EXPIRED", tags: ["vigil.expired"], published: false });
@@ -45,4 +45,20 @@ export function expectBothStories(steps) {
   expect(backfilled.report).toMatchObject({ urn: stall.report.urn, status: "EXPIRED", published: false });
   const cleared = { ...BARE, incidents: ["RESOLVED"], guards: [{ result: "SUCCESS" }] };
   expect(backfilled.tables).toMatchObject([BARE, cleared, BARE]);
+
+  expect(deployed.errors.filter(({ value }) => value > 0.05)).toEqual([deployed.errors.at(-1)]);
+  expect(deploy.diagnosis).toMatchObject({
+    verdict: "pipeline_failure",
+    failureClass: "logic_change",
+    culpritUrn: deployed.table,
+    column: "distance",
+    trigger: { kind: "metric", value: deployed.errors.at(-1).value },
+    otherFaults: [],
+  });
+  const { actor, at, diff } = deploy.diagnosis.culprit.deploy;
+  expect(actor).toBe("urn:li:corpuser:deploy-bot");
+  expect(at > deployed.errors.at(-2).timestamp && at <= deployed.errors.at(-1).timestamp).toBe(true);
+  expect(diff).toContain("-  miles AS distance,\n+  miles * 1.609 AS distance,");
+  const deployBlame = { ...blame, notes: [expect.stringContaining("by deploy-bot")], guards: [{ result: "FAILURE" }] };
+  expect(deploy.tables).toMatchObject([BARE, deployBlame, BARE]);
 }

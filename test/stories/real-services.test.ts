@@ -9,7 +9,7 @@ import { hasKafka } from "../support/services/kafka.ts";
 import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
 import { hasRedis, startRedis } from "../support/services/redis.ts";
 import { scratchFolder, spawnDaemon } from "../support/vigil.ts";
-import { expectBothStories, play } from "./expected.ts";
+import { expectAllStories, play } from "./expected.ts";
 
 async function openPostgres(url) {
   const client = new pg.Client(url);
@@ -34,7 +34,7 @@ describe.skipIf(!(hasKafka() && hasRedis() && hasPostgres()))("vigil run on Kafk
   it.each([
     ["SQLite", () => openSqlite(join(scratchFolder(), "taxi.db"))],
     ["Postgres", async () => openPostgres(await postgres.freshDatabase())],
-  ])("tells both stories with the warehouse on %s", { timeout: 180_000 }, async (_, open) => {
+  ])("tells the stories with the warehouse on %s", { timeout: 180_000 }, async (_, open) => {
     const [scene, warehouse] = await Promise.all([kafka.freshTopics(), open()]);
     const gms = await startSandbox({ kafka: kafka.broker.brokers, topic: scene.topics.changes });
     onTestFinished(() => Promise.all([gms.close(), warehouse.close()]));
@@ -48,7 +48,7 @@ describe.skipIf(!(hasKafka() && hasRedis() && hasPostgres()))("vigil run on Kafk
     onTestFinished(() => daemon.stop());
     const send = (points) => scene.sendMetrics(points.map((point) => ({ value: JSON.stringify(point) })));
 
-    expectBothStories(await play({ gms, warehouse, call: daemon.call, send }));
+    expectAllStories(await play({ gms, warehouse, call: daemon.call, send }));
     expect(await daemon.call("status", {})).toMatchObject({ source: { kind: "kafka" }, deadLetters: 0 });
     expect(gms.requests).not.toHaveProperty(["GET /openapi/v1/events/poll"]);
     expect(await daemon.stop()).toBe(0);
