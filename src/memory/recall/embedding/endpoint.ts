@@ -1,7 +1,6 @@
-import { request } from "undici";
 import { z } from "zod";
 import { UnavailableError } from "../../../base/errors.ts";
-import { openDispatcher } from "../../../base/network.ts";
+import { EndpointStatusError, openOpenAiEndpoint } from "../../../base/openai-endpoint.ts";
 import type { Config } from "../../../config/schema.ts";
 import { type Model, RefusedTextError } from "./model.ts";
 
@@ -11,31 +10,22 @@ const answerSchema = z.object({
   data: z.array(z.object({ index: z.number().optional(), embedding: z.array(z.number()).min(1) })),
 });
 
-/** An endpoint's answers may quote the key or a memory, so no error repeats any part of one. */
-export function openEndpoint({ embeddings: { url: base, model, api_key }, proxy }: Config): Model {
-  const url = new URL(base as string);
-  url.pathname = url.pathname.replace(/(\/embeddings)?\/*$/, "/embeddings");
-  const address = url.origin + url.pathname;
-  const dispatcher = openDispatcher(proxy);
-  const headers = { "content-type": "application/json", ...(api_key && { authorization: `Bearer ${api_key}` }) };
+export function openEndpoint({ embeddings: { url, model, api_key }, proxy }: Config): Model {
+  const { address, post, close } = openOpenAiEndpoint("/embeddings", { url: url as string, api_key }, proxy);
   return {
     identity: { address, model },
     description: `${model} at ${address}`,
     latinOnly: false,
     async embed(input, signal) {
-      const sent = JSON.stringify({ model, input });
-      const { statusCode, body } = await request(url, { method: "POST", headers, body: sent, dispatcher, signal });
-      if (statusCode !== 200) {
-        await body.dump();
-        throw new (REFUSALS.includes(statusCode) ? RefusedTextError : UnavailableError)(
-          `${address} answered ${statusCode}`,
-        );
-      }
-      const { data } = answerSchema.safeParse(await body.json().catch(() => signal.throwIfAborted())).data ?? {};
+      const answer = await post({ model, input }, signal).catch((error: unknown) => {
+        const isRefusal = error instanceof EndpointStatusError && REFUSALS.includes(error.status);
+        throw isRefusal ? new RefusedTextError(error.message) : error;
+      });
+      const { data } = answerSchema.safeParse(answer).data ?? {};
       if (data?.length !== input.length)
         throw new UnavailableError(`${address} did not answer with one embedding for each text`);
       return data.sort((a, b) => (a.index ?? 0) - (b.index ?? 0)).map(({ embedding }) => Float32Array.from(embedding));
     },
-    close: () => dispatcher.destroy(),
+    close,
   };
 }
