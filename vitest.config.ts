@@ -8,6 +8,7 @@ const UNIT = [
   "datahub/urn",
   "diagnosis/{due,lag-search,precision,stats}",
   "events/{alerts,change-log,metrics}",
+  "explanations/{grounding,prompt}",
   "impact/{files,markdown}",
   "incidents/{lifecycle,report,guards/delays,guards/schedule}",
   "memory/{checks/rules,column-types,descriptions,recall/vectors,sql-changes,upgrade-sql,verdict}",

@@ -20,6 +20,7 @@ import sweep from "./sweep.ts";
 import sweepCases from "./sweep-cases.ts";
 import sweepMemories from "./sweep-memories.ts";
 import updateSearchIndex from "./update-search-index.ts";
+import writeExplanations from "./write-explanations.ts";
 
 export const BUILT_IN_HANDLERS: Handler<Context>[] = [
   revalidateMemories,
@@ -32,6 +33,7 @@ export const BUILT_IN_HANDLERS: Handler<Context>[] = [
   judgeMetrics,
   readOnlineMetrics,
   diagnose,
+  writeExplanations,
   scheduleGuards,
   runGuards,
   sweepCases,

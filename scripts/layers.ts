@@ -9,7 +9,7 @@ const LAYERS = [
   ["events", "jobs"],
   ["outbox", "notify", "diagnosis"],
   ["services.ts"],
-  ["memory", "metrics", "incidents", "installation", "impact"],
+  ["memory", "metrics", "incidents", "explanations", "installation", "impact"],
   ["api", "sdk"],
   ["index.ts", "handlers"],
   ["server", "daemon", "doctor", "demo", "cli"],

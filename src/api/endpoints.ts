@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { withExplanation } from "../explanations/api.ts";
 import { IMPACT, MAX_REQUEST_BYTES } from "../impact/api.ts";
 import { DIAGNOSIS_OPERATIONS as diagnosis } from "../incidents/api.ts";
 import { MEMORY_OPERATIONS as memory } from "../memory/api.ts";
@@ -55,7 +56,11 @@ export const ENDPOINTS = {
   forget: post("/api/memories/forget", memory.forget, "Stop watching a memory"),
   impact: post("/api/impact", { ...IMPACT, bodyLimit: MAX_REQUEST_BYTES }, "Show what a branch would affect"),
   diagnoses: get("/api/diagnoses", diagnosis.diagnoses, "List diagnoses, newest first"),
-  explainDiagnosis: get("/api/diagnoses/explain", diagnosis.explainDiagnosis, "Show all of a diagnosis's evidence"),
+  explainDiagnosis: get(
+    "/api/diagnoses/explain",
+    withExplanation(diagnosis.explainDiagnosis),
+    "Show all of a diagnosis's evidence",
+  ),
   diagnose: post("/api/diagnoses", diagnosis.diagnose, "Diagnose a model or dataset now"),
   metricPoints: get("/api/metrics", diagnosis.metricPoints, "List the points of one of a model's metrics"),
   replay: get("/api/replay", diagnosis.replay, "Show what guards and the model's alarm would have said each day"),

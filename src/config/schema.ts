@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { diagnosis } from "./diagnosis.ts";
 import { embeddings } from "./embeddings.ts";
+import { explanations } from "./explanations.ts";
 import { kafka } from "./kafka.ts";
 import { memories } from "./memories.ts";
 import { guards, metrics } from "./metrics.ts";
@@ -94,7 +95,7 @@ export const configSchema = z.strictObject({
   http: http.prefault({}),
   proxy: z
     .strictObject({
-      url: httpUrl.describe("HTTP proxy for GMS, the schema registry, notifications and embeddings."),
+      url: httpUrl.describe("HTTP proxy for GMS, the schema registry, notifications, embeddings and explanations."),
       bypass: list.default([]).describe("Hosts that are reached directly."),
     })
     .optional(),
@@ -105,6 +106,7 @@ export const configSchema = z.strictObject({
     .default([])
     .describe("Read-only connections to the warehouses whose tables Vigil probes."),
   diagnosis: diagnosis.prefault({}),
+  explanations: explanations.optional(),
   metrics: metrics.prefault({}),
   guards: guards.prefault({}),
   notifications: notifications.prefault({}),

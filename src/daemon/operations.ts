@@ -1,4 +1,5 @@
 import type { Api } from "../api/endpoints.ts";
+import { readExplanation } from "../explanations/service.ts";
 import { createImpact } from "../impact/impact.ts";
 import type { Context } from "./context.ts";
 import type { Status } from "./status.ts";
@@ -9,6 +10,10 @@ export function operationsOf(context: Context, status: () => Promise<Status>): A
   return {
     ...memories,
     ...incidents,
+    async explainDiagnosis(input) {
+      const diagnosis = await incidents.explainDiagnosis(input);
+      return { ...diagnosis, explanation: await readExplanation(context, diagnosis) };
+    },
     impact: createImpact(context),
     status,
     deadLetters: async ({ limit, offset }) => ({

@@ -2,6 +2,7 @@ import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
 import { type Check, check, skipped } from "./check.ts";
 import { checkEmbeddings } from "./embedding-check.ts";
+import { checkExplanations } from "./explanation-check.ts";
 import { checkGms, checkPrivileges, judgeVersion } from "./gms-checks.ts";
 import { checkDeletion, checkOwner } from "./ownership-checks.ts";
 import { checkServices } from "./service-checks.ts";
@@ -16,7 +17,7 @@ export interface DoctorOptions {
 export async function runDoctor(config: Config, options: DoctorOptions, report: (check: Check) => void): Promise<void> {
   const datahub = new DataHub(config);
   try {
-    const services = [...checkServices(config), checkEmbeddings(config)];
+    const services = [...checkServices(config), checkEmbeddings(config), ...checkExplanations(config)];
     const gms = await checkGms(datahub, config);
     const catalog =
       gms.status === "ok"

@@ -79,6 +79,8 @@ export async function applyEvents(
   await saveInvestigation(services, sql, after);
   const { id, moments, recheckAt } = after;
   if (moments.length > 0 && before.moments.length === 0) await work.mark(sql, QUEUES.diagnose, [id]);
+  if (services.config.explanations && after.outcome?.diagnosis !== before.outcome?.diagnosis)
+    await work.mark(sql, QUEUES.explain, [id]);
   if (recheckAt !== null && recheckAt !== before.recheckAt)
     await work.runLater(sql, QUEUES.diagnose, [id], recheckAt - now);
   return after;

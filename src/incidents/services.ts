@@ -31,4 +31,4 @@ export interface IncidentServices extends Services {
 }
 
 /** The handlers that this code gives work to. */
-export const QUEUES = { diagnose: "diagnose", guards: "run-guards" };
+export const QUEUES = { diagnose: "diagnose", guards: "run-guards", explain: "write-explanations" };
