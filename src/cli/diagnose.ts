@@ -7,18 +7,20 @@ interface Flags {
   config?: string;
   json?: boolean;
   apply?: boolean;
+  explain?: boolean;
   url?: string;
 }
 
 async function apply(urn: string, flags: Flags): Promise<void> {
-  const [call, { renderDiagnosis }, { print }] = await Promise.all([
+  const [call, { renderDiagnosis }, { printExplained, waitingForDaemon }] = await Promise.all([
     connect(flags),
     import("./diagnosis-text.ts"),
-    import("./print.ts"),
+    import("./explanation.ts"),
   ]);
   const answer = await call("diagnose", { urn, asOf: flags.asOf, apply: true });
-  print(flags, answer, () => renderDiagnosis(answer as unknown as Diagnosis));
-  if (!flags.json) console.log(`\nReport: ${answer.applied?.reportUrn}`);
+  const text = (): string =>
+    `${renderDiagnosis(answer as unknown as Diagnosis)}\n\nReport: ${answer.applied?.reportUrn}`;
+  await printExplained(flags, answer, text, waitingForDaemon(call, answer.applied?.id ?? ""));
 }
 
 export const diagnoseCommand = new Command("diagnose")
@@ -29,6 +31,8 @@ export const diagnoseCommand = new Command("diagnose")
   .option("--apply", "have the running daemon diagnose it, and write the report, incident and guard to DataHub")
   .option("--url <address>", "with --apply, the daemon's address (default: from the settings)")
   .option("--json", "print the diagnosis as JSON")
+  .option("--explain", "with --json, wait for the model-written explanation and include it")
+  .option("--no-explain", "do not wait for the model-written explanation")
   .action(async (urn: string, flags: Flags) => {
     if (flags.apply) return apply(urn, flags);
     const [{ loadConfig }, { DataHub }, { openWarehouses }, { diagnose }, { parseDue }, { renderDiagnosis }] =
@@ -45,7 +49,8 @@ export const diagnoseCommand = new Command("diagnose")
     const sources = { datahub: new DataHub(config), warehouses: openWarehouses(config), config };
     try {
       const { diagnosis } = await diagnose(urn, due, sources);
-      console.log(flags.json ? JSON.stringify(diagnosis, null, 2) : renderDiagnosis(diagnosis));
+      const { printExplained, askingEndpoint } = await import("./explanation.ts");
+      await printExplained(flags, diagnosis, () => renderDiagnosis(diagnosis), askingEndpoint(config, diagnosis));
     } finally {
       await Promise.all([sources.datahub.close(), sources.warehouses.close()]);
     }
