@@ -9,6 +9,7 @@ import { Entity, entities } from "../parts/entity.tsx";
 import { Card, Facts, Heading, Loaded, Notice } from "../parts/frame.tsx";
 import { Prose, Time } from "../parts/time.tsx";
 import { replaceParams, route } from "../route.ts";
+import { Explanation } from "./explanation.tsx";
 import { anchorOf, Hops } from "./hops.tsx";
 import type { Diagnosis } from "./layout.ts";
 import { Lineage } from "./lineage.tsx";
@@ -93,6 +94,7 @@ function Details({ diagnosis }: { diagnosis: Diagnosis }): VNode {
         <Metric diagnosis={diagnosis} />
         <Verdict diagnosis={diagnosis} />
       </div>
+      <Explanation of={diagnosis.explanation} />
       <Hops diagnosis={diagnosis} />
     </div>
   );
