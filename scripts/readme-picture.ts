@@ -29,6 +29,8 @@ async function photograph(url: string): Promise<void> {
     const page = await browser.newPage({ viewport: { width: 1340, height: 800 }, locale: "en-US", timezoneId: "UTC" });
     await page.goto(`${url}/#/diagnoses/${deploy.id}`, { waitUntil: "networkidle" });
     await page.locator("canvas").first().waitFor();
+    // The picture is there to show the diff, so a page that folds it away is an error.
+    await page.getByText("miles * 1.609").filter({ visible: true }).first().waitFor();
     await page.screenshot({ path, fullPage: true });
   } finally {
     await browser.close();

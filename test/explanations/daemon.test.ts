@@ -80,7 +80,7 @@ describe.skipIf(!hasPostgres())("explanations in a daemon", () => {
     expect(chat.prompts[0]).toContain("miles * 1.609");
     const recomputed = Object.values(diagnosis.culprit.recomputed);
     expect(recomputed.length).toBeGreaterThan(0);
-    expect(recomputed.filter((figure) => chat.prompts[0].includes(figure))).toEqual([]);
+    expect(chat.prompts[0].match(/[\d.]+/g).filter((figure) => recomputed.includes(Number(figure)))).toEqual([]);
   });
 
   test("an answer that cites a recomputed figure is dropped, since it was not sent, and is not asked for again", async () => {
