@@ -1,4 +1,5 @@
 import type { Api } from "../api/endpoints.ts";
+import { readExplanation } from "../explanations/service.ts";
 import { createImpact } from "../impact/impact.ts";
 import type { Context } from "./context.ts";
 import { describeLetters } from "./dead-letter-views.ts";
@@ -10,6 +11,10 @@ export function operationsOf(context: Context, status: (check: boolean) => Promi
   return {
     ...memories,
     ...incidents,
+    async explainDiagnosis(input) {
+      const diagnosis = await incidents.explainDiagnosis(input);
+      return { ...diagnosis, explanation: await readExplanation(context, diagnosis) };
+    },
     impact: createImpact(context),
     status: ({ check }) => status(check),
     deadLetters: async ({ limit, offset }) => ({

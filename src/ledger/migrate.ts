@@ -13,6 +13,7 @@ import checks from "./migrations/010-checks.ts";
 import recall from "./migrations/011-recall.ts";
 import guardHistory from "./migrations/012-guard-history.ts";
 import health from "./migrations/013-health.ts";
+import explanations from "./migrations/014-explanations.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
 const MIGRATIONS = [
@@ -29,6 +30,7 @@ const MIGRATIONS = [
   recall,
   guardHistory,
   health,
+  explanations,
 ];
 
 /** Brings the schema up to date. Call it in a transaction, so that its lock makes replicas that start together take turns. */
