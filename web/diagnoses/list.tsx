@@ -64,7 +64,7 @@ export function DiagnosisList(): VNode {
   const empty = (
     <Empty title="No diagnoses yet">
       Vigil diagnoses a model when one of its metrics regresses or a guard fails. Send metrics to{" "}
-      <code>POST /api/metrics</code>, or start one now with <code>vigil diagnose --apply</code>.
+      <code>POST /api/metrics</code>, or start one now with <code>vigil diagnose MODEL --apply</code>.
     </Empty>
   );
   return (

@@ -122,9 +122,9 @@ describe.skipIf(!hasPostgres())("with an endpoint", () => {
     expect(server.bodies().flatMap(({ input }) => input)).not.toContain("comes");
   });
 
-  test("a text that it refuses is found by words, and holds up no other", async () => {
+  test.each([413, 500])("a text that it refuses with %i is found by words, and holds up no other", async (status) => {
     const { server, one } = await start(postgres);
-    server.fault = (input) => (input.some((text) => text.includes(REFUND)) ? [413] : undefined);
+    server.fault = (input) => (input.some((text) => text.includes(REFUND)) ? [status] : undefined);
     await one.updateSearchIndex();
     expect(await one.served("levy pennies")).toEqual([TAX]);
     expect(await one.recall("comes late")).toMatchObject({ byMeaning: true, memories: [{ text: REFUND }] });
