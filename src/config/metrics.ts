@@ -6,9 +6,10 @@ const rule = z
     metric: z.string().describe("Name of the metric. Letter case is ignored."),
     model: z
       .string()
-      .startsWith("urn:li:", "use the model's URN")
+      .trim()
+      .min(1)
       .optional()
-      .describe("Model URN. Without it the rule covers every model."),
+      .describe("A name or a URN. A group's rule also covers its versions. Without it the rule covers every model."),
     above: number.optional().describe("A value above this is a regression."),
     below: number.optional().describe("A value below this is a regression."),
     direction: z
@@ -36,7 +37,10 @@ export const metrics = z.strictObject({
     ),
   baselines: flag.default(true).describe("Whether to compare a metric that has no rule with its own history."),
   recover_after: count.max(100).default(3).describe("How many good points in a row end a regression."),
-  model_label: z.string().default("model_urn").describe("The label that holds the model's URN in an alert webhook."),
+  model_label: z
+    .string()
+    .default("model_urn")
+    .describe("The label that holds the model's name or URN in an alert webhook."),
 });
 
 export const guards = z.strictObject({

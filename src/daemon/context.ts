@@ -1,12 +1,14 @@
 import type { Context } from "../../handlers/context.ts";
 import { DataHub } from "../datahub/client.ts";
 import { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
+import { takingNames } from "../incidents/names.ts";
 import { createIncidents } from "../incidents/service/incidents.ts";
 import { profileStoreOn } from "../incidents/store.ts";
 import { DeadLetters } from "../jobs/dead-letters.ts";
 import { DueWork } from "../jobs/due-work.ts";
 import type { SemanticSearch } from "../memory/recall/embedding/semantic-search.ts";
 import { createMemories } from "../memory/service.ts";
+import { ModelNames } from "../metrics/model-names.ts";
 import { channelsOf } from "../notify/channels.ts";
 import { Notices } from "../notify/notices.ts";
 import { Outbox } from "../outbox/outbox.ts";
@@ -41,7 +43,8 @@ export function createContext(
   };
   const memories = createMemories(services, semantic);
   const profiles = new ProfileCache(profileStoreOn(ledger));
-  const incidents = createIncidents({ ...services, profiles, reports: memories });
+  const modelNames = new ModelNames(datahub, config.metrics);
+  const incidents = takingNames(services, createIncidents({ ...services, profiles, modelNames, reports: memories }));
   const close = async (): Promise<void> => void (await Promise.all([datahub.close(), warehouses.close()]));
-  return { context: { ...services, memories, incidents }, close };
+  return { context: { ...services, memories, incidents, modelNames }, close };
 }

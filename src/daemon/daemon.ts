@@ -114,6 +114,7 @@ export async function startDaemon(
     const server = await listen(config, log, {
       api: operationsOf(context, status),
       intake,
+      resolveModel: (name) => context.modelNames.urnOf(name),
       liveness: () => livenessProblems(context, parts),
       readiness: () => readinessProblems(context, parts),
       metrics: async () => prometheus.render(await status()),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isUrn } from "../datahub/urn.ts";
+import { nameOrUrn } from "../datahub/reference.ts";
 import { detailFields, failureClass, figures, growing, hop, urns, verdictFields } from "../diagnosis/diagnosis.ts";
 
 // The inputs and outputs of the operations on diagnoses and guards, for the CLI, HTTP, MCP and the web page. Times are
@@ -8,10 +8,8 @@ import { detailFields, failureClass, figures, growing, hop, urns, verdictFields 
 export const MAX_REPLAY_DAYS = 366;
 
 const metricName = z.string().regex(/^\P{Cc}{1,200}$/u, "use up to 200 printable characters");
-const urn = z
-  .string()
-  .trim()
-  .refine(isUrn, "expected a DataHub URN, such as urn:li:mlModel:(urn:li:dataPlatform:mlflow,fares,PROD)");
+/** `names.ts` turns a name into a URN before an operation sees it. */
+const urn = nameOrUrn;
 const date = z.iso.date("use a date, such as 2026-03-14");
 const page = {
   limit: z.coerce.number().int().min(1).max(1000).default(50),
@@ -104,11 +102,7 @@ const replayDay = z.object({
 });
 
 const table = z.strictObject({
-  urn: z
-    .string()
-    .trim()
-    .refine(isUrn, `expected a table's URN, as "vigil guard list" shows it`)
-    .describe("A guarded table"),
+  urn: urn.describe("A guarded table, by name or URN"),
 });
 
 export const DIAGNOSIS_OPERATIONS = {
@@ -128,7 +122,7 @@ export const DIAGNOSIS_OPERATIONS = {
         .regex(/^\P{Cc}*$/u)
         .min(1)
         .max(600)
-        .describe("A diagnosis's id, its report's URN, or a model's URN for its latest"),
+        .describe("A diagnosis's id, its report's URN, or a model's name or URN for its latest"),
     }),
     output: growing({
       ...filing.shape,
@@ -141,7 +135,7 @@ export const DIAGNOSIS_OPERATIONS = {
   },
   diagnose: {
     input: z.strictObject({
-      urn: urn.describe("A model, feature, dataset or dashboard"),
+      urn: urn.describe("The name or URN of a model, model group, deployment, feature, dataset or dashboard"),
       asOf: z.string().max(40).optional().describe("A date through which data is due, or an ISO time. Default: now"),
       apply: z
         .boolean()

@@ -1,6 +1,6 @@
 import type { ProfileCache } from "../diagnosis/observe/profile-cache.ts";
 import type { Sql } from "../ledger/ledger.ts";
-import type { Services } from "../services.ts";
+import type { MetricServices } from "../metrics/judge.ts";
 
 /** The memory operations that a diagnosis needs. The daemon passes them in, so this folder need not import `memory`. */
 export interface Reports {
@@ -25,7 +25,7 @@ export interface Reports {
 }
 
 /** What investigations and guards are built on. */
-export interface IncidentServices extends Services {
+export interface IncidentServices extends MetricServices {
   profiles: ProfileCache;
   reports: Reports;
 }

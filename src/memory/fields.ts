@@ -1,21 +1,25 @@
 import { z } from "zod";
+import { isName, MAX_NAME_LENGTH } from "../datahub/reference.ts";
 import { isUrn } from "../datahub/urn.ts";
 import { statusSchema } from "./rules/finding.ts";
 
 // The fields that several operations on memories share.
 
 export const MAX_DEPENDENCIES = 200;
-const MAX_NAME_LENGTH = 500;
 const MAX_QUERY_LENGTH = 32_000;
 
 const URN_EXPECTED =
   "expected a DataHub URN, such as urn:li:dataset:(urn:li:dataPlatform:postgres,db.public.orders,PROD)";
 
 export const urn = z.string().trim().refine(isUrn, URN_EXPECTED);
-export const person = urn.refine(
-  (text) => /^urn:li:corp(user|Group):/.test(text),
-  "expected a URN such as urn:li:corpuser:name",
-);
+export const person = z
+  .string()
+  .trim()
+  .overwrite((text) => (/^urn:/i.test(text) ? text : `urn:li:corpuser:${text}`))
+  .refine(
+    (text) => isUrn(text) && /^urn:li:corp(user|Group):/.test(text),
+    "expected a user's name, or a URN such as urn:li:corpGroup:name",
+  );
 export const documentUrn = z
   .string()
   .trim()
@@ -35,7 +39,6 @@ export function isQuery(text: string): boolean {
   );
 }
 
-const isName = (text: string): boolean => text.length <= MAX_NAME_LENGTH && !/\p{Cc}/u.test(text);
 /** Text that starts like a URN and is not one is a mistake, not a name. */
 const reference = prose
   .trim()

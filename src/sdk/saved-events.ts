@@ -45,8 +45,9 @@ function batchesIn(event: unknown, origin: string, modelLabel: string): Batch[] 
     const { alerts: metrics, unreadable } = parseAlerts(event, modelLabel);
     return [{ changes: [], metrics, unreadable }];
   }
-  if ("modelUrn" in event || "specversion" in event) return [{ ...emptyBatch(), metrics: [parseMetricPoint(event)] }];
-  throw new InputError("this is neither a change (it has no entityUrn) nor a metric point (it has no modelUrn)");
+  if ("model" in event || "modelUrn" in event || "specversion" in event)
+    return [{ ...emptyBatch(), metrics: [parseMetricPoint(event)] }];
+  throw new InputError("this is neither a change (it has no entityUrn) nor a metric point (it has no model)");
 }
 
 /** datahub-actions writes its failed events one to a line. */

@@ -1,8 +1,11 @@
 import type { FastifyInstance } from "fastify";
+import pTimeout from "p-timeout";
 import { z } from "zod";
+import { InputError } from "../base/errors.ts";
 import type { Config } from "../config/schema.ts";
+import { isUrn } from "../datahub/urn.ts";
 import { alertWebhookSchema, parseAlerts } from "../events/alerts.ts";
-import type { Batch, Intake } from "../events/event.ts";
+import type { Batch, Intake, MetricPoint } from "../events/event.ts";
 import {
   BATCH_TYPE,
   cloudEventSchema,
@@ -15,6 +18,7 @@ import {
 } from "../events/metrics.ts";
 
 const MAX_ALERT_BYTES = 8 * 1024 * 1024;
+const LOOKUP_TIMEOUT_MS = 3000;
 
 const ACCEPTED = { 202: z.object({ accepted: z.number(), rejected: z.array(z.string()) }) };
 
@@ -23,8 +27,22 @@ async function take(intake: Intake, { metrics, unreadable }: Omit<Batch, "change
   return { accepted: metrics.length, rejected: unreadable.map(({ cause }) => cause) };
 }
 
+export type ResolveModel = (nameOrUrn: string) => Promise<string>;
+
+/** Tells the sender at once if its name fits no model, or several. While DataHub cannot say, the point keeps the name. */
+async function withUrn(point: MetricPoint, resolveModel: ResolveModel): Promise<MetricPoint> {
+  if (isUrn(point.modelUrn)) return point;
+  const modelUrn = await pTimeout(resolveModel(point.modelUrn), { milliseconds: LOOKUP_TIMEOUT_MS }).catch(
+    (error: unknown) => {
+      if (error instanceof InputError) throw error;
+      return point.modelUrn;
+    },
+  );
+  return { ...point, modelUrn };
+}
+
 /** It has parsers of its own, because a point and a batch have different limits. */
-function addMetricRoute(app: FastifyInstance, intake: Intake): void {
+function addMetricRoute(app: FastifyInstance, intake: Intake, resolveModel: ResolveModel): void {
   app.removeContentTypeParser("application/json");
   app.addContentTypeParser(
     ["application/json", "application/cloudevents+json"],
@@ -41,14 +59,14 @@ function addMetricRoute(app: FastifyInstance, intake: Intake): void {
   app.post("/api/metrics", { schema }, async ({ body, headers }, reply) => {
     const batch = isBatch(headers)
       ? readMetricBatch(body as Buffer, "http/metrics")
-      : { metrics: [parseMetricPoint(body, headers)], unreadable: [] };
+      : { metrics: [await withUrn(parseMetricPoint(body, headers), resolveModel)], unreadable: [] };
     return reply.code(202).send(await take(intake, batch));
   });
 }
 
 /** Metric points and alerts. Each is answered once it is in the ledger. The parsers validate; the schemas only describe. */
-export function addEventRoutes(app: FastifyInstance, config: Config, intake: Intake): void {
-  app.register(async (scope) => addMetricRoute(scope, intake));
+export function addEventRoutes(app: FastifyInstance, config: Config, intake: Intake, resolveModel: ResolveModel): void {
+  app.register(async (scope) => addMetricRoute(scope, intake, resolveModel));
   app.post(
     "/api/alerts",
     {

@@ -22,7 +22,7 @@ import { GmsError } from "../datahub/refusals.ts";
 import type { Intake } from "../events/event.ts";
 import { validate } from "../events/input.ts";
 import { addAccessControl, checkBinding, roleOf } from "./access.ts";
-import { addEventRoutes } from "./event-routes.ts";
+import { addEventRoutes, type ResolveModel } from "./event-routes.ts";
 import { addPageRoutes } from "./page.ts";
 import { refusePort } from "./port.ts";
 import { addTransferRoutes } from "./transfer-routes.ts";
@@ -32,6 +32,7 @@ const MAX_BODY_BYTES = 1024 * 1024;
 export interface ServerParts {
   api: Api;
   intake: Intake;
+  resolveModel: ResolveModel;
   liveness(): string[];
   readiness(): Promise<string[]>;
   metrics(): Promise<{ contentType: string; text: string }>;
@@ -145,7 +146,7 @@ export async function listen(config: Config, log: Logger, parts: ServerParts): P
   const call: Call = async (name, input) => parts.api[name](validate(ENDPOINTS[name].input, input) as never) as never;
   addApiRoutes(app, call);
   await addTransferRoutes(app, parts.api);
-  addEventRoutes(app, config, parts.intake);
+  addEventRoutes(app, config, parts.intake, parts.resolveModel);
   addMcpRoute(app, call);
   addPageRoutes(app);
   addProbeRoutes(app, config, parts);

@@ -67,7 +67,7 @@ const TOOLS: Record<string, Tool> = {
     operation: "explainDiagnosis",
     title: "Explain a diagnosis",
     description:
-      "Shows a saved diagnosis in full: each hop's evidence, the metric that started it, and whether it is still open. Give its id, the URN of a report that recall found, or a model's URN for that model's latest. A resolved diagnosis describes the past.",
+      "Shows a saved diagnosis in full: each hop's evidence, the metric that started it, and whether it is still open. Give its id, the URN of a report that recall found, or a model's name or URN for that model's latest. A resolved diagnosis describes the past.",
     annotations: READS,
   },
 };
