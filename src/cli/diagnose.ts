@@ -23,14 +23,14 @@ async function apply(urn: string, flags: Flags): Promise<void> {
 
 export const diagnoseCommand = new Command("diagnose")
   .description("Walk a model's lineage, probe its tables, and name the broken one or clear the pipeline")
-  .argument("<urn>", "a model, feature, dataset or dashboard")
+  .argument("<subject>", "a model, model group, deployment, feature, dataset or dashboard, by name or URN")
   .option("--as-of <date>", "expect data through this date, or give an ISO time to diagnose as of then (default: now)")
   .addOption(configOption())
   .option("--apply", "have the running daemon diagnose it, and write the report, incident and guard to DataHub")
   .option("--url <address>", "with --apply, the daemon's address (default: from the settings)")
   .option("--json", "print the diagnosis as JSON")
-  .action(async (urn: string, flags: Flags) => {
-    if (flags.apply) return apply(urn, flags);
+  .action(async (subject: string, flags: Flags) => {
+    if (flags.apply) return apply(subject, flags);
     const [{ loadConfig }, { DataHub }, { openWarehouses }, { diagnose }, { parseDue }, { renderDiagnosis }] =
       await Promise.all([
         import("../config/load.ts"),
@@ -40,10 +40,12 @@ export const diagnoseCommand = new Command("diagnose")
         import("../diagnosis/due.ts"),
         import("./diagnosis-text.ts"),
       ]);
+    const { resolveSubject } = await import("../datahub/subjects.ts");
     const due = flags.asOf === undefined ? { instant: Date.now() } : parseDue(flags.asOf);
     const config = loadConfig(flags.config);
     const sources = { datahub: new DataHub(config), warehouses: openWarehouses(config), config };
     try {
+      const urn = await resolveSubject(sources.datahub, subject, "any");
       const { diagnosis } = await diagnose(urn, due, sources);
       console.log(flags.json ? JSON.stringify(diagnosis, null, 2) : renderDiagnosis(diagnosis));
     } finally {

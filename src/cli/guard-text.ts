@@ -24,7 +24,7 @@ function guardTable(guards: GuardView[]): string {
 }
 
 export function renderGuards({ total, guards }: Answer<"guards">): string {
-  if (total === 0) return 'No guards. "vigil guard watch <model urn>" guards every table that a model rests on.';
+  if (total === 0) return 'No guards. "vigil guard watch <model>" guards every table that a model rests on.';
   return (
     guardTable(guards) + (guards.length < total ? `\n${guards.length} of ${total}: see --limit and --offset.` : "")
   );

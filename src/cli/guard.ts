@@ -16,9 +16,11 @@ async function ask<Name extends Operation>(
 
 export const guardCommand = new Command("guard").description("Watch tables for faults, through a running daemon");
 
-daemonSubcommand(guardCommand, "watch <urn>", "Guard every table upstream of a model, dataset or dashboard").action(
-  (urn: string, flags: DaemonFlags) => ask("watch", flags, { urn }, (text) => text.renderWatch),
-);
+daemonSubcommand(
+  guardCommand,
+  "watch <model>",
+  "Guard every table upstream of a model, dataset or dashboard, by name or URN",
+).action((urn: string, flags: DaemonFlags) => ask("watch", flags, { urn }, (text) => text.renderWatch));
 
 daemonSubcommand(guardCommand, "list", "List guards with their last runs, failing ones first")
   .option("--state <state>", "failing, error, pending or passing")
@@ -34,6 +36,8 @@ daemonSubcommand(
   "Make a table's current state its baseline, and resolve its incident",
 ).action((urn: string, flags: DaemonFlags) => ask("acceptGuard", flags, { urn }, (text) => text.renderAcceptance));
 
-daemonSubcommand(guardCommand, "remove <urn>", "Remove a table's guard, or undo the watch on a model").action(
-  (urn: string, flags: DaemonFlags) => ask("removeGuard", flags, { urn }, (text) => text.renderRemoval),
-);
+daemonSubcommand(
+  guardCommand,
+  "remove <table-or-model>",
+  "Remove a table's guard, or undo the watch on a model",
+).action((urn: string, flags: DaemonFlags) => ask("removeGuard", flags, { urn }, (text) => text.renderRemoval));

@@ -28,7 +28,7 @@ export const memoryCommand = new Command("memory").description(
 );
 
 const subcommand = (usage: string, description: string): Command => daemonSubcommand(memoryCommand, usage, description);
-const by = (): Option => new Option("--by <user urn>", "who decided, for the audit trail");
+const by = (): Option => new Option("--by <user>", "who decided, for the audit trail");
 const asset = (): Option =>
   new Option("--asset <name or urn>", "only memories on this table, column or other entity, or on its siblings");
 const reveal = (): Option => new Option("--reveal", "show what expired memories said");
@@ -70,7 +70,7 @@ addCheckOptions(subcommand("record", "Record a memory"))
     "what makes it true: names such as orders.total, SQL queries or URNs",
   )
   .option("--supersedes <urn>", "a memory that this one corrects, which is never served again")
-  .option("--recorded-by <user urn>", "who to escalate to when the dependencies have no owner")
+  .option("--recorded-by <user>", "who to escalate to when the dependencies have no owner")
   .action(async ({ file, ...flags }: Omit<Flags<"record">, "check"> & CheckFlags & { file?: string }) => {
     const text = file ? (await import("../config/files.ts")).readText(file) : flags.text;
     if (text === undefined) throw new InputError("give the conclusion with --text or --file");

@@ -1,15 +1,15 @@
 import { uniq } from "es-toolkit";
 import pTimeout from "p-timeout";
-import { InputError, messageOf } from "../base/errors.ts";
+import { InputError, messageOf, NotFoundError } from "../base/errors.ts";
 import { readText } from "../config/files.ts";
 import { loadConfig } from "../config/load.ts";
-import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
 import type { MetricPoint } from "../events/event.ts";
 import { validate } from "../events/input.ts";
 import { parseMetricPoint } from "../events/metrics.ts";
 import { DIAGNOSIS_OPERATIONS, type Input, type Output } from "../incidents/api.ts";
 import { chooseMetric, replay } from "../incidents/replay.ts";
+import { ModelNames } from "../metrics/model-names.ts";
 import { openWarehouses } from "../warehouse/warehouses.ts";
 import { connect } from "./options.ts";
 import type { ReplayFlags } from "./replay.ts";
@@ -41,9 +41,19 @@ function readPoints(file: string): MetricPoint[] {
     );
 }
 
-function seriesIn(file: string, { model, metric: named }: Input<"replay">, config: Config): Series {
-  const own = readPoints(file).filter(({ modelUrn }) => modelUrn === model);
-  const metric = named ?? chooseMetric(config.metrics, model, uniq(own.map((point) => point.metric)).sort());
+async function seriesIn(file: string, { model, metric: named }: Input<"replay">, names: ModelNames): Promise<Series> {
+  const all = readPoints(file);
+  const spellings = new Set<string>();
+  for (const sent of uniq(all.map(({ modelUrn }) => modelUrn))) {
+    // The file may also hold the points of models that DataHub no longer has.
+    const urn = await names.urnOf(sent).catch((error: unknown) => {
+      if (!(error instanceof NotFoundError)) throw error;
+    });
+    if (urn === model) spellings.add(sent);
+  }
+  const own = all.filter(({ modelUrn }) => spellings.has(modelUrn));
+  const metrics = uniq(own.map((point) => point.metric)).sort();
+  const metric = named ?? chooseMetric(await names.settingsFor(model), model, metrics);
   const points = own
     .filter((point) => point.metric === metric)
     .map(({ timestamp, value, asOf = null }) => ({ timestamp: new Date(timestamp).toISOString(), value, asOf }));
@@ -62,17 +72,20 @@ async function daemonSeries(flags: ReplayFlags, { model, metric, to }: Input<"re
 }
 
 export async function runReplay(model: string, flags: ReplayFlags): Promise<Output<"replay">> {
-  const input = validate(DIAGNOSIS_OPERATIONS.replay.input, {
+  const given = validate(DIAGNOSIS_OPERATIONS.replay.input, {
     model,
     from: flags.from,
     to: flags.to,
     metric: flags.metric,
   });
-  if (flags.url && !flags.config && !flags.metrics) return (await connect(flags))("replay", input);
+  if (flags.url && !flags.config && !flags.metrics) return (await connect(flags))("replay", given);
   const config = loadConfig(flags.config);
-  const series = flags.metrics ? seriesIn(flags.metrics, input, config) : await daemonSeries(flags, input);
-  const sources = { datahub: new DataHub(config), warehouses: openWarehouses(config), config };
+  const datahub = new DataHub(config);
+  const modelNames = new ModelNames(datahub, config.metrics);
+  const sources = { datahub, warehouses: openWarehouses(config), config, modelNames };
   try {
+    const input = { ...given, model: await modelNames.urnOf(given.model) };
+    const series = await (flags.metrics ? seriesIn(flags.metrics, input, modelNames) : daemonSeries(flags, input));
     return await replay(sources, input, series);
   } finally {
     await Promise.all([sources.datahub.close(), sources.warehouses.close()]);

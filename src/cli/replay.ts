@@ -13,7 +13,7 @@ export const replayCommand = withDaemon(
     .description(
       "Compare, for past days, when guards would have failed and when the model's own alarm would have sounded",
     )
-    .argument("<model>", "the model's URN")
+    .argument("<model>", "a model, model group or deployment, by name or URN")
     .requiredOption("--from <date>", "the first day")
     .requiredOption("--to <date>", "the last day")
     .option("--metric <name>", "the model's metric (default: the one that regressed last, else one with a rule)")

@@ -25,18 +25,27 @@ export function unknownName({ name, misses: [miss] }: Lookup): string {
   return `DataHub's search finds nothing named ${name}: check the name, write a column as table.column, or give a URN`;
 }
 
+function describeCandidates(name: string, urns: string[]): string {
+  const rest = urns.length - CANDIDATES_SHOWN;
+  const lines = [...urns.slice(0, CANDIDATES_SHOWN), ...(rest > 0 ? [`and ${rest} more`] : [])];
+  return [`${name} has ${urns.length} candidates: give a fuller name, or one of these URNs`, ...lines].join("\n  ");
+}
+
+/** Returns the only URN that fits a name, if any does. Throws `AmbiguousError` if several do. */
+export function chooseOne(name: string, fitting: string[]): string | undefined {
+  const urns = uniq(fitting);
+  if (urns.length > 1) throw new AmbiguousError(describeCandidates(name, urns), urns);
+  return urns[0];
+}
+
 /** Returns the only match of each name. Otherwise one error covers all the bad names, so that they can be fixed together. */
 export function requireUnique(lookups: Lookup[]): NameMatch[] {
   const ambiguous = lookups.filter(({ matches }) => matches.length > 1);
   const unknown = uniq(lookups.filter(({ matches }) => matches.length === 0).map(unknownName)).slice(0, PROBLEMS_SHOWN);
   if (ambiguous.length > 0) {
-    const choices = ambiguous.slice(0, PROBLEMS_SHOWN).map(({ name, matches }) => {
-      const rest = matches.length - CANDIDATES_SHOWN;
-      const lines = [...matches.slice(0, CANDIDATES_SHOWN).map(urnOfMatch), ...(rest > 0 ? [`and ${rest} more`] : [])];
-      return [`${name} has ${matches.length} candidates: give a fuller name, or one of these URNs`, ...lines].join(
-        "\n  ",
-      );
-    });
+    const choices = ambiguous
+      .slice(0, PROBLEMS_SHOWN)
+      .map(({ name, matches }) => describeCandidates(name, matches.map(urnOfMatch)));
     const candidates = uniq(ambiguous.flatMap(({ matches }) => matches.map(urnOfMatch)));
     throw new AmbiguousError([...unknown, ...choices].join("\n"), candidates);
   }

@@ -3,6 +3,7 @@ import pMap from "p-map";
 import { InputError } from "../base/errors.ts";
 import { type Entity, isLive } from "./aspects.ts";
 import type { DataHub } from "./client.ts";
+import { DISPLAY_NAME_FIELDS, displayNameAspects, hasDisplayName } from "./display-names.ts";
 import { requireUnique } from "./name-errors.ts";
 import {
   columnsNamed,
@@ -16,10 +17,29 @@ import {
 } from "./names.ts";
 import { entityTypeOf, isDbt, nameOf, plainPath } from "./urn.ts";
 
-/** The entity types whose URN is (platform, name, environment), as GraphQL calls them. */
-const SEARCH_TYPES = { dataset: "DATASET", mlModel: "MLMODEL", mlModelGroup: "MLMODEL_GROUP" };
+/** The entity types that can be named, as GraphQL calls them. */
+const SEARCH_TYPES = {
+  dataset: "DATASET",
+  mlModel: "MLMODEL",
+  mlModelGroup: "MLMODEL_GROUP",
+  mlFeature: "MLFEATURE",
+  mlFeatureTable: "MLFEATURE_TABLE",
+  dashboard: "DASHBOARD",
+  chart: "CHART",
+  dataJob: "DATA_JOB",
+  glossaryTerm: "GLOSSARY_TERM",
+};
 
-export type NamedType = keyof typeof SEARCH_TYPES;
+type SearchType = keyof typeof SEARCH_TYPES;
+
+/** GraphQL has no type for deployments, so they are listed instead. Give that type in a list of its own. */
+export type NamedType = SearchType | "mlModelDeployment";
+
+/** The types whose URN has its environment after its name. */
+const WITH_ENVIRONMENT: NamedType[] = ["dataset", "mlModel", "mlModelGroup"];
+
+/** What a memory may rest on, other than a table. */
+const OTHER_ASSETS: NamedType[] = ["mlModelGroup", "mlModel", "dashboard", "glossaryTerm"];
 
 const MAX_HITS = 500;
 /** Keeps a search well inside the index's limit of 1,024 clauses. */
@@ -33,15 +53,26 @@ interface SearchAnswer {
  * Free-text search stems, drops short words and ranks, so it can miss a name or bury it. CONTAIN on the URN is a plain
  * wildcard match. It ignores the case of ASCII letters only, so others are asked for in both cases.
  */
-function filterFor(key: string): object {
+function urnFilterFor(key: string, types: NamedType[]): object {
   const spellings = (segment: string): string[] =>
     (/^\p{ASCII}*$/u.test(segment) ? [segment] : uniq([segment, segment.toLowerCase(), segment.toUpperCase()])).map(
       (text) => text.replace(/[(),]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`),
     );
-  const [last = "", ...qualifiers] = key.split(".").reverse();
-  const endings = spellings(last).flatMap((text) => [",", ".", "/"].map((start) => `${start}${text},`));
+  const [last = "", ...qualifiers] = dottedName([key]).split(".").reverse();
+  const ends = uniq(types.map((type) => (WITH_ENVIRONMENT.includes(type) ? "," : ")")));
+  const endings = spellings(last).flatMap((text) =>
+    [",", ".", "/"].flatMap((start) => ends.map((end) => start + text + end)),
+  );
   const wanted = [endings, ...qualifiers.map(spellings)];
   return { and: wanted.map((values) => ({ field: "urn", condition: "CONTAIN", values })) };
+}
+
+function filtersFor(key: string, types: NamedType[]): object[] {
+  const fields = types.some((type) => displayNameAspects(type).length > 0) ? DISPLAY_NAME_FIELDS : [];
+  return [
+    urnFilterFor(key, types),
+    ...fields.map((field) => ({ and: [{ field, condition: "IEQUAL", values: [key] }] })),
+  ];
 }
 
 function columnsOf({ aspects }: Entity): string[] {
@@ -54,18 +85,33 @@ function columnsOf({ aspects }: Entity): string[] {
 export class NameResolver {
   readonly #datahub: DataHub;
   readonly #types: NamedType[];
+  readonly #fallback: NameResolver | undefined;
   readonly #hits = new Map<string, string[] | "too many">();
   readonly #entities = new Map<string, Entity | undefined>();
 
-  constructor(datahub: DataHub, types: NamedType[] = ["dataset"]) {
+  /** Each further list of types is tried only for the names that nothing in the lists before it fits. */
+  constructor(datahub: DataHub, ...tiers: NamedType[][]) {
+    const [types = [], ...others]: NamedType[][] = tiers.length > 0 ? tiers : [["dataset"], OTHER_ASSETS];
     this.#datahub = datahub;
     this.#types = types;
+    this.#fallback = others.length > 0 ? new NameResolver(datahub, ...others) : undefined;
+  }
+
+  async #listDeployments(keys: string[]): Promise<void> {
+    const type = "mlModelDeployment";
+    const urns: string[] = [];
+    for await (const page of this.#datahub.scroll(type, [`${type}Key`, "status", ...displayNameAspects(type)])) {
+      for (const entity of page) this.#entities.set(entity.urn, entity);
+      urns.push(...page.map(({ urn }) => urn));
+    }
+    for (const key of keys) this.#hits.set(key, urns);
   }
 
   async #search(keys: string[]): Promise<void> {
+    if (this.#types.includes("mlModelDeployment")) return this.#listDeployments(keys);
     const { searchAcrossEntities: found } = await this.#datahub.graph.query<SearchAnswer>("search", {
-      types: this.#types.map((type) => SEARCH_TYPES[type]),
-      orFilters: keys.map(filterFor),
+      types: this.#types.map((type) => SEARCH_TYPES[type as SearchType]),
+      orFilters: keys.flatMap((key) => filtersFor(key, this.#types)),
       count: MAX_HITS,
     });
     const urns = found.searchResults.map(({ entity }) => entity.urn).sort();
@@ -78,7 +124,7 @@ export class NameResolver {
   }
 
   #hitsFor(parts: string[]): string[] {
-    const hits = this.#hits.get(dottedName(parts)) ?? [];
+    const hits = this.#hits.get(parts.join(".")) ?? [];
     if (hits === "too many")
       throw new InputError(
         `more than ${MAX_HITS} entities are named ${dottedName(parts)}: give a fuller name, or a URN`,
@@ -90,7 +136,9 @@ export class NameResolver {
     const unread = uniq(urns).filter((urn) => !this.#entities.has(urn));
     if (unread.length === 0) return;
     const aspectsOf = (urn: string): string[] =>
-      entityTypeOf(urn) === "dataset" ? ["status", "siblings", "schemaMetadata"] : ["status"];
+      entityTypeOf(urn) === "dataset"
+        ? ["status", "siblings", "schemaMetadata"]
+        : ["status", ...displayNameAspects(entityTypeOf(urn))];
     const entities = await this.#datahub.read(unread, aspectsOf, signal);
     for (const urn of unread) this.#entities.set(urn, entities.get(urn));
   }
@@ -118,7 +166,9 @@ export class NameResolver {
   }
 
   async #load(names: string[][]): Promise<void> {
-    const unsearched = uniq(names.map(dottedName)).filter((key) => key !== "" && !this.#hits.has(key));
+    const unsearched = uniq(names.map((parts) => parts.join("."))).filter(
+      (key) => dottedName([key]) !== "" && !this.#hits.has(key),
+    );
     await pMap(chunk(unsearched, NAMES_PER_SEARCH), (keys) => this.#search(keys), { concurrency: 4 });
     const hits = uniq(names.flatMap((parts) => this.#hitsFor(parts)));
     await this.#read(hits);
@@ -126,10 +176,9 @@ export class NameResolver {
   }
 
   #named(parts: string[], isQuoted = false): NamedEntity[] {
-    const named = urnsNamed(
-      parts,
-      this.#hitsFor(parts).filter((urn) => isLive(this.#entities.get(urn))),
-    );
+    const live = this.#hitsFor(parts).filter((urn) => isLive(this.#entities.get(urn)));
+    const shown = live.filter((urn) => hasDisplayName(this.#entities.get(urn), parts.join(".")));
+    const named = [...urnsNamed(parts, live), ...shown];
     // A quoted name prefers its exact case, but only among URNs that differ in nothing else.
     const hasExactCase = (urn: string): boolean => nameOf(urn).endsWith(parts.at(-1) ?? "");
     const losesToExactCase = (urn: string): boolean =>
@@ -156,10 +205,19 @@ export class NameResolver {
     return names.map((parts) => this.#named(parts));
   }
 
+  /** The entities that fit a name as it was typed, where no part of it is a column. */
+  async entitiesNamed(name: string): Promise<NamedEntity[]> {
+    const isQuoted = hasQuotedPart(name);
+    const parts = (isQuoted && readingsOf(name)[0]?.parts) || [name];
+    await this.#load([parts]);
+    const found = this.#named(parts, isQuoted);
+    return found.length === 0 && this.#fallback ? this.#fallback.entitiesNamed(name) : found;
+  }
+
   /** For each name, such as `orders.total` or `"Shop"."Orders"`, the entities and columns that fit it. */
   async lookUp(names: string[]): Promise<Lookup[]> {
     await this.#load(names.flatMap(readingsOf).map(({ parts }) => parts));
-    return names.map((name) => {
+    const lookUpOne = async (name: string): Promise<Lookup> => {
       const lookup: Lookup = { name, matches: [], misses: [] };
       for (const { parts, column } of readingsOf(name)) {
         for (const entity of this.#named(parts, hasQuotedPart(name))) {
@@ -168,8 +226,11 @@ export class NameResolver {
           lookup.matches.push(...columns.map((found) => ({ entity, column: found })));
         }
       }
-      return lookup;
-    });
+      if (lookup.matches.length + lookup.misses.length > 0 || !this.#fallback) return lookup;
+      const others = await this.#fallback.entitiesNamed(name);
+      return { ...lookup, matches: others.map((entity) => ({ entity, column: null })) };
+    };
+    return pMap(names, lookUpOne, { concurrency: 4 });
   }
 
   /** The URN of each name. Throws `AmbiguousError` where several fit, and `InputError` where none does. */

@@ -3,7 +3,7 @@ import { stringify } from "safe-stable-stringify";
 import { z } from "zod";
 import { InputError } from "../base/errors.ts";
 import type { Alert, Unreadable } from "./event.ts";
-import { checkDepth, isoTime, modelUrn, notFarAhead, plainText, unreadable, validate } from "./input.ts";
+import { checkDepth, isoTime, measuredSubject, notFarAhead, plainText, unreadable, validate } from "./input.ts";
 
 export const MAX_ALERTS = 5000;
 
@@ -50,7 +50,7 @@ function alertOf(input: unknown, modelLabel: string, now: number): Alert {
   const value = values[Object.keys(values).sort()[0] ?? ""];
   return {
     kind: "alert",
-    modelUrn: label(labels, modelLabel, modelUrn),
+    modelUrn: label(labels, modelLabel, measuredSubject),
     metric: label(labels, labels.metric ? "metric" : "alertname", plainText(200)),
     firing: status === "firing",
     ...(typeof value === "number" && Number.isFinite(value) && { value }),

@@ -13,6 +13,7 @@ export interface Change {
 /** A measurement of a model. Times are milliseconds since the epoch. */
 export interface MetricPoint {
   kind: "point";
+  /** A URN, or a name if the sender gave one. */
   modelUrn: string;
   metric: string;
   value: number;
@@ -26,6 +27,7 @@ export interface MetricPoint {
 /** A monitoring system's own judgement that a model has regressed, or has recovered. */
 export interface Alert {
   kind: "alert";
+  /** A URN, or a name if the sender gave one. */
   modelUrn: string;
   metric: string;
   firing: boolean;

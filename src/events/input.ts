@@ -2,6 +2,7 @@ import { DateTime } from "luxon";
 import { z } from "zod";
 import { InputError, messageOf } from "../base/errors.ts";
 import { clip } from "../base/text.ts";
+import { nameOrUrn } from "../datahub/reference.ts";
 import { entityTypeOf, isUrn } from "../datahub/urn.ts";
 import type { Unreadable } from "./event.ts";
 
@@ -10,7 +11,7 @@ export const MAX_DEPTH = 32;
 export const MAX_AHEAD_MS = 24 * 3600 * 1000;
 
 const SAMPLE_BYTES = 1024;
-const DIAGNOSED_TYPES = ["mlModel", "dataset", "dashboard"];
+const DIAGNOSED_TYPES = ["mlModelGroup", "mlModel", "mlModelDeployment", "dataset", "dashboard"];
 const TIME_FORMAT = "use an ISO 8601 time, such as 2026-03-01T06:00:00Z";
 
 /** Postgres refuses NUL and half a surrogate pair, and one such value would hold up its whole batch for ever. */
@@ -25,13 +26,11 @@ export function plainText(maxLength: number): z.ZodString {
     .refine((text) => text.search(UNSTORABLE) < 0, "remove the control characters");
 }
 
-export const modelUrn = z
-  .string("use text")
-  .trim()
-  .refine(
-    (urn) => isUrn(urn) && DIAGNOSED_TYPES.includes(entityTypeOf(urn)),
-    "use the URN of a model, dataset or dashboard, such as urn:li:mlModel:(urn:li:dataPlatform:mlflow,fares,PROD)",
-  );
+/** What a metric or an alert is about. */
+export const measuredSubject = nameOrUrn.refine(
+  (given) => !isUrn(given) || DIAGNOSED_TYPES.includes(entityTypeOf(given)),
+  "use the name or URN of a model, a model group, a deployment, a dataset or a dashboard",
+);
 
 /** A time without an offset is UTC, so that it means the same on every replica. NaN if the text is not a time. */
 export function millisOf(text: string): number {

@@ -1,9 +1,9 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { isPlainObject } from "es-toolkit";
+import { isPlainObject, omit } from "es-toolkit";
 import { z } from "zod";
 import { InputError, messageOf } from "../base/errors.ts";
 import type { Batch, MetricPoint } from "./event.ts";
-import { checkDepth, isoTime, modelUrn, notFarAhead, plainText, unreadable, validate } from "./input.ts";
+import { checkDepth, isoTime, measuredSubject, notFarAhead, plainText, unreadable, validate } from "./input.ts";
 
 export const MAX_METRIC_BYTES = 64 * 1024;
 export const MAX_BATCH_BYTES = 4 * 1024 * 1024;
@@ -16,13 +16,14 @@ export type Headers = Record<string, string | string[] | undefined>;
 
 export const metricPointSchema = z.object(
   {
-    modelUrn: modelUrn.describe("URN of the model that was measured."),
+    model: measuredSubject.optional().describe("Name or URN of the model, group or deployment that was measured."),
+    modelUrn: measuredSubject.optional().describe("Another name for model. It is used if both are given."),
     metric: plainText(200).describe("Name of the metric, such as mape."),
     value: z.number("use a finite number"),
     timestamp: isoTime.describe("When it was measured, in ISO 8601. A time without an offset is UTC."),
     asOf: z.iso.date("use a date, such as 2026-03-01").nullish().describe("Data through this date is due."),
   },
-  "expected a JSON object with modelUrn, metric, value and timestamp",
+  "expected a JSON object with model, metric, value and timestamp",
 );
 
 const attributesSchema = z.object({ id: plainText(300), source: plainText(300), time: isoTime.nullish() });
@@ -48,9 +49,18 @@ function parseJson(bytes: Uint8Array, what = "a metric point", limit = MAX_METRI
 }
 
 function pointOf(data: unknown, now: number): MetricPoint {
-  const { timestamp, asOf, ...measured } = validate(metricPointSchema, data);
+  // A sender that has always given modelUrn may use `model` for something of its own.
+  const fields = isPlainObject(data) && data.modelUrn !== undefined ? omit(data, ["model"]) : data;
+  const { model, modelUrn = model, timestamp, asOf, ...measured } = validate(metricPointSchema, fields);
+  if (modelUrn === undefined) throw new InputError("model: is required (or modelUrn)");
   if (asOf) notFarAhead("asOf", asOf, now);
-  return { kind: "point", ...measured, timestamp: notFarAhead("timestamp", timestamp, now), ...(asOf && { asOf }) };
+  return {
+    kind: "point",
+    modelUrn,
+    ...measured,
+    timestamp: notFarAhead("timestamp", timestamp, now),
+    ...(asOf && { asOf }),
+  };
 }
 
 function cloudPointOf(event: z.output<typeof attributesSchema>, data: unknown, now: number): MetricPoint {

@@ -10,6 +10,7 @@ import { parseDue } from "../diagnosis/due.ts";
 import type { DataSources } from "../diagnosis/lineage/upstream.ts";
 import { decide } from "../diagnosis/verdict.ts";
 import { MIN_BASELINE_POINTS, type Policy, policyOf, ruleFor } from "../metrics/limits.ts";
+import type { ModelNames } from "../metrics/model-names.ts";
 import { dayOfPoint, type Point, scan } from "../metrics/regressions.ts";
 import { type Input, MAX_REPLAY_DAYS, type Output, type ReplayDay } from "./api.ts";
 
@@ -60,18 +61,18 @@ function datesOf({ from, to }: Pick<Input<"replay">, "from" | "to">): string[] {
  * metric said. Each table is probed once, as it is now, so a gap that has been backfilled does not show.
  */
 export async function replay(
-  sources: DataSources & { config: { metrics: MetricSettings } },
+  sources: DataSources & { modelNames: ModelNames },
   { model, from, to }: Input<"replay">,
   { metric, points }: Output<"metricPoints">,
 ): Promise<Output<"replay">> {
-  const { config } = sources;
   const dates = datesOf({ from, to });
   const last = { date: dates.at(-1) ?? to };
   const { lineage, facts } = await walkAndProbe(model, last, sources, { first: { date: from }, byGuard: true });
   if (lineage.tables.length === 0) throw new InputError(`DataHub has no lineage from ${nameOf(model)} to a table`);
 
   const series = points.map(({ timestamp, value, asOf }) => ({ at: Date.parse(timestamp), value, asOf }));
-  const alarms = alarmsByDay(sortBy(series, ["at"]), policyOf(config.metrics, model, metric ?? ""));
+  const policy = policyOf(await sources.modelNames.settingsFor(model), model, metric ?? "");
+  const alarms = alarmsByDay(sortBy(series, ["at"]), policy);
 
   const days: ReplayDay[] = [];
   let learned = new Map<string, Learned>();

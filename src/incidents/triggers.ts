@@ -2,8 +2,9 @@ import { DAY_MS } from "../base/dates.ts";
 import { digest } from "../base/digest.ts";
 import { NotFoundError } from "../base/errors.ts";
 import { isLive } from "../datahub/aspects.ts";
+import { isUrn } from "../datahub/urn.ts";
 import type { Alarm } from "../metrics/alarm.ts";
-import { judgeMetrics } from "../metrics/judge.ts";
+import { judgeMetrics, resolveSentName } from "../metrics/judge.ts";
 import type { Trigger } from "./api.ts";
 import { asOfPoint } from "./as-of.ts";
 import { type Guard, nextIncidentOf } from "./guard.ts";
@@ -79,6 +80,7 @@ async function requireModel({ datahub }: IncidentServices, model: string): Promi
 
 /** Judges a model's new points and alerts, and passes what they show to its investigations. */
 export async function judgeModel(services: IncidentServices, model: string): Promise<void> {
+  if (!isUrn(model)) return resolveSentName(services, model);
   const { ledger } = services;
   const { changed, resolved, isFirst, commit } = await judgeMetrics(services, model);
   const known = changed.length + resolved.length > 0 ? await summariesFor(ledger, model) : [];

@@ -8,6 +8,7 @@ import type { Services } from "../services.ts";
 import { type Alarm, regressionAlarm } from "./alarm.ts";
 import { groupAlerts } from "./alerts.ts";
 import { policyOf } from "./limits.ts";
+import type { ModelNames } from "./model-names.ts";
 import { readMetricRecord } from "./records.ts";
 import { scan } from "./regressions.ts";
 import * as store from "./store.ts";
@@ -17,6 +18,10 @@ export const JUDGE_METRICS = "judge-metrics";
 
 /** How many regressions are kept for each metric. Once there are this many, points before the oldest are ignored. */
 const REMEMBERED_REGRESSIONS = 100;
+
+export interface MetricServices extends Services {
+  modelNames: ModelNames;
+}
 
 /** What a model's new points and alerts amount to. Nothing is saved until `commit` is called. */
 export interface MetricJudgement {
@@ -51,8 +56,17 @@ function recordOf(state: store.MetricState): store.MetricState {
   }));
 }
 
-export async function judgeMetrics(services: Services, model: string): Promise<MetricJudgement> {
-  const { ledger, outbox, config } = services;
+/** Events are stored under the name that they came with, so that the consumer never waits for DataHub's search. */
+export async function resolveSentName({ ledger, work, modelNames }: MetricServices, name: string): Promise<void> {
+  const model = await modelNames.urnOf(name);
+  await ledger.transaction(async (sql) => {
+    await store.moveToModel(sql, name, model);
+    await work.mark(sql, JUDGE_METRICS, [model]);
+  });
+}
+
+export async function judgeMetrics(services: MetricServices, model: string): Promise<MetricJudgement> {
+  const { ledger, outbox, modelNames } = services;
   const stored = await store.loadState(ledger, model);
   const id = digest(model);
   const record = stored ? undefined : await readMetricRecord(services, model);
@@ -68,7 +82,8 @@ export async function judgeMetrics(services: Services, model: string): Promise<M
     const known = state.get(metric) ?? [];
     const since = Math.max(earliest, known.length < REMEMBERED_REGRESSIONS ? 0 : (known[0]?.from ?? 0));
     const points = await store.pointsToScan(ledger, model, metric, since, known);
-    const { regressions, bad } = scan(points, since, known, policyOf(config.metrics, model, metric));
+    const policy = policyOf(await modelNames.settingsFor(model), model, metric);
+    const { regressions, bad } = scan(points, since, known, policy);
     const news = regressions.filter((regression) => !known.some((other) => isEqual(other, regression)));
     changed.push(...news.map((one) => regressionAlarm(model, metric, one, bad.get(one.trigger.at) ?? [])));
     if (regressions.length > 0) state.set(metric, regressions.slice(-REMEMBERED_REGRESSIONS));

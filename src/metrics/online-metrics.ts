@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { isLive } from "../datahub/aspects.ts";
+import { isUrn } from "../datahub/urn.ts";
 import type { Change, MetricPoint } from "../events/event.ts";
-import { MAX_AHEAD_MS, modelUrn, plainText } from "../events/input.ts";
+import { MAX_AHEAD_MS, plainText } from "../events/input.ts";
 import type { Services } from "../services.ts";
 import { JUDGE_METRICS } from "./judge.ts";
 import { insertPoints, pointsAround } from "./store.ts";
@@ -19,7 +20,7 @@ const measured = z.object({
 type Measured = Omit<MetricPoint, "timestamp"> & { timestamp: number | undefined };
 
 function measuredIn(urn: string, aspect: unknown): Measured[] {
-  const entries = modelUrn.safeParse(urn).success ? (listed.safeParse(aspect).data?.onlineMetrics ?? []) : [];
+  const entries = isUrn(urn) ? (listed.safeParse(aspect).data?.onlineMetrics ?? []) : [];
   return entries.slice(-MAX_ONLINE_METRICS).flatMap((entry) => {
     const { data } = measured.safeParse(entry);
     if (!data || (data.createdAt ?? 0) > Date.now() + MAX_AHEAD_MS) return [];

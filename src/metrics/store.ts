@@ -13,6 +13,8 @@ export type MetricState = { metric: string; regressions: Regression[] }[];
 const REMEMBERED_ALERTS = 5000;
 const COLUMNS = `at, value, as_of as "asOf"`;
 const IN_ORDER = `order by at, "asOf", value`;
+const MERGE_ALERTS = `on conflict (model, event) do update set fired = alerts.fired or excluded.fired, received_at = now(),
+  value = coalesce(alerts.value, excluded.value), resolved_at = coalesce(alerts.resolved_at, excluded.resolved_at)`;
 
 /** A point that the ledger already has, by its time and value or by its sender's id, changes nothing. */
 export async function insertPoints(sql: Sql, points: MetricPoint[]): Promise<void> {
@@ -95,10 +97,24 @@ export async function insertAlerts(sql: Sql, alerts: Alert[]): Promise<void> {
      select "modelUrn", "eventId", min(metric), min(timestamp), max(value) filter (where firing), bool_or(firing),
        case when not bool_and(firing) then $2::float8 end
      from json_to_recordset($1) alert ("modelUrn" text, "eventId" text, metric text, timestamp float8, value float8, firing bool)
-     group by 1, 2 order by 1, 2
-     on conflict (model, event) do update set fired = alerts.fired or excluded.fired, received_at = now(),
-       value = coalesce(alerts.value, excluded.value), resolved_at = coalesce(alerts.resolved_at, excluded.resolved_at)`,
+     group by 1, 2 order by 1, 2 ${MERGE_ALERTS}`,
     [JSON.stringify(alerts), Date.now()],
+  );
+}
+
+/** Files the points and alerts that were sent under a name with those of the model that it stands for. */
+export async function moveToModel(sql: Sql, name: string, model: string): Promise<void> {
+  await sql.query(
+    `with points as (delete from metric_points where model = $1 returning *)
+     insert into metric_points (model, metric, at, value, as_of, event, received_at)
+     select $2, metric, at, value, as_of, event, received_at from points order by 2, 3, 4 on conflict do nothing`,
+    [name, model],
+  );
+  await sql.query(
+    `with named as (delete from alerts where model = $1 returning *)
+     insert into alerts (model, event, metric, at, value, fired, resolved_at)
+     select $2, event, metric, at, value, fired, resolved_at from named order by 2 ${MERGE_ALERTS}`,
+    [name, model],
   );
 }
 

@@ -47,13 +47,13 @@ export async function explainDiagnosis(
 }
 
 export async function metricPoints(
-  { ledger, config }: IncidentServices,
+  { ledger, config, modelNames }: IncidentServices,
   { model, metric: named, to }: Input<"metricPoints">,
 ): Promise<Output<"metricPoints">> {
   const metric =
     named ??
     (await lastRegressedMetric(ledger, model)) ??
-    chooseMetric(config.metrics, model, await metricsOf(ledger, model));
+    chooseMetric(await modelNames.settingsFor(model), model, await metricsOf(ledger, model));
   if (metric === null) return { metric, points: [] };
   // A point may be sent some days after the date that it speaks of.
   const at = to === undefined ? Number.MAX_SAFE_INTEGER : Date.parse(to) + config.diagnosis.history;

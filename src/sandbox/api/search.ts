@@ -6,7 +6,7 @@ interface Filter {
   field: string;
   values?: string[];
   negated?: boolean;
-  condition?: "EQUAL" | "CONTAIN";
+  condition?: "EQUAL" | "IEQUAL" | "CONTAIN";
 }
 
 export interface SearchInput {
@@ -25,12 +25,26 @@ const DEFAULT_TYPES =
 /** GMS makes CONTAIN a case-insensitive wildcard query, in which the search index folds only ASCII letters. */
 const foldAscii = (text: string): string => text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 
-/** The URNs that pass a filter on a part of the URN, or on a structured property. */
+/** The aspects whose `name` or `title` the index holds under that field. */
+const DISPLAY_NAMES: Record<string, string[]> = {
+  name: ["datasetProperties", "mlModelProperties", "mlModelGroupProperties", "dataJobInfo", "glossaryTermInfo"],
+  title: ["dashboardInfo", "chartInfo"],
+};
+
+/** The URNs that pass a filter on a part of the URN, on a name or title, or on a structured property. */
 function filterBy(gms: Gms, { field, values = [], negated = false, condition }: Filter): (urn: string) => boolean {
   if (condition === "CONTAIN") {
     if (field !== "urn") throw new Error(`The sandbox serves CONTAIN for urn, but not for ${field}`);
     const parts = values.map((value) => foldAscii(value.trim()));
     return (urn) => parts.some((part) => foldAscii(urn).includes(part)) !== negated;
+  }
+  if (condition === "IEQUAL") {
+    const aspects = DISPLAY_NAMES[field];
+    if (!aspects) throw new Error(`The sandbox serves IEQUAL for name and title, but not for ${field}`);
+    const wanted = values.map(foldAscii);
+    const namesOf = (urn: string): unknown[] =>
+      aspects.flatMap((aspect) => valuesAt(gms.store.latest(urn, aspect)?.value, field));
+    return (urn) => namesOf(urn).some((name) => wanted.includes(foldAscii(String(name)))) !== negated;
   }
   const name = /^structuredProperties\.(.+)$/.exec(field)?.[1];
   if (!name) throw new Error(`The sandbox filters a search by structured properties, but not by ${field}`);
