@@ -3,6 +3,7 @@ import type { Context } from "./context.ts";
 import diagnose from "./diagnose.ts";
 import expireMemories from "./expire-memories.ts";
 import followDocuments from "./follow-documents.ts";
+import followRetrains from "./follow-retrains.ts";
 import judgeMetrics from "./judge-metrics.ts";
 import pruneHistory from "./prune-history.ts";
 import publishOutbox from "./publish-outbox.ts";
@@ -31,6 +32,7 @@ export const BUILT_IN_HANDLERS: Handler<Context>[] = [
   expireMemories,
   judgeMetrics,
   readOnlineMetrics,
+  followRetrains,
   diagnose,
   scheduleGuards,
   runGuards,

@@ -7,6 +7,7 @@ import { reach } from "../diagnosis/lineage/reach.ts";
 const TYPE_NAMES: Record<string, string> = {
   mlModel: "model",
   mlModelGroup: "model group",
+  mlModelDeployment: "deployment",
   mlFeature: "feature",
   mlFeatureTable: "feature table",
   mlPrimaryKey: "key",

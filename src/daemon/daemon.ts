@@ -2,6 +2,7 @@ import pTimeout from "p-timeout";
 import { BUILT_IN_HANDLERS } from "../../handlers/index.ts";
 import { digest } from "../base/digest.ts";
 import { createLogger, type Logger } from "../base/log.ts";
+import { daemonUrl } from "../config/daemon-url.ts";
 import type { Config } from "../config/schema.ts";
 import { DataHub } from "../datahub/client.ts";
 import type { Intake, Source } from "../events/event.ts";
@@ -15,7 +16,6 @@ import { openLedger } from "../ledger/ledger.ts";
 import { positionOf } from "../ledger/positions.ts";
 import { SemanticSearch } from "../memory/recall/embedding/semantic-search.ts";
 import { checkBinding } from "../server/access.ts";
-import { localUrl } from "../server/client.ts";
 import { listen } from "../server/http.ts";
 import { checkPort } from "../server/port.ts";
 import { type Context, createContext } from "./context.ts";
@@ -133,7 +133,7 @@ export async function startDaemon(
     stoppers.push(() => runner.stop());
     Object.assign(parts, { source, runner, queues });
 
-    const url = config.http.public_url ?? localUrl(config.http);
+    const url = daemonUrl(config.http);
     const stores = { ledger: config.postgres ? "postgres" : "embedded", queues: config.redis ? "redis" : "ledger" };
     log.info({ url, gms: config.datahub.server, events: source.health().kind, ...stores, dryRun }, "Vigil is running");
     return { url, context, damaged: ledger.pool.damaged ?? new Promise(() => {}), evicted: installation.evicted, stop };

@@ -8,9 +8,11 @@ import type { Detection } from "./detectors/detector.ts";
 import { endOf } from "./due.ts";
 import { contextOf, type DiagnosisFacts } from "./facts.ts";
 import { uncertaintyOf } from "./inconclusive.ts";
+import { unknownOrderOf } from "./lineage/deploy-timing.ts";
 import { propagate, reachesSubject } from "./lineage/impact.ts";
 import type { Table } from "./lineage/tables.ts";
 import type { Lineage } from "./lineage/upstream.ts";
+import { observedIn } from "./observe/observation.ts";
 import { PERIOD_DAYS } from "./stats/schedule.ts";
 import { HISTORY } from "./thresholds.ts";
 import { traceToRoots } from "./trace-to-roots.ts";
@@ -84,9 +86,12 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ta
     return [...found];
   };
   const descendants = new Map(origins.map((origin) => [origin, descendantsOf(origin)]));
+  const timing = { trainedAt: lineage.trainedAt, healthyUntil: facts.healthyUntil };
+  const unknownOrder = ({ table, finding }: LocatedDetection): Unprobed | undefined =>
+    unknownOrderOf(finding, observedIn(facts.observations, table.urn)?.deploys ?? [], timing);
   const dismissalOf = (origin: LocatedDetection): string | undefined =>
     descendants.get(origin)?.some(({ impactByTable }) => reachesSubject(lineage, impactByTable))
-      ? excuseFor(lineage, facts, origin)
+      ? (excuseFor(lineage, facts, origin) ?? unknownOrder(origin)?.why)
       : `that does not reach ${nameOf(subject)}`;
   const blamed = origins.filter((origin) => dismissalOf(origin) === undefined);
   const culpritsOf = (effect: LocatedDetection): string[] =>
@@ -118,6 +123,7 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ta
       check.status === "unknown" && !mine.some(({ attribution }) => attribution === "uncertain") ? check : undefined;
     const isBare = table.bare && table.urn !== subject && reads.has(table.urn);
     const dismissed = origins.filter((origin) => origin.table === table && !blamed.includes(origin));
+    const undated = dismissed.find((origin) => dismissalOf(origin) === unknownOrder(origin)?.why);
     return {
       check,
       faults: ranked(blamed.filter((origin) => origin.table === table)),
@@ -125,12 +131,15 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ta
       causedBy: [...new Set(symptoms.flatMap(culpritsOf))].filter((urn) => urn !== table.urn).sort(),
       uncertainty:
         unknown ??
+        (undated && unknownOrder(undated)) ??
         (uncertain && uncertaintyOf(uncertain)) ??
         uncertainties.get(table.urn) ??
         (isBare ? NAME_ONLY : undefined),
       notes: [
         ...check.notes,
-        ...dismissed.map((origin) => `${origin.finding.description}, but ${dismissalOf(origin)}`),
+        ...dismissed
+          .filter((origin) => origin !== undated)
+          .map((origin) => `${origin.finding.description}, but ${dismissalOf(origin)}`),
       ],
     };
   };

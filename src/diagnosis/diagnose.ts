@@ -6,8 +6,9 @@ import type { LearnedByTable } from "./baseline.ts";
 import { assignBlame, type BlameFacts, type TableJudgement } from "./blame.ts";
 import type { TableCheck } from "./check.ts";
 import type { Diagnosis, Fault } from "./diagnosis.ts";
-import type { Due } from "./due.ts";
+import { type Due, endOf } from "./due.ts";
 import type { DiagnosisFacts } from "./facts.ts";
+import { withAdvice } from "./lineage/advice.ts";
 import { type Downstream, walkDownstream } from "./lineage/downstream.ts";
 import { withHints } from "./lineage/hints.ts";
 import type { Table } from "./lineage/tables.ts";
@@ -68,7 +69,7 @@ export async function walkAndProbe(
   options: DiagnoseOptions,
 ): Promise<{ lineage: Lineage; facts: BlameFacts }> {
   const { healthyUntil, probedSince, first } = options;
-  const lineage = await walkUpstream(subject, sources);
+  const lineage = await walkUpstream(subject, sources, { at: endOf(due) });
   const learned = await options.learnedOf?.(lineage.tables.map(({ urn }) => urn));
   const observations = await observe(lineage.tables, due, sources, {
     learned,
@@ -115,12 +116,13 @@ export async function diagnose(
 ): Promise<DiagnosisResult> {
   const { lineage, facts: probed } = await walkAndProbe(subject, due, sources, options);
   const { judgements, facts } = await confirmBlame(lineage, probed, sources);
-  const decided = buildDiagnosis(lineage, facts, judgements);
+  const decided = await withAdvice(buildDiagnosis(lineage, facts, judgements), lineage, sources);
+  const examined = [subject, ...(lineage.serving ?? []).map(({ urn }) => urn)];
 
   const lookUp = async (fault: Fault): Promise<{ fault: Fault; check: TableCheck; below: Downstream }> => {
     const [owners, below] = await Promise.all([
       currentOwners(sources.datahub, fault.urn),
-      walkDownstream(fault.urn, sources),
+      walkDownstream(fault.urn, sources, examined),
     ]);
     return {
       fault: { ...fault, owners },
@@ -132,8 +134,9 @@ export async function diagnose(
     concurrency: 4,
   });
   const [culprit = null, ...otherFaults] = found.map(({ fault }) => fault);
-  const otherModels = found[0]?.below.models.filter((model) => model !== subject) ?? [];
-  const diagnosis = { ...(await withHints(decided, sources)), culprit, otherFaults, otherModels };
+  const otherModels = found[0]?.below.models.filter((model) => !examined.includes(model)) ?? [];
+  const modelParents = found[0]?.below.parents;
+  const diagnosis = { ...(await withHints(decided, sources)), culprit, otherFaults, otherModels, modelParents };
   const failures = [...probed.observations.values()].flatMap(
     (result) => ("unprobed" in result && result.failure) || [],
   );

@@ -39,9 +39,17 @@ const finding = {
   /** Figures for people and for a guard's run, such as `hours_since_last_load` and `threshold_hours`. */
   evidence: figures,
   query: z.string().nullish().describe("SQL that shows it in the warehouse"),
-  deploy: growing({ urn: z.string(), at: z.string(), actor: z.string(), diff: z.string() })
+  deploy: growing({
+    urn: z.string(),
+    at: z.string(),
+    notBefore: z.string().optional(),
+    actor: z.string(),
+    diff: z.string(),
+  })
     .optional()
-    .describe("For a logic_change: when DataHub stored the new SQL, for whom, and a unified diff"),
+    .describe(
+      "For a logic_change: when DataHub stored the new SQL, when it last saw the old, for whom, and a unified diff",
+    ),
   /** These are never written to DataHub or sent in a notification. */
   recomputed: figures.optional().describe("Figures from running the catalog's SQL. MCP leaves them out"),
 };
@@ -122,6 +130,11 @@ export const detailFields = {
   deployments: urns,
   /** Models other than the subject that the culprit feeds. */
   otherModels: urns,
+  modelParents: urns.optional().describe("The groups and deployments of the models that the culprit feeds"),
+  serving: z
+    .array(z.object({ urn: z.string(), why: z.string() }))
+    .optional()
+    .describe("For a model group or a deployment, the version that was examined, and why that one"),
   /** The walk stopped at its limit. */
   truncated: z.boolean(),
 };

@@ -1,5 +1,6 @@
 import { groupBy } from "es-toolkit";
 import { listOf, plural } from "../base/text.ts";
+import { isModel } from "../datahub/model-versions.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Diagnosis, FailureClass } from "./diagnosis.ts";
 import { reach } from "./lineage/reach.ts";
@@ -16,8 +17,23 @@ function feedsAnother(tables: string[], { edges }: Diagnosis): boolean {
   });
 }
 
-/** The diagnosis in one sentence. */
+/** Advice to link a model, with a command that is ready to paste but for its tables. */
+export function linkAdvice(model: string): string {
+  const name = nameOf(model);
+  return `name the tables that the model reads, with "vigil link ${/^\w[\w./-]*$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`} TABLE…"`;
+}
+
+/** The diagnosis in one sentence, and for a model group or a deployment, which version it is about. */
 export function summaryOf(diagnosis: Diagnosis): string {
+  const { serving = [] } = diagnosis;
+  const versions = serving.length > 1 ? namesOf(serving.map(({ urn }) => urn)) : undefined;
+  const examined = versions
+    ? [`Vigil examined ${versions}, the models that are deployed there.`]
+    : serving.map(({ urn, why }) => `Vigil examined ${nameOf(urn)}, because ${why}.`);
+  return [findingOf(diagnosis), ...examined].join(" ");
+}
+
+function findingOf(diagnosis: Diagnosis): string {
   const { verdict, culprit, otherFaults, changes, unprobed, unverified, evidence, truncated, subjectUrn } = diagnosis;
   if (culprit) {
     const { unverifiedInputs: inputs } = culprit;
@@ -83,6 +99,8 @@ export function nextStepOf({ verdict, culprit, changes, evidence, truncated, sub
   const remedy = evidence.find(({ state, configure }) => state === "unprobed" && configure)?.configure;
   const fallback = evidence.some(({ state }) => state === "unprobed")
     ? "fix the cause that the summary gives"
-    : `record in DataHub which tables ${nameOf(subjectUrn)} reads`;
+    : isModel(subjectUrn)
+      ? linkAdvice(subjectUrn)
+      : `record in DataHub which tables ${nameOf(subjectUrn)} reads`;
   return `To get a verdict, ${remedy ?? fallback}.`;
 }

@@ -19,11 +19,12 @@ type State = Pick<HopEvidence, "state" | "why" | "configure">;
 const WITHOUT_DATA: Record<Exclude<Hop["kind"], "table">, State> = {
   "pass-through": { state: "pass-through", why: "has no data of its own", configure: null },
   removed: { state: "pass-through", why: "is deleted in DataHub, and was not followed", configure: null },
+  replaced: { state: "pass-through", why: "leads to no table, so the model's link is used instead", configure: null },
   boundary: { state: "boundary", why: "lies outside the warehouse, and was not verified", configure: null },
   gap: {
     state: "unprobed",
     why: "lineage does not say which table it comes from",
-    configure: "record its source in DataHub",
+    configure: null,
   },
 };
 
@@ -146,6 +147,7 @@ export function buildDiagnosis(
     changes,
     affectedFeatures: culprit?.features ?? [],
     deployments: lineage.deployments,
+    ...(lineage.serving && { serving: lineage.serving }),
     otherModels: [],
     truncated,
     evidence,

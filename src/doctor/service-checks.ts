@@ -3,12 +3,12 @@ import { dirname } from "node:path";
 import { Cluster } from "ioredis";
 import { createLogger } from "../base/log.ts";
 import { listOf, plural } from "../base/text.ts";
+import { localUrl } from "../config/daemon-url.ts";
 import type { Config } from "../config/schema.ts";
 import { loadHandlers } from "../daemon/user-handlers.ts";
 import { addressOf, connectRedis, infoOf, shardInfosOf } from "../jobs/redis.ts";
 import { connectPostgres } from "../ledger/postgres.ts";
 import { checkBinding } from "../server/access.ts";
-import { localUrl } from "../server/client.ts";
 import { pingWarehouse } from "../warehouse/warehouses.ts";
 import { type Check, type CheckResult, check, skipped } from "./check.ts";
 

@@ -71,7 +71,8 @@ export async function summariesFor(sql: Sql, model: string): Promise<Investigati
 export async function upsertInvestigation(sql: LockedSql, investigation: Investigation): Promise<void> {
   const { id, subjectUrn, trigger, alarms, outcome, reportStands } = investigation;
   const row = outcome && rowOf(investigation, outcome);
-  const concerns = [subjectUrn, ...(trigger.kind === "guard" ? (outcome?.diagnosis.otherModels ?? []) : [])];
+  const { otherModels = [], modelParents = [] } = outcome?.diagnosis ?? {};
+  const concerns = [subjectUrn, ...(trigger.kind === "guard" ? [...otherModels, ...modelParents] : [])];
   const documents = [row, investigation, alarms].map((value) => value && JSON.stringify(value));
   await sql.query(
     `insert into cases (id, concerns, at, status, verdict, report, report_stands, listed, body, alarms)

@@ -11,6 +11,7 @@ import databaseInstance from "./migrations/008-database-instance.ts";
 import memoryFilters from "./migrations/009-memory-filters.ts";
 import checks from "./migrations/010-checks.ts";
 import recall from "./migrations/011-recall.ts";
+import noticeDetails from "./migrations/012-notice-details.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
 const MIGRATIONS = [
@@ -25,6 +26,7 @@ const MIGRATIONS = [
   memoryFilters,
   checks,
   recall,
+  noticeDetails,
 ];
 
 /** Brings the schema up to date. Call it in a transaction, so that its lock makes replicas that start together take turns. */

@@ -2,16 +2,9 @@ import { type Dispatcher, request } from "undici";
 import { type Call, ENDPOINTS } from "../api/endpoints.ts";
 import { JSON_LINES, MAX_IMPORT_BYTES, TRANSFERS, type Transfers } from "../api/transfers.ts";
 import { AmbiguousError, InputError, messageOf, UnavailableError } from "../base/errors.ts";
-import type { Config } from "../config/schema.ts";
 
 type Body = Dispatcher.ResponseData["body"];
 type RequestOptions = { method: "GET" | "POST"; query?: Record<string, unknown>; body?: string; type?: string };
-
-/** Where a daemon with these settings can be reached from its own machine. */
-export function localUrl({ host, port }: Config["http"]): string {
-  const reachable = { "0.0.0.0": "127.0.0.1", "::": "::1" }[host] ?? host;
-  return `http://${reachable.includes(":") ? `[${reachable}]` : reachable}:${port}`;
-}
 
 /** The body of a successful answer. Any other is thrown as the error that the daemon gave. */
 async function send(url: string, token: string | undefined, path: string, given: RequestOptions): Promise<Body> {

@@ -84,10 +84,8 @@ function withoutSecrets(message: string, { url }: WarehouseSettings): string {
 
 export function missingConnection(urn: string): Unprobed {
   const { platform = "", name = "" } = parseDatasetUrn(urn) ?? {};
-  return {
-    why: `no connection serves ${name} on ${platform}`,
-    configure: `add a warehouse with platform: ${platform}, or list ${platform} under diagnosis.boundaries`,
-  };
+  // What to configure depends on the catalog too, so a diagnosis adds that.
+  return { why: `no connection serves ${name} on ${platform}`, configure: null };
 }
 
 /** Connects, runs a query that reads no table, and disconnects. Resolves to the engine's name. */

@@ -2,8 +2,10 @@ import { chunk } from "es-toolkit";
 import pMap from "p-map";
 import { retryOnConflict, StaleRevisionError } from "../../base/conflict.ts";
 import { InputError, NotFoundError } from "../../base/errors.ts";
+import { isModel } from "../../datahub/model-versions.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import { walkUpstream } from "../../diagnosis/lineage/upstream.ts";
+import { linkAdvice } from "../../diagnosis/summary.ts";
 import { missingConnection } from "../../warehouse/warehouses.ts";
 import type { Input, Output } from "../api.ts";
 import { assertionUrnOf, type Guard, guardViewOf, newGuard, runTimeOf } from "../guard.ts";
@@ -24,19 +26,9 @@ export async function listGuards({ ledger }: IncidentServices, input: Input<"gua
   return { total, guards: items.map(guardViewOf) };
 }
 
-/** Guards every table upstream that a connection serves, and runs each once. */
-export async function watch(services: IncidentServices, { urn }: Input<"watch">): Promise<Output<"watch">> {
-  const { ledger, outbox, warehouses } = services;
-  const { tables: found, truncated } = await walkUpstream(urn, services);
-  const urns = found.map((table) => table.urn);
-  const tables = urns.filter(warehouses.serves);
-  const skipped = urns
-    .filter((one) => !warehouses.serves(one))
-    .map((one) => ({ urn: one, why: missingConnection(one).why }));
-  if (tables.length === 0)
-    throw new InputError(
-      `nothing to guard: ${skipped[0]?.why ?? `DataHub has no lineage from ${nameOf(urn)} to a table`}`,
-    );
+/** Guards some tables for the sake of what is at `urn`, and runs each once. */
+export async function guardTables(services: IncidentServices, urn: string, tables: string[]): Promise<void> {
+  const { ledger } = services;
   for (const some of chunk(tables, GUARDS_PER_RUN)) {
     await findGuards(services, some);
     await withIncidentLock(ledger, async (sql) => {
@@ -55,6 +47,22 @@ export async function watch(services: IncidentServices, { urn }: Input<"watch">)
     });
     await runGuards(services, some);
   }
+}
+
+/** Guards every table upstream that a connection serves, and runs each once. */
+export async function watch(services: IncidentServices, { urn }: Input<"watch">): Promise<Output<"watch">> {
+  const { ledger, outbox, warehouses } = services;
+  const { tables: found, truncated } = await walkUpstream(urn, services);
+  const urns = found.map((table) => table.urn);
+  const tables = urns.filter(warehouses.serves);
+  const skipped = urns
+    .filter((one) => !warehouses.serves(one))
+    .map((one) => ({ urn: one, why: missingConnection(one).why }));
+  if (tables.length === 0)
+    throw new InputError(
+      `nothing to guard: ${skipped[0]?.why ?? `DataHub has no lineage from ${nameOf(urn)} to a table${isModel(urn) ? `: ${linkAdvice(urn)}` : ""}`}`,
+    );
+  await guardTables(services, urn, tables);
   await outbox.publishNow(tables.map(assertionUrnOf));
   const guards = await loadGuards(ledger, tables);
   return { guards: tables.map((table) => guardViewOf(guards.get(table) as StoredGuard)), skipped, truncated };

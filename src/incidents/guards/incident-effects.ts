@@ -1,6 +1,7 @@
 import { currentOwners } from "../../datahub/owners.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import type { Sql } from "../../ledger/ledger.ts";
+import type { NoticeDiagnosis } from "../../notify/model.ts";
 import type { ClosedBy } from "../api.ts";
 import { type Guard, type Incident, incidentIdOf, incidentUrnOf, incidentViewOf, openIncidentOf } from "../guard.ts";
 import { applyEvents, restoreInvestigations } from "../investigation-records.ts";
@@ -33,10 +34,11 @@ export function notifyOfIncident(
   table: string,
   incident: Incident,
   owners: string[],
+  diagnosis: NoticeDiagnosis | undefined,
 ): Promise<void> {
   const { number, subjects, summary, resolution } = incident;
   const step = resolution === null ? "opened" : "resolved";
-  const about = { event: `incident.${step}`, entity: table, owners, reason: resolution ?? summary } as const;
+  const about = { event: `incident.${step}`, entity: table, owners, diagnosis, reason: resolution ?? summary } as const;
   const cause = `${incidentIdOf(table, number)}-${step}`;
   return notices.stage(
     sql,
@@ -87,7 +89,8 @@ export async function prepareResolution(services: IncidentServices, read: Guard)
     if (closedBy === "recovery") await hastenGuards(sql, await symptomsOf(sql, tableUrn), config.guards.every, now);
     await reports.liftDoubt(sql, urn);
     await outbox.stage(sql, [incidentEntry(tableUrn, incident, config.datahub.actor)]);
-    await notifyOfIncident(services, sql, tableUrn, incident, owners);
+    const [id] = open.cases;
+    await notifyOfIncident(services, sql, tableUrn, incident, owners, id ? { id } : undefined);
     return { ...guard, incident, epoch: guard.epoch + 1 };
   };
 }

@@ -9,6 +9,7 @@ import type { Guard } from "../guard.ts";
 import { acceptGuard } from "../guards/accept.ts";
 import { listGuards, removeGuard, watch } from "../guards/commands.ts";
 import { restoreGuards, runLostGuards } from "../guards/records.ts";
+import { followRetrains } from "../guards/retrains.ts";
 import { runDueGuards, runGuards, scheduleGuards } from "../guards/run.ts";
 import type { InvestigationRecord } from "../investigation.ts";
 import { restoreRecords } from "../investigation-records.ts";
@@ -39,6 +40,7 @@ export interface Incidents extends Calls {
   runDueGuards(tables: string[]): Promise<void>;
   /** Runs guards whether or not they are due. */
   runGuards(tables: string[]): Promise<void>;
+  followRetrains(models: string[]): Promise<void>;
   catchUp(signal: AbortSignal): Promise<void>;
   sweep(signal: AbortSignal): Promise<void>;
   pruneHistory(before: Date): Promise<void>;
@@ -85,6 +87,7 @@ export function createIncidents(services: IncidentServices): Incidents {
     scheduleGuards: withStartFlag((atStart) => scheduleGuards(services, atStart)),
     runDueGuards: (tables) => runDueGuards(services, tables),
     runGuards: (tables) => runGuards(services, tables),
+    followRetrains: (models) => followRetrains(services, models),
     catchUp: (signal) => catchUpIncidents(services, signal),
     sweep: withStartFlag((atStart, signal: AbortSignal) => sweepIncidents(services, atStart, signal)),
     pruneHistory: (before) => pruneMetrics(services.ledger, before).then(() => pruneInvestigations(services, before)),

@@ -5,6 +5,7 @@ import { JUDGE_METRICS } from "../../metrics/judge.ts";
 import { unjudgedModels } from "../../metrics/store.ts";
 import { type Guard, openIncidentOf } from "../guard.ts";
 import { restoreGuards } from "../guards/records.ts";
+import { sweepRetrains } from "../guards/retrains.ts";
 import { noteUrnOf } from "../guards/write-back.ts";
 import type { InvestigationRecord } from "../investigation.ts";
 import {
@@ -88,6 +89,7 @@ export async function sweepIncidents(services: IncidentServices, atStart: boolea
       }
     });
   }
+  await sweepRetrains(services);
   // Work that became a dead letter gets another chance: its model may have been ingested, or GMS repaired.
   await work.mark(ledger, JUDGE_METRICS, await unjudgedModels(ledger));
   await work.mark(ledger, QUEUES.diagnose, await store.unfinishedInvestigations(ledger));
