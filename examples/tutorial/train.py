@@ -1,37 +1,19 @@
-"""Trains a model of a trip's duration, and tells MLflow which table it was trained on."""
+"""Trains a model of a trip's duration, and registers it with MLflow as the next version of trip_duration."""
 
 import mlflow
 import pandas as pd
-from mlflow.data.dataset_source import DatasetSource
 from sklearn.linear_model import LinearRegression
 from sqlalchemy import create_engine
 
-# This must be the table's full name in DataHub: database.schema.table.
-TABLE = "bikes.analytics.trip_features"
-
-
-class PostgresTable(DatasetSource):
-    """MLflow has no source for a SQL table. DataHub's connector takes the source's type as the table's platform."""
-
-    def __init__(self, table):
-        self.table = table
-
-    @staticmethod
-    def _get_source_type():
-        return "postgres"
-
-    def to_dict(self):
-        return {"table": self.table}
-
-
 # The driver reads the host, port, user and password from the PG* variables.
 warehouse = create_engine("postgresql+psycopg2:///bikes")
-trips = pd.read_sql(f"select distance, is_electric, minutes from {TABLE}", warehouse).astype(float)
+trips = pd.read_sql("select distance, is_electric, minutes from analytics.trip_features", warehouse).astype(float)
 features = trips.drop(columns="minutes")
 model = LinearRegression().fit(features, trips.minutes)
 
 with mlflow.start_run():
-    mlflow.log_input(mlflow.data.from_pandas(trips, source=PostgresTable(TABLE), name=TABLE), context="training")
+    # This is optional. It tells Vigil which columns the model uses, so that a fault in another is not blamed.
+    mlflow.log_input(mlflow.data.from_pandas(trips, name="trips"), context="training")
     mlflow.log_metric("r2", model.score(features, trips.minutes))
     mlflow.sklearn.log_model(
         model, name="model", registered_model_name="trip_duration", pip_requirements=["scikit-learn"]

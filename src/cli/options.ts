@@ -38,12 +38,12 @@ export async function locateDaemon(
     asAgent ? agent || operator : operator || agent;
   const { VIGIL_HTTP_TOKEN, VIGIL_HTTP_AGENT_TOKEN } = process.env;
   if (flags.url && !flags.config) return [flags.url, choose(VIGIL_HTTP_TOKEN, VIGIL_HTTP_AGENT_TOKEN)];
-  const [{ loadConfig }, { localUrl }] = await Promise.all([
+  const [{ loadConfig }, { daemonUrl }] = await Promise.all([
     import("../config/load.ts"),
-    import("../server/client.ts"),
+    import("../config/daemon-url.ts"),
   ]);
   const { http } = loadConfig(flags.config);
-  return [flags.url ?? http.public_url ?? localUrl(http), choose(http.token, http.agent_token)];
+  return [flags.url ?? daemonUrl(http), choose(http.token, http.agent_token)];
 }
 
 export async function connect(flags: DaemonFlags, options?: { asAgent: boolean }): Promise<Call> {

@@ -75,7 +75,7 @@ export interface Aspects {
   subTypes: { typeNames: string[] };
   siblings: { siblings: string[]; primary: boolean };
   dataPlatformInstance: { platform: string; instance?: string };
-  schemaMetadata: { fields: SchemaField[]; primaryKeys?: string[] };
+  schemaMetadata: { schemaName?: string; fields: SchemaField[]; primaryKeys?: string[] };
   editableSchemaMetadata: {
     editableSchemaFieldInfo: Pick<SchemaField, "fieldPath" | "description" | "glossaryTerms" | "globalTags">[];
   };
@@ -101,10 +101,12 @@ export interface Aspects {
     fineGrainedLineages?: FineGrainedLineage[];
   };
   dataTransformLogic: { transforms: { queryStatement?: { value: string } }[] };
+  dataProcessInstanceProperties: { customProperties?: Record<string, string> };
   dataProcessInstanceInput: { inputs?: string[]; inputEdges?: Edge[] };
   dataProcessInstanceOutput: { outputs?: string[]; outputEdges?: Edge[] };
   mlModelProperties: {
     name?: string;
+    customProperties?: Record<string, string>;
     created?: { time: number };
     date?: number;
     mlFeatures?: string[];
@@ -113,6 +115,8 @@ export interface Aspects {
     groups?: string[];
     onlineMetrics?: { name: string; value?: string; createdAt?: number }[];
   };
+  versionProperties: { sortId: string; aliases?: { versionTag?: string }[] };
+  mlModelDeploymentProperties: { status?: string };
   mlModelTrainingData: { trainingData: { dataset: string }[] };
   mlModelGroupProperties: { trainingJobs?: string[] };
   mlFeatureProperties: { sources?: string[]; dataType?: string };

@@ -3,6 +3,7 @@ import pMap from "p-map";
 import type { Config } from "../config/schema.ts";
 import type { AuditStamp, Entity } from "./aspects.ts";
 import { BatchSize } from "./batch-size.ts";
+import { isFrameSchema, mayBeFrameSchema, withOwnSchema } from "./frame-schemas.ts";
 import { Graph } from "./graph.ts";
 import { encodeProposal, type Proposal } from "./proposals.ts";
 import { privilegeToWrite } from "./refusals.ts";
@@ -97,15 +98,24 @@ export class DataHub {
     const readPage = (page: typeof requests): Promise<Entity[]> =>
       this.#readSize.send(page.length, () => this.#batchGet(page, signal));
     const pages = await pMap(chunk(requests, this.#readSize.current), readPage, { concurrency: 4 });
-    return new Map(pages.flat().map((entity) => [entity.urn, entity]));
+    const entities = pages.flat();
+    const corrected = await pMap(
+      entities.filter(mayBeFrameSchema),
+      (entity) => withOwnSchema(entity, (...stored) => this.#readStored(...stored, signal)),
+      { concurrency: 4 },
+    );
+    return new Map([...entities, ...corrected].map((entity) => [entity.urn, entity]));
   }
 
-  /** An older row of one aspect, unless retention has removed it. */
+  async #readStored(urn: string, aspect: string, row: number, signal?: AbortSignal): Promise<Entity | undefined> {
+    const request = { urn, [aspect]: { headers: { "If-Version-Match": String(row) } } };
+    return isUrn(urn) ? (await this.#batchGet([request as { urn: string }], signal))[0] : undefined;
+  }
+
+  /** An older row of one aspect, unless retention has removed it, or it holds a data frame's schema and not the table's. */
   async readVersion(urn: string, aspect: string, row: number): Promise<Entity | undefined> {
-    const [entity] = await this.#batchGet([
-      { urn, [aspect]: { headers: { "If-Version-Match": String(row) } } } as { urn: string },
-    ]);
-    return entity;
+    const entity = await this.#readStored(urn, aspect, row);
+    return entity && (await isFrameSchema(entity, (...stored) => this.#readStored(...stored))) ? undefined : entity;
   }
 
   /** Pages through every entity of a type that the search index has and that is not soft-deleted. */

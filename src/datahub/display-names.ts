@@ -1,5 +1,5 @@
 import type { Entity } from "./aspects.ts";
-import { readingsOf, urnsNamed } from "./names.ts";
+import { urnsNamedBy } from "./names.ts";
 import { entityTypeOf } from "./urn.ts";
 
 // The names that DataHub's UI shows for entities whose URNs may hold only an id, as Vertex AI's and Looker's do.
@@ -32,7 +32,5 @@ export function hasDisplayName(entity: Entity | undefined, wanted: string): bool
 
 /** Whether a URN or a name refers to this entity, whatever else it may also fit. */
 export function answersTo(entity: Entity, given: string): boolean {
-  if (given.startsWith("urn:")) return given === entity.urn;
-  const [whole] = readingsOf(given);
-  return hasDisplayName(entity, given) || (whole !== undefined && urnsNamed(whole.parts, [entity.urn]).length > 0);
+  return hasDisplayName(entity, given) || urnsNamedBy(given, [entity.urn]).length > 0;
 }

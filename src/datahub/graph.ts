@@ -104,6 +104,25 @@ export class Graph {
     return this.#edges("lineage", urns, { direction });
   }
 
+  /** The entities with an edge of one type to this one, sorted. It uses REST, because GraphQL has no deployments. */
+  async incoming(urn: string, relationshipType: string): Promise<string[]> {
+    const found = new Set<string>();
+    // GMS decodes the URN twice.
+    const wanted = { urn: encodeURIComponent(urn), relationshipTypes: relationshipType, direction: "INCOMING" };
+    for (let start = 0, total = 1; start < total; start += PAGE) {
+      const search = new URLSearchParams({ ...wanted, start: String(start), count: String(PAGE) });
+      const page = await this.#transport.json<{ total: number; entities: { urn: string }[] }>({
+        method: "GET",
+        path: `/openapi/relationships/v1/?${search}`,
+        urns: [urn],
+        privilege: "VIEW_ENTITY_PAGE",
+      });
+      for (const entity of page.entities) found.add(entity.urn);
+      total = page.total;
+    }
+    return [...found].sort();
+  }
+
   /** The assertions on each dataset, sorted. */
   assertions(datasets: string[]): Promise<Map<string, string[]>> {
     return this.#edges("assertions", datasets, {});

@@ -8,6 +8,7 @@ export const LINEAGE_ASPECTS: Record<string, AspectName[]> = {
   dataProcessInstance: ["dataProcessInstanceInput", "dataProcessInstanceOutput"],
   mlModel: ["mlModelProperties", "mlModelTrainingData"],
   mlModelGroup: ["mlModelGroupProperties"],
+  mlModelDeployment: [],
   mlFeature: ["mlFeatureProperties"],
   mlPrimaryKey: ["mlPrimaryKeyProperties"],
   mlFeatureTable: ["mlFeatureTableProperties"],

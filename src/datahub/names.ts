@@ -80,6 +80,13 @@ export function urnsNamed(parts: string[], urns: string[]): string[] {
   return exact.length > 0 ? exact : fitting("\\.(?:[^.]+\\.)*");
 }
 
+/** Returns those of the URNs that a URN, or a name with no column in it, refers to. */
+export function urnsNamedBy(given: string, urns: string[]): string[] {
+  if (given.startsWith("urn:")) return urns.filter((urn) => urn === given);
+  const [whole] = readingsOf(given);
+  return whole ? urnsNamed(whole.parts, urns) : [];
+}
+
 /** Returns the column that has exactly this name, or else all that differ from it only in case. */
 export function columnsNamed(name: string, columns: string[]): string[] {
   return columns.includes(name) ? [name] : columns.filter((column) => lower(column) === lower(name));

@@ -1,6 +1,6 @@
 import { NotFoundError } from "../base/errors.ts";
 import { chooseOne } from "../datahub/name-errors.ts";
-import { readingsOf, urnsNamed } from "../datahub/names.ts";
+import { urnsNamedBy } from "../datahub/names.ts";
 import { resolveSubject, type Scope } from "../datahub/subjects.ts";
 import { isUrn } from "../datahub/urn.ts";
 import type { Services } from "../services.ts";
@@ -24,8 +24,7 @@ const amongGuards =
   ({ orWatched }: { orWatched: boolean }): Resolve =>
   async ({ ledger, datahub }, name) => {
     const known = [...(await guardedTables(ledger)), ...(orWatched ? await watchedSubjects(ledger) : [])];
-    const [whole] = readingsOf(name);
-    const urn = whole && chooseOne(name, urnsNamed(whole.parts, known));
+    const urn = chooseOne(name, urnsNamedBy(name, known));
     return urn ?? resolveSubject(datahub, name, orWatched ? "any" : "table");
   };
 

@@ -1,4 +1,5 @@
 import { InputError } from "../base/errors.ts";
+import { daemonUrl } from "../config/daemon-url.ts";
 import type { DataHub } from "../datahub/client.ts";
 import type { JobContext, WithSignal } from "../jobs/handler.ts";
 import { type Channel, channelsOf, post } from "./channels.ts";
@@ -21,7 +22,8 @@ async function send(
   const { ledger, config, log, dryRun, signal } = context;
   const groups = await store.groupsIn(ledger, id);
   if (groups.length === 0) return undefined;
-  const message = compose(id, groups, await ownersOf(context, groups, subjects), config.datahub.frontend_url);
+  const sites = { datahub: config.datahub.frontend_url, vigil: daemonUrl(config.http) };
+  const message = compose(id, groups, await ownersOf(context, groups, subjects), sites);
   const waitMs = dryRun ? undefined : await post(channel, message, config.proxy, signal);
   if (waitMs === undefined) {
     log.info({ channel: channel.name, id, title: message.title }, dryRun ? "would notify" : "notified");

@@ -1,7 +1,7 @@
 import { groupBy, mapValues, sumBy, uniq } from "es-toolkit";
 import { pageOf } from "../datahub/pages.ts";
 import { nameOf } from "../datahub/urn.ts";
-import { type Notice, type NoticeGroup, topicOf } from "./model.ts";
+import { type Notice, type NoticeGroup, type Reading, topicOf } from "./model.ts";
 import type { Owner } from "./owners.ts";
 
 type Event = Notice["event"];
@@ -23,6 +23,16 @@ export interface Cause {
   counts: Counts;
   /** The first few of the memories or models affected. */
   subjects: Link[];
+  /** For a cause that has a diagnosis, its place on Vigil's page. */
+  diagnosis?: { id: string; url: string };
+  /** The measurement that started that diagnosis. */
+  metric?: Omit<Reading, "model"> & { model: Link };
+}
+
+/** Where people reach DataHub's UI, and Vigil's own page. */
+export interface Sites {
+  datahub: string;
+  vigil: string;
 }
 
 /** What every channel says, each in its own form. It is built from notices alone, so it cannot quote a memory. */
@@ -71,11 +81,12 @@ function tally(counts: Counts): string {
   return phrases.join("; ");
 }
 
-function causeOf(groups: NoticeGroup[], frontendUrl: string): Cause {
-  const link = (urn: string): Link => ({ urn, name: nameOf(urn), url: pageOf(frontendUrl, urn) });
+function causeOf(groups: NoticeGroup[], sites: Sites): Cause {
+  const link = (urn: string): Link => ({ urn, name: nameOf(urn), url: pageOf(sites.datahub, urn) });
   const counts = countsOf(groups);
   const [event] = bySeverity(counts);
   const lead = groups.find((group) => group.event === event) as NoticeGroup;
+  const { id, metric } = lead.diagnosis ?? {};
   return {
     id: lead.cause,
     event: lead.event,
@@ -87,13 +98,15 @@ function causeOf(groups: NoticeGroup[], frontendUrl: string): Cause {
       .flatMap(({ subjects }) => subjects)
       .slice(0, MAX_SUBJECTS)
       .map(link),
+    ...(id && { diagnosis: { id, url: `${sites.vigil.replace(/\/+$/, "")}/#/diagnoses/${encodeURIComponent(id)}` } }),
+    ...(metric && { metric: { ...metric, model: link(metric.model) } }),
   };
 }
 
 /** `groups` is not empty. */
-export function compose(id: string, groups: NoticeGroup[], owners: Owner[], frontendUrl: string): Message {
+export function compose(id: string, groups: NoticeGroup[], owners: Owner[], sites: Sites): Message {
   const byCause = Object.values(groupBy(groups, ({ cause }) => cause));
-  const causes = byCause.slice(0, MAX_CAUSES).map((some) => causeOf(some, frontendUrl));
+  const causes = byCause.slice(0, MAX_CAUSES).map((some) => causeOf(some, sites));
   const counts = countsOf(groups);
   const only = byCause.length === 1 ? causes[0] : undefined;
   return {

@@ -1,3 +1,21 @@
+/** The measurement that started a diagnosis. An alert has no limit, and may have no value. */
+export interface Reading {
+  /** The URN of what was measured. */
+  model: string;
+  name: string;
+  value: number | null;
+  limit: number | null;
+  /** Which side of the limit the value is on. */
+  side: "above" | "below" | null;
+  at: string;
+}
+
+/** The diagnosis behind a notice about a model. It has no reading if a guard or a person started it. */
+export interface NoticeDiagnosis {
+  id: string;
+  metric?: Reading;
+}
+
 /** Something that people should hear about. All notices with the same cause become one message. */
 export interface Notice {
   /** An id for what happened. It is the same for everything that it affected. */
@@ -17,6 +35,7 @@ export interface Notice {
   /** The entity that changed or is to blame. */
   entity: string;
   owners: string[];
+  diagnosis?: NoticeDiagnosis | null;
 }
 
 /** Notices that differ only in their subjects, of which the first few are kept. */

@@ -44,6 +44,7 @@ export async function ownersOf(
   const assetsOf = (group: NoticeGroup): string[] => [
     entityOf(group.entity),
     ...(topicOf(group) === "models" ? group.subjects : []),
+    ...(group.diagnosis?.metric ? [group.diagnosis.metric.model] : []),
   ];
   const [assetOwners, contacts] = await Promise.all([
     ownersByEntity({ read }, groups.flatMap(assetsOf)),

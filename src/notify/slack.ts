@@ -1,4 +1,4 @@
-import { clip } from "../base/text.ts";
+import { clip, figure } from "../base/text.ts";
 import type { Cause, Link, Message } from "./message.ts";
 import { topicOf } from "./model.ts";
 import type { Owner } from "./owners.ts";
@@ -36,27 +36,52 @@ function mrkdwnSection(parts: string[]): object[] {
   return text ? [{ type: "section", text: { type: "mrkdwn", text, verbatim: true } }] : [];
 }
 
-const anchor = ({ url }: Link, label: string): string =>
+const anchor = ({ url }: Pick<Link, "url">, label: string): string =>
   `<${escaped(url)}|${sanitize(label.replaceAll("|", " "), 80)}>`;
 const more = (count: number): string[] => (count > 0 ? [`and ${count.toLocaleString("en")} more`] : []);
 
-function detail({ entity, subjects, reasons, event }: Cause): object[] {
+/** A value just past its limit gets the digits that it needs to differ from it. */
+function figuresOf(value: number, limit: number): [number, number] {
+  return figure(value) === figure(limit) ? [value, limit] : [figure(value), figure(limit)];
+}
+
+function readingOf({ metric }: Cause): string[] {
+  if (!metric) return [];
+  const { model, name, value, limit, side } = metric;
+  if (value === null) return [`The alert ${name} fired for ${model.name}.`];
+  if (limit === null) return [`The alert ${name} fired for ${model.name}, at ${figure(value)}.`];
+  const [shown, allowed] = figuresOf(value, limit);
+  return [`${name} of ${model.name} was ${shown}, ${side} its limit of ${allowed}.`];
+}
+
+function detail(cause: Cause): object[] {
+  const { entity, subjects, reasons, event, diagnosis } = cause;
   const shown = subjects.filter(({ urn }) => urn !== entity.urn).slice(0, SUBJECTS_SHOWN);
   const links = shown.map((link, at) =>
     anchor(link, topicOf({ event }) === "memories" ? `Memory ${at + 1}` : link.name),
   );
   return [
-    ...plainSection(reasons.map((reason) => sanitize(reason, 590))),
-    ...mrkdwnSection([anchor(entity, `${entity.name} in DataHub`), ...links]),
+    ...plainSection([...readingOf(cause), ...reasons].map((line) => sanitize(line, 590))),
+    ...mrkdwnSection([
+      ...(diagnosis ? [anchor(diagnosis, "Diagnosis")] : []),
+      anchor(entity, `${entity.name} in DataHub`),
+      ...links,
+    ]),
   ];
 }
 
 function summary({ causes, causeCount }: Message): object[] {
   const shown = causes.slice(0, CAUSES_SHOWN);
   return [
-    ...plainSection(shown.map(({ title, reasons }) => `• ${sanitize(`${title}. ${reasons[0]}`, 250)}`)),
+    ...plainSection(
+      shown.map((cause) => `• ${sanitize([`${cause.title}.`, ...readingOf(cause), cause.reasons[0]].join(" "), 250)}`),
+    ),
     ...plainSection(more(causeCount - shown.length)),
-    ...mrkdwnSection(shown.map(({ entity }) => anchor(entity, entity.name))),
+    ...mrkdwnSection(
+      shown.map(({ entity, diagnosis }) =>
+        diagnosis ? anchor(diagnosis, `Diagnosis: ${entity.name}`) : anchor(entity, entity.name),
+      ),
+    ),
   ];
 }
 

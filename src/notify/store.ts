@@ -17,11 +17,12 @@ export async function addNotices(sql: Sql, rows: (Notice & { topic: Topic })[], 
   const opened = await sql.query<{ lane: Lane }>(
     `with given as (
        select * from json_to_recordset($1)
-         given (subject text collate "C", cause text collate "C", event text, entity text, reason text, owners jsonb, topic text)
+         given (subject text collate "C", cause text collate "C", event text, entity text, reason text, owners jsonb,
+           diagnosis jsonb, topic text)
      ), added as (
-       insert into notices (subject, cause, occurrence, event, entity, reason, owners)
+       insert into notices (subject, cause, occurrence, event, entity, reason, owners, diagnosis)
        select subject, cause, case when topic = 'models' then 0 else coalesce(past.occurrence + past.superseded::int, 0) end,
-         event, entity, reason, owners
+         event, entity, reason, owners, diagnosis
        from given, lateral (
          select max(occurrence) filter (where cause = given.cause) as occurrence,
            max(position) > max(position) filter (where cause = given.cause) as superseded
@@ -79,10 +80,10 @@ export async function closeMessage(sql: Sql, id: string): Promise<void> {
 /** Oldest cause first, and within a cause the largest group first. */
 export function groupsIn(sql: Sql, id: string): Promise<NoticeGroup[]> {
   return sql.query(
-    `select cause || '.' || occurrence as cause, event, entity, reason, owners, staged_at as "stagedAt",
+    `select cause || '.' || occurrence as cause, event, entity, reason, owners, diagnosis, staged_at as "stagedAt",
        count(*)::int, (array_agg(subject order by subject))[1:${SUBJECTS_SHOWN}] as subjects
      from deliveries join notices using (cause, occurrence) where message = $1
-     group by deliveries.cause, deliveries.occurrence, event, entity, reason, owners, staged_at
+     group by deliveries.cause, deliveries.occurrence, event, entity, reason, owners, diagnosis, staged_at
      order by staged_at, 1, count desc, reason`,
     [id],
   );

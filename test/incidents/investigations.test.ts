@@ -88,7 +88,9 @@ describe.skipIf(!hasPostgres())("investigations", () => {
       subjects: [model],
       stagedAt: new Date(),
     };
-    expect(compose("id", [group], [], "http://localhost").title).toMatch(/: 1 model had an upstream incident closed$/);
+    expect(compose("id", [group], [], { datahub: "http://localhost", vigil: "http://localhost" }).title).toMatch(
+      /: 1 model had an upstream incident closed$/,
+    );
 
     taxis[1].load(nulled(3));
     setClock(TODAY + 12 * HOUR);

@@ -17,7 +17,10 @@ const group = (extra) => ({
   stagedAt: new Date(0),
   ...extra,
 });
-const textsOf = (groups, owners = []) => slackPayload(compose("id", groups, owners, UI)).blocks.map(({ text }) => text);
+const textsOf = (groups, owners = []) =>
+  slackPayload(compose("id", groups, owners, { datahub: UI, vigil: "https://vigil.example.com/" })).blocks.map(
+    ({ text }) => text,
+  );
 
 test("a message counts by event, gives the causes, links, and mentions member ids", () => {
   const owners = [

@@ -2,8 +2,14 @@ import type { DiagnosisSettings, TableSettings } from "../../config/diagnosis.ts
 import { entityTypeOf, parseDatasetUrn } from "../../datahub/urn.ts";
 import { matchesPattern } from "../../warehouse/columns.ts";
 
-/** Platforms whose datasets only describe data that is stored elsewhere. Such a dataset is the real table's twin. */
-const TWINS = new Set("dbt sqlmesh mlflow looker tableau powerbi superset preset mode metabase sigma".split(" "));
+/**
+ * Platforms whose datasets only describe data that is stored elsewhere. Such a dataset is the real table's twin. Feast's
+ * connector puts a source that it does not recognise on `unknown`.
+ */
+const TWINS = new Set(
+  `dbt sqlmesh mlflow vertexai sagemaker feast unknown
+  looker tableau powerbi superset preset mode metabase sigma`.split(/\s+/),
+);
 
 /** Streams, files and SaaS sources. Any other platform is taken for a database, which ought to be probed. */
 const OUTSIDE = new Set(

@@ -50,11 +50,14 @@ async function readVersions(
   });
 }
 
-function deployOf(urn: string, before: SqlText, after: StoredSql): Deploy {
+function deployOf(urn: string, before: StoredSql, after: StoredSql): Deploy {
   // A changed macro or variable shows only in the compiled text.
   const diff =
     before.authored === after.authored ? diffOf(before.text, after.text) : diffOf(before.authored, after.authored);
-  return { urn, at: new Date(after.stamp.time).toISOString(), actor: after.stamp.actor, diff };
+  const { time, actor } = after.stamp;
+  // Each ingestion that finds the same SQL again moves that row's `lastObserved`.
+  const lastSeen = Math.min(time, Math.max(before.stamp.time, before.stamp.run?.time ?? 0));
+  return { urn, at: new Date(time).toISOString(), notBefore: new Date(lastSeen).toISOString(), actor, diff };
 }
 
 /**

@@ -1,4 +1,5 @@
 import type { Entity } from "../../datahub/aspects.ts";
+import { isLinkUrn } from "../../datahub/links.ts";
 import { entityTypeOf, nameOf, parseDatasetUrn } from "../../datahub/urn.ts";
 import { columnNamed } from "../../warehouse/columns.ts";
 import { reach } from "./reach.ts";
@@ -24,8 +25,10 @@ export function readsOf(
   const next = (urn: string): string[] =>
     byUrn.has(urn) ? [] : ([twinOf(urn) ?? hops.get(urn)?.upstreams ?? []].flat() as string[]);
   const reads: Lineage["reads"] = new Map(byUrn.has(subject) ? [[subject, null]] : []);
+  const replaced = [...hops.values()].flatMap(({ urn, kind }) => (kind === "replaced" ? urn : []));
   for (const reader of reach([subject], next).keys()) {
-    const names = columnsNamedBy(reader, entities);
+    // A link stands in for the datasets that it replaces, so their columns are the ones that it reads.
+    const names = (isLinkUrn(reader) ? replaced : [reader]).flatMap((urn) => columnsNamedBy(urn, entities));
     for (const table of next(reader).flatMap((urn) => byUrn.get(urn) ?? [])) {
       const known = reads.get(table.urn);
       // A name that is no column was derived from columns that nothing lists.

@@ -1,12 +1,14 @@
 import pMap from "p-map";
 import { digest } from "../../base/digest.ts";
 import { currentOwners } from "../../datahub/owners.ts";
+import { entityTypeOf } from "../../datahub/urn.ts";
 import type { Examination } from "../examine.ts";
 import { faultsOf, type Investigation, type InvestigationOutcome } from "../investigation.ts";
 import type { LockedSql } from "../lock.ts";
 import { reasonKeyOf, verdictKeyOf } from "../outcome.ts";
 import type { IncidentServices } from "../services.ts";
 import { type Blame, prepareBlame, prepareRelease } from "./open-incident.ts";
+import { noticeDiagnosisOf } from "./reading.ts";
 import { reportOf } from "./report.ts";
 
 // Filing a verdict means saving its report, opening its incidents, and notifying the owners.
@@ -50,13 +52,19 @@ export async function prepareFiling(
     diagnosis.symptoms.includes(tableUrn) ? (guards.get(tableUrn) ?? []) : [],
   );
   const models = trigger.kind === "guard" ? diagnosis.otherModels : [];
+  const versions = (diagnosis.serving ?? []).map(({ urn }) => urn);
   const [releases, owners, saveReport] = await Promise.all([
     pMap(symptoms, (guard) => prepareRelease(services, id, guard), { concurrency: 4 }),
-    faults.length > 0 ? [] : currentOwners(datahub, subjectUrn),
+    faults.length > 0 ? [] : currentOwners(datahub, subjectUrn, versions),
     reports.prepareReport({
       urn: reportUrn,
       ...reportOf(diagnosis, trigger, diagnosedAt),
-      dependsOn: [subjectUrn, ...faults.slice(0, MAX_RELATED).map(({ urn }) => urn), ...models.slice(0, MAX_RELATED)],
+      dependsOn: [
+        subjectUrn,
+        ...versions.slice(0, MAX_RELATED),
+        ...faults.slice(0, MAX_RELATED).map(({ urn }) => urn),
+        ...models.slice(0, MAX_RELATED),
+      ],
       incidents: outcome.incidents.map(({ urn }) => urn),
     }),
   ]);
@@ -67,11 +75,13 @@ export async function prepareFiling(
     await saveReport(sql);
     if (faults.length === 0) {
       const event = diagnosis.verdict === "inconclusive" ? "diagnosis.inconclusive" : "diagnosis.cleared";
-      const about = { subject: subjectUrn, entity: diagnosis.chain.at(-1) ?? subjectUrn, reason: diagnosis.summary };
+      // DataHub's UI has no page for a deployment, so the message links to its model.
+      const subject = (entityTypeOf(subjectUrn) === "mlModelDeployment" && versions[0]) || subjectUrn;
+      const about = { subject, entity: diagnosis.chain.slice(1).at(-1) ?? subject, reason: diagnosis.summary };
       // The notice's key leaves out the report, so that owners hear each verdict and reason once, however often it
       // returns.
       const cause = digest([id, verdictKeyOf(diagnosis), reasonKeyOf(diagnosis)]);
-      await notices.stage(sql, [{ cause, event, owners, ...about }]);
+      await notices.stage(sql, [{ cause, event, owners, ...about, diagnosis: noticeDiagnosisOf(investigation) }]);
     }
     sql.afterCommit(() =>
       log.info({ urn: subjectUrn, verdict: diagnosis.verdict, report: reportUrn }, diagnosis.summary),

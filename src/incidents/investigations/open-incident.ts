@@ -28,6 +28,7 @@ import type { Investigation } from "../investigation.ts";
 import type { LockedSql } from "../lock.ts";
 import type { IncidentServices } from "../services.ts";
 import { loadGuard } from "../store.ts";
+import { noticeDiagnosisOf } from "./reading.ts";
 import { incidentWording } from "./report.ts";
 
 // Opens or joins the incident on a culprit. Each `prepare` function reads DataHub first, and returns the writes to make
@@ -133,7 +134,7 @@ export async function prepareBlame(
     await outbox.stage(sql, [incidentEntry(table, incident, config.datahub.actor)]);
     if (!over) {
       await castDoubt(services, sql, table, incident, below.urns);
-      await notifyOfIncident(services, sql, table, incident, owners);
+      await notifyOfIncident(services, sql, table, incident, owners, noticeDiagnosisOf(investigation));
     }
     return incidentViewOf(table, incident);
   };

@@ -6,6 +6,7 @@ import type { Diagnosis, Fault, HopEvidence } from "../../diagnosis/diagnosis.ts
 import type { Trigger } from "../api.ts";
 import { faultsOf, isoOf } from "../investigation.ts";
 import { mostRelevantFirst } from "../investigation-views.ts";
+import { crossedLimit } from "./reading.ts";
 
 // Words the report, the incident and the note that a diagnosis leaves in DataHub.
 
@@ -51,16 +52,16 @@ function figuresOf(evidence: Fault["evidence"]): string[] {
   return Object.entries(evidence).map(([name, value]) => escaped(`${name}: ${value}`));
 }
 
-function causeOf({ kind, at, metric, value, limits }: Trigger): string {
+function causeOf(trigger: Trigger): string {
+  const { kind, at, metric, value, limits } = trigger;
   if (kind === "guard") return `Its guard failed at ${stamp(at)}.`;
   if (kind === "request") return "Someone asked for this diagnosis.";
   const reading = value === null ? "" : ` was ${figure(value)}`;
   if (!limits || value === null)
     return `The alert on ${escaped(metric ?? "")} fired at ${stamp(at)}${reading && `, when it${reading}`}.`;
-  const [side, limit] =
-    limits.above !== null && value > limits.above ? ["above", limits.above] : ["below", limits.below ?? 0];
+  const { side, limit } = crossedLimit(trigger);
   const source = limits.source === "rule" ? "its threshold" : "the limit from its own history";
-  return `${escaped(metric ?? "")}${reading} at ${stamp(at)}, ${side} ${source}, ${figure(limit)}.`;
+  return `${escaped(metric ?? "")}${reading} at ${stamp(at)}, ${side} ${source}, ${figure(limit ?? 0)}.`;
 }
 
 function hopTable(all: HopEvidence[], most: number): string {
@@ -78,8 +79,9 @@ function textOf(diagnosis: Diagnosis, trigger: Trigger, now: number, most: numbe
     lines.length > 0 ? [`## ${heading}`, bullets(lines, most)] : [];
   const inState = (state: HopEvidence["state"]): HopEvidence[] => evidence.filter((hop) => hop.state === state);
   const passThrough = new Set(inState("pass-through").map(({ urn }) => urn));
+  const examined = [diagnosis.subjectUrn, ...(diagnosis.serving ?? []).map(({ urn }) => urn)];
   const links = chain
-    .filter((urn) => urn === diagnosis.subjectUrn || !passThrough.has(urn))
+    .filter((urn) => examined.includes(urn) || !passThrough.has(urn))
     .toReversed()
     .map(named);
   const shown = links.length > 2 * most ? [...links.slice(0, most), "…", ...links.slice(-most)] : links;

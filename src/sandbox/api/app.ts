@@ -10,6 +10,7 @@ import { authenticate, type Credentials } from "./access.ts";
 import { serveEntities } from "./entities.ts";
 import { servePoll, serveSchemaRegistry } from "./events.ts";
 import { serveGraphql } from "./graphql.ts";
+import { serveRelationships } from "./relationships.ts";
 import { serveRestli } from "./restli.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
@@ -95,6 +96,7 @@ export function buildApp(gms: Gms, { latencyMs, topic, requests, ...credentials 
   });
   serveRestli(app, gms);
   serveEntities(app, gms);
+  serveRelationships(app, gms);
   servePoll(app, gms);
   serveSchemaRegistry(app, topic);
   serveGraphql(app, gms);

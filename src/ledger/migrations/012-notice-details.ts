@@ -1,0 +1,3 @@
+export default `
+alter table notices add column diagnosis jsonb;
+`;
