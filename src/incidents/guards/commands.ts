@@ -16,6 +16,7 @@ import { guardsWatchedFor, listGuardRows, loadGuard, loadGuards, type StoredGuar
 import { prepareResolution } from "./incident-effects.ts";
 import { findGuards, saveGuard } from "./records.ts";
 import { runGuards } from "./run.ts";
+import { watchedSubjects } from "./watched.ts";
 
 // The `list`, `watch` and `remove` commands for guards, and the step that they share with `accept`.
 
@@ -26,16 +27,25 @@ export async function listGuards({ ledger }: IncidentServices, input: Input<"gua
   return { total, guards: items.map(guardViewOf) };
 }
 
-/** Guards some tables for the sake of what is at `urn`, and runs each once. */
-export async function guardTables(services: IncidentServices, urn: string, tables: string[]): Promise<void> {
+/**
+ * Guards some tables for the sake of what is at `urn`, and runs each once. When it is `extending` an earlier watch, it
+ * brings back neither a guard nor a watch that a person has removed.
+ */
+export async function guardTables(
+  services: IncidentServices,
+  urn: string,
+  tables: string[],
+  { extending = false } = {},
+): Promise<void> {
   const { ledger } = services;
   for (const some of chunk(tables, GUARDS_PER_RUN)) {
     await findGuards(services, some);
     await withIncidentLock(ledger, async (sql) => {
+      if (extending && !(await watchedSubjects(sql)).includes(urn)) return;
       const known = await loadGuards(sql, some);
       for (const table of some) {
         const before = known.get(table)?.body;
-        if (before?.watchedFor.includes(urn)) continue;
+        if (before?.watchedFor.includes(urn) || (extending && before?.removed)) continue;
         const guard = before ?? newGuard(table, Date.now());
         await saveGuard(
           services,
@@ -58,10 +68,11 @@ export async function watch(services: IncidentServices, { urn }: Input<"watch">)
   const skipped = urns
     .filter((one) => !warehouses.serves(one))
     .map((one) => ({ urn: one, why: missingConnection(one).why }));
-  if (tables.length === 0)
-    throw new InputError(
-      `nothing to guard: ${skipped[0]?.why ?? `DataHub has no lineage from ${nameOf(urn)} to a table${isModel(urn) ? `: ${linkAdvice(urn)}` : ""}`}`,
-    );
+  if (tables.length === 0) {
+    const remedy = skipped.length === 0 && isModel(urn) ? linkAdvice(urn) : undefined;
+    const why = skipped[0]?.why ?? `DataHub has no lineage from ${nameOf(urn)} to a table`;
+    throw new InputError(`nothing to guard: ${why}`, { remedy });
+  }
   await guardTables(services, urn, tables);
   await outbox.publishNow(tables.map(assertionUrnOf));
   const guards = await loadGuards(ledger, tables);
