@@ -5,7 +5,7 @@ const UNIT = [
   "base/*",
   "config/helm",
   "database/url",
-  "datahub/urn",
+  "datahub/{serving,urn}",
   "diagnosis/{due,lag-search,precision,stats}",
   "events/{alerts,change-log,metrics}",
   "impact/{files,markdown}",

@@ -15,7 +15,7 @@ import {
   urnOfMatch,
   urnsNamed,
 } from "./names.ts";
-import { entityTypeOf, isDbt, nameOf, plainPath } from "./urn.ts";
+import { entityTypeOf, isDbt, nameOf, parseDatasetUrn, plainPath } from "./urn.ts";
 
 /** The entity types that can be named, as GraphQL calls them. */
 const SEARCH_TYPES = {
@@ -74,6 +74,9 @@ function filtersFor(key: string, types: NamedType[]): object[] {
     ...fields.map((field) => ({ and: [{ field, condition: "IEQUAL", values: [key] }] })),
   ];
 }
+
+/** A dataset that an MLflow run logged is usually named after its table or its model, and is not what that name means. */
+const isLoggedDataset = (urn: string): boolean => parseDatasetUrn(urn)?.platform === "mlflow";
 
 function columnsOf({ aspects }: Entity): string[] {
   // A topic's key has fields of its own, which a plain name does not refer to.
@@ -176,7 +179,7 @@ export class NameResolver {
   }
 
   #named(parts: string[], isQuoted = false): NamedEntity[] {
-    const live = this.#hitsFor(parts).filter((urn) => isLive(this.#entities.get(urn)));
+    const live = this.#hitsFor(parts).filter((urn) => isLive(this.#entities.get(urn)) && !isLoggedDataset(urn));
     const shown = live.filter((urn) => hasDisplayName(this.#entities.get(urn), parts.join(".")));
     const named = [...urnsNamed(parts, live), ...shown];
     // A quoted name prefers its exact case, but only among URNs that differ in nothing else.

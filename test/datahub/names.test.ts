@@ -74,7 +74,6 @@ test.each([
   ["old.orders", "finds nothing"],
   ["ord*", "finds nothing"],
   ["orders.", "finds nothing"],
-  ["fares", "finds nothing"],
   ["logs", "more than 500"],
 ])("%s is refused", async (name, message) => {
   await expect(resolve(name)).rejects.toThrow(message);

@@ -8,6 +8,7 @@ import { startSandbox } from "../../src/sandbox/server.ts";
 import { openWarehouses } from "../../src/warehouse/warehouses.ts";
 import { entry, STAMP, tags, upstreams, user, view } from "../support/catalog.ts";
 import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
+import { eventually } from "../support/vigil.ts";
 import { dbtProject } from "./dbt-project.ts";
 
 const YESTERDAY = Math.floor(Date.now() / DAY_MS) - 1;
@@ -86,6 +87,27 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
       ["earlier sql", false],
       ["table", true],
     ]);
+  });
+
+  it("a deploy that was ingested only after a retrain is neither blamed nor cleared, unless the order shows", async () => {
+    const project = await start();
+    const train = (time) => project.gms.ingest([entry(project.model, "mlModelProperties", { created: { time } })]);
+    const early = Date.now();
+    await eventually(() => Date.now() > early);
+    await project.ingest();
+    project.edit(...CENTS);
+    await project.build({ from: YESTERDAY - 1 });
+    const late = Date.now();
+    await eventually(() => Date.now() > late);
+    await project.ingest();
+
+    train(late);
+    const { verdict, unprobed, summary } = await project.judge();
+    expect([verdict, unprobed]).toEqual(["inconclusive", [project.urn("fct_orders")]]);
+    expect(summary).toContain("may have learned from either version");
+    expect((await project.judge({ healthyUntil: late + 1 })).blamed).toEqual(["fct_orders logic_change"]);
+    train(early);
+    expect((await project.judge()).blamed).toEqual(["fct_orders logic_change"]);
   });
 
   it("a deploy is only noted by a guard, after a retrain, or once the metric has stayed healthy", async () => {

@@ -221,7 +221,7 @@ describe("the downstream walk", () => {
     ]);
     const models = [MODEL, model("trained")];
     const urns = [job("build"), table("mart"), dbt("mart"), feature("f"), RUN, ...models].sort();
-    expect(await walkDownstream(table("raw"), sources)).toEqual({ urns, models, truncated: false });
+    expect(await walkDownstream(table("raw"), sources)).toEqual({ urns, models, parents: [], truncated: false });
   });
 });
 

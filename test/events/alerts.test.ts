@@ -45,7 +45,7 @@ it("takes Grafana's measurement rather than its condition, and a metric label ov
 
 it.each([
   [{ labels: { alertname: "DiskFull" } }, "labels.model: is required"],
-  [{ labels: { alertname: "A", model: "fares" } }, "labels.model: use the URN of a model"],
+  [{ labels: { alertname: "A", model: "urn:li:tag:pii" } }, "labels.model: use the name or URN of a model"],
   [{ labels: { alertname: "DatasourceNoData", model: MODEL } }, "could not evaluate"],
   [{ status: "pending" }, "status: use firing or resolved"],
   [{ startsAt: "2999-01-01T00:00:00Z" }, "in the future"],

@@ -55,8 +55,9 @@ it.each([
   [{ value: null }, "value: use a finite number"],
   [{ value: "0.2" }, "value: use a finite number"],
   [{ value: undefined }, "value: is required"],
-  [{ modelUrn: "fares" }, "modelUrn: use the URN of a model"],
-  [{ modelUrn: "urn:li:tag:pii" }, "modelUrn: use the URN of a model"],
+  [{ modelUrn: "urn:li:mlModel:(fares" }, "modelUrn: expected a name, or a whole DataHub URN"],
+  [{ modelUrn: undefined }, "model: is required"],
+  [{ modelUrn: "urn:li:tag:pii" }, "modelUrn: use the name or URN of a model"],
   [{ metric: "a\0b" }, "metric: remove the control characters"],
   [{ timestamp: 1772344800 }, "timestamp: use an ISO 8601 time"],
   [{ timestamp: "01/03/2026" }, "timestamp: use an ISO 8601 time"],
@@ -76,8 +77,13 @@ it("refuses what is too large, too deep or not JSON", () => {
   expect(() => read("[]")).toThrow("expected a JSON object");
 });
 
+it("takes the model by name, and leaves alone a field called model that comes with modelUrn", () => {
+  expect(parse({ modelUrn: undefined, model: " fares " }).modelUrn).toBe("fares");
+  expect(parse({ modelUrn: "fares", model: { kind: "xgboost" } }).modelUrn).toBe("fares");
+});
+
 it("can be described to OpenAPI", () => {
-  expect(z.toJSONSchema(metricPointSchema).required).toEqual(["modelUrn", "metric", "value", "timestamp"]);
+  expect(z.toJSONSchema(metricPointSchema).required).toEqual(["metric", "value", "timestamp"]);
 });
 
 it("keeps any value, and any instant in any zone", () => {

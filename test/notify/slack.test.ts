@@ -75,3 +75,20 @@ test.each([
   [column(table("a"), "id"), `dataset/${table("a")}`],
   [table("s3/a b%2Cc#"), `dataset/${table("s3%2Fa%20b%7B%7Bencoded_percent%7D%7D2Cc%23")}`],
 ])("the page of %s", (urn, path) => expect(pageOf(`${UI}/`, urn)).toBe(`${UI}/${path}`));
+
+test.each([
+  [{ value: 0.81234567, limit: 0.9, side: "below" }, "auc of fares was 0.8123, below its limit of 0.9."],
+  [{ value: 0.100001, limit: 0.1, side: "above" }, "auc of fares was 0.100001, above its limit of 0.1."],
+  [{ value: 0, limit: null, side: null }, "The alert auc fired for fares, at 0."],
+  [{ value: null, limit: null, side: null, name: "<!here>" }, "The alert &lt;!here&gt; fired for fares."],
+])("the reading %j is shown, alone or in a summary", (reading, line) => {
+  const metric = { model: "urn:li:mlModelGroup:(urn:li:dataPlatform:mlflow,fares,PROD)", name: "auc", ...reading };
+  const cause = group({ event: "incident.opened", diagnosis: { id: "d1", metric } });
+  for (const groups of [[cause], [cause, group({ cause: "b" })]]) {
+    const shown = textsOf(groups)
+      .map(({ text }) => text)
+      .join("\n");
+    expect(shown).toContain(line);
+    expect(shown).toContain("<https://vigil.example.com/#/diagnoses/d1|Diagnosis");
+  }
+});

@@ -26,7 +26,7 @@ async function extendWatch(services: IncidentServices, subject: string): Promise
     const guard = guards.get(table)?.body;
     return !guard || !(guard.removed || guard.watchedFor.includes(subject));
   };
-  await guardTables(services, subject, tables.filter(isNew));
+  await guardTables(services, subject, tables.filter(isNew), { extending: true });
 }
 
 /** Takes versions that have changed, and groups and deployments that are due another look. */
