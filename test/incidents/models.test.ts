@@ -4,14 +4,17 @@ import { range } from "es-toolkit";
 import { describe, expect, test } from "vitest";
 import { linkUrnOf } from "../../src/datahub/links.ts";
 import { entry } from "../support/catalog.ts";
-import { groupUrn, modelUrn, version } from "../support/models.ts";
+import { deploymentUrn, groupUrn, modelUrn, version } from "../support/models.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
 import { vigil as cli, scratchFolder } from "../support/vigil.ts";
 import { soon, useTaxis } from "./rig.ts";
 import { BLAMED, daysAgo, pointOn, post, reportsOn, stalled } from "./taxi.ts";
 
 describe.skipIf(!hasPostgres())("models by name, across retrains", () => {
-  const rules = [{ metric: "mape", model: "ruled", above: 0.1 }];
+  const rules = [
+    { metric: "mape", model: "ruled", above: 0.1 },
+    { metric: "error", model: "quotes", above: 0.1 },
+  ];
   const vigil = useTaxis({ settings: { metrics: { rules }, guards: {} } });
   const run = (...args) => cli([...args, "--config", vigil.daemon.config]);
   const register = (...args) => {
@@ -68,6 +71,18 @@ describe.skipIf(!hasPostgres())("models by name, across retrains", () => {
     const { serving, otherModels } = await vigil.call("explainDiagnosis", { id: "eta" });
     expect([serving[0].urn, otherModels.filter((urn) => urn.includes("eta_"))]).toEqual([modelUrn("eta_2"), []]);
     expect((await vigil.call("metricPoints", { model: "eta" })).points).toHaveLength(20);
+  });
+
+  test("a deployment's metric is diagnosed, and reported on the version that is deployed", async () => {
+    const { feature, staging } = await vigil.pipeline(stalled(3));
+    const endpoint = deploymentUrn("quotes");
+    vigil.write(endpoint, "mlModelDeploymentProperties", { status: "IN_SERVICE" });
+    await register("price", 1, { mlFeatures: [feature], deployments: [endpoint] });
+    await register("price", 2);
+    await vigil.send(pointOn("quotes", 1, 0.5, "error"));
+    const [{ reportUrn }] = await vigil.lists("quotes", [{ subjectUrn: endpoint, culpritUrn: staging }]);
+    await soon(() => expect(reportsOn(vigil.gms, modelUrn("price_1"))).toEqual([reportUrn]));
+    expect(vigil.shown(reportUrn).status).toBe("VALID");
   });
 
   test("a watch follows the serving version to new tables, but not to one whose guard was removed", async () => {
