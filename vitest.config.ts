@@ -5,7 +5,7 @@ const UNIT = [
   "base/*",
   "config/helm",
   "database/url",
-  "datahub/{labels,urn}",
+  "datahub/{labels,serving,urn}",
   "diagnosis/{due,lag-search,precision,stats}",
   "events/{alerts,change-log,metrics}",
   "explanations/{grounding,prompt}",

@@ -10,6 +10,7 @@ type Labels = (urn: string) => string;
 const TYPE_NAMES: Record<string, string> = {
   mlModel: "model",
   mlModelGroup: "model group",
+  mlModelDeployment: "deployment",
   mlFeature: "feature",
   mlFeatureTable: "feature table",
   mlPrimaryKey: "key",

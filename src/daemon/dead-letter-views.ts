@@ -2,6 +2,7 @@ import { uniq } from "es-toolkit";
 import pMap from "p-map";
 import type { DeadLetterView } from "../api/daemon.ts";
 import { clip } from "../base/text.ts";
+import { daemonUrl } from "../config/daemon-url.ts";
 import { isUrn, nameOf } from "../datahub/urn.ts";
 import { QUEUES } from "../incidents/services.ts";
 import { loadInvestigation } from "../incidents/store.ts";
@@ -48,7 +49,7 @@ async function aboutMessage({ ledger, config }: Context, key: string): Promise<A
   const [channel, id = ""] = key.split(":");
   const groups = await groupsIn(ledger, id);
   if (groups.length === 0) return { title: `Messages to ${channel}` };
-  const { title } = compose(id, groups, [], config.datahub.frontend_url);
+  const { title } = compose(id, groups, [], { datahub: config.datahub.frontend_url, vigil: daemonUrl(config.http) });
   const concerned = groups.flatMap((group) => [group.entity, ...(topicOf(group) === "models" ? group.subjects : [])]);
   return {
     title: `Message to ${channel}: ${title}`,

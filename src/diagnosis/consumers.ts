@@ -12,7 +12,7 @@ export async function consumersOf(
   below: Downstream[],
   examined: string[],
   { datahub }: Pick<DataSources, "datahub">,
-): Promise<Pick<Diagnosis, "otherModels" | "dashboards">> {
+): Promise<Pick<Diagnosis, "otherModels" | "modelParents" | "dashboards">> {
   const others = (list: "urns" | "models"): string[] => difference(uniq(below.flatMap((one) => one[list])), examined);
   const ofType = (type: string): string[] => others("urns").filter((urn) => entityTypeOf(urn) === type);
   const shown = [...ofType("dashboard"), ...ofType("chart")];
@@ -22,5 +22,5 @@ export async function consumersOf(
     const { dashboardInfo, chartInfo } = read.get(urn)?.aspects ?? {};
     return { urn, title: clip((dashboardInfo ?? chartInfo)?.title || nameOf(urn), MAX_TITLE) };
   });
-  return { otherModels: others("models"), dashboards };
+  return { otherModels: others("models"), modelParents: uniq(below.flatMap(({ parents }) => parents)), dashboards };
 }

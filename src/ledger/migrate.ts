@@ -14,6 +14,7 @@ import recall from "./migrations/011-recall.ts";
 import guardHistory from "./migrations/012-guard-history.ts";
 import health from "./migrations/013-health.ts";
 import explanations from "./migrations/014-explanations.ts";
+import noticeDetails from "./migrations/015-notice-details.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
 const MIGRATIONS = [
@@ -31,6 +32,7 @@ const MIGRATIONS = [
   guardHistory,
   health,
   explanations,
+  noticeDetails,
 ];
 
 /** Brings the schema up to date. Call it in a transaction, so that its lock makes replicas that start together take turns. */

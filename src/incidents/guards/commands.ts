@@ -2,8 +2,10 @@ import { chunk } from "es-toolkit";
 import pMap from "p-map";
 import { retryOnConflict, StaleRevisionError } from "../../base/conflict.ts";
 import { InputError, NotFoundError } from "../../base/errors.ts";
+import { isModel } from "../../datahub/model-versions.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import { walkUpstream } from "../../diagnosis/lineage/upstream.ts";
+import { linkAdvice } from "../../diagnosis/summary.ts";
 import { missingConnection } from "../../warehouse/warehouses.ts";
 import type { Input, Output } from "../api.ts";
 import { assertionUrnOf, type Guard, guardViewOf, newGuard, runTimeOf } from "../guard.ts";
@@ -14,6 +16,7 @@ import { guardsWatchedFor, listGuardRows, loadGuard, loadGuards, type StoredGuar
 import { prepareResolution } from "./incident-effects.ts";
 import { findGuards, saveGuard } from "./records.ts";
 import { runGuards } from "./run.ts";
+import { watchedSubjects } from "./watched.ts";
 
 // The `list`, `watch`, `run` and `remove` commands for guards, and the step that they share with `accept`.
 
@@ -24,26 +27,25 @@ export async function listGuards({ ledger }: IncidentServices, input: Input<"gua
   return { total, guards: items.map(guardViewOf) };
 }
 
-/** Guards every table upstream that a connection serves, and runs each once. */
-export async function watch(services: IncidentServices, { urn }: Input<"watch">): Promise<Output<"watch">> {
-  const { ledger, outbox, warehouses } = services;
-  const { tables: found, truncated } = await walkUpstream(urn, services);
-  const urns = found.map((table) => table.urn);
-  const tables = urns.filter(warehouses.serves);
-  const skipped = urns
-    .filter((one) => !warehouses.serves(one))
-    .map((one) => ({ urn: one, why: missingConnection(one).why }));
-  if (tables.length === 0)
-    throw new InputError(
-      `nothing to guard: ${skipped[0]?.why ?? `DataHub has no lineage from ${nameOf(urn)} to a table`}`,
-    );
+/**
+ * Guards some tables for the sake of what is at `urn`, and runs each once. When it is `extending` an earlier watch, it
+ * brings back neither a guard nor a watch that a person has removed.
+ */
+export async function guardTables(
+  services: IncidentServices,
+  urn: string,
+  tables: string[],
+  { extending = false } = {},
+): Promise<void> {
+  const { ledger } = services;
   for (const some of chunk(tables, GUARDS_PER_RUN)) {
     await findGuards(services, some);
     await withIncidentLock(ledger, async (sql) => {
+      if (extending && !(await watchedSubjects(sql)).includes(urn)) return;
       const known = await loadGuards(sql, some);
       for (const table of some) {
         const before = known.get(table)?.body;
-        if (before?.watchedFor.includes(urn)) continue;
+        if (before?.watchedFor.includes(urn) || (extending && before?.removed)) continue;
         const guard = before ?? newGuard(table, Date.now());
         await saveGuard(
           services,
@@ -55,6 +57,23 @@ export async function watch(services: IncidentServices, { urn }: Input<"watch">)
     });
     await runGuards(services, some);
   }
+}
+
+/** Guards every table upstream that a connection serves, and runs each once. */
+export async function watch(services: IncidentServices, { urn }: Input<"watch">): Promise<Output<"watch">> {
+  const { ledger, outbox, warehouses } = services;
+  const { tables: found, truncated } = await walkUpstream(urn, services);
+  const urns = found.map((table) => table.urn);
+  const tables = urns.filter(warehouses.serves);
+  const skipped = urns
+    .filter((one) => !warehouses.serves(one))
+    .map((one) => ({ urn: one, why: missingConnection(one).why }));
+  if (tables.length === 0) {
+    const remedy = skipped.length === 0 && isModel(urn) ? linkAdvice(urn) : undefined;
+    const why = skipped[0]?.why ?? `DataHub has no lineage from ${nameOf(urn)} to a table`;
+    throw new InputError(`nothing to guard: ${why}`, { remedy });
+  }
+  await guardTables(services, urn, tables);
   await outbox.publishNow(tables.map(assertionUrnOf));
   const guards = await loadGuards(ledger, tables);
   return { guards: tables.map((table) => guardViewOf(guards.get(table) as StoredGuard)), skipped, truncated };
