@@ -34,7 +34,9 @@ export function tableEdits(query: Query, bindTable: (table: TableRef) => BoundTa
     // ONLY and TABLESAMPLE apply to a table but not to a subquery, so they move inside.
     const start = keywordAt(tokens, use.start - 1) === "only" ? use.start - 1 : use.start;
     const sample = sampleClause(tokens, (child(use.node, "alias")?.token ?? use.end - 1) + 1);
-    const table = [...tokens.slice(start, use.start), ...name, ...tokens.slice(sample.start, sample.end)];
+    // Without an alias, BigQuery reads a column that is named like its table as the whole row.
+    const inner = dialect === "bigquery" ? sql("AS vigil_table") : [];
+    const table = [...tokens.slice(start, use.start), ...name, ...inner, ...tokens.slice(sample.start, sample.end)];
     const subquery = [...sql("(SELECT * FROM"), ...table, ...sql(`WHERE ${where}\n)`), ...suffix];
     return [
       { start, end: use.end, tokens: subquery },
