@@ -1,5 +1,7 @@
 import { IANAZone } from "luxon";
 import { z } from "zod";
+import { messageOf } from "../base/errors.ts";
+import { checkServiceUrl } from "./service-url.ts";
 import { count, flag, interval } from "./values.ts";
 
 /** The engine that each URL scheme selects. */
@@ -20,7 +22,7 @@ export function schemeOf(url: string): string {
 
 export const timeZone = z.string().refine(IANAZone.isValidZone, "use a zone name, such as Asia/Tokyo or UTC");
 
-export const warehouse = z.strictObject({
+const settings = z.strictObject({
   platform: z.string().describe("DataHub platform whose datasets this connection serves."),
   platform_instance: z.string().optional().describe("Serve only dataset names that start with this instance."),
   env: z.string().optional().describe("Serve only datasets of this environment, such as PROD."),
@@ -30,10 +32,10 @@ export const warehouse = z.strictObject({
       error: `start with one of ${Object.keys(ENGINE_OF_SCHEME).join("://, ")}://`,
       abort: true,
     })
-    .refine(
-      (url) => /^(sqlite|duckdb):/.test(url) || URL.canParse(url),
-      "this is not a URL: percent-encode any / # ? or @ in the password",
-    )
+    .refine((url) => /^(sqlite|duckdb):/.test(url) || URL.canParse(url), {
+      error: "this is not a URL: percent-encode any / # ? or @ in the password",
+      abort: true,
+    })
     .describe("Connection URL. Its scheme selects the engine."),
   time_zone: timeZone
     .optional()
@@ -47,6 +49,14 @@ export const warehouse = z.strictObject({
     .describe("Whether memories' check queries may run here. Anyone who can record a memory can write one."),
   key_file: z.string().optional().describe("Snowflake private key, or BigQuery service account file."),
   max_bytes_billed: count.default(10_000_000_000).describe("BigQuery refuses a query that would bill more bytes."),
+});
+
+export const warehouse = settings.superRefine(({ url, platform }, context) => {
+  try {
+    if (URL.canParse(url)) checkServiceUrl(url, platform);
+  } catch (error) {
+    context.addIssue({ code: "custom", path: ["url"], message: messageOf(error) });
+  }
 });
 
 export type WarehouseSettings = z.output<typeof warehouse>;

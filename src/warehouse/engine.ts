@@ -14,13 +14,18 @@ export interface Column {
   type: string;
 }
 
+export interface Partition extends Column {
+  /** SQL for its value, where the quoted name will not do. */
+  value?: string;
+}
+
 /** A table's real name and columns, from the warehouse's metadata. */
 export interface Layout {
   /** The parts of the real name. */
   path: string[];
   columns: Column[];
   /** The warehouse bills by this column, and may refuse a query that is not bounded on it. */
-  partition?: Column;
+  partition?: Partition;
   /** Whether the table is empty, on engines whose metadata says so. */
   empty?: boolean;
   /** Row-level security may hide some of its rows from this user. */

@@ -182,7 +182,7 @@ export async function sampleTable(engine: Engine, plan: SamplePlan): Promise<Sam
   const names = plan.columns.map(({ name }) => dialect.quote(name)).join(", ") || "1 AS one";
   const where = plan.where ? ` WHERE ${plan.where}` : "";
   const [row] = await engine.query(
-    `SELECT ${select} FROM (SELECT ${names} FROM ${plan.from}${where} LIMIT ${SAMPLE_ROWS}) s`,
+    `SELECT ${select} FROM (SELECT ${names} FROM ${plan.from}${where} LIMIT ${SAMPLE_ROWS}) vigil_sample`,
   );
 
   const readings: ColumnReading[] = [];

@@ -44,7 +44,7 @@ export interface Key {
 /** How to read a table: its columns' roles, its time column and its key. It is learned from a sample, and cached. */
 export interface TableSurvey {
   layout: Layout;
-  /** The real name, quoted and qualified. */
+  /** The real name, quoted and qualified, with an alias if it needs one. */
   from: string;
   /** The columns that are measured. */
   columns: ColumnReading[];
@@ -116,8 +116,14 @@ function withinLimit(columns: Column[], timeColumn: string | undefined): Column[
 function partitionOf({ partition }: Layout, dialect: Dialect): TimeReading | undefined {
   const encoding = familyOf(partition?.type ?? "", dialect.timestamp);
   if (!partition || !isTimeType(encoding)) return undefined;
-  const value = dialect.quote(partition.name);
+  const value = partition.value ?? dialect.quote(partition.name);
   return { ...partition, role: "time", value, clock: { value, encoding } };
+}
+
+/** BigQuery reads a name that both a table and one of its columns have as the whole row, unless the table has an alias. */
+function fromOf({ path, columns }: Layout, dialect: Dialect): string {
+  const name = path.map(dialect.quote).join(".");
+  return columnNamed(columns, path.at(-1) ?? "") ? `${name} AS vigil_table` : name;
 }
 
 /** Learns from a sample what each column is, which of them dates a row, and which identify one. */
@@ -125,7 +131,7 @@ export async function surveyTable(engine: Engine, layout: Layout, request: Surve
   const { span, settings } = request;
   const { dialect } = engine;
   const zone = settings.time_zone;
-  const from = layout.path.map(dialect.quote).join(".");
+  const from = fromOf(layout, dialect);
   const timeColumn = settings.time_column && configured(layout.columns, settings.time_column, "time_column").name;
   const wanted = layout.columns.filter(
     ({ name }) => name === timeColumn || !settings.ignore_columns?.some((pattern) => matchesPattern(pattern, name)),

@@ -3,6 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { ActionableError, InputError, messageOf, problemAndRemedyOf } from "../base/errors.ts";
 import { clip } from "../base/text.ts";
 import type { Config } from "../config/schema.ts";
+import { parseServiceUrl } from "../config/service-url.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
 import { Connection } from "./connection.ts";
@@ -76,8 +77,10 @@ function engineNameOf({ url }: WarehouseSettings): EngineName {
 function withoutSecrets(message: string, { url }: WarehouseSettings): string {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   const written = parsed?.password ?? "";
-  const passed = [...(parsed?.searchParams ?? [])].filter(([key]) => /pass|token|secret/i.test(key));
-  const secrets = [written, unescapeQuery(written), ...passed.map(([, value]) => value)].filter(Boolean);
+  // Drivers disagree about whether + is a space.
+  const options = parsed ? [...parsed.searchParams, ...Object.entries(parseServiceUrl(url).options)] : [];
+  const passed = options.flatMap(([key, value = ""]) => (/pass|token|secret/i.test(key) ? value : []));
+  const secrets = [written, unescapeQuery(written), ...passed].filter(Boolean);
   const hidden = secrets.reduce((text, secret) => text.replaceAll(secret, "***"), message);
   return clip(hidden.replace(/\s+/g, " ").trim(), 300, "");
 }

@@ -23,6 +23,7 @@ async function transpiledDuckDb(dialect: string, database: string) {
   );
   // DuckDB lacks BigQuery's hash, and any other does as well.
   await own.run("CREATE MACRO memory.main.farm_fingerprint(text) AS CAST(hash(text) >> 1 AS BIGINT)");
+  await own.run("CREATE MACRO memory.main.safe_parse_date(form, text) AS CAST(try_strptime(text, form) AS DATE)");
   const running = new Set<DuckDBConnection>();
   return {
     own,

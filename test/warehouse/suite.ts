@@ -247,6 +247,11 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
     expect([time?.column, columns[1]?.name, days[0]?.columns?.[column].mean]).toEqual(["orderDate", column, 2]);
   });
 
+  it("reads a column that is named like its table", async () => {
+    await createTable(rig, "tip", { day: "date", tip: "float", s: "float" }, [[lastDays[0], 2, 3]]);
+    expect((await warehouse.probe("tip")).days).toMatchObject([{ columns: { tip: { mean: 2 }, s: { mean: 3 } } }]);
+  });
+
   it("chooses the column that follows the loads, on a view", async () => {
     const date = (day: number) => `CAST(${day} + n - 30 * FLOOR(n / 30) AS ${rig.types.float})`;
     const [today, century] = [2_440_587.5 + SPAN.through - 29, 2_440_587.5 + 3000];

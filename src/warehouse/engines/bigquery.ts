@@ -1,9 +1,19 @@
 import { resolve } from "node:path";
-import type { BigQuery, Job, TableMetadata } from "@google-cloud/bigquery";
+import type { BigQuery, TableMetadata } from "@google-cloud/bigquery";
 import pTimeout from "p-timeout";
 import type { WarehouseSettings } from "../../config/warehouses.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
-import { type Connect, type Engine, importDriver, type Layout, type TableName, timedOut } from "../engine.ts";
+import {
+  type Connect,
+  type Engine,
+  importDriver,
+  type Layout,
+  type Partition,
+  type TableName,
+  timedOut,
+} from "../engine.ts";
+import { SHARD_DATE, shardsNamed } from "./bigquery-shards.ts";
+import { RemoteQueries } from "./remote-queries.ts";
 
 const double = (value: string): string => `CAST(${value} AS FLOAT64)`;
 
@@ -26,6 +36,22 @@ export const dialect: Dialect = {
 
 const isNotFound = (error: unknown): boolean => (error as { code?: number }).code === 404;
 
+/**
+ * A day's partition is stamped with midnight in UTC, which as an instant falls on the day before in every zone to the
+ * west. Only an hour's stamp says when the rows came.
+ */
+function ingestionTime(unit = "DAY"): Partition {
+  const name = "_PARTITIONTIME";
+  if (unit === "HOUR") return { name, type: "TIMESTAMP" };
+  return { name, type: "DATE", value: unit === "DAY" ? "_PARTITIONDATE" : `DATE(${name})` };
+}
+
+/** The name that is spelled the same, else the only one that differs in case. */
+function spelling(name: string, names: string[]): string | undefined {
+  const matches = names.filter((one) => one.toLowerCase() === name.toLowerCase());
+  return matches.length === 1 ? matches[0] : matches.find((one) => one === name);
+}
+
 function layoutFrom({
   tableReference,
   schema,
@@ -44,63 +70,55 @@ function layoutFrom({
   return {
     path: [projectId, datasetId, tableId],
     columns,
-    partition: timePartitioning && (byColumn ?? { name: "_PARTITIONTIME", type: "TIMESTAMP" }),
+    partition: timePartitioning && (byColumn ?? ingestionTime(timePartitioning.type)),
     // Views report no rows, and streamed rows are not counted yet.
     empty: type === "TABLE" && !streamingBuffer ? numRows === "0" : undefined,
   };
 }
 
 export function bigQueryOn(client: BigQuery, { timeout, max_bytes_billed }: WarehouseSettings): Engine {
-  const running = new Set<Promise<Job>>();
-  const cancel = (job: Promise<Job>): Promise<unknown> => job.then((started) => started.cancel()).catch(() => {});
-  const inTime = <Answer>(work: Promise<Answer>): Promise<Answer> =>
-    pTimeout(work, { milliseconds: timeout, message: timedOut(timeout) });
+  const queries = new RemoteQueries(timeout);
 
-  const metadataOf = async ({ database, schema = "", table }: TableName): Promise<TableMetadata | undefined> => {
+  const layoutOf = async ({ database, schema = "", table }: TableName): Promise<Layout | undefined> => {
     try {
       const [metadata] = await client.dataset(schema, { projectId: database }).table(table).getMetadata();
-      return metadata;
+      return layoutFrom(metadata);
     } catch (error) {
       if (isNotFound(error)) return undefined;
       throw error;
     }
   };
 
-  /** Names are case-sensitive, and a catalog may have lower-cased them. Listing is free. */
-  const respell = async ({ database, schema = "", table }: TableName): Promise<TableMetadata | undefined> => {
-    const only = <Item extends { id?: string }>(items: Item[], name: string): Item | undefined => {
-      const matches = items.filter(({ id }) => id?.toLowerCase() === name.toLowerCase());
-      return matches.length === 1 ? matches[0] : undefined;
-    };
-    const dataset = only((await client.getDatasets({ projectId: database }))[0], schema)?.id;
+  /** Names are case-sensitive, and a catalog may have lower-cased them or dropped a shard's date. Listing is free. */
+  const search = async ({ database, schema = "", table }: TableName): Promise<Layout | undefined> => {
+    const idsOf = ([items]: [{ id?: string }[], ...unknown[]]): string[] => items.flatMap(({ id }) => id ?? []);
+    const dataset = spelling(schema, idsOf(await client.getDatasets({ projectId: database })));
     if (!dataset) return undefined;
-    const found = only((await client.dataset(dataset, { projectId: database }).getTables())[0], table)?.id;
-    return found ? metadataOf({ database, schema: dataset, table: found }) : undefined;
+    const tables = idsOf(await client.dataset(dataset, { projectId: database }).getTables());
+    const whole = spelling(table, tables);
+    if (whole) return layoutOf({ database, schema: dataset, table: whole });
+    const shards = shardsNamed(table, dataset, tables);
+    const newest = shards && (await layoutOf({ database, schema: dataset, table: shards.newest }));
+    return newest && { path: newest.path.with(-1, shards.wildcard), columns: newest.columns, partition: SHARD_DATE };
   };
 
   return {
     dialect,
-    async describe(name) {
-      const metadata = await inTime(metadataOf(name).then((found) => found ?? respell(name)));
-      return metadata && layoutFrom(metadata);
-    },
-    async query(query) {
-      const limits = { maximumBytesBilled: String(max_bytes_billed), jobTimeoutMs: timeout };
-      const job = client.createQueryJob({ query, ...limits, labels: { application: "vigil" } }).then(([job]) => job);
-      running.add(job);
-      try {
-        const [rows] = await inTime(job.then((started) => started.getQueryResults()));
-        return rows.map((row: object) => Object.values(row));
-      } catch (error) {
-        void cancel(job);
-        throw error;
-      } finally {
-        running.delete(job);
-      }
-    },
-    async close() {
-      await inTime(Promise.all([...running].map(cancel)));
-    },
+    describe: (name) =>
+      pTimeout(
+        layoutOf(name).then((found) => found ?? search(name)),
+        { milliseconds: timeout, message: timedOut(timeout) },
+      ),
+    query: (query) =>
+      queries.run(async () => {
+        const limits = { maximumBytesBilled: String(max_bytes_billed), jobTimeoutMs: timeout };
+        const [job] = await client.createQueryJob({ query, ...limits, labels: { application: "vigil" } });
+        return {
+          rows: async () => (await job.getQueryResults())[0].map((row: object) => Object.values(row)),
+          cancel: () => job.cancel(),
+        };
+      }),
+    close: () => queries.close(),
   };
 }
 

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { unescape as decode } from "node:querystring";
 import pTimeout from "p-timeout";
 import type { Connection, ConnectionOptions, RowStatement } from "snowflake-sdk";
 import { InputError } from "../../base/errors.ts";
+import { parseServiceUrl } from "../../config/service-url.ts";
 import type { WarehouseSettings } from "../../config/warehouses.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, type Engine, importDriver, layoutOf, timedOut } from "../engine.ts";
@@ -22,23 +22,20 @@ export const dialect: Dialect = {
   dateIn: (instant, zone) => `CAST(CONVERT_TIMEZONE('${zone}', ${instant}) AS DATE)`,
 };
 
-const URL_OPTIONS = ["warehouse", "role", "authenticator", "token", "privateKeyPass"];
-
-/** `snowflake://user:password@account/database?warehouse=…&role=…` */
+/** `snowflake://user:password@account/database/schema?warehouse=…&role=…` */
 function optionsOf({ url, key_file, timeout }: WarehouseSettings, baseDir: string): ConnectionOptions {
-  const { hostname, username, password, pathname, searchParams } = new URL(url);
-  const unknown = [...searchParams.keys()].find((key) => !URL_OPTIONS.includes(key));
-  if (unknown) throw new InputError(`a Snowflake URL takes ${URL_OPTIONS.join(", ")}, not ${unknown}`);
+  const { host, user, password, path, options } = parseServiceUrl(url);
   return {
-    account: hostname.replace(/\.snowflakecomputing\.com$/, ""),
-    username: decode(username),
-    password: decode(password) || undefined,
-    database: decode(pathname.split("/")[1] ?? "") || undefined,
+    account: host.replace(/\.snowflakecomputing\.com$/, ""),
+    username: user,
+    password: password || undefined,
+    database: path[0],
+    schema: path[1],
     application: "Vigil",
     rowMode: "array",
     timeout,
     ...(key_file && { authenticator: "SNOWFLAKE_JWT", privateKeyPath: resolve(baseDir, key_file) }),
-    ...Object.fromEntries(searchParams),
+    ...options,
   };
 }
 
@@ -106,7 +103,12 @@ export function snowflakeOn(create: CreateConnection, settings: WarehouseSetting
       const database = written === written.toLowerCase() ? written.toUpperCase() : written;
       const sql = `SELECT table_schema, table_name, column_name, data_type FROM ${dialect.quote(database)}.information_schema.columns
         WHERE UPPER(table_name) = UPPER(?) AND UPPER(table_schema) = UPPER(?) ORDER BY ordinal_position`;
-      const rows = (await run(sql, [name.table, name.schema ?? "PUBLIC"])) as [string, string, string, string][];
+      const rows = (await run(sql, [name.table, name.schema ?? options.schema ?? "PUBLIC"])) as [
+        string,
+        string,
+        string,
+        string,
+      ][];
       const listings = rows.map(([schema, table, name, type]) => ({ path: [database, schema, table], name, type }));
       return layoutOf(listings, name, dialect);
     },

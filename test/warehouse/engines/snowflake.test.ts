@@ -25,9 +25,9 @@ describe.skipIf(!hasPython("sqlglot"))("Snowflake's SQL, transpiled", () => {
     ]);
   });
 
-  it("names an option that it does not know", async () => {
-    expect(await connectTo(rig(), { url: "snowflake://vigil@acme/shop?wharehouse=X" }).failure("digits")).toContain(
-      "not wharehouse",
-    );
+  it("takes the schema from the URL, and a token with its plus signs", async () => {
+    const url = "snowflake://vigil@acme/shop/sales?authenticator=OAUTH&token=ver:1-a+b%2Bc/d==";
+    expect((await connectTo({ ...rig(), prefix: "" }, { url }).probe("digits")).total?.rows).toBe(3000);
+    expect(rig().logins.at(-1)).toMatchObject({ database: "shop", schema: "sales", token: "ver:1-a+b+c/d==" });
   });
 });
