@@ -96,11 +96,11 @@ export interface DatabaseUrl {
 }
 
 export function isDatabaseUrl(url: string): boolean {
-  return /^(postgres|postgresql|mysql|mariadb):/i.test(url);
+  return /^(postgres|postgresql|redshift|mysql|mariadb):/i.test(url);
 }
 
 function parametersOf({ protocol }: URL): Record<string, Parameter> {
-  return protocol.startsWith("postgres") ? POSTGRES_PARAMETERS : MYSQL_PARAMETERS;
+  return /^(mysql|mariadb):/.test(protocol) ? MYSQL_PARAMETERS : POSTGRES_PARAMETERS;
 }
 
 /** An unknown parameter is an error, as it is to psql and mysql, because it may be a misspelt TLS setting. */

@@ -42,6 +42,10 @@ http:
 # warehouses:
 #   - platform: postgres
 #     url: ${variable("WAREHOUSE_URL")}
+#   # Also mysql, sqlite, duckdb, snowflake, bigquery, redshift, athena and databricks: see docs/warehouses.md.
+#   # Trino and Athena also serve the hive, glue and iceberg platforms.
+#   - platform: hive
+#     url: trino://vigil:${variable("TRINO_PASSWORD")}@trino.internal/hive
 # metrics:
 #   rules:
 #     - { metric: mape, above: 0.1 }

@@ -41,6 +41,9 @@ const TYPE_NAMES: Record<Exclude<SqlDialect, "sqlite">, Record<"local" | "instan
   mysql: { local: "DATETIME", instant: "DATETIME" },
   snowflake: { local: "TIMESTAMP_NTZ", instant: "TIMESTAMP_LTZ" },
   bigquery: { local: "DATETIME", instant: "TIMESTAMP" },
+  redshift: { local: "TIMESTAMP", instant: "TIMESTAMPTZ" },
+  trino: { local: "TIMESTAMP", instant: "TIMESTAMP WITH TIME ZONE" },
+  databricks: { local: "TIMESTAMP_NTZ", instant: "TIMESTAMP" },
 };
 
 /** Functions that use the current time when they are given exactly this many arguments. */
@@ -76,13 +79,18 @@ export function clockEdits({ dialect, syntax: { tokens } }: Query, now: string):
 
   return tokens.flatMap((token, index): Edit[] => {
     if (token.kind === "string") {
-      const value = dialect === "postgres" && isCastToDate(tokens, index) ? relativeTime(token.value, now) : undefined;
+      const value =
+        (dialect === "postgres" || dialect === "redshift") && isCastToDate(tokens, index)
+          ? relativeTime(token.value, now)
+          : undefined;
       return value ? [edit(index, index + 1, `'${value}'`)] : [];
     }
     if (token.kind !== "word" || /^(?:\.|as)$/.test(keywordAt(tokens, index - 1))) return [];
     const name = keywordAt(tokens, index);
     const isCall = keywordAt(tokens, index + 1) === "(";
-    const type = (isCall ? CLOCK_FUNCTIONS : CLOCK_KEYWORDS).get(name);
+    // Redshift's SYSDATE takes no brackets, and neither it nor GETDATE() has a zone.
+    const isRedshifts = dialect === "redshift" && name === (isCall ? "getdate" : "sysdate");
+    const type = isRedshifts ? "local" : (isCall ? CLOCK_FUNCTIONS : CLOCK_KEYWORDS).get(name);
     if (type) {
       const end = isCall ? closingBracket(tokens, index + 1) + 1 : index + 1;
       return [

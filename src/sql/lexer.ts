@@ -45,6 +45,14 @@ const RULES: Record<SqlDialect, LexicalRules> = {
     string: /(?:rb?|br?)?(?:'''(?:[^\\]|\\.)*?'''|"""(?:[^\\]|\\.)*?"""|'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")/isy,
     quotedName: /`[^`\\]+`/y,
   },
+  redshift: { ...POSTGRES, string: /[en]?'(?:[^'\\]|\\.|'')*'/isy },
+  trino: { lineComment: /--[^\r\n]*/y, nestsComments: false, string: /x?'(?:[^']|'')*'/iy, quotedName: STANDARD_NAME },
+  databricks: {
+    lineComment: /--(?:\\\n|[^\r\n])*/y,
+    nestsComments: true,
+    string: /r'[^']*'|r"[^"]*"|x?'(?:[^'\\]|\\.|'')*'|"(?:[^"\\]|\\.|"")*"/isy,
+    quotedName: /`(?:[^`]|``)+`/y,
+  },
 };
 
 const SPACE = /[ \t\r\n\f]+/y;
@@ -151,7 +159,7 @@ function unambiguous({ text }: Pick<Token, "text">, dialect: SqlDialect): string
   if (dialect === "postgres" && /^n?'/i.test(text) && text.includes("\\'")) {
     return `E${text.replace(/^n/i, "").replaceAll("\\", "\\\\")}`;
   }
-  if (dialect !== "mysql") return text;
+  if (dialect !== "mysql" && dialect !== "redshift") return text;
   const quote = text.charAt(text.length - 1);
   return text.replace(/\\./gs, (escaped) => (escaped.charAt(1) === quote ? quote + quote : escaped));
 }

@@ -2,7 +2,8 @@ import { clip } from "../base/text.ts";
 import type { Node } from "./syntax-tree.ts";
 import type { Token } from "./tokens.ts";
 
-export type SqlDialect = "postgres" | "mysql" | "sqlite" | "duckdb" | "snowflake" | "bigquery";
+export type SqlDialect =
+  "postgres" | "mysql" | "sqlite" | "duckdb" | "snowflake" | "bigquery" | "redshift" | "trino" | "databricks";
 
 /** A table's name as written, without quotes. BigQuery's `a.b.c` is split. */
 export interface TableRef {

@@ -1,6 +1,6 @@
 import { selectsOf } from "./clauses.ts";
 import { isHarmlessBuiltIn } from "./functions.ts";
-import { clipName, type Query, type Refusal } from "./query.ts";
+import { clipName, type Query, type Refusal, type SqlDialect } from "./query.ts";
 import {
   child,
   children,
@@ -59,7 +59,11 @@ const SYNTAX_WORDS = new Set(
 /** The library holds these as calls, although they are syntax. */
 const SYNTAX_CALLS = new Set(["rollup", "cube", "grouping sets", "array", "row", "any", "all", "some"]);
 
-const FILE_NAME = /[/\\:*?]|\.(?:[ct]sv|txt|parquet|(?:nd)?jsonl?|xlsx?|avro|arrow|gz|zst|db|ddb|duckdb|sqlite3?)$/i;
+/** Names that these engines take for files. */
+const FILE_NAMES: Partial<Record<SqlDialect, RegExp>> = {
+  duckdb: /[/\\:*?]|\.(?:[ct]sv|txt|parquet|(?:nd)?jsonl?|xlsx?|avro|arrow|gz|zst|db|ddb|duckdb|sqlite3?)$/i,
+  databricks: /[/\\:*?]/,
+};
 
 /** Why a query must not be run, if there is a reason. The caller still checks which tables it reads. */
 export function refusalToRun(query: Query): Refusal | undefined {
@@ -71,7 +75,7 @@ export function refusalToRun(query: Query): Refusal | undefined {
     firstOf(nodes, (node) => refuseNode(query, node)) ??
     refuseTables(query) ??
     refuseUnseenTables(query) ??
-    (query.dialect === "postgres" ? refuseFieldCalls(nodes) : undefined)
+    (query.dialect === "postgres" || query.dialect === "redshift" ? refuseFieldCalls(nodes) : undefined)
   );
 }
 
@@ -91,6 +95,8 @@ function refuseToken({ dialect, syntax: { tokens } }: Query, index: number): Ref
   const [previous, keyword, next] = [-1, 0, 1].map((offset) => keywordAt(tokens, index + offset));
   const token = tokens[index];
   if (dialect === "snowflake" && previous === "." && token?.value.toLowerCase() === "nextval") return calls("nextval");
+  const particular = refuseLakehouseToken(dialect, tokens, index);
+  if (particular) return particular;
   if (previous === "." || previous === "as") return undefined;
   if (keyword === "into") return WRITES;
   if (keyword === "for" && /^(?:update|share|no|key)$/.test(next ?? "")) return LOCKS;
@@ -105,6 +111,22 @@ function refuseToken({ dialect, syntax: { tokens } }: Query, index: number): Ref
   if (keyword === "@" || keyword === "?" || (keyword === ":" && (next === "=" || dialect === "sqlite")))
     return VARIABLE;
   return undefined;
+}
+
+/** What Trino and Databricks can do inside a query, beyond calling a function. */
+function refuseLakehouseToken(dialect: SqlDialect, tokens: Token[], index: number): Refusal | undefined {
+  if (dialect !== "trino" && dialect !== "databricks") return undefined;
+  const [token, next] = [tokens[index], tokens[index + 1]];
+  const pair = `${keywordAt(tokens, index)} ${keywordAt(tokens, index + 1)}`;
+  // These define a function, change a setting, read an older version of a table, and start a pipeline.
+  if (/^(?:with (?:function|session)|as of|\| >)$/.test(pair)) return UNSUPPORTED;
+  if (dialect === "trino") return undefined;
+  // Spark replaces ${env:NAME} before it parses, even inside a string.
+  if (token?.text.includes("${")) return VARIABLE;
+  // TRANSFORM (...) USING 'command' runs a program.
+  if (keywordAt(tokens, index) === "using" && next?.kind === "string") return UNSUPPORTED;
+  // Spark reads `1r` as a name, and what follows it as a string with escapes.
+  return token?.kind === "number" && next?.kind === "string" && !next.spaced ? UNSUPPORTED : undefined;
 }
 
 /** Every name before a bracket must be a harmless function, a keyword, or an alias with its column list. */
@@ -142,7 +164,8 @@ function refuseTables(query: Query): Refusal | undefined {
   return firstOf(tableUses(query).filter(isRealTable), ({ start, parts }) => {
     const first = syntax.tokens[start];
     if (!first) return UNSUPPORTED;
-    return first.kind === "string" || (dialect === "duckdb" && FILE_NAME.test(parts.join("."))) ? EXTERNAL : undefined;
+    const isFile = FILE_NAMES[dialect]?.test(parts.join("."));
+    return first.kind === "string" || isFile ? EXTERNAL : undefined;
   });
 }
 

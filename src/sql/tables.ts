@@ -96,7 +96,7 @@ function keywordIs(identifier: Node | undefined, keyword: string): boolean {
 /** Follows each warehouse exactly, because a real table that was taken for a CTE would be read unchecked. */
 function foldName(identifier: Node | undefined, dialect: SqlDialect): string {
   const name = textOf(identifier, "name");
-  const quotesKeepCase = dialect === "postgres" || dialect === "snowflake";
+  const quotesKeepCase = dialect === "postgres" || dialect === "redshift" || dialect === "snowflake";
   if (dialect === "mysql" || (quotesKeepCase && identifier?.fields.quoted)) return name;
   return name.replace(/[a-zA-Z]+/g, (letters) =>
     dialect === "snowflake" ? letters.toUpperCase() : letters.toLowerCase(),

@@ -69,7 +69,7 @@ export function print(tokens: Token[]): string {
 }
 
 export function quoteName(name: string, dialect: SqlDialect): Token {
-  const quote = dialect === "mysql" || dialect === "bigquery" ? "`" : '"';
+  const quote = dialect === "mysql" || dialect === "bigquery" || dialect === "databricks" ? "`" : '"';
   const escaped = dialect === "bigquery" ? name.replace(/[\\`]/g, "\\$&") : name.replaceAll(quote, quote + quote);
   return { kind: "quoted", text: quote + escaped + quote, value: name, spaced: true };
 }

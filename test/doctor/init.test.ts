@@ -41,13 +41,14 @@ test("its file is valid as written, and with every example uncommented", async (
   writeFileSync(file, read().replace(/^# (?=[a-z]+:| )/gm, ""));
   const env = {
     WAREHOUSE_URL: "postgres://warehouse.test/a",
+    TRINO_PASSWORD: "secret",
     SLACK_WEBHOOK_URL: "https://slack.test/a",
     VIGIL_POSTGRES_URL: "postgres://ledger.test/a",
     VIGIL_REDIS_URL: "redis://queues.test",
   };
   expect(loadConfig(file, env)).toMatchObject({
     kafka: {},
-    warehouses: [{}],
+    warehouses: [{ platform: "postgres" }, { platform: "hive" }],
     notifications: { slack: {} },
     handlers: ["./handlers"],
   });

@@ -49,7 +49,7 @@ function tableSqlOf(
   table: Table,
   source: SqlSource,
   parser: Parser,
-  dialect: SqlDialect,
+  { kind: dialect, foreignSql }: { kind: SqlDialect; foreignSql?: string },
   columnsOf: (urn: string) => string[],
 ): Omit<TableSql, "version" | "current"> {
   const inputOf = (name: TableRef): string | undefined => {
@@ -88,7 +88,7 @@ function tableSqlOf(
       inputs: [...new Set(names.flatMap((name) => inputOf(name) ?? []))].sort(),
       dates: datesIn(query),
       readsClock: datesOf(query).readsClock,
-      refusal: refusalToRun(query)?.why,
+      refusal: foreignSql ?? refusalToRun(query)?.why,
       fingerprint: (ignoresDates) => fingerprintOf(query, resolve, { ignoresDates }),
     };
   };
@@ -122,11 +122,11 @@ export async function withSql(
     return (schemas.find((columns) => columns.length > 0) ?? []).map(({ name }) => name);
   };
   return tables.map((table) => {
-    const dialect = warehouses.connectionOf(table.urn)?.kind;
-    if (!dialect) return table;
+    const connection = warehouses.connectionOf(table.urn);
+    if (!connection) return table;
     const candidates = (sources.get(table.urn) ?? []).flatMap((source) => {
       const version = sqlTextOf(source, entities.get(source.urn)) as SqlText;
-      const parsed = source.aspect === "viewProperties" ? undefined : parser.parse(version.text, dialect);
+      const parsed = source.aspect === "viewProperties" ? undefined : parser.parse(version.text, connection.kind);
       const { target = null, statement = "select" } = parsed && !isRefusal(parsed) ? parsed : {};
       const writesOthers = target
         ? datasetsNamed(target, [table.urn]).length === 0
@@ -142,7 +142,7 @@ export async function withSql(
     });
     const [first, second] = candidates;
     if (!first) return table;
-    const sql = tableSqlOf(table, first.source, parser, dialect, columnsOf);
+    const sql = tableSqlOf(table, first.source, parser, connection, columnsOf);
     return {
       ...table,
       sql: {

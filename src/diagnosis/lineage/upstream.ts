@@ -24,7 +24,9 @@ export interface DataSources {
 
 /** All that a walk needs. It asks which tables are a warehouse's, and in what dialect, and connects to none. */
 export type WalkSources = Pick<DataSources, "datahub" | "config"> & {
-  warehouses: Pick<Warehouses, "serves"> & { connectionOf(urn: string): { kind: SqlDialect } | undefined };
+  warehouses: Pick<Warehouses, "serves"> & {
+    connectionOf(urn: string): { kind: SqlDialect; foreignSql?: string } | undefined;
+  };
 };
 
 export interface Hop {

@@ -48,7 +48,7 @@ export function comparisonSql(query: string, ranges: Range[], dialect: Dialect):
     SELECT answer_rows,
       CASE answer_text WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE ${dialect.parseNumber("answer_text")} END AS answer_number
     FROM (
-      SELECT COUNT(*) AS answer_rows, MAX(SUBSTR(${dialect.text(answer)}, 1, 32)) AS answer_text
+      SELECT COUNT(*) AS answer_rows, MAX(SUBSTRING(${dialect.text(answer)}, 1, 32)) AS answer_text
       FROM (SELECT ${answer} FROM (${query}) checked LIMIT 2) first_rows
     ) counted
   ) parsed`;

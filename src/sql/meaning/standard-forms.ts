@@ -105,7 +105,7 @@ function call(node: Node, { operand, structure }: Parts): Term | undefined {
 }
 
 function dataType(node: Node, { evaluation: { analysis } }: Parts): Term | undefined {
-  const hasSynonyms = analysis.dialect === "postgres" || analysis.dialect === "duckdb";
+  const hasSynonyms = ["postgres", "redshift", "duckdb"].includes(analysis.dialect);
   const synonym = hasSynonyms ? POSTGRES_TYPES.get(textOf(node, "name").toLowerCase()) : undefined;
   const isPlain = Object.keys(node.fields).every((field) => field === "data_type" || field === "integer_spelling");
   return synonym || isPlain ? apply(`type ${synonym ?? textOf(node, "data_type")}`) : undefined;
