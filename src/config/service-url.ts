@@ -27,12 +27,39 @@ export function parseServiceUrl(text: string): ServiceUrl {
   };
 }
 
+/** Platforms that keep tables for other engines to query. Their datasets are named `schema.table`. */
+export const METASTORE_PLATFORMS = ["hive", "glue", "iceberg"];
+
+const ATHENA_CATALOG = "awsdatacatalog";
+
+/** The catalog that a Trino, Athena or Databricks connection is confined to. An S3 Tables catalog has a slash in it. */
+export function catalogOf(text: string): string | undefined {
+  const { path, options } = parseServiceUrl(text);
+  return options.catalog || path.join("/") || (text.startsWith("athena:") ? ATHENA_CATALOG : undefined);
+}
+
+const hasSecret = ({ password, options }: ServiceUrl): boolean => Boolean(password || options.token);
+
+/** Trino listens for plain HTTP on 8080 as installed, and takes a password only over TLS. */
+export function usesTls(url: ServiceUrl): boolean {
+  const { ssl, sslrootcert } = url.options;
+  return ssl ? ssl === "true" : hasSecret(url) || Boolean(sslrootcert) || (url.port ?? 443) === 443;
+}
+
+function trinoProblem(url: ServiceUrl): string | undefined {
+  if (!/^(true|false)$/.test(url.options.ssl ?? "true")) return "ssl must be true or false";
+  if (url.password && url.options.token) return "give a password or a token, not both";
+  return hasSecret(url) && !usesTls(url) ? "a password or a token is sent only over TLS: remove ssl=false" : undefined;
+}
+
 interface UrlRules {
   form: string;
   options: string[];
-  /** What else is wrong with the URL, if anything. */
-  problem?(url: ServiceUrl, platform: string): string | undefined;
   isWellFormed(url: ServiceUrl): boolean;
+  /** How it names a catalog, if it may have none. */
+  catalog?: string;
+  /** What else is wrong with the URL, if anything. */
+  problem?(url: ServiceUrl): string | undefined;
 }
 
 const RULES: Record<string, UrlRules> = {
@@ -40,6 +67,29 @@ const RULES: Record<string, UrlRules> = {
     form: "snowflake://user:password@account/database/schema",
     options: ["warehouse", "role", "authenticator", "token", "privateKeyPass"],
     isWellFormed: ({ host, path }) => host !== "" && path.length <= 2,
+  },
+  trino: {
+    form: "trino://user:password@host:port/catalog",
+    options: ["ssl", "sslrootcert", "token"],
+    isWellFormed: ({ host, user, path, options }) => Boolean(host && (user || options.token)) && path.length <= 1,
+    catalog: "/catalog",
+    problem: trinoProblem,
+  },
+  athena: {
+    form: "athena://region/catalog, with a region such as us-east-1",
+    options: ["workgroup", "output", "profile"],
+    isWellFormed: ({ host, port }) => /^[a-z]+(-[a-z]+)+-\d+$/.test(host) && port === undefined,
+    problem: ({ user, password, options: { output = "s3://" } }) => {
+      if (user || password) return "credentials come from AWS's environment variables, profiles or roles, not the URL";
+      return output.startsWith("s3://") ? undefined : "output must start with s3://";
+    },
+  },
+  databricks: {
+    form: "databricks://token:secret@host?http_path=/sql/1.0/warehouses/id",
+    options: ["http_path", "catalog", "sslrootcert"],
+    isWellFormed: ({ host, user, password, path, options }) =>
+      Boolean(host && user && password && options.http_path) && path.length === 0,
+    catalog: "catalog=",
   },
 };
 
@@ -54,6 +104,10 @@ export function checkServiceUrl(text: string, platform: string): void {
   if (hash || (unknown !== undefined && !/^[\w.-]{1,40}$/.test(unknown)))
     throw new InputError("percent-encode any / # ? & or @ in a password or a token");
   if (unknown) throw new InputError(`this URL takes ${rules.options.join(", ")}, not ${unknown}`);
-  const problem = rules.isWellFormed(url) ? rules.problem?.(url, platform.toLowerCase()) : `write it as ${rules.form}`;
+  const problem = rules.isWellFormed(url) ? rules.problem?.(url) : `write it as ${rules.form}`;
   if (problem) throw new InputError(problem);
+  if (rules.catalog && METASTORE_PLATFORMS.includes(platform.toLowerCase()) && !catalogOf(text))
+    throw new InputError(
+      `the names of ${platform} datasets have no catalog, so give it in the URL with ${rules.catalog}`,
+    );
 }

@@ -14,6 +14,10 @@ export const ENGINE_OF_SCHEME = {
   duckdb: "duckdb",
   snowflake: "snowflake",
   bigquery: "bigquery",
+  redshift: "redshift",
+  trino: "trino",
+  athena: "athena",
+  databricks: "databricks",
 } as const;
 
 export function schemeOf(url: string): string {
@@ -48,7 +52,9 @@ const settings = z.strictObject({
     .default(false)
     .describe("Whether memories' check queries may run here. Anyone who can record a memory can write one."),
   key_file: z.string().optional().describe("Snowflake private key, or BigQuery service account file."),
-  max_bytes_billed: count.default(10_000_000_000).describe("BigQuery refuses a query that would bill more bytes."),
+  max_bytes_billed: count
+    .default(10_000_000_000)
+    .describe("BigQuery refuses a query that would bill more bytes. On Athena, Vigil stops one that has scanned more."),
 });
 
 export const warehouse = settings.superRefine(({ url, platform }, context) => {

@@ -30,6 +30,16 @@ const AGGREGATES: Record<SqlDialect | "all", string> = {
   bigquery: `any_value approx_count_distinct approx_quantiles approx_top_count approx_top_sum array_agg array_concat_agg
     bit_and bit_or bit_xor corr countif covar_pop covar_samp logical_and logical_or max_by min_by percentile_cont
     percentile_disc stddev stddev_pop stddev_samp string_agg var_pop var_samp variance`,
+  redshift: `any_value bit_and bit_or bool_and bool_or listagg median percentile_cont percentile_disc stddev stddev_pop
+    stddev_samp var_pop var_samp variance`,
+  trino: `any_value approx_distinct approx_most_frequent approx_percentile arbitrary array_agg bitwise_and_agg
+    bitwise_or_agg bool_and bool_or checksum corr count_if covar_pop covar_samp every geometric_mean histogram kurtosis
+    listagg map_agg map_union max_by min_by multimap_agg regr_intercept regr_slope skewness stddev stddev_pop stddev_samp
+    var_pop var_samp variance`,
+  databricks: `any_value approx_count_distinct approx_percentile array_agg bit_and bit_or bit_xor bool_and bool_or
+    collect_list collect_set corr count_if covar_pop covar_samp every first kurtosis last listagg max_by mean median min_by
+    mode percentile percentile_approx percentile_cont percentile_disc regr_avgx regr_avgy regr_count regr_intercept regr_r2
+    regr_slope skewness std stddev stddev_pop stddev_samp string_agg try_avg try_sum var_pop var_samp variance`,
 };
 
 const SCALARS: Record<SqlDialect | "all", string> = {
@@ -119,6 +129,46 @@ const SCALARS: Record<SqlDialect | "all", string> = {
     time_add time_diff time_sub time_trunc timestamp timestamp_add timestamp_bucket timestamp_diff timestamp_micros
     timestamp_millis timestamp_seconds timestamp_sub timestamp_trunc to_base64 to_hex to_json to_json_string translate
     trunc unix_date unix_micros unix_millis unix_seconds unnest week`,
+  redshift: `add_months array array_concat ascii bpcharcmp btrim cbrt ceiling char_length character_length charindex chr
+    convert convert_timezone cot crc32 date_cmp date_part date_part_year date_trunc dateadd datediff decode degrees dexp
+    dlog1 dlog10 extract fnv_hash get_array_length getdate greatest grouping initcap is_valid_json is_valid_json_array
+    json_array_length json_extract_array_element_text json_extract_path_text json_parse json_serialize json_typeof
+    last_day least left len lpad md5 months_between next_day nvl nvl2 pi position quote_ident quote_literal radians random
+    ratio_to_report regexp_count regexp_instr regexp_replace regexp_substr repeat replicate reverse right rpad sha1 sha2
+    soundex split_part split_to_array strpos strtol subarray sysdate timezone to_char to_date to_hex to_number to_timestamp
+    translate trunc try_cast`,
+  trino: `all_match any_match array_distinct array_except array_intersect array_join array_max array_min array_position
+    array_remove array_sort array_union arrays_overlap at_timezone bitwise_and bitwise_or bitwise_xor cardinality cbrt
+    ceiling chr codepoint concat_ws contains cosh crc32 date_add date_diff date_format date_parse date_trunc day
+    day_of_month day_of_week day_of_year degrees dow doy element_at extract filter flatten format format_datetime
+    from_base from_base64 from_hex from_iso8601_date from_iso8601_timestamp from_unixtime from_utf8 greatest grouping hour
+    if is_finite is_infinite is_nan json_array_contains json_array_length json_extract json_extract_scalar json_format
+    json_parse json_size last_day_of_month least levenshtein_distance localtime localtimestamp log10 log2 lpad map
+    map_concat map_entries map_filter map_from_entries map_keys map_values md5 millisecond minute month none_match now
+    parse_datetime pi position quarter radians rand random reduce regexp_count regexp_extract regexp_extract_all
+    regexp_like regexp_replace regexp_split repeat reverse rpad second sequence sha1 sha256 sha512 sinh slice split
+    split_part split_to_map starts_with strpos tanh to_base64 to_hex to_iso8601 to_unixtime to_utf8 transform
+    transform_keys transform_values translate truncate try try_cast typeof unnest url_extract_host url_extract_parameter
+    url_extract_path uuid week week_of_year width_bucket with_timezone xxhash64 year year_of_week yow zip zip_with`,
+  databricks: `add_months aggregate array array_append array_compact array_contains array_distinct array_except
+    array_intersect array_join array_max array_min array_position array_remove array_size array_sort array_union
+    arrays_overlap arrays_zip ascii base64 bigint boolean bround btrim cardinality cbrt ceiling char_length
+    character_length chr concat_ws contains conv convert_timezone cosh cot crc32 curdate date_add date_diff date_format
+    date_from_unix_date date_part date_sub date_trunc dateadd datediff datepart day dayofmonth dayofweek dayofyear decimal
+    decode degrees double element_at endswith equal_null exists explode explode_outer extract filter find_in_set flatten
+    float forall format_number format_string from_json from_unixtime from_utc_timestamp get get_json_object greatest
+    grouping grouping_id hash hex hour if ifnull initcap inline inline_outer instr int isnan isnotnull isnull
+    json_array_length json_tuple last_day lcase least left len levenshtein localtimestamp locate log10 log1p log2 lpad
+    make_date make_interval make_timestamp map map_concat map_contains_key map_entries map_filter map_from_arrays
+    map_from_entries map_keys map_values md5 minute month months_between named_struct nanvl next_day now nullifzero nvl
+    nvl2 parse_json parse_url pi pmod posexplode posexplode_outer position quarter radians rand randn random reduce
+    regexp_count regexp_extract regexp_extract_all regexp_like regexp_replace regexp_substr repeat reverse right rlike
+    rpad second sequence sha1 sha2 sinh size slice sort_array soundex split split_part stack startswith str_to_map string
+    struct substring_index tanh timestamp timestamp_micros timestamp_millis timestamp_seconds timestampadd timestampdiff
+    to_char to_date to_json to_number to_timestamp to_timestamp_ntz to_unix_timestamp to_utc_timestamp transform
+    transform_keys transform_values translate trunc try_add try_cast try_divide try_element_at try_multiply try_subtract
+    try_to_number try_to_timestamp typeof ucase unbase64 unhex unix_date unix_micros unix_millis unix_seconds
+    unix_timestamp uuid weekday weekofyear width_bucket xxhash64 year zeroifnull zip_with`,
 };
 
 const BUILT_INS = new Map<string, Set<string>>(
@@ -141,10 +191,15 @@ const RANDOM = new Set(
 );
 
 const SET_RETURNING =
-  /^(?:unnest|explode|generate_s\w+|\w+_to_table|regexp_matches|jsonb?_(?:array_elements\w*|each\w*|object_keys|path_query))$/;
+  /^(?:unnest|(?:pos)?explode(?:_outer)?|inline(?:_outer)?|stack|generate_s\w+|\w+_to_table|regexp_matches|jsonb?_(?:array_elements\w*|each\w*|object_keys|path_query))$/;
 
 export function isHarmlessBuiltIn(name: string, dialect: SqlDialect): boolean {
   return [dialect, "all"].some((key) => BUILT_INS.get(key)?.has(name));
+}
+
+/** The functions that are listed for this dialect in particular. */
+export function builtInsOf(dialect: SqlDialect): string[] {
+  return [...(BUILT_INS.get(dialect) ?? [])];
 }
 
 export function isAggregateName(name: string): boolean {

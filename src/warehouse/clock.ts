@@ -58,15 +58,15 @@ function civilSeconds(year: string, month: string, day: string): string {
 
 function isoSeconds(text: string, dialect: Dialect): string {
   if (dialect.isoSeconds) return dialect.isoSeconds(text);
-  const part = (at: number, length = 2): string => dialect.double(`SUBSTR(${text}, ${at}, ${length})`);
+  const part = (at: number, length = 2): string => dialect.double(`SUBSTRING(${text}, ${at}, ${length})`);
   const time = `CASE WHEN LENGTH(${text}) > 10 THEN ${part(12)} * 3600 + ${part(15)} * 60 ELSE 0 END`;
   return `CASE WHEN ${dialect.isIso(text)} THEN ${civilSeconds(part(1, 4), part(6), part(9))} + ${time} END`;
 }
 
 /** SQL for the seconds at the start of a date typed in some order. NULL if the text is no such date. */
 export function typedDateSeconds(text: string, order: DateOrder, dialect: Dialect): string {
-  const isSeparator = (at: string): string => `SUBSTR(${text}, ${at}, 1) IN ('/', '.', '-')`;
-  const field = (at: string, length: string): string => dialect.parseNumber(`SUBSTR(${text}, ${at}, ${length})`);
+  const isSeparator = (at: string): string => `SUBSTRING(${text}, ${at}, 1) IN ('/', '.', '-')`;
+  const field = (at: string, length: string): string => dialect.parseNumber(`SUBSTRING(${text}, ${at}, ${length})`);
   const first = order === "year_first" ? "4" : `CASE WHEN ${isSeparator("2")} THEN 1 ELSE 2 END`;
   const second = `CASE WHEN ${isSeparator(`${first} + 3`)} THEN 1 ELSE 2 END`;
   const [a, b] = [field("1", first), field(`${first} + 2`, second)];
@@ -78,7 +78,7 @@ export function typedDateSeconds(text: string, order: DateOrder, dialect: Dialec
 
 /** Seconds ahead of UTC that an ISO text ends with. NULL if it names no zone. */
 export function isoOffset(text: string, dialect: Dialect): string {
-  const digits = (back: number): string => dialect.parseNumber(`SUBSTR(${text}, LENGTH(${text}) - ${back}, 2)`);
+  const digits = (back: number): string => dialect.parseNumber(`SUBSTRING(${text}, LENGTH(${text}) - ${back}, 2)`);
   const forms = {
     "__:__": `${digits(4)} * 3600 + ${digits(1)} * 60`,
     ____: `${digits(3)} * 3600 + ${digits(1)} * 60`,
@@ -177,7 +177,7 @@ export function readableDay(clock: Clock, dialect: Dialect, zone: string | undef
   if (encoding === "date" || encoding === "yyyymmdd" || isDateOrder(encoding)) return value;
   if (encoding === "wall") return `CAST(${value} AS DATE)`;
   if (encoding === "instant") return dialect.dateIn(value, zone ?? "UTC");
-  if (encoding === "iso" || encoding === "iso_offset") return `SUBSTR(${value}, 1, 10)`;
+  if (encoding === "iso" || encoding === "iso_offset") return `SUBSTRING(${value}, 1, 10)`;
   return `FLOOR((${wallSeconds(clock, dialect, zone, span)}) / ${DAY})`;
 }
 

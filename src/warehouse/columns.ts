@@ -1,5 +1,5 @@
 import { words } from "es-toolkit";
-import type { TimeType } from "./dialect.ts";
+import type { Dialect, TimeType } from "./dialect.ts";
 
 export type Family = "integer" | "float" | "decimal" | "text" | "boolean" | TimeType | "other";
 
@@ -23,6 +23,11 @@ const FAMILIES: [RegExp, Family | "timestamp"][] = [
 export function familyOf(type: string, timestamp: TimeType = "wall"): Family {
   const family = FAMILIES.find(([pattern]) => pattern.test(type.trim().toLowerCase()))?.[1] ?? "other";
   return family === "timestamp" ? timestamp : family;
+}
+
+/** SQL for a value of this type as text. */
+export function textOf(value: string, type: string, dialect: Dialect): string {
+  return familyOf(type) === "boolean" && dialect.booleanText ? dialect.booleanText(value) : dialect.text(value);
 }
 
 export function isTimeType(family: Family): family is TimeType {

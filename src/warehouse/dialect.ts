@@ -18,6 +18,10 @@ export interface Dialect {
   deviation(value: string): string;
   /** Any value as text that is compared letter by letter. */
   text(value: string): string;
+  /** A boolean as text, where `text` cannot cast one. */
+  booleanText?(value: string): string;
+  /** A cheaper COUNT(DISTINCT) for the few rows of a sample. */
+  countDistinct?(value: string): string;
   /** A whole number from 0 to 2^24 that depends only on a text. */
   hash(text: string): string;
   remainder(integer: string, divisor: number): string;

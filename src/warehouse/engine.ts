@@ -71,6 +71,15 @@ export async function importDriver<Driver>(name: string, load: () => Promise<Dri
   }
 }
 
+/**
+ * Keeps an engine that has no read-only mode from writing. Such an engine runs one statement for each request, and has
+ * no SELECT that writes.
+ */
+export function onlySelect(sql: string): string {
+  if (!/^SELECT\s/.test(sql)) throw new InputError("the query tried to write");
+  return sql;
+}
+
 export function timedOut(timeoutMs: number): Error {
   return new UnavailableError(`the query was stopped after ${timeoutMs / 1000} s`);
 }

@@ -1,5 +1,6 @@
 import { HOUR } from "../base/dates.ts";
 import { hasHours } from "./clock.ts";
+import { columnNamed, textOf } from "./columns.ts";
 import type { Engine } from "./engine.ts";
 import type { DayProfile } from "./profile.ts";
 import { rowSourceOf, type Selection } from "./row-source.ts";
@@ -32,7 +33,8 @@ export async function countLabels(
   const { dialect } = engine;
   const { segments, time } = survey;
   const source = rowSourceOf(dialect, survey, selection);
-  const values = segments.map((name) => `NULLIF(${dialect.text(dialect.quote(name))}, '')`);
+  const typeOf = (name: string): string => columnNamed(survey.columns, name)?.type ?? "";
+  const values = segments.map((name) => `NULLIF(${textOf(dialect.quote(name), typeOf(name), dialect)}, '')`);
   const hour = `FLOOR((${source.seconds}) / ${HOUR}) - ${source.day} * 24`;
   const byHour = time !== null && hasHours(time.clock);
   const counts: LabelCounts = { days: new Map(), names: Object.fromEntries(segments.map((name) => [name, {}])) };
@@ -49,7 +51,7 @@ export async function countLabels(
   const ranked = `SELECT g.*, SUM(n) OVER (PARTITION BY c, l) AS total, DENSE_RANK() OVER (PARTITION BY c ORDER BY l) AS ordinal,
     ROW_NUMBER() OVER (PARTITION BY ${dialect.floatKey?.("d") ?? "d"}, c ORDER BY n DESC, l) AS place FROM (${grouped}) g WHERE l IS NOT NULL OR c < 0`;
   const mayName = `c IN (${[-2, ...named].join(", ")}) AND total >= ${MIN_NAMED_ROWS} AND kinds <= ${MAX_LABEL_VALUES}`;
-  const sql = `SELECT d, c, CASE WHEN c < 0 THEN hr ELSE ${dialect.hash("l")} END AS id, n, CASE WHEN ${mayName} THEN SUBSTR(l, 1, ${MAX_NAME_LENGTH}) END AS label
+  const sql = `SELECT d, c, CASE WHEN c < 0 THEN hr ELSE ${dialect.hash("l")} END AS id, n, CASE WHEN ${mayName} THEN SUBSTRING(l, 1, ${MAX_NAME_LENGTH}) END AS label
     FROM (SELECT r.*, MAX(ordinal) OVER (PARTITION BY c) AS kinds FROM (${ranked}) r) w WHERE place <= ${LABELS_PER_DAY} ORDER BY 5`;
 
   for (const row of await engine.query(sql, source.sessionZone)) {

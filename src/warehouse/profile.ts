@@ -1,7 +1,7 @@
 import { chunk } from "es-toolkit";
 import { DAY, dayOf } from "../base/dates.ts";
 import { wallSeconds } from "./clock.ts";
-import { familyOf, isNumberType } from "./columns.ts";
+import { familyOf, isNumberType, textOf } from "./columns.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Engine } from "./engine.ts";
 import { rowSourceOf, type Selection } from "./row-source.ts";
@@ -69,7 +69,7 @@ function numberOf({ role, value, clock, type }: ColumnReading, dialect: Dialect)
   if (clock) return `(${wallSeconds(clock, dialect, undefined, POSSIBLE_DAYS)}) / ${DAY}.0`;
   if (role === "opaque") return `CASE WHEN ${value} IS NOT NULL THEN 0.0 END`;
   // A table may store as an integer what its SQL computes as a decimal.
-  const text = dialect.text(isNumberType(familyOf(type)) && !dialect.loose ? dialect.double(value) : value);
+  const text = textOf(isNumberType(familyOf(type)) && !dialect.loose ? dialect.double(value) : value, type, dialect);
   // Some engines give NULL a hash of its own.
   return `CASE WHEN ${value} IS NOT NULL THEN ${dialect.hash(text)} END`;
 }

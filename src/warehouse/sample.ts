@@ -102,11 +102,14 @@ function sampleColumn(
   // The geometric mean is hardly moved by an occasional 99991231.
   const magnitude = select.add(`AVG(CASE WHEN ${number} > 0 AND ${number} < 1e100 THEN LN(${number}) END)`);
   const shareOf = (condition: string): ReturnType<SelectList["add"]> | undefined =>
-    isText ? select.add(`AVG(CASE WHEN ${text} IS NULL THEN NULL WHEN ${condition} THEN 1.0 ELSE 0.0 END)`) : undefined;
+    isText
+      ? // Trino and Redshift round the average of a DECIMAL to its own scale.
+        select.add(`AVG(${dialect.double(`CASE WHEN ${text} IS NULL THEN NULL WHEN ${condition} THEN 1 ELSE 0 END`)})`)
+      : undefined;
   const [iso, numeric] = [shareOf(dialect.isIso(quoted)), shareOf(`${number} IS NOT NULL`)];
   const separated = ["/", ".", "-"].map((mark) => `${quoted} LIKE '_%${mark}_%${mark}_%'`).join(" OR ");
   const typed = detailed
-    ? shareOf(`(${separated}) AND SUBSTR(${quoted}, 1, 1) BETWEEN '0' AND '9' AND LENGTH(${quoted}) < 25`)
+    ? shareOf(`(${separated}) AND SUBSTRING(${quoted}, 1, 1) BETWEEN '0' AND '9' AND LENGTH(${quoted}) < 25`)
     : undefined;
   const offsets =
     isText && timely && detailed
@@ -151,7 +154,7 @@ async function readTypedDate(
   const select = new SelectList();
   const all = select.add("COUNT(v)");
   const counts = DATE_ORDERS.map((order) => select.add(`COUNT(${typedDateSeconds("v", order, dialect)})`));
-  const values = `SELECT DISTINCT SUBSTR(${reading.value}, 1, 10) AS v FROM ${from}${where ? ` WHERE ${where}` : ""}`;
+  const values = `SELECT DISTINCT SUBSTRING(${reading.value}, 1, 10) AS v FROM ${from}${where ? ` WHERE ${where}` : ""}`;
   const [row] = await engine.query(`SELECT ${select} FROM (${values}) s`);
   const fits = counts.map((count) => count(row) ?? 0);
   const best = DATE_ORDERS.filter((_, n) => fits[n] === Math.max(...fits));
@@ -174,10 +177,14 @@ export async function sampleTable(engine: Engine, plan: SamplePlan): Promise<Sam
     sampleColumn(column, dialect, select, plan, detailed.has(column) || column.name === plan.timeColumn),
   );
   const isContinuous = ({ name, type }: Column): boolean => familyOf(type) === "float" && !isCodeName(name);
+  const countsOf = (value: string): string[] => [
+    dialect.countDistinct?.(value) ?? `COUNT(DISTINCT ${value})`,
+    `COUNT(${value})`,
+  ];
   const counted = new Map(
     sortBy(plan.columns.filter(isComparable), [(column) => Number(isContinuous(column))])
       .slice(0, MAX_COUNTED)
-      .map(({ name }) => [name, ["DISTINCT ", ""].map((only) => select.add(`COUNT(${only}${dialect.quote(name)})`))]),
+      .map(({ name }) => [name, countsOf(dialect.quote(name)).map((count) => select.add(count))]),
   );
   const names = plan.columns.map(({ name }) => dialect.quote(name)).join(", ") || "1 AS one";
   const where = plan.where ? ` WHERE ${plan.where}` : "";

@@ -137,10 +137,13 @@ export async function surveyTable(engine: Engine, layout: Layout, request: Surve
     ({ name }) => name === timeColumn || !settings.ignore_columns?.some((pattern) => matchesPattern(pattern, name)),
   );
   const columns = withinLimit(wanted, timeColumn);
-  const partition = partitionOf(layout, dialect);
-  const where = partition && within(partition.clock, dialect, zone, { from: span.through - 31, through: span.through });
+  const typed = partitionOf(layout, dialect);
+  const where = typed && within(typed.clock, dialect, zone, { from: span.through - 31, through: span.through });
   const sample = await sampleTable(engine, { from, columns, where, timeColumn, settings, today: span.through });
   const { readings } = sample;
+  // Only the sample can tell whether a partition that is stored as text or as a number holds dates.
+  const partition =
+    typed ?? readings.find((one): one is TimeReading => one.name === layout.partition?.name && !!one.clock);
 
   const empty = layout.empty ?? (sample.whole && sample.rows === 0);
   const named = readings.find(({ name }) => name === timeColumn);

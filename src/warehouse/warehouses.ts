@@ -3,9 +3,10 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { ActionableError, InputError, messageOf, problemAndRemedyOf } from "../base/errors.ts";
 import { clip } from "../base/text.ts";
 import type { Config } from "../config/schema.ts";
-import { parseServiceUrl } from "../config/service-url.ts";
+import { METASTORE_PLATFORMS, parseServiceUrl } from "../config/service-url.ts";
 import { ENGINE_OF_SCHEME, schemeOf, type WarehouseSettings } from "../config/warehouses.ts";
 import { parseDatasetUrn } from "../datahub/urn.ts";
+import type { SqlDialect } from "../sql/query.ts";
 import { Connection } from "./connection.ts";
 import type { Engine, TableName } from "./engine.ts";
 import { ENGINES, type EngineEntry, type EngineName } from "./engines/registry.ts";
@@ -50,7 +51,10 @@ export interface Warehouse {
   /** Names it in the ledger, without anything from its URL. */
   id: string;
   settings: WarehouseSettings;
-  kind: EngineName;
+  /** The dialect of the SQL that it runs. */
+  kind: SqlDialect;
+  /** Why the catalog's SQL for its tables must not be run here, if there is a reason. */
+  foreignSql?: string;
   /** Keeps memories' checks to half of its reads, so that slow ones leave room for probes. */
   checks: LimitFunction;
 }
@@ -60,17 +64,24 @@ interface OpenWarehouse extends Warehouse {
 }
 
 /** The table that a dataset is on this connection, if the connection serves it. */
-function tableOn({ settings, kind }: Warehouse, urn: string): TableName | undefined {
+function tableOn({ settings }: Warehouse, urn: string): TableName | undefined {
   const dataset = parseDatasetUrn(urn);
   const prefix = settings.platform_instance ? `${settings.platform_instance.toLowerCase()}.` : "";
   if (dataset?.platform.toLowerCase() !== settings.platform.toLowerCase()) return undefined;
   if (!dataset.name.toLowerCase().startsWith(prefix)) return undefined;
   if (settings.env && settings.env.toUpperCase() !== dataset.env) return undefined;
-  return ENGINES[kind].parseName(dataset.name.slice(prefix.length), settings.url);
+  return ENGINES[engineNameOf(settings)].parseName(dataset.name.slice(prefix.length), settings.url);
 }
 
 function engineNameOf({ url }: WarehouseSettings): EngineName {
   return ENGINE_OF_SCHEME[schemeOf(url) as keyof typeof ENGINE_OF_SCHEME];
+}
+
+/** Engines that share a metastore read the same SQL differently: 7 / 2 is 3.5 to Hive and Spark, and 3 to Trino. */
+function foreignSqlOf({ platform }: WarehouseSettings, dialect: SqlDialect): string | undefined {
+  const readsMetastore = dialect === "trino" || dialect === "databricks";
+  if (!readsMetastore || !METASTORE_PLATFORMS.includes(platform.toLowerCase())) return undefined;
+  return `the catalog does not say which engine the SQL of ${platform} tables was written for`;
 }
 
 /** Drivers quote their settings in some errors. */
@@ -124,7 +135,9 @@ export function openWarehouses(
       };
       const id = `${settings.platform} ${config.warehouses.indexOf(settings) + 1}`;
       const checks = pLimit(Math.max(1, Math.floor(settings.concurrency / 2)));
-      return { id, settings, kind, checks, connection: new Connection(settings, open) };
+      const connection = new Connection(settings, open);
+      const { dialect } = ENGINES[kind];
+      return { id, settings, kind: dialect, foreignSql: foreignSqlOf(settings, dialect), checks, connection };
     });
 
   const connectionOf = (urn: string): OpenWarehouse | undefined => warehouses.find((one) => tableOn(one, urn));

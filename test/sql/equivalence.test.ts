@@ -12,6 +12,36 @@ const casts = (list: string): string[] => list.split(/\s*;\s*/).map((type) => `s
 
 /** No two queries in a list give the same result on all data. */
 const DISTINCT: Record<SqlDialect, string[]> = {
+  redshift: [
+    ...expressions(`a; 'a'; dateadd(day, 1, d); dateadd(hour, 1, d); dateadd(day, 2, d); datediff(day, a, b); datediff(day, b, a);
+      datediff(week, a, b); date_part(dow, d); date_part(doy, d); convert_timezone('UTC', d); convert_timezone('EST', 'UTC', d);
+      count(distinct a); approximate count(distinct a); listagg(a, ','); listagg(distinct a, ','); nvl(a, b); nvl2(a, b, k);
+      charindex(a, b); charindex(b, a); json_extract_path_text(a, 'x'); json_extract_path_text(a, 'x', 'y'); trunc(a); trunc(a, 1)`),
+    ...casts(
+      "int; bigint; real; float; varchar(1); varchar(2); decimal(9, 1); decimal(9, 2); timestamp; timestamptz; super",
+    ),
+    "select top 1 a as n from t",
+    "select top 2 a as n from t",
+  ],
+  trino: [
+    ...expressions(`a; 'a'; a / b; try(a / b); a[1]; a[2]; element_at(a, 1); cast(a as int); try_cast(a as int);
+      date_add('day', 1, d); date_add('hour', 1, d); date_diff('day', a, b); date_diff('day', b, a); date_format(d, '%m');
+      date_format(d, '%M'); approx_distinct(a); approx_distinct(a, 0.1); approx_percentile(a, 0.5); approx_percentile(a, 0.9);
+      transform(a, x -> x + 1); transform(a, x -> x + 2); strpos(a, b); strpos(b, a); strpos(a, b, 2); from_unixtime(a);
+      from_unixtime(a, 'UTC'); d at time zone 'UTC'; json_extract(a, '$.x'); json_extract_scalar(a, '$.x'); max_by(a, b); max_by(a, b, 2)`),
+    ...casts(
+      "bigint; real; double; decimal(9, 1); timestamp(3); timestamp(6); timestamp(3) with time zone; array(int)",
+    ),
+  ],
+  databricks: [
+    ...expressions(`a; "a"; '\\n'; r'\\n'; a / b; a div b; a = b; a <=> b; a[0]; a[1]; element_at(a, 1); try_element_at(a, 1); a:x; a:y;
+      cast(a as int); try_cast(a as int); date_add(d, 1); date_sub(d, 1); dateadd(hour, 1, d); dateadd(minute, 1, d); datediff(a, b);
+      datediff(b, a); datediff(hour, a, b); date_format(d, 'MM'); date_format(d, 'mm'); first(a); first(a, true); collect_list(a);
+      collect_set(a); to_date(a); to_date(a, 'yyyy'); 1; 1L; 1D; from_utc_timestamp(d, 'EST'); to_utc_timestamp(d, 'EST')`),
+    ...casts("bigint; float; double; decimal(9, 1); timestamp; timestamp_ntz; string; array<int>"),
+    ...["explode(a)", "explode(b)", "outer explode(a)"].map((call) => `select x from t lateral view ${call} u as x`),
+    ...["semi", "anti"].map((kind) => `select a from t left ${kind} join u on t.k = u.k`),
+  ],
   postgres: [
     ...expressions(`a; b; 'a'; 'A'; E'\\n'; '\\n'; 1; 1.0; '1'; a - b; b - a; a - b - k; a - (b - k); a < b; b < a; a <= b; a || b; b || a;
       a and b or k; a and (b or k); not a and b; not (a and b); a is null; a is not null; a in (1); a not in (1); a ~ 'x'; a ~* 'x'; a !~ 'x';

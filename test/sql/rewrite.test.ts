@@ -111,6 +111,16 @@ describe("bind", () => {
       'select CAST(\'2024-05-06 07:08:09\' AS TIMESTAMP_LTZ), t.now, now from "r"."t" AS t',
     ],
     [
+      "redshift",
+      "select getdate(), sysdate, 'it\\'s' from t",
+      `select CAST('2024-05-06 07:08:09' AS TIMESTAMP), CAST('2024-05-06 07:08:09' AS TIMESTAMP), 'it''s' from "r"."t" AS t`,
+    ],
+    [
+      "databricks",
+      "select now() from s.`a``b`",
+      "select CAST('2024-05-06 07:08:09' AS TIMESTAMP) from `r`.`s.a``b` AS `a``b`",
+    ],
+    [
       "mysql",
       "select now(3), unix_timestamp()",
       "select CAST('2024-05-06 07:08:09' AS DATETIME), unix_timestamp('2024-05-06 07:08:09')",
@@ -122,6 +132,13 @@ describe("bind", () => {
       now: "2024-05-06 07:08:09",
     });
     expect(tight(parser.generate(bound))).toBe(expected);
+  });
+
+  it("keeps BigQuery from reading a filter's column as the row of a table with its name", () => {
+    const bound = bind(parse("select * from d.day", "bigquery"), {
+      table: ({ parts }) => ({ parts, where: "`day` < 1" }),
+    });
+    expect(parser.generate(bound)).toContain("`d`.`day` AS vigil_table WHERE `day` < 1");
   });
 
   it("escapes quotes in a name, and leaves the original alone", () => {

@@ -60,6 +60,37 @@ const REFUSED: [SqlDialect, Refusal["code"], string][] = [
   ["bigquery", "function", "select d.lower(a) from d.t"],
   ["bigquery", "function", "select safe.d.lower(a) from d.t"],
   ["bigquery", "variable", "select @a"],
+  ["trino", "function", "select * from table(pg.system.query(query => 'select 1'))"],
+  ["trino", "function", "select lake.udfs.lower(a) from t"],
+  ["trino", "function", "select ai_gen('a') from t"],
+  ["trino", "function", "select 'a\\', fail('b') --' from t"],
+  ["trino", "function", "select /* /* */ fail('b') -- */\n from t"],
+  ["trino", "unparseable", "with function abs(x int) returns int return 1 select abs(a) from t"],
+  ["trino", "unparseable", "with session query_max_run_time = '9d' select a from t"],
+  ["trino", "not_a_query", "using external function abs(x int) returns int lambda 'f' select abs(a) from t"],
+  ["trino", "not_a_query", "unload (select a from t) to 's3://b' with (format = 'json')"],
+  ["trino", "unsupported", "select a from t for version as of 1"],
+  ["trino", "variable", "select a from t where a = ?"],
+  ["databricks", "function", "select reflect('java.lang.System', 'getenv')"],
+  ["databricks", "function", "select secret('scope', 'key')"],
+  ["databricks", "function", "select * from read_files('/a')"],
+  ["databricks", "function", "select * from identifier('other')"],
+  ["databricks", "function", "select main.udfs.lower(a) from t"],
+  ["databricks", "function", "select r'a\\', java_method('b', 'c') --' from t"],
+  ["databricks", "unsupported", "select transform(a) using 'cat' as b from t"],
+  ["databricks", "unparseable", "select 1r'a' from t"],
+  ["databricks", "unsupported", "select a from t version as of 1"],
+  ["databricks", "unsupported", "select * from (table other) q"],
+  ["databricks", "unparseable", "from t |> join other using (a)"],
+  ["databricks", "external_data", "select * from parquet.`/a/b`"],
+  ["databricks", "variable", `select '\${env:HOME}'`],
+  ["databricks", "variable", "select a from t where a = :b"],
+  ["databricks", "hint", "select /*+ repartition(9999) */ a from t"],
+  ["redshift", "function", "select f_lambda(a) from t"],
+  ["redshift", "function", "select pg_terminate_backend(1)"],
+  ["redshift", "function", "select 'a\\'', set_config('a', 'b', false) --' from t"],
+  ["redshift", "writes", "select * into x from t"],
+  ["redshift", "not_a_query", "unload ('select 1') to 's3://b'"],
 ];
 
 // generate.test.ts covers ordinary SQL for the dialects that it can run.
@@ -91,6 +122,32 @@ const ALLOWED: [SqlDialect, string][] = [
     "select date_format(d, '%Y'), a div 2, timestampdiff(day, a, b), j->>'$.a', cast(a as char(3)) from t where d > now() - interval 3 day",
   ],
   ["mysql", "select group_concat(distinct a order by a separator ',') from t group by b with rollup"],
+  [
+    "trino",
+    "select date_add('day', -7, current_date), try(a / b), transform(l, x -> x + 1), m['k'], cast(a as decimal(9, 2)) from c.s.t",
+  ],
+  [
+    "trino",
+    "select x, approx_distinct(a) filter (where b > 0) from t cross join unnest(l) with ordinality as u (x, n) group by 1",
+  ],
+  [
+    "trino",
+    "select d at time zone 'UTC', cast(d as timestamp(6) with time zone), if(a > 1, 1, 0), array[1, 2] from t where d > now() - interval '3' day",
+  ],
+  [
+    "databricks",
+    "select * except (a), v:a.b::string, date_sub(current_date(), 7), \"it's\", r'\\d', a <=> b, 10L from `c`.s.t",
+  ],
+  ["databricks", "select x, count_if(a > 0), collect_set(b)[0] from t lateral view explode(l) u as x group by all"],
+  [
+    "databricks",
+    "select datediff(day, a, b), filter(l, x -> x > 0) from t left anti join u using (a) qualify row_number() over (order by a) = 1",
+  ],
+  [
+    "redshift",
+    "select dateadd(day, -7, getdate()), datediff('day', a, sysdate), nvl(a, 0)::varchar(9), convert_timezone('UTC', d) from s.t",
+  ],
+  ["redshift", "select listagg(distinct b, ',') within group (order by b), approximate count(distinct a) from t"],
 ];
 
 describe("refusalToRun", () => {

@@ -63,3 +63,27 @@ export function recomputationTest(started: () => Rig): void {
     expect(await judge()).toMatchObject({ culpritUrn: urn("takings"), failureClass: "logic_change", otherFaults: [] });
   });
 }
+
+/** Hive's `n / 2` has a fraction and Trino's has none, so running a Hive table's SQL on Trino would blame a sound table. */
+export function foreignSqlTest(started: () => Rig): void {
+  it("does not run the SQL of a Hive table, and says why", async () => {
+    const rig = started();
+    await rig.run("CREATE VIEW halves AS SELECT n / 2e0 AS half FROM digits");
+    const [catalog, database] = rig.prefix.split(".");
+    const [digits, halves] = ["digits", "halves"].map((name) => datasetUrn("hive", `${database}.${name}`));
+    const gms = await startSandbox({
+      proposals: [
+        entry(digits, "schemaMetadata", schema({ n: "bigint" })),
+        entry(halves, "upstreamLineage", upstreams(digits)),
+        entry(halves, "viewProperties", view("SELECT n / 2 AS half FROM digits")),
+      ],
+    });
+    const warehouse = { ...rig.settings, platform: "hive", url: `${rig.settings.url}/${catalog}` };
+    const config = parseConfig({ datahub: { server: gms.url }, warehouses: [warehouse] });
+    const sources = { datahub: new DataHub(config), warehouses: openWarehouses(config), config };
+    onTestFinished(() => Promise.all([sources.datahub.close(), sources.warehouses.close()]).then(() => gms.close()));
+    const { diagnosis } = await diagnose(halves, { date: dateOf(SPAN.through) }, sources);
+    expect(diagnosis.culpritUrn).toBeNull();
+    expect(JSON.stringify(diagnosis.evidence[0])).toContain("which engine the SQL of hive tables was written for");
+  });
+}

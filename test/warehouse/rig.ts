@@ -18,7 +18,7 @@ export type Types = typeof DUCKDB_TYPES;
 
 /** One engine under test. */
 export interface Rig {
-  settings: { platform: string; url: string };
+  settings: { platform: string; url: string; timeout?: string };
   engines?: Partial<Engines>;
   /** What precedes a table's name in its URN. */
   prefix: string;
@@ -30,8 +30,20 @@ export interface Rig {
   /** For an engine with no type for instants. */
   instantSuffix?: string;
   plainNamesOnly?: boolean;
+  /** It needs so long to plan a query on 500 columns that the test of them runs only with VIGIL_TEST_WIDE set. */
+  slowWhenWide?: boolean;
+  /** Takes the place of `SLOW_QUERY`. */
+  slowQuery?: string;
+  /** A timeout that a small query is sure to meet. Default: 3s. */
+  shortTimeout?: string;
+  /** It keeps every name in lower case. */
+  foldsNames?: boolean;
+  /** It does not insert a string into a column of another type. */
+  castsLiterals?: boolean;
   stop(): Promise<void>;
 }
+
+export const SLOW_QUERY = "SELECT SUM(a.n * b.n + c.n * d.n) AS n FROM digits a, digits b, digits c, digits d";
 
 export const quote = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 const literal = (value: unknown): string =>
@@ -41,7 +53,11 @@ export async function createTable(rig: Rig, name: string, columns: Record<string
   await rig.run(
     `CREATE TABLE ${quote(name)} (${Object.entries(columns).map(([column, type]) => `${quote(column)} ${rig.types[type]}`)})`,
   );
-  if (rows.length > 0) await rig.run(`INSERT INTO ${quote(name)} VALUES ${rows.map((row) => `(${row.map(literal)})`)}`);
+  if (rows.length === 0) return;
+  const values = `VALUES ${rows.map((row) => `(${row.map(literal)})`)}`;
+  const types = Object.values(columns).map((type) => rig.types[type]);
+  const cast = `SELECT ${types.map((type, n) => `CAST(c${n} AS ${type})`)} FROM (${values}) t (${types.map((_, n) => `c${n}`)})`;
+  await rig.run(`INSERT INTO ${quote(name)} ${rig.castsLiterals ? cast : values}`);
 }
 
 /** It holds the night on which New York's clocks went forward. */

@@ -5,7 +5,7 @@ import { DAY, dateOf, HOUR } from "../../src/base/dates.ts";
 import { ENGINE_OF_SCHEME, schemeOf } from "../../src/config/warehouses.ts";
 import { checkTests } from "./checks.ts";
 import { recomputationTest } from "./recomputation.ts";
-import { connectTo, createTable, type Rig, SPAN, type Types } from "./rig.ts";
+import { connectTo, createTable, type Rig, SLOW_QUERY, SPAN, type Types } from "./rig.ts";
 
 const utc = (seconds: number) => DateTime.fromSeconds(seconds, { zone: "utc" });
 const sqlTime = (seconds: number) => utc(seconds).toFormat("yyyy-MM-dd HH:mm:ss");
@@ -56,8 +56,11 @@ const ENCODINGS: [string, keyof Types, (seconds: number, n: number) => unknown, 
   ["Julian days", "float", (s) => s / DAY + 2_440_587.5, false],
 ];
 
-/** What every engine must do alike. */
-export function warehouseSuite<Started extends Rig>(start: () => Promise<Started>): () => Started {
+/** What every engine must do alike. One that shares its SQL with another is tested only for its connection and results. */
+export function warehouseSuite<Started extends Rig>(
+  start: () => Promise<Started>,
+  { sharesSql = false } = {},
+): () => Started {
   let rig: Started;
   let warehouse: ReturnType<typeof connectTo>;
   beforeAll(async () => {
@@ -69,32 +72,12 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
       { n: "integer" },
       range(3000).map((n) => [n]),
     );
-  });
+  }, 300_000);
   afterAll(async () => {
     await warehouse?.close();
     await rig?.stop();
   });
-  recomputationTest(() => rig);
-  checkTests(() => rig);
   const lastDays = range(SPAN.through - 9, SPAN.through + 1).map(dateOf);
-
-  it.each(ENCODINGS)(
-    "reads days from %s, in UTC and across a change of clocks",
-    async (name, type, store, isInstant) => {
-      const table = `t_${name.toLowerCase().replaceAll(" ", "_")}`;
-      await createTable(
-        rig,
-        table,
-        { seen_at: type },
-        MOMENTS.map((seconds, n) => [
-          type === "instant" ? `${store(seconds, n)}${rig.instantSuffix ?? ""}` : store(seconds, n),
-        ]),
-      );
-      expect(countsOf((await warehouse.probe(table)).days)).toEqual(expectedCounts("utc"));
-      const local = await warehouse.probe(table, { settings: { time_zone: "America/New_York" } });
-      expect(countsOf(local.days)).toEqual(expectedCounts(isInstant ? "America/New_York" : "utc"));
-    },
-  );
 
   it("counts nulls and averages numbers however they are stored, and not identifiers", async () => {
     const columns = {
@@ -134,24 +117,6 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
     expect(days.at(-1)?.columns?.zone_id).not.toHaveProperty("mean");
   });
 
-  it("counts zeros, negatives and absurd values, and keeps the absurd ones out of the mean", async () => {
-    await createTable(
-      rig,
-      "signs",
-      { day: "date", x: "float" },
-      [0, -Math.E, Math.E ** 3, 1e300].map((x) => [lastDays[0], x]),
-    );
-    expect((await warehouse.probe("signs")).days[0].columns?.x).toMatchObject({
-      count: 4,
-      zeros: 1,
-      negatives: 1,
-      invalid: 1,
-      mean: expect.closeTo((Math.E ** 3 - Math.E) / 3),
-      logMean: expect.closeTo(2),
-      logDeviation: expect.closeTo(1),
-    });
-  });
-
   it("counts rows by label, tells labels apart by case, and names only common ones in columns that may be named", async () => {
     const labels = [...range(120).map(() => "north"), ...range(101).map(() => "North"), ...range(99).map(() => "rare")];
     await createTable(
@@ -168,6 +133,72 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
         .sort(),
     ).toEqual(["North 101", "north 120", "undefined 99"]);
     expect([days[0].labels?.secret, names.secret]).toEqual([counts, {}]);
+  });
+
+  it("tells an empty table from one with no time column, and both from one that is not there", async () => {
+    await createTable(rig, "truncated", { day: "date", n: "integer" }, []);
+    expect(await warehouse.probe("truncated")).toMatchObject({ survey: { empty: true }, days: [] });
+    expect(await warehouse.probe("digits")).toMatchObject({
+      survey: { empty: false, time: null },
+      total: { rows: 3000 },
+    });
+    expect(await warehouse.failure("absent")).toContain("no such table");
+  });
+
+  it("stops a slow query in the engine, and goes on working", async () => {
+    await rig.run(`CREATE VIEW slow AS ${rig.slowQuery ?? SLOW_QUERY}`);
+    const hasty = connectTo(rig, { timeout: rig.shortTimeout ?? "3s" });
+    onTestFinished(hasty.close);
+    expect(await hasty.failure("slow")).toMatch(/stopped after|timeout|max_statement_time/);
+    if (rig.busy) await vi.waitFor(async () => expect(await rig.busy?.()).toBe(0), 30_000);
+    expect((await hasty.probe("digits")).total?.rows).toBe(3000);
+  });
+
+  it("runs no more queries at once than it may", async () => {
+    const counted = await counting(rig, { concurrency: 2 });
+    await Promise.all(range(6).map(() => counted.warehouse.probe("digits")));
+    expect(counted.most()).toBe(2);
+  });
+
+  if (sharesSql) return () => rig;
+
+  recomputationTest(() => rig);
+  checkTests(() => rig);
+
+  it.each(ENCODINGS)(
+    "reads days from %s, in UTC and across a change of clocks",
+    async (name, type, store, isInstant) => {
+      const table = `t_${name.toLowerCase().replaceAll(" ", "_")}`;
+      await createTable(
+        rig,
+        table,
+        { seen_at: type },
+        MOMENTS.map((seconds, n) => [
+          type === "instant" ? `${store(seconds, n)}${rig.instantSuffix ?? ""}` : store(seconds, n),
+        ]),
+      );
+      expect(countsOf((await warehouse.probe(table)).days)).toEqual(expectedCounts("utc"));
+      const local = await warehouse.probe(table, { settings: { time_zone: "America/New_York" } });
+      expect(countsOf(local.days)).toEqual(expectedCounts(isInstant ? "America/New_York" : "utc"));
+    },
+  );
+
+  it("counts zeros, negatives and absurd values, and keeps the absurd ones out of the mean", async () => {
+    await createTable(
+      rig,
+      "signs",
+      { day: "date", x: "float" },
+      [0, -Math.E, Math.E ** 3, 1e300].map((x) => [lastDays[0], x]),
+    );
+    expect((await warehouse.probe("signs")).days[0].columns?.x).toMatchObject({
+      count: 4,
+      zeros: 1,
+      negatives: 1,
+      invalid: 1,
+      mean: expect.closeTo((Math.E ** 3 - Math.E) / 3),
+      logMean: expect.closeTo(2),
+      logDeviation: expect.closeTo(1),
+    });
   });
 
   it.each([
@@ -244,7 +275,8 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
       survey: { time, columns },
       days,
     } = await warehouse.probe(table.toLowerCase());
-    expect([time?.column, columns[1]?.name, days[0]?.columns?.[column].mean]).toEqual(["orderDate", column, 2]);
+    const [date, price] = ["orderDate", column].map((name) => (rig.foldsNames ? name.toLowerCase() : name));
+    expect([time?.column, columns[1]?.name, days[0]?.columns?.[price].mean]).toEqual([date, price, 2]);
   });
 
   it("reads a column that is named like its table", async () => {
@@ -278,17 +310,8 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
     expect(unbounded).toHaveLength(2);
   });
 
-  it("tells an empty table from one with no time column, and both from one that is not there", async () => {
-    await createTable(rig, "truncated", { day: "date", n: "integer" }, []);
-    expect(await warehouse.probe("truncated")).toMatchObject({ survey: { empty: true }, days: [] });
-    expect(await warehouse.probe("digits")).toMatchObject({
-      survey: { empty: false, time: null },
-      total: { rows: 3000 },
-    });
-    expect(await warehouse.failure("absent")).toContain("no such table");
-  });
-
-  it("probes 500 columns, and says how many it left", async () => {
+  it("probes 500 columns, and says how many it left", async ({ skip }) => {
+    skip(Boolean(rig.slowWhenWide) && !process.env.VIGIL_TEST_WIDE);
     const columns = Object.fromEntries(range(505).map((n) => [`m${n}`, "float" as const]));
     await createTable(rig, "wide", { ...columns, day: "date" }, [[...range(505), lastDays[0]]]);
     const {
@@ -296,22 +319,6 @@ export function warehouseSuite<Started extends Rig>(start: () => Promise<Started
       days,
     } = await warehouse.probe("wide");
     expect([unread, time?.column, days[0]?.columns?.m498.mean]).toEqual([6, "day", 498]);
-  });
-
-  it("stops a slow query in the engine, and goes on working", async () => {
-    const slow = "SELECT SUM(a.n * b.n + c.n * d.n) AS n FROM digits a, digits b, digits c, digits d";
-    await rig.run(`CREATE VIEW slow AS ${slow}`);
-    const hasty = connectTo(rig, { timeout: "3s" });
-    onTestFinished(hasty.close);
-    expect(await hasty.failure("slow")).toMatch(/stopped after|timeout|max_statement_time/);
-    if (rig.busy) await vi.waitFor(async () => expect(await rig.busy?.()).toBe(0), 10_000);
-    expect((await hasty.probe("digits")).total?.rows).toBe(3000);
-  });
-
-  it("runs no more queries at once than it may", async () => {
-    const counted = await counting(rig, { concurrency: 2 });
-    await Promise.all(range(6).map(() => counted.warehouse.probe("digits")));
-    expect(counted.most()).toBe(2);
   });
 
   return () => rig;

@@ -1,9 +1,8 @@
-import { randomUUID } from "node:crypto";
 import pg from "pg";
-import { PostgresPool } from "../../database/postgres.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import { type Connect, layoutOf } from "../engine.ts";
-import { cancelIfBlocking, type LockWatch } from "./lock-watch.ts";
+import type { LockWatch } from "./lock-watch.ts";
+import { readOnlyPool } from "./postgres-pool.ts";
 
 const double = (value: string): string => `CAST(${value} AS DOUBLE PRECISION)`;
 
@@ -58,41 +57,9 @@ const restrictionsOn = (oid: number): string => `WITH RECURSIVE reads (relation,
     AND (c.relforcerowsecurity OR NOT pg_has_role(reader, c.relowner, 'USAGE'))
     AND (p.shows_all IS NOT TRUE OR p.narrows)`;
 
-export const connect: Connect = ({ url, timeout, concurrency }) => {
-  const pool = new PostgresPool(url, {
-    max: concurrency,
-    application_name: "vigil",
-    connectionTimeoutMillis: timeout,
-    // The server stops a slow query. This is for a server that has gone silent.
-    query_timeout: timeout + 2000,
-  });
-  const busy = new Set<pg.PoolClient>();
-  // A dropped connection fails its query, or is replaced if it was idle.
-  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
-
-  // Settings last for one transaction, because a pooler such as PgBouncer shares sessions and refuses start-up options.
-  const run = async (sql: string, zone?: string): Promise<unknown[][]> => {
-    const client = await pool.connect();
-    const settings = [
-      `statement_timeout = ${Math.ceil(timeout)}`,
-      // The catalog's SQL is written out on this assumption, so that a backslash can never end one of its strings.
-      "standard_conforming_strings = on",
-      ...(zone ? [`TimeZone = ${pg.escapeLiteral(zone)}`] : []),
-    ];
-    const comment = `/* vigil ${randomUUID()} */`;
-    const text = `${comment} BEGIN READ ONLY; SET LOCAL ${settings.join("; SET LOCAL ")}; ${sql}; ROLLBACK`;
-    let failed = true;
-    busy.add(client);
-    try {
-      const query = client.query({ text, rowMode: "array" });
-      const results = (await cancelIfBlocking(query, lockWatchOn(pool, comment))) as unknown as pg.QueryArrayResult[];
-      failed = false;
-      return results.at(-2)?.rows ?? [];
-    } finally {
-      busy.delete(client);
-      client.release(failed);
-    }
-  };
+export const connect: Connect = (settings) => {
+  // The catalog's SQL is written out on this assumption, so that a backslash can never end one of its strings.
+  const { run, close } = readOnlyPool(settings, { settings: ["standard_conforming_strings = on"], lockWatchOn });
 
   return {
     dialect,
@@ -108,8 +75,6 @@ export const connect: Connect = ({ url, timeout, concurrency }) => {
       return { ...layout, restricted: (await run(restrictionsOn(Number(oid)))).length > 0 };
     },
     query: run,
-    async close() {
-      await Promise.all([pool.end(), ...[...busy].map((client) => (client as unknown as pg.Client).end())]);
-    },
+    close,
   };
 };

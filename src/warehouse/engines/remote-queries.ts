@@ -8,8 +8,8 @@ export interface RemoteQuery {
   cancel(): Promise<unknown>;
 }
 
-/** How long a service gets to acknowledge a cancel. */
-const CANCEL_MS = 5000;
+/** How long a service gets to acknowledge a cancel, or the end of a session. */
+export const ACKNOWLEDGE_MS = 5000;
 
 /** Time limits for a service that goes on running a query, and billing for it, after its client has given up. */
 export class RemoteQueries {
@@ -44,7 +44,7 @@ export class RemoteQueries {
 
   #cancel(started: Promise<RemoteQuery>): void {
     const cancelled = started.then((query) => query.cancel()).catch(() => {});
-    const settled = pTimeout(cancelled, { milliseconds: CANCEL_MS, message: false });
+    const settled = pTimeout(cancelled, { milliseconds: ACKNOWLEDGE_MS, message: false });
     this.#cancelling.add(settled);
     void settled.then(() => this.#cancelling.delete(settled));
   }
