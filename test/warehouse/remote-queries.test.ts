@@ -30,7 +30,7 @@ it("cancels a query whose result could not be fetched, and none that has answere
 
 it.each([
   ["trino", "trino://vigil@127.0.0.1:PORT"],
-  ["databricks", "databricks://token:t@127.0.0.1:PORT?http_path=/sql"],
+  ["databricks", "databricks://token:hunter2@127.0.0.1:PORT?http_path=/sql"],
 ])("gives up on a silent %s server, and leaves no socket open", async (platform, url) => {
   const open = new Set<Socket>();
   const server = createServer((socket) => {

@@ -26,10 +26,12 @@ async function rowsOf(pages) {
 export async function trinoRig(server: TrinoServer, schema = "sales"): Promise<Rig> {
   const client = clientOf(server, "test", schema);
   const run = async (sql: string) => rowsOf(await client.query(sql));
-  // It takes queries a moment before it has found itself as a worker.
-  await eventually(() =>
-    run(`CREATE SCHEMA IF NOT EXISTS ${schema}`).then(() => run("SELECT * FROM system.runtime.nodes")),
-  );
+  // It takes queries some seconds before it has found itself as a worker that can read a table.
+  await eventually(async () => {
+    await run(`CREATE SCHEMA IF NOT EXISTS ${schema}`);
+    await run("CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS n");
+    return (await run("SELECT n, COUNT(*) FROM ready GROUP BY n")).length > 0;
+  }, 120_000);
   const busy = "SELECT 1 FROM system.runtime.queries WHERE source = 'vigil' AND state NOT IN ('FINISHED', 'FAILED')";
   return {
     settings: { platform: "trino", url: `trino://vigil@127.0.0.1:${server.port}`, timeout: "3m" },

@@ -1,18 +1,19 @@
 import { DAY } from "../../base/dates.ts";
-import { familyOf, plainName } from "../columns.ts";
+import { familyOf, plainName, timeRoleOf } from "../columns.ts";
 import { type Dialect, ISO_PATTERN, NUMBER_PATTERN, STANDARD } from "../dialect.ts";
 import type { Column, Engine, Layout, TableName } from "../engine.ts";
 
 // What Trino and Athena share. Athena's engine is Trino.
 
 const { double, quote } = STANDARD;
-/** The cast is for CHAR, which REGEXP_LIKE does not take. */
+/** The cast is for CHAR, which can be neither matched nor cast to a number. */
 const matches = (text: string, pattern: string): string => `REGEXP_LIKE(${STANDARD.text(text)}, ${pattern})`;
 
 export const dialect: Dialect = {
   ...STANDARD,
   notNan: (value) => `IF(IS_NAN(${value}), NULL, ${value})`,
-  parseNumber: (text) => `CASE WHEN ${matches(text, NUMBER_PATTERN)} THEN TRY_CAST(${text} AS DOUBLE) END`,
+  parseNumber: (text) =>
+    `CASE WHEN ${matches(text, NUMBER_PATTERN)} THEN TRY_CAST(${STANDARD.text(text)} AS DOUBLE) END`,
   isIso: (text) => matches(text, ISO_PATTERN),
   seconds: (value, type) =>
     ({
@@ -26,10 +27,10 @@ export const dialect: Dialect = {
   countDistinct: (value) => `CARDINALITY(ARRAY_DISTINCT(ARRAY_AGG(${value}) FILTER (WHERE ${value} IS NOT NULL)))`,
 };
 
-/** A partition for a month or a year would put all of its rows on one day. */
+/** A partition for a month or a year would put all of its rows on one day, and a birth date does not date a row. */
 function holdsDays({ name, type }: Column): boolean {
   const words = plainName(name).split("_");
-  if (words.some((word) => /^(week|month|quarter|year)$/.test(word))) return false;
+  if (timeRoleOf(name) === "attribute" || words.some((word) => /^(week|month|quarter|year)$/.test(word))) return false;
   return familyOf(type) === "date" || words.some((word) => /^(dt|ds|date|day)$/.test(word));
 }
 
