@@ -29,7 +29,9 @@ export interface DataSources {
 /** All that a walk needs. It asks which tables are a warehouse's, and in what dialect, and connects to none. */
 export type WalkSources = Pick<DataSources, "datahub"> & {
   config: Pick<Config, "diagnosis">;
-  warehouses: Pick<Warehouses, "serves"> & { connectionOf(urn: string): { kind: SqlDialect } | undefined };
+  warehouses: Pick<Warehouses, "serves"> & {
+    connectionOf(urn: string): { kind: SqlDialect; foreignSql?: string } | undefined;
+  };
 };
 
 export interface Hop {
