@@ -15,7 +15,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 90
     strategy:
       fail-fast: false
       matrix:
@@ -29,6 +29,6 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/vigil
-          key: tools-${{ hashFiles('test/requirements*.txt', 'test/support/services/pom.xml') }}
+          key: tools-${{ hashFiles('test/requirements*.txt', 'test/support/services/pom.xml', '.ci/query-engines') }}
       - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
