@@ -33,7 +33,7 @@ function describeCandidates(name: string, urns: string[]): string {
 
 /** Returns the only URN that fits a name, if any does. Throws `AmbiguousError` if several do. */
 export function chooseOne(name: string, fitting: string[]): string | undefined {
-  const urns = uniq(fitting);
+  const urns = uniq(fitting).sort();
   if (urns.length > 1) throw new AmbiguousError(describeCandidates(name, urns), urns);
   return urns[0];
 }

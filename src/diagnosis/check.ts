@@ -1,5 +1,5 @@
 import { sortBy, uniqBy } from "es-toolkit";
-import { dateOf, instantOf } from "../base/dates.ts";
+import { DAY, dateOf, instantOf } from "../base/dates.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
 import type { Baseline } from "./baseline.ts";
 import { latestPeriodOf } from "./chart.ts";
@@ -45,6 +45,8 @@ export type TableCheck = CheckStatus & {
   latestPeriod: { date: string; endsAt: number } | null;
   /** For the first period that the table lacks: when it ends, and when it falls due (epoch ms). Null with no schedule. */
   nextPeriod: { endsAt: number; dueAt: number } | null;
+  /** The first day that has ended and has rows, but cannot be judged until it falls due. Times are as above. */
+  unjudgedDay?: { date: string; endsAt: number; dueAt: number };
   /** Store this after every check and hand it back. */
   baseline: Baseline | undefined;
 };
@@ -127,6 +129,15 @@ function notesOf(
   ];
 }
 
+/** SQL is compared only on days that are due. Statistics also take a later day, if it is plainly complete. */
+function unjudgedDayOf({ table }: CheckContext, compared: ComparedTable | undefined): TableCheck["unjudgedDay"] {
+  const early = table.step === 1 ? table.periods.filter((day) => day > table.dueDay) : [];
+  const day = early.find((one) => compared !== undefined || !table.isSettled(one));
+  if (day === undefined) return undefined;
+  const after = (seconds: number): number => instantOf((day + 1) * DAY + seconds, table.survey.zone);
+  return { date: dateOf(day), endsAt: after(0), dueAt: after(table.delay) };
+}
+
 /** Builds a table's check from its detections. */
 function checkFrom(context: CheckContext, found: Detection[], compared?: ComparedTable): TableCheck {
   const { table, baseline } = context;
@@ -163,6 +174,7 @@ function checkFrom(context: CheckContext, found: Detection[], compared?: Compare
     nextPeriod: lateness
       ? { endsAt: instantOf(lateness.nextEndsAt, zone), dueAt: instantOf(lateness.deadline, zone) }
       : null,
+    unjudgedDay: unjudgedDayOf(context, compared),
     baseline: nextBaseline(context, outcome.status, detections.filter(isFailure)),
   };
 }

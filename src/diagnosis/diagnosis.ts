@@ -79,6 +79,7 @@ export const hop = growing({
   configure: z.string().nullable().describe("What to set so that this hop can be judged"),
   cadence: z.string().nullable(),
   timeColumn: z.string().nullable(),
+  unjudgedFrom: z.string().optional().describe("The rows from this date on are loaded, but not yet due to be judged"),
   findings: z.array(growing({ ...finding, chart: findingChart.optional() })),
   periods: z
     .array(growing({ date: z.string(), rows: z.number(), expected: z.number().nullable() }))

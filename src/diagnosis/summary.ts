@@ -17,6 +17,11 @@ function feedsAnother(tables: string[], { edges }: Diagnosis): boolean {
   });
 }
 
+/** The first date on which some table has rows that are not yet due. */
+function unjudgedFromOf(evidence: Diagnosis["evidence"]): string | undefined {
+  return evidence.flatMap(({ unjudgedFrom }) => unjudgedFrom ?? []).sort()[0];
+}
+
 /** Advice to link a model, with a command that is ready to paste but for its tables. */
 export function linkAdvice(model: string): string {
   const name = nameOf(model);
@@ -55,7 +60,9 @@ function findingOf(diagnosis: Diagnosis): string {
       : "no ongoing change was found in the data";
     const excused = evidence.filter(({ accepted }) => accepted).map(({ urn }) => urn);
     const caveat = excused.length > 0 ? `; passing only because someone accepted a fault: ${namesOf(excused)}` : "";
-    return `The pipeline is sound (${plural(sound.length, "table")} probed), and ${seen}${outside}${unlinked}${caveat}.`;
+    const unjudged = unjudgedFromOf(evidence);
+    const early = unjudged ? `; the rows of ${unjudged} are not yet due, and were not all judged` : "";
+    return `The pipeline is sound (${plural(sound.length, "table")} probed), and ${seen}${outside}${unlinked}${caveat}${early}.`;
   }
   if (truncated) return "No verdict: the lineage goes on past diagnosis.max_depth or diagnosis.max_entities.";
   const first = evidence.find(({ urn }) => urn === unprobed[0]);
@@ -91,9 +98,13 @@ export function nextStepOf({ verdict, culprit, changes, evidence, truncated, sub
     return `Ask ${who} to look at ${nameOf(urn)}: ${REPAIRS[failureClass]}. Then rebuild the tables below it.${unseen}`;
   }
   if (verdict === "real_world_anomaly") {
-    return changes.some(({ ongoing }) => ongoing)
+    const unjudged = unjudgedFromOf(evidence);
+    const step = changes.some(({ ongoing }) => ongoing)
       ? "Leave the pipeline alone. If the change lasts, retrain the model on data that includes it."
       : "Look at the model itself: a new version, its serving code, or how its metric is computed.";
+    return unjudged
+      ? `If ${unjudged} has finished loading, diagnose again as of that date. If that is sound too: ${step[0]?.toLowerCase()}${step.slice(1)}`
+      : step;
   }
   if (truncated) return "Raise diagnosis.max_depth or diagnosis.max_entities, and diagnose again.";
   const remedy = evidence.find(({ state, configure }) => state === "unprobed" && configure)?.configure;

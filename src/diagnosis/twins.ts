@@ -1,4 +1,5 @@
 import { groupBy, maxBy, uniqBy } from "es-toolkit";
+import { entityTypeOf } from "../datahub/urn.ts";
 import type { Diagnosis, HopEvidence } from "./diagnosis.ts";
 
 // DataHub has several entities for one table: the warehouse's, dbt's model or source, and MLflow's copy of a training
@@ -19,7 +20,10 @@ export interface FoldedGraph extends Pick<Diagnosis, "evidence" | "edges"> {
   drawnAs(urn: string): string;
 }
 
-/** Merges each dataset that has no data of its own into the neighbouring table that it describes. */
+/**
+ * Merges each dataset that has no data of its own into the neighbouring table that it describes. A run, whose name is
+ * only an id, is merged into what it made.
+ */
 export function foldTwins({ evidence, edges, subjectUrn }: Graph): FoldedGraph {
   const datasets = new Map(evidence.flatMap((hop) => (hop.type === "dataset" ? [[hop.urn, hop] as const] : [])));
   const links = edges.flatMap(({ upstream, downstream }) => [
@@ -35,6 +39,12 @@ export function foldTwins({ evidence, edges, subjectUrn }: Graph): FoldedGraph {
     // A twin lies between its table and that table's inputs, which may share its name on another platform.
     const table = maxBy(alike, (hop) => likenessOf(twin, hop) + Number(hop.depth < twin.depth) / 2);
     if (table) tables.set(twin.urn, table.urn);
+  }
+  const byUpstream = groupBy(edges, ({ upstream }) => upstream);
+  for (const { urn, type, state } of evidence) {
+    const [made, ...others] = type === "dataProcessInstance" && state === "pass-through" ? (byUpstream[urn] ?? []) : [];
+    const isDrawn = made && entityTypeOf(made.downstream) !== "dataProcessInstance";
+    if (isDrawn && others.length === 0) tables.set(urn, tables.get(made.downstream) ?? made.downstream);
   }
   const drawnAs = (urn: string): string => tables.get(urn) ?? urn;
   const merged = edges

@@ -91,6 +91,7 @@ export function buildDiagnosis(
       ...(judgement ? stateOf(judgement) : WITHOUT_DATA[kind as keyof typeof WITHOUT_DATA]),
       cadence: check?.cadence ?? null,
       timeColumn: check?.timeColumn ?? null,
+      ...(check?.unjudgedDay && { unjudgedFrom: check.unjudgedDay.date }),
       findings: chartedFindings(context, [...faults, ...symptoms]),
       periods: context ? chartOf(context.table) : [],
       causedBy: faults.length > 0 ? [] : causedBy,

@@ -124,7 +124,9 @@ export const DIAGNOSIS_OPERATIONS = {
     input: z.strictObject({
       model: urn
         .optional()
-        .describe("Only diagnoses of this model or table, those that guards started above it, and those that blame it"),
+        .describe(
+          "Only diagnoses of this model or table, those that guards started above it, and those that blame or examined it",
+        ),
       status: filing.shape.status.optional(),
       ...page,
     }),

@@ -72,16 +72,17 @@ export async function summariesFor(sql: Sql, model: string): Promise<Investigati
 export async function upsertInvestigation(sql: LockedSql, investigation: Investigation): Promise<void> {
   const { id, subjectUrn, trigger, alarms, outcome, reportStands, earlierIncidents } = investigation;
   const row = outcome && rowOf(investigation, outcome);
-  const { otherModels = [], modelParents = [] } = outcome?.diagnosis ?? {};
+  const { otherModels = [], modelParents = [], serving = [] } = outcome?.diagnosis ?? {};
   const concerns = [subjectUrn, ...(trigger.kind === "guard" ? [...otherModels, ...modelParents] : [])];
-  const blamed = uniq([...(outcome?.incidents ?? []), ...earlierIncidents].map(({ tableUrn }) => tableUrn));
+  const blamed = [...(outcome?.incidents ?? []), ...earlierIncidents].map(({ tableUrn }) => tableUrn);
+  const mentions = uniq([...blamed, ...serving.map(({ urn }) => urn)]);
   const documents = [row, investigation, alarms].map((value) => value && JSON.stringify(value));
   await sql.query(
-    `insert into cases (id, concerns, at, status, verdict, report, report_stands, listed, body, alarms, blamed)
+    `insert into cases (id, concerns, at, status, verdict, report, report_stands, listed, body, alarms, mentions)
      values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
      on conflict (id) do update set revision = cases.revision + 1, concerns = $2, status = $4, verdict = $5, report = $6,
-       report_stands = $7, listed = $8, body = $9, alarms = $10, blamed = $11, changed_at = now()`,
-    [id, concerns, trigger.at, row?.status, row?.verdict, row?.reportUrn, reportStands, ...documents, blamed],
+       report_stands = $7, listed = $8, body = $9, alarms = $10, mentions = $11, changed_at = now()`,
+    [id, concerns, trigger.at, row?.status, row?.verdict, row?.reportUrn, reportStands, ...documents, mentions],
   );
 }
 
@@ -92,7 +93,7 @@ export async function deleteInvestigation(sql: LockedSql, id: string): Promise<v
 export async function listInvestigations(sql: Sql, input: Input<"diagnoses">): Promise<Page<DiagnosisRow>> {
   const { model, status, limit, offset } = input;
   const from = `from cases where status = coalesce($2, status)
-    and ($1::text is null or concerns @> array[$1] or blamed @> array[$1])`;
+    and ($1::text is null or concerns @> array[$1] or mentions @> array[$1])`;
   const [counted] = await sql.query<{ total: number }>(`select count(*)::int as total ${from}`, [model, status]);
   const rows = await sql.query<{ listed: DiagnosisRow; body: InvestigationRecord | null }>(
     `select listed, case when alarms is null then body end as body ${from} order by at desc, id limit $3 offset $4`,

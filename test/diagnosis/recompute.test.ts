@@ -4,6 +4,8 @@ import { parseConfig } from "../../src/config/load.ts";
 import { DataHub } from "../../src/datahub/client.ts";
 import { nameOf } from "../../src/datahub/urn.ts";
 import { diagnose } from "../../src/diagnosis/diagnose.ts";
+import { ProfileCache } from "../../src/diagnosis/observe/profile-cache.ts";
+import { findRecheckTime } from "../../src/incidents/investigations/recheck.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { openWarehouses } from "../../src/warehouse/warehouses.ts";
 import { entry, STAMP, tags, upstreams, user, view } from "../support/catalog.ts";
@@ -412,6 +414,37 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect((await project.judge()).summary).not.toContain("no lineage");
     const { diagnosis } = await diagnose(project.urn("raw_orders"), { date: dateOf(YESTERDAY) }, project.sources);
     expect(diagnosis.summary).toMatch(/is sound .* no lineage upstream of \S*raw_orders, so/);
+  });
+
+  it("an all-clear names a day that is loaded but not yet due, and is checked again when it is", async () => {
+    const project = await start();
+    await project.run(`update training set amount = null where day = '${dateOf(YESTERDAY)}'`);
+    const due = { instant: (YESTERDAY + 1) * DAY_MS };
+    const examination = { ...(await diagnose(project.model, due, project.sources)), due };
+    expect(examination.diagnosis).toMatchObject({
+      verdict: "real_world_anomaly",
+      summary: expect.stringContaining(`the rows of ${dateOf(YESTERDAY)} are not yet due`),
+      nextStep: expect.stringContaining("diagnose again as of that date"),
+    });
+    const alarms = [{ kind: "metric", recoveredAt: null }];
+    const investigation = { trigger: { kind: "metric" }, alarms, recoveredAt: null, lastBadAt: due.instant };
+    expect(findRecheckTime(project.sources, investigation, examination)).toBe(due.instant + DAY_MS);
+    expect((await project.judge()).blamed).toEqual(["training null_spike"]);
+  });
+
+  it("a table that is rebuilt in full is read again in full, so that its kept profiles show no false step", async () => {
+    const project = await start();
+    const kept = new Map();
+    project.sources.profiles = new ProfileCache({
+      load: async (urn) => kept.get(urn),
+      save: async (...entry) => void kept.set(...entry),
+    });
+    const means = () => kept.get(project.urn("fct_orders")).probe.days.map(({ columns }) => columns.amount.mean);
+    await project.judge();
+    const before = means();
+    await project.run("update fct_orders set amount = amount * 100");
+    await project.judge();
+    expect(means().map((mean, at) => Math.round(mean / before[at]))).toEqual(before.map(() => 100));
   });
 
   it("no SQL is run when that is turned off", async () => {

@@ -230,7 +230,7 @@ describe.skipIf(!hasPostgres() || !hasConnectors() || !hasDbt())("a branch of a 
       await project.dbt([merged, "build --full-refresh"], [merged, "docs generate"]);
       const file = await project.ingest(merged);
       const fromFile = await impact(file);
-      expect((await stack.call("list")).counts).toEqual({ VALID: MEMORIES.length, SUSPECT: 0, EXPIRED: 0 });
+      expect((await stack.call("list")).counts).toMatchObject({ VALID: MEMORIES.length, SUSPECT: 0, EXPIRED: 0 });
 
       await merge(file);
       expect(laid).toEqual(await described());

@@ -61,6 +61,7 @@ describe.skipIf(!hasPostgres())("models by name, across retrains", () => {
     const [{ id, reportUrn }] = await vigil.lists("eta", [
       { subjectUrn: groupUrn("eta"), culpritUrn: staging, trigger },
     ]);
+    await vigil.lists("eta_2", [{ id }]);
     await vigil.shows(staging, BLAMED);
     await soon(() => expect(reportsOn(vigil.gms, modelUrn("eta_2"))).toEqual([reportUrn]));
 

@@ -61,7 +61,7 @@ describe.skipIf(!hasPostgres()).each(["1.5.0", "1.5", "1.6"])("write-back on %s"
     taxi.load();
     await vigil.shows(staging, { ...RECOVERED, tags: ["pii"], incidents: [{ priority: 0 }] });
     await Promise.all([vigil.becomes(below, "VALID"), vigil.becomes(found.reportUrn, "EXPIRED")]);
-    expect(await recall()).toMatchObject({ memories: [], withheld: [{ urn: found.reportUrn }] });
+    expect(await recall()).toMatchObject({ memories: [], withheld: [{ urn: found.reportUrn, rederiveFrom: [] }] });
     expect(await vigil.diagnoses(model)).toMatchObject([{ status: "resolved" }]);
     // GMS itself keeps a summary of the incidents that a table has had.
     expect({ ...vigil.gms.entity(staging), incidentsSummary: undefined }).toEqual(untouched);

@@ -32,7 +32,7 @@ function Row({ connection: { kind, name, problem, triedAt } }: { connection: Con
 
 export function Connections({ connections }: { connections: Connection[] }): VNode {
   return (
-    <Card title="Warehouses and channels">
+    <Card title="Warehouses and channels" aside="An outage can take a minute to show">
       <ul class="rows">
         {connections.map((connection, at) => (
           <Row key={at} connection={connection} />

@@ -84,7 +84,7 @@ async function readYearBefore(
 /** The cached days, with the newest of them read again. Undefined if what was read casts doubt on the older ones. */
 async function readNewest(
   engine: Engine,
-  { probe, recomputation }: CachedObservation,
+  { probe }: CachedObservation,
   request: RefreshRequest,
   light: boolean,
 ): Promise<Probe | undefined> {
@@ -112,9 +112,7 @@ async function readNewest(
         Math.abs(size) >= RECOMPUTATION.matters && !(kind === "nulls" && size > 0 && hadValues(column)),
     );
   const oldest = probe.days.slice(0, -1).find(({ day }) => day >= from);
-  // A table that is compared with its SQL may restate its history every day, and is not judged by it.
-  const isRecomputed = recomputation !== undefined && !("why" in recomputation);
-  if (fresh.days.length === 0 || (oldest && !isRecomputed && hasChanged(oldest))) return undefined;
+  if (fresh.days.length === 0 || (oldest && hasChanged(oldest))) return undefined;
   return {
     ...probe,
     span: { from: probe.span.from, through: span.through },

@@ -5,7 +5,7 @@ import type { IncidentServices } from "../services.ts";
 
 /**
  * When to repeat a diagnosis that opened no incident, even if no further point arrives. That is when a load that was
- * not yet due falls due. An alert sends no points, so one that is still firing is also diagnosed daily.
+ * missing or unjudged falls due. An alert sends no points, so one that is still firing is also diagnosed daily.
  */
 export function findRecheckTime(
   { config }: IncidentServices,
@@ -21,9 +21,9 @@ export function findRecheckTime(
   const badUntil = Math.max(investigation.lastBadAt, Math.min(now, firingUntil));
 
   // A period that ended after the last sign of the regression cannot have caused it.
-  const times = checks.flatMap(({ nextPeriod }) =>
-    nextPeriod && nextPeriod.endsAt <= badUntil && nextPeriod.dueAt > due.instant ? nextPeriod.dueAt : [],
-  );
+  const times = checks
+    .flatMap(({ nextPeriod, unjudgedDay }) => [nextPeriod, unjudgedDay])
+    .flatMap((period) => (period && period.endsAt <= badUntil && period.dueAt > due.instant ? period.dueAt : []));
   if (Math.max(now, due.instant + DAY_MS) < firingUntil) times.push(due.instant + DAY_MS);
   return times.length > 0 ? Math.min(...times) : null;
 }

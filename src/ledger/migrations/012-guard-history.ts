@@ -1,11 +1,11 @@
 export default `
--- The tables that an investigation blames, or blamed in an earlier verdict.
-alter table cases add blamed text[] not null default '{}';
-update cases set blamed = array(
+-- The tables that an investigation blames, or blamed in an earlier verdict, and the model versions that it examined.
+alter table cases add mentions text[] not null default '{}';
+update cases set mentions = array(
   select incident ->> 'tableUrn' from json_array_elements(body #> '{outcome,incidents}') incident
   union select incident ->> 'tableUrn' from json_array_elements(body -> 'earlierIncidents') incident
 ) where status is not null;
-create index on cases using gin (blamed);
+create index on cases using gin (mentions);
 
 create table guard_runs (
   urn text collate "C" not null,

@@ -19,9 +19,11 @@ export interface Finalist {
 
 type Ranked = Finalist & { similarity: number; relevance: number };
 
+const byRelevance = (a: Ranked, b: Ranked): number => b.relevance - a.relevance;
+
 /** Chooses among the memories that can be served, and apart among the others, so that neither crowds out the other. */
 function bestOfEach(ranked: Ranked[], choose: (sorted: Ranked[]) => Ranked[]): Ranked[] {
-  const sorted = ranked.toSorted((a, b) => b.relevance - a.relevance);
+  const sorted = ranked.toSorted(byRelevance);
   const kept = new Set([false, true].flatMap((kind) => choose(sorted.filter(({ withheld }) => withheld === kind))));
   return sorted.filter((one) => kept.has(one));
 }
@@ -58,5 +60,11 @@ export async function rank(
   });
   const best = bestOfEach(fused, (sorted) => sorted.slice(0, limit + EXTRA_COMPARED));
   const ranked = meaning?.words.length ? await comparedByWord(sql, best, question, meaning) : best;
-  return bestOfEach(ranked, (sorted) => aboveFloor(sorted).slice(0, limit));
+  // A withheld memory takes no place from one that can be served, but must itself clear the floor among them all.
+  const amongAll = new Set(aboveFloor(ranked.toSorted(byRelevance)));
+  return bestOfEach(ranked, (sorted) =>
+    aboveFloor(sorted)
+      .filter((one) => !one.withheld || amongAll.has(one))
+      .slice(0, limit),
+  );
 }

@@ -100,7 +100,8 @@ function withholding({ memory, obstacle }: Hit): Omit<Output<"recall">["withheld
     urn,
     reason: obstacle ? OBSTACLES[obstacle] : own,
     escalateTo,
-    rederiveFrom: dependsOn,
+    // A report describes an incident that is over, and only a new diagnosis can replace it.
+    rederiveFrom: memory.origin === "report" ? [] : dependsOn,
   };
 }
 
