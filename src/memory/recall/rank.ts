@@ -1,7 +1,8 @@
+import { zip } from "es-toolkit";
 import type { Sql } from "../../ledger/ledger.ts";
 import type { Neighbourhood } from "./embedding/vector-index.ts";
 import { loadWordSignatures } from "./embedding/vector-store.ts";
-import { comparerOf } from "./embedding/word-vectors.ts";
+import { compareWords } from "./embedding/word-vectors.ts";
 import type { MatchedQuestion } from "./question.ts";
 import { aboveFloor, assumedSimilarity, fuse, fuseWithWords } from "./relevance.ts";
 
@@ -17,7 +18,7 @@ export interface Finalist {
   vector: Uint8Array | null;
 }
 
-type Ranked = Finalist & { similarity: number; relevance: number };
+type Ranked = Omit<Finalist, "vector"> & { similarity: number; relevance: number };
 
 const byRelevance = (a: Ranked, b: Ranked): number => b.relevance - a.relevance;
 
@@ -34,14 +35,15 @@ async function comparedByWord(
   { rarityOf }: MatchedQuestion,
   { words }: Neighbourhood,
 ): Promise<Ranked[]> {
-  const compare = comparerOf(words.map(({ spelling, vector }) => ({ vector, weight: rarityOf(spelling) ** 2 })));
+  const weighted = words.map(({ spelling, vector }) => ({ vector, weight: rarityOf(spelling) ** 2 }));
   const signatures = await loadWordSignatures(
     sql,
     best.flatMap(({ id }) => id ?? []),
   );
+  const similarities = new Map(zip([...signatures.keys()], compareWords(weighted, [...signatures.values()])));
   return best.map((one) => {
-    const packed = one.id !== null && signatures.get(one.id);
-    return packed ? { ...one, relevance: fuseWithWords(one.coverage, one.similarity, compare(packed)) } : one;
+    const byWord = one.id !== null && similarities.get(one.id);
+    return byWord ? { ...one, relevance: fuseWithWords(one.coverage, one.similarity, byWord) } : one;
   });
 }
 
@@ -53,10 +55,9 @@ export async function rank(
   meaning: Neighbourhood | undefined,
   limit: number,
 ): Promise<Ranked[]> {
-  const fused = finalists.map((finalist) => {
-    const { coverage, vector } = finalist;
+  const fused = finalists.map(({ urn, withheld, coverage, id, vector }) => {
     const similarity = meaning && vector ? meaning.similarityTo(vector) : assumedSimilarity(coverage);
-    return { ...finalist, similarity, relevance: meaning ? fuse(coverage, similarity) : coverage };
+    return { urn, withheld, coverage, id, similarity, relevance: meaning ? fuse(coverage, similarity) : coverage };
   });
   const best = bestOfEach(fused, (sorted) => sorted.slice(0, limit + EXTRA_COMPARED));
   const ranked = meaning?.words.length ? await comparedByWord(sql, best, question, meaning) : best;

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Signatures } from "../../../src/memory/recall/embedding/signatures.ts";
 import { combine, cosineFrom, normalise, quantise, signatureOf } from "../../../src/memory/recall/embedding/vectors.ts";
-import { comparerOf, packWords } from "../../../src/memory/recall/embedding/word-vectors.ts";
+import { compareWords, packWords } from "../../../src/memory/recall/embedding/word-vectors.ts";
 import { aboveFloor, fuse, fuseWithWords } from "../../../src/memory/recall/relevance.ts";
 
 const dot = (a, b) => sum(Array.from(a, (value, at) => value * b[at]));
@@ -46,7 +46,7 @@ test("the signs of a memory's words give nearly the cosines of the closest words
     const near = (at) => combine([at % 3, question[at % question.length].vector], [1, vectorOf(seed + 9 + at, 384)]);
     const words = range(length).map((at) => ({ spelling: "word", vector: normalise(near(at)) }));
     const closest = ({ vector }, others) => Math.max(...others.map((other) => dot(vector, other.vector)));
-    const { ofQuestion, ofMemory } = comparerOf(question)(packWords(words));
+    const [{ ofQuestion, ofMemory }] = compareWords(question, [packWords(words)]);
     const exact = sum(question.map((word) => word.weight * closest(word, words))) / sum(weights);
     expect(Math.abs(ofQuestion - exact)).toBeLessThan(0.2);
     expect(Math.abs(ofMemory - sum(words.map((word) => closest(word, question))) / length)).toBeLessThan(0.2);

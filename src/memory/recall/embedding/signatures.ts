@@ -2,9 +2,14 @@ import { SIGNATURE_BYTES } from "./vectors.ts";
 
 const WORDS = SIGNATURE_BYTES / 4;
 
-/** For each byte of a signature and each value that it can have, the question's sum over the dimensions that are set. */
-export function tableFor(question: Float32Array): Float32Array {
-  const table = new Float32Array(SIGNATURE_BYTES * 256);
+/**
+ * For each byte of a signature and each value that it can have, the question's sum over the dimensions that are set.
+ * It is reused, because a new one for each word of each question would set off full garbage collections.
+ */
+const table = new Float32Array(SIGNATURE_BYTES * 256);
+
+/** Sets the vector that `scoreOf` compares with. It holds until the next call, so nothing may be awaited in between. */
+export function scoreAgainst(question: Float32Array): void {
   for (let byte = 0; byte < SIGNATURE_BYTES; byte++) {
     for (let value = 1; value < 256; value++) {
       const lowest = 31 - Math.clz32(value & -value);
@@ -12,7 +17,6 @@ export function tableFor(question: Float32Array): Float32Array {
       table[byte * 256 + value] = rest + (question[byte * 8 + lowest] ?? 0);
     }
   }
-  return table;
 }
 
 /** Signatures that are stored end to end, in the form that `scoreOf` reads. */
@@ -23,7 +27,7 @@ export function unpack(signatures: Uint8Array): Int32Array {
   return words;
 }
 
-export function scoreOf(table: Float32Array, words: Int32Array, row: number): number {
+export function scoreOf(words: Int32Array, row: number): number {
   let score = 0;
   for (let at = 0; at < WORDS; at++) {
     const word = words[row * WORDS + at] as number;
@@ -71,13 +75,14 @@ export class Signatures {
 
   /** The ids of the signatures that agree most with a question, best first. */
   nearest(question: Float32Array, count: number, among?: Set<number>): number[] {
-    const [table, ids, words] = [tableFor(question), this.#ids, this.#words];
+    scoreAgainst(question);
+    const [ids, words] = [this.#ids, this.#words];
     const best: { id: number; score: number }[] = [];
     let bar = Number.NEGATIVE_INFINITY;
     const trim = (): void => void best.sort((a, b) => b.score - a.score).splice(count);
     for (let row = this.size - 1; row >= 0; row--) {
       if (among && !among.has(ids[row] as number)) continue;
-      const score = scoreOf(table, words, row);
+      const score = scoreOf(words, row);
       if (score <= bar || best.push({ id: ids[row] as number, score }) < 2 * count) continue;
       trim();
       bar = best[count - 1]?.score as number;

@@ -1,6 +1,6 @@
 import { sum } from "es-toolkit";
 import type { WordVector } from "./model.ts";
-import { scoreOf, tableFor, unpack } from "./signatures.ts";
+import { scoreAgainst, scoreOf, unpack } from "./signatures.ts";
 import { SIGNATURE_BYTES, signatureOf } from "./vectors.ts";
 
 // Late interaction: a question and a memory are compared word by word, each word by the vector that it has in its
@@ -21,29 +21,30 @@ export function packWords(words: WordVector[]): Uint8Array {
   return Buffer.concat(words.map(({ vector }) => signatureOf(vector)));
 }
 
-/** Takes at least one word of a question, each with a vector of length 1 and a weight above 0. */
-export function comparerOf(
+/** Takes at least one word of a question, each with a vector of length 1 and a weight above 0. Keeps the memories' order. */
+export function compareWords(
   question: { vector: Float32Array; weight: number }[],
-): (packed: Uint8Array) => WordSimilarity {
+  memories: Uint8Array[],
+): WordSimilarity[] {
   const total = sum(question.map(({ weight }) => weight));
-  const prepared = question.map(({ vector, weight }) => ({
-    table: tableFor(vector),
-    ifAllSet: vector.reduce((added, value) => added + value, 0),
-    share: weight / total,
+  const compared = memories.map((packed) => ({
+    signatures: unpack(packed),
+    closest: Array<number>(packed.length / SIGNATURE_BYTES).fill(Number.NEGATIVE_INFINITY),
+    ofQuestion: 0,
   }));
-  return (packed) => {
-    const signatures = unpack(packed);
-    const closest = Array<number>(packed.length / SIGNATURE_BYTES).fill(-1);
-    let ofQuestion = 0;
-    for (const { table, ifAllSet, share } of prepared) {
-      let best = -1;
+  for (const { vector, weight } of question) {
+    scoreAgainst(vector);
+    const ifAllSet = vector.reduce((added, value) => added + value, 0);
+    for (const memory of compared) {
+      const { signatures, closest } = memory;
+      let best = Number.NEGATIVE_INFINITY;
       for (let row = 0; row < closest.length; row++) {
-        const cosine = (2 * scoreOf(table, signatures, row) - ifAllSet) / SIGNS_PER_COSINE;
+        const cosine = (2 * scoreOf(signatures, row) - ifAllSet) / SIGNS_PER_COSINE;
         best = Math.max(best, cosine);
         closest[row] = Math.max(closest[row] as number, cosine);
       }
-      ofQuestion += share * best;
+      memory.ofQuestion += (weight / total) * best;
     }
-    return { ofQuestion, ofMemory: sum(closest) / closest.length };
-  };
+  }
+  return compared.map(({ ofQuestion, closest }) => ({ ofQuestion, ofMemory: sum(closest) / closest.length }));
 }
