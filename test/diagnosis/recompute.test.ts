@@ -4,6 +4,8 @@ import { parseConfig } from "../../src/config/load.ts";
 import { DataHub } from "../../src/datahub/client.ts";
 import { nameOf } from "../../src/datahub/urn.ts";
 import { diagnose } from "../../src/diagnosis/diagnose.ts";
+import { walkUpstream } from "../../src/diagnosis/lineage/upstream.ts";
+import { observe } from "../../src/diagnosis/observe/observe.ts";
 import { ProfileCache } from "../../src/diagnosis/observe/profile-cache.ts";
 import { findRecheckTime } from "../../src/incidents/investigations/recheck.ts";
 import { startSandbox } from "../../src/sandbox/server.ts";
@@ -443,6 +445,10 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     await project.judge();
     const before = means();
     await project.run("update fct_orders set amount = amount * 100");
+    // A guard's routine run sees the change first, and leaves the older days as they were.
+    const { tables } = await walkUpstream(project.model, project.sources);
+    await observe(tables, { date: dateOf(YESTERDAY) }, project.sources, { light: true });
+    expect(means()[0]).toBe(before[0]);
     await project.judge();
     expect(means().map((mean, at) => Math.round(mean / before[at]))).toEqual(before.map(() => 100));
   });

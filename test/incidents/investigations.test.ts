@@ -58,8 +58,18 @@ describe.skipIf(!hasPostgres())("investigations", () => {
     expect(vigil.served()).toEqual([second.reportUrn]);
   });
 
+  test("a bad point is diagnosed again when a day that was loaded early falls due, and then no more", async () => {
+    const { vigil, model } = await start();
+    await vigil.send(pointNow(model, 0.2));
+    expect(await vigil.diagnoses(model)).toMatchObject([{ state: "cleared", recheckAt: iso(TODAY + DAY) }]);
+    setClock(TODAY + DAY);
+    await vigil.diagnose();
+    expect(await vigil.diagnoses(model)).toMatchObject([{ state: "cleared", recheckAt: null }]);
+  });
+
   test("a bad point with no load outstanding is not diagnosed again, and an alert is until it resolves", async () => {
     const { vigil, model, taxis } = await start(undefined, undefined);
+    vigil.config.diagnosis.tables.push({ match: "*", delay: 6 * HOUR });
     await vigil.send(pointNow(taxis[1].model, 0.2));
     expect(await vigil.diagnoses(taxis[1].model)).toMatchObject([{ state: "cleared", recheckAt: null }]);
     await vigil.receive([alertOn(model, true)]);

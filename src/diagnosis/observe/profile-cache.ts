@@ -7,6 +7,8 @@ export interface CachedObservation extends Observation {
   /** When the last full read began, and when the last read of the newest days did. */
   surveyedAt: number;
   readAt: number;
+  /** Its older days have changed since they were read, so a diagnosis must read them again. */
+  isRestated?: boolean;
   /** A digest of what the recomputation was asked, and when it began. */
   recomputed?: { request: string; at: number };
 }

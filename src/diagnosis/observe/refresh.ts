@@ -84,10 +84,13 @@ async function readYearBefore(
 /** The cached days, with the newest of them read again. Undefined if what was read casts doubt on the older ones. */
 async function readNewest(
   engine: Engine,
-  { probe }: CachedObservation,
+  { probe, recomputation, isRestated = false }: CachedObservation,
   request: RefreshRequest,
   light: boolean,
-): Promise<Probe | undefined> {
+): Promise<{ probe: Probe; isRestated: boolean } | undefined> {
+  // A table that is compared with its SQL may restate its history every day, and a routine run does not judge it by that.
+  const mayKeepOlder = request.light && recomputation !== undefined && !("why" in recomputation);
+  if (isRestated && !mayKeepOlder) return undefined;
   const { span, recentDays, faultSince = span.through } = request;
   const { survey } = probe;
   const last = probe.days.at(-1)?.day ?? span.from;
@@ -112,14 +115,16 @@ async function readNewest(
         Math.abs(size) >= RECOMPUTATION.matters && !(kind === "nulls" && size > 0 && hadValues(column)),
     );
   const oldest = probe.days.slice(0, -1).find(({ day }) => day >= from);
-  if (fresh.days.length === 0 || (oldest && hasChanged(oldest))) return undefined;
-  return {
+  const hasOlderChanged = oldest !== undefined && hasChanged(oldest);
+  if (fresh.days.length === 0 || (hasOlderChanged && !mayKeepOlder)) return undefined;
+  const merged = {
     ...probe,
     span: { from: probe.span.from, through: span.through },
     days: [...probe.days.filter(({ day }) => day < from), ...fresh.days],
     names: toMerged(probe.names, fresh.names),
     sql: readableSql(engine, survey, span),
   };
+  return { probe: merged, isRestated: isRestated || hasOlderChanged };
 }
 
 /** Reads a table, or as little of it as brings a cached observation up to date. */
@@ -155,10 +160,11 @@ export async function refreshObservation(
     });
     return probeTable(engine, survey, span, survey.segments.filter(mayName));
   };
-  const probe = newest ?? (await readAll());
+  const probe = newest?.probe ?? (await readAll());
   return {
     ...cached,
     probe,
+    isRestated: newest?.isRestated,
     ...revisionsOf(cached, probe, now),
     yearBefore: await readYearBefore(engine, probe, request),
     request: asked,
