@@ -64,7 +64,7 @@ const BAD_METRICS = [
   ['{"modelUrn":', /not JSON/],
   [{ value: "NaN" }, /value: use a finite number/],
   [{ timestamp: "yesterday" }, /timestamp: use an ISO 8601 time/],
-  [{ modelUrn: "fare_model" }, /modelUrn: use the URN/],
+  [{ modelUrn: "urn:li:mlModel:(fare_model" }, /modelUrn: expected a name, or a whole DataHub URN/],
   [{ metric: "ma\0pe" }, /metric: remove the control characters/],
 ];
 

@@ -61,7 +61,7 @@ test.each([
 test("a name that fits several things lists them all", async () => {
   await expect(resolveSubject(datahub, "eta", "measured")).rejects.toMatchObject({ candidates: TWINS });
   await expect(resolveSubject(datahub, "churn", "any")).rejects.toMatchObject({
-    candidates: [groupUrn("churn"), table("ml.churn")],
+    candidates: [table("ml.churn"), groupUrn("churn")],
     message: expect.stringContaining(table("ml.churn")),
   });
 });
