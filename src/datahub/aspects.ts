@@ -168,3 +168,6 @@ export interface Entity {
 export function isLive(entity: Entity | undefined): entity is Entity {
   return entity !== undefined && entity.aspects.status?.removed !== true;
 }
+
+/** DataHub keeps this many versions of an aspect by default. */
+export const MAX_VERSIONS = 20;

@@ -1,5 +1,5 @@
 import { range } from "es-toolkit";
-import type { Entity } from "./aspects.ts";
+import { type Entity, MAX_VERSIONS } from "./aspects.ts";
 import { datasetUrn, parseDatasetUrn } from "./urn.ts";
 
 // With `materialize_dataset_inputs`, MLflow's connector overwrites a table's schema with that of the data frame that a
@@ -9,8 +9,6 @@ import { datasetUrn, parseDatasetUrn } from "./urn.ts";
 export type ReadStored = (urn: string, aspect: string, row: number) => Promise<Entity | undefined>;
 
 const MLFLOW_TYPES = new Set(["boolean", "integer", "long", "float", "double", "string", "binary", "datetime"]);
-/** DataHub keeps this many versions of an aspect by default. */
-const MAX_VERSIONS = 20;
 
 /** Any schema that DataHub's SDK builds from names and types looks like this, so it is only a first test. */
 export function mayBeFrameSchema({ urn, aspects: { schemaMetadata: schema } }: Entity): boolean {

@@ -1,8 +1,8 @@
-import { afterAll, afterEach, beforeAll, vi } from "vitest";
+import { afterEach, vi } from "vitest";
 import { parseMetricPoint } from "../../src/events/metrics.ts";
 import { shown } from "../support/catalog.ts";
 import { idleVigil } from "../support/context.ts";
-import { startPostgres } from "../support/services/postgres.ts";
+import { usePostgres as useSuitePostgres } from "../support/suite-postgres.ts";
 
 export const [HOUR, DAY] = [3_600_000, 86_400_000];
 
@@ -17,13 +17,8 @@ export function setClock(time) {
 
 /** A Postgres for the tests of one file, which also get their real clock back after each test. */
 export function usePostgres() {
-  const held = { freshDatabase: () => held.server.freshDatabase() };
-  beforeAll(async () => {
-    held.server = await startPostgres();
-  });
   afterEach(() => void vi.useRealTimers());
-  afterAll(() => held.server?.stop());
-  return held;
+  return useSuitePostgres();
 }
 
 /** Vigil with no daemon, so that a test chooses the order in which its jobs run. */

@@ -2,15 +2,13 @@ import { createPatch } from "diff";
 import { range } from "es-toolkit";
 import { DAY_MS, dayOf } from "../../base/dates.ts";
 import { clip } from "../../base/text.ts";
-import type { Stamp } from "../../datahub/aspects.ts";
+import { MAX_VERSIONS, type Stamp } from "../../datahub/aspects.ts";
 import type { EarlierSql } from "../baseline.ts";
 import type { Deploy } from "../diagnosis.ts";
 import { type SqlSource, type SqlText, sqlTextOf } from "./sql-sources.ts";
 import type { CompiledSql, TableSql } from "./table-sql.ts";
 import type { DataSources } from "./upstream.ts";
 
-/** DataHub keeps this many versions of an aspect by default. */
-const MAX_VERSIONS = 20;
 const MAX_DIFF_LENGTH = 8000;
 /** A run's date lies within this many days of the time when its SQL was stored, or of the day being judged. */
 const RUN_DATE_DAYS = 7;

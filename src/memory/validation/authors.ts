@@ -1,6 +1,6 @@
 import { memoize, sortBy } from "es-toolkit";
 import { digest } from "../../base/digest.ts";
-import type { AuditStamp, Stamp } from "../../datahub/aspects.ts";
+import { type AuditStamp, MAX_VERSIONS, type Stamp } from "../../datahub/aspects.ts";
 import type { DataHub } from "../../datahub/client.ts";
 import { loadParser } from "../../sql/parse.ts";
 import type { Memory } from "../model.ts";
@@ -14,9 +14,6 @@ import { SqlEdits } from "./sql-edits.ts";
 
 // An aspect's stamp names whoever wrote it last, who after any delay need not be the one who made a given change. The
 // author is the one who wrote the first version in which the finding holds.
-
-/** DataHub keeps this many versions of an aspect by default. */
-const MAX_VERSIONS = 20;
 
 /** One version of an aspect. Before the first, there is neither value nor stamp. */
 interface Version {

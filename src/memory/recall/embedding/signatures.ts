@@ -4,7 +4,7 @@ const WORDS = SIGNATURE_BYTES / 4;
 
 /**
  * For each byte of a signature and each value that it can have, the question's sum over the dimensions that are set.
- * It is reused, because a new one for each word of each question would set off full garbage collections.
+ * It is reused, because a new one would take 48 KB for each word of each question.
  */
 const table = new Float32Array(SIGNATURE_BYTES * 256);
 
