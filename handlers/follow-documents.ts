@@ -1,6 +1,6 @@
+import { AUDIT_PREFIX } from "../src/memory/audits.ts";
 import { DOCUMENT_ASPECTS } from "../src/memory/documents.ts";
 import { QUEUES } from "../src/memory/model.ts";
-import { AUDIT_PREFIX } from "../src/memory/write-back.ts";
 import { defineHandler } from "./context.ts";
 
 /** A document changed: it may be a memory that was edited, republished or deleted, or one to adopt. */

@@ -9,6 +9,7 @@ interface Flags {
   token?: string;
   indexLag: number;
   latency: number;
+  aspectCost: number;
   deny?: string[];
 }
 
@@ -30,11 +31,17 @@ export const sandboxCommand = new Command("sandbox")
   .option("--token <token>", "require this bearer token")
   .option("--index-lag <ms>", "how long a write takes to show in search and lineage", milliseconds, 200)
   .option("--latency <ms>", "delay every request", milliseconds, 0)
+  .option("--aspect-cost <ms>", "delay a write for each aspect in it, one write at a time", milliseconds, 0)
   .option("--deny <privileges...>", "privileges that callers lack, such as GET_TIMELINE_PRIVILEGE")
-  .action(async ({ indexLag, latency, ...flags }: Flags) => {
+  .action(async ({ indexLag, latency, aspectCost, ...flags }: Flags) => {
     const stopped = new Promise((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
     const { startSandbox } = await import("../sandbox/server.ts");
-    const sandbox = await startSandbox({ ...flags, indexLagMs: indexLag, latencyMs: latency });
+    const sandbox = await startSandbox({
+      ...flags,
+      indexLagMs: indexLag,
+      latencyMs: latency,
+      aspectCostMs: aspectCost,
+    });
     const skipped = Object.entries(sandbox.loaded.skipped).map(([name, count]) => `${name} (${count})`);
     if (skipped.length > 0) console.error(`Skipped aspects that DataHub ${flags.mode} lacks: ${skipped.join(", ")}`);
     console.log(`Sandbox for DataHub ${flags.mode} at ${sandbox.url}, with ${sandbox.loaded.aspects} aspects loaded`);

@@ -4,6 +4,9 @@ import { applies, aspectsRead, fenceFor, type Intent, proposalsFor } from "./int
 import type { Proposal } from "./proposals.ts";
 import { ConflictError } from "./refusals.ts";
 
+/** What has been read of some entities. Those that do not exist are left out. */
+export type Entities = ReadonlyMap<string, Entity>;
+
 /** Intents that are written in one transaction. */
 export interface Goal {
   intents: Intent[];
@@ -15,21 +18,21 @@ export interface Goal {
 export interface PendingWrites {
   proposals: Proposal[];
   deletions: string[];
-  /** Everything that was read, for all the goals together. */
-  entities: ReadonlyMap<string, Entity>;
 }
 
-export interface ConvergeHooks<Each extends Goal> {
+export interface ConvergeOptions<Each extends Goal> {
+  /** Saves the first read. If it is out of date, the writes' conditions fail and the entities are read again. */
+  known?: Entities;
   /** Called between the read and the write. Goals that it leaves out have been superseded and are not written. */
-  stillWanted?(goals: Each[], entities: ReadonlyMap<string, Entity>): Promise<Each[]>;
+  stillWanted?(goals: Each[], entities: Entities): Promise<Each[]>;
   onWrite?(goal: Each, pending: PendingWrites): void;
 }
 
 const MAX_ROUNDS = 6;
 const BYTES_PER_BATCH = 4_000_000;
 
-function pendingWritesOf(goal: Goal, entities: PendingWrites["entities"], withTimeseries: boolean): PendingWrites {
-  const pending: PendingWrites = { proposals: [], deletions: [], entities };
+function pendingWritesOf(goal: Goal, entities: Entities, withTimeseries: boolean): PendingWrites {
+  const pending: PendingWrites = { proposals: [], deletions: [] };
   const { proposals, deletions } = pending;
   const written: Intent[] = [];
   for (const intent of goal.intents) {
@@ -56,18 +59,27 @@ function pendingWritesOf(goal: Goal, entities: PendingWrites["entities"], withTi
   return pending;
 }
 
-/** Reads DataHub once, and returns the writes that each goal still needs. Goals that need none are left out. */
-export async function pendingWrites<Each extends Goal>(
-  datahub: DataHub,
-  goals: Each[],
-  withTimeseries: (goal: Each) => boolean = () => true,
-): Promise<Map<Each, PendingWrites>> {
+/** The aspects that must be read, by URN, before some goals can be compared with DataHub. */
+export function aspectsOfGoals(goals: Goal[]): Map<string, string[]> {
   const aspects = new Map<string, string[]>();
   for (const intent of goals.flatMap((goal) => goal.intents)) {
     aspects.set(intent.urn, [...(aspects.get(intent.urn) ?? []), ...aspectsRead(intent)]);
     if (intent.table && !aspects.has(intent.table)) aspects.set(intent.table, []);
   }
-  const entities = await datahub.read(aspects.keys(), (urn) => aspects.get(urn) ?? []);
+  return aspects;
+}
+
+export function readGoals(datahub: DataHub, goals: Goal[]): Promise<Entities> {
+  const aspects = aspectsOfGoals(goals);
+  return datahub.read(aspects.keys(), (urn) => aspects.get(urn) ?? []);
+}
+
+/** The writes that each goal still needs, given what `readGoals` has read. Goals that need none are left out. */
+export function pendingWrites<Each extends Goal>(
+  goals: Each[],
+  entities: Entities,
+  withTimeseries: (goal: Each) => boolean = () => true,
+): Map<Each, PendingWrites> {
   const needs = goals.map((goal): [Each, PendingWrites] => [
     goal,
     pendingWritesOf(goal, entities, withTimeseries(goal)),
@@ -97,12 +109,13 @@ function inBatches<Each>(goals: Each[], proposalsOf: (goal: Each) => Proposal[],
 export async function converge<Each extends Goal>(
   datahub: DataHub,
   goals: Each[],
-  hooks: ConvergeHooks<Each> = {},
+  { known, stillWanted, onWrite }: ConvergeOptions<Each> = {},
 ): Promise<void> {
   const written = new Set<Each>();
   let open = goals;
   for (let round = 1; open.length > 0; round++) {
-    const needs = await pendingWrites(datahub, open, (goal) => !written.has(goal));
+    const entities = (round === 1 && known) || (await readGoals(datahub, open));
+    const needs = pendingWrites(open, entities, (goal) => !written.has(goal));
     const [first] = needs.values();
     if (!first) return;
     const writesFor = (goal: Each): PendingWrites => needs.get(goal) as PendingWrites;
@@ -111,7 +124,7 @@ export async function converge<Each extends Goal>(
       if (!proposal) throw new Error(`GMS does not delete ${first.deletions[0]}`);
       throw new Error(`GMS does not keep what Vigil writes to ${proposal.aspect} of ${proposal.urn}`);
     }
-    open = (await hooks.stillWanted?.([...needs.keys()], first.entities)) ?? [...needs.keys()];
+    open = (await stillWanted?.([...needs.keys()], entities)) ?? [...needs.keys()];
     for (const batch of inBatches(open, (goal) => writesFor(goal).proposals, datahub.writeSize.current)) {
       const proposals = batch.flatMap((goal) => writesFor(goal).proposals);
       try {
@@ -123,7 +136,7 @@ export async function converge<Each extends Goal>(
       for (const goal of batch) {
         for (const urn of writesFor(goal).deletions) await datahub.hardDelete(urn);
         written.add(goal);
-        hooks.onWrite?.(goal, writesFor(goal));
+        onWrite?.(goal, writesFor(goal));
       }
     }
   }

@@ -56,7 +56,7 @@ export function revisionOf({ aspects }: Entity): number {
   return Number.isSafeInteger(revision) && revision > 0 ? revision : 0;
 }
 
-function envelopeOf({ aspects }: Entity): { format?: unknown; record?: unknown } {
+export function envelopeOf({ aspects }: Entity): { format?: unknown; record?: unknown } {
   try {
     return JSON.parse(aspects.platformResourceInfo?.value?.blob ?? "") ?? {};
   } catch {

@@ -7,6 +7,7 @@ import type { Sql } from "../ledger/ledger.ts";
 import type { Notice } from "../notify/notices.ts";
 import type { Services } from "../services.ts";
 import type { Action, HistoryEntry } from "./api.ts";
+import { auditsOf, catalogChangeOf, type Transition } from "./audits.ts";
 import { trackChecks } from "./checks/track.ts";
 import { claimOf, isServable, type Memory, memoryStatus, QUEUES, type Stored, watchedBy } from "./model.ts";
 import { index, unindex, updateWithheld } from "./recall/search-index.ts";
@@ -19,7 +20,7 @@ import { advanceRevisions, insertMemories, updateMemories } from "./store/memori
 import { insertSnapshots } from "./store/snapshots.ts";
 import { replaceWatches } from "./store/watches.ts";
 import { differsMaterially, stamped } from "./validation/assess.ts";
-import { auditEntry, auditUrnOf, memoryEntry, snapshotEntry } from "./write-back.ts";
+import { memoryEntry, snapshotEntry } from "./write-back.ts";
 
 /** How long after a memory gains a table to ask the graph index for its jobs again, since that index lags. */
 const INDEX_LAG_MS = 5000;
@@ -55,8 +56,13 @@ function changedStatus({ before, memory, action }: SavedUpdate): boolean {
   return action !== "rebuilt" && before !== undefined && before.transitions !== memory.transitions;
 }
 
-function historyOf(change: SavedUpdate): HistoryEntry {
-  const { memory, before, action, by } = change;
+function transitionsOf(change: SavedUpdate, actor: string): Transition[] {
+  const { before, memory, action, by = actor } = change;
+  if (!before || !changedStatus(change) || memory.document === "deleted") return [];
+  return [{ before, after: memory, how: HOW[action]?.(nameOf(by)) ?? null }];
+}
+
+function historyOf({ memory, before, action, by }: SavedUpdate, auditUrn: string | null = null): HistoryEntry {
   return {
     at: new Date(memory.validatedAt).toISOString(),
     action,
@@ -66,7 +72,7 @@ function historyOf(change: SavedUpdate): HistoryEntry {
     reason: reasonOf(memory),
     findings: memory.findings,
     escalateTo: memory.escalateTo,
-    auditUrn: changedStatus(change) ? auditUrnOf(memory) : null,
+    auditUrn,
   };
 }
 
@@ -79,12 +85,7 @@ function noticesOf(change: SavedUpdate): Notice[] {
   const [finding] = (lifted ? before : memory).findings;
   // An incident announces itself, and nobody needs telling what they have just done to one memory.
   if (!finding || finding.kind === "incident" || !["validated", "restored", "rederived"].includes(action)) return [];
-  // A change that DataHub did not stamp is dated by each job that notices it, so only its day can name it.
-  const cause = digest([
-    finding.urn,
-    finding.actor ? finding.time : Math.floor(finding.time / 86_400_000),
-    Boolean(lifted),
-  ]);
+  const cause = digest([...catalogChangeOf(finding), Boolean(lifted)]);
   const event = lifted ? "memory.recovered" : finding.status === "EXPIRED" ? "memory.expired" : "memory.suspect";
   return [
     {
@@ -130,9 +131,15 @@ async function followThrough(
     action === "adopted" || action === "rebuilt" ? memory.urn : [],
   );
   await unmarkForgotten(sql, readopted);
+  const { actor } = config.datahub;
+  const audits = auditsOf(
+    changes.flatMap((change) => transitionsOf(change, actor)),
+    actor,
+  );
+  const auditUrns = new Map(audits.flatMap(({ entry, memories }) => memories.map((urn) => [urn, entry.key])));
   await appendHistory(
     sql,
-    changes.map((change) => [change.memory.urn, historyOf(change)]),
+    changes.map((change) => [change.memory.urn, historyOf(change, auditUrns.get(change.memory.urn))]),
   );
   const snapshots = newSnapshots(changes, options);
   const fresh = await insertSnapshots(sql, snapshots);
@@ -144,17 +151,7 @@ async function followThrough(
     ...memoryEntry(memory),
     published: action === "rebuilt" || action === "adopted",
   }));
-  const audits = changes
-    .filter((change) => changedStatus(change) && change.memory.document !== "deleted")
-    .map(({ before, memory, action, by }) =>
-      auditEntry(
-        before as Memory,
-        memory,
-        HOW[action]?.(nameOf(by ?? config.datahub.actor)) ?? null,
-        config.datahub.actor,
-      ),
-    );
-  await outbox.stage(sql, [...documents, ...audits], options.publishDelayMs);
+  await outbox.stage(sql, [...documents, ...audits.map(({ entry }) => entry)], options.publishDelayMs);
   await notices.stage(sql, changes.flatMap(noticesOf));
   const origin = currentOrigin.getStore();
   sql.afterCommit(() => {

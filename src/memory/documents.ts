@@ -8,6 +8,7 @@ import { entityOf } from "../datahub/urn.ts";
 import { TAGS } from "../datahub/vocabulary.ts";
 import type { Services } from "../services.ts";
 import type { Input, Output } from "./api.ts";
+import { AUDIT_PREFIX } from "./audits.ts";
 import { afterEdit } from "./checks/model.ts";
 import { commit, type MemoryUpdate } from "./commit.ts";
 import { isWithdrawn, type Memory, newMemory, QUEUES, type Stored } from "./model.ts";
@@ -18,7 +19,7 @@ import { forgottenAmong } from "./store/forgotten.ts";
 import { loadMemories } from "./store/memories.ts";
 import { Validation } from "./validation/validation.ts";
 import { summaryOf } from "./views.ts";
-import { AUDIT_PREFIX, noticeOf } from "./write-back.ts";
+import { noticeOf } from "./write-back.ts";
 
 export const DOCUMENT_ASPECTS = ["documentInfo", "status", "globalTags", "subTypes", "ownership"];
 

@@ -36,7 +36,7 @@ export interface Memory extends Wording {
   /** Incidents that someone has said do not bear on it. */
   dismissed: string[];
   escalateTo: string[];
-  /** Counts its changes of status, and so names each one's audit document. */
+  /** Counts its changes of status, which gives each audit document an id of its own. */
   transitions: number;
   statusAt: number;
   validatedAt: number;

@@ -1,4 +1,5 @@
 import { StaleRevisionError } from "../base/conflict.ts";
+import type { PublishOptions } from "../outbox/outbox.ts";
 import type { Services } from "../services.ts";
 import { type CommitOptions, commit, type MemoryUpdate } from "./commit.ts";
 import type { Memory } from "./model.ts";
@@ -15,6 +16,7 @@ export async function saveAndPublish(
   services: Services,
   revisions: MemoryUpdate[],
   validation?: Pick<CommitOptions, "snapshotOf">,
+  publishing?: PublishOptions,
 ): Promise<Memory[]> {
   const saved = await services.ledger.transaction(async (sql) => {
     const committed = await commit(services, sql, revisions, {
@@ -24,6 +26,6 @@ export async function saveAndPublish(
     if (committed.size < revisions.length) throw memoryConflict();
     return committed;
   });
-  await services.outbox.publishNow([...saved.keys()]);
+  await services.outbox.publishNow([...saved.keys()], publishing);
   return [...saved.values()];
 }

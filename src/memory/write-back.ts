@@ -1,19 +1,15 @@
-import { uniq } from "es-toolkit";
 import { digest } from "../base/digest.ts";
 import { clip } from "../base/text.ts";
 import { documentAspects, escapeMarkdown } from "../datahub/documents.ts";
 import type { Intent, Wording } from "../datahub/intent.ts";
-import { pageOf } from "../datahub/pages.ts";
 import { resourceIntent } from "../datahub/resources.ts";
-import { entityOf, nameAmong, nameOf } from "../datahub/urn.ts";
+import { entityOf, nameAmong } from "../datahub/urn.ts";
 import { PROPERTIES, TAGS } from "../datahub/vocabulary.ts";
 import type { OutboxEntry } from "../outbox/outbox.ts";
 import { isWithdrawn, type Memory, memoryStatus } from "./model.ts";
 import { scoreOf } from "./rules/finding.ts";
 import { dated, describe, reasonOf } from "./rules/reasons.ts";
 import type { Snapshot } from "./rules/snapshot.ts";
-
-export const AUDIT_PREFIX = "urn:li:document:vigil-audit-";
 
 /** What a forgotten memory leaves in its platformResource, so that a rebuild does not bring it back. */
 export interface Tombstone {
@@ -24,9 +20,9 @@ export interface Tombstone {
 }
 
 /** Reasons quote the catalog, and must stay well inside the 32,766 bytes that DataHub can index. */
-const clipped = (text: string): string => clip(text, 7000).replace(/\p{Cs}/gu, "");
+export const clipped = (text: string): string => clip(text, 7000).replace(/\p{Cs}/gu, "");
 
-const bullets = (lines: string[]): string => lines.map((line) => `- ${escapeMarkdown(line)}`).join("\n");
+export const bullets = (lines: string[]): string => lines.map((line) => `- ${escapeMarkdown(line)}`).join("\n");
 
 export function noticeOf(memory: Memory): Wording {
   const causes = bullets(memory.findings.slice(0, 5).map(describe));
@@ -128,44 +124,4 @@ export function forgettingEntry(memory: Memory, actor: string, now: number): Out
 export function snapshotEntry(fingerprint: string, snapshot: Snapshot): OutboxEntry {
   const intent = resourceIntent("snapshot", fingerprint, snapshot);
   return { key: intent.urn, kept: true, intents: [intent] };
-}
-
-export function auditUrnOf({ urn, recordedAt, transitions }: Memory): string {
-  return AUDIT_PREFIX + digest([urn, recordedAt, transitions]);
-}
-
-/** Links to assets in Markdown. The paths have no host, so they hold wherever DataHub's UI is served. */
-export function assetLinks(urns: string[]): string {
-  const pathOf = (urn: string): string => pageOf("", urn).replaceAll("(", "%28").replaceAll(")", "%29");
-  const links = uniq(urns.map(entityOf)).map(
-    (urn, _, all) => `[${escapeMarkdown(nameAmong(urn, all))}](${pathOf(urn)})`,
-  );
-  return `Assets: ${links.join(", ")}.`;
-}
-
-/**
- * The record of a change of status. It names the memory by URN alone, because even its title is part of the claim. It
- * links to assets in its text only: a related asset lists it among its documents, where audits would crowd out memories.
- */
-export function auditEntry(before: Memory, after: Memory, how: string | null, actor: string): OutboxEntry {
-  const [urn, was, is] = [auditUrnOf(after), memoryStatus(before), memoryStatus(after)];
-  const causes = (after.findings.length > 0 ? after : before).findings.slice(0, 5);
-  const paragraphs = [
-    `On ${dated(after.statusAt)}, the memory ${escapeMarkdown(after.urn)} went from ${was} to ${is}.`,
-    ...(how ? [escapeMarkdown(how)] : []),
-    is === "VALID" ? "What had stood against it:" : "Cause:",
-    bullets(causes.map(describe)),
-    assetLinks(causes.flatMap((finding) => [finding.urn, finding.dependency])),
-    escapeMarkdown(`Escalates to: ${after.escalateTo.map(nameOf).join(", ")}.`),
-  ];
-  const initial = documentAspects({
-    title: `${dated(after.statusAt).slice(0, 10)}: a memory went from ${was} to ${is}`,
-    text: clipped(paragraphs.join("\n\n")),
-    subtype: "Audit",
-    related: [after.urn],
-    actor,
-    time: after.statusAt,
-    searchable: false,
-  });
-  return { key: urn, kept: false, intents: [{ urn, create: "once", initial }] };
 }

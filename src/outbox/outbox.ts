@@ -1,10 +1,10 @@
-import { groupBy, uniqBy } from "es-toolkit";
+import { differenceBy, groupBy, uniqBy } from "es-toolkit";
 import pTimeout from "p-timeout";
 import { UnavailableError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Entity } from "../datahub/aspects.ts";
 import type { DataHub } from "../datahub/client.ts";
-import { converge, type PendingWrites, pendingWrites } from "../datahub/converge.ts";
+import { converge, type Entities, type PendingWrites, pendingWrites, readGoals } from "../datahub/converge.ts";
 import { ensureDefinitions } from "../datahub/definitions.ts";
 import type { Intent } from "../datahub/intent.ts";
 import { resourceKindOf, withRevision } from "../datahub/resources.ts";
@@ -12,6 +12,7 @@ import { VOCABULARY } from "../datahub/vocabulary.ts";
 import type { DueWork } from "../jobs/due-work.ts";
 import { currentOrigin } from "../jobs/origin.ts";
 import type { Sql } from "../ledger/ledger.ts";
+import { noticesToWriteFirst } from "./notices-first.ts";
 import { Records, recordIn } from "./records.ts";
 import {
   deleteEntries,
@@ -41,6 +42,13 @@ export interface OutboxEntry {
   kept: boolean;
   /** Set this if the entities are known to have been created already. */
   published?: boolean;
+}
+
+export interface PublishOptions {
+  /** The caller has just found that none of the entries' entities exists, which saves a read. */
+  absent?: boolean;
+  /** Many expiries may be written in two steps, of which the second goes to the back of the queue. */
+  noticesFirst?: boolean;
 }
 
 /** What DataHub should show. Entries commit with the verdict that caused them, and a job then publishes them. */
@@ -91,7 +99,8 @@ export class Outbox {
     await this.#work.mark(sql, PUBLISH, keys);
   }
 
-  async #load(keys: string[]): Promise<StoredEntry[]> {
+  /** The entries that exist among some keys, as they are to be written. */
+  async load(keys: string[]): Promise<StoredEntry[]> {
     const entries = await loadEntries(this.#ledger, keys);
     return entries.map((entry) => {
       const record = recordIn(entry.intents);
@@ -112,7 +121,7 @@ export class Outbox {
   }
 
   /** Finds the entries whose records DataHub has lost and whose kind has an `onLost` hook. Calls it, and returns them. */
-  async #reportLost(entries: StoredEntry[], entities: ReadonlyMap<string, Entity>): Promise<StoredEntry[]> {
+  async #reportLost(entries: StoredEntry[], entities: Entities): Promise<StoredEntry[]> {
     const urnOf = ({ intents }: StoredEntry): string => recordIn(intents)?.urn ?? "";
     const lost = entries.filter(
       (entry) =>
@@ -134,7 +143,7 @@ export class Outbox {
 
   /** A dry run logs the writes instead of making them, and deletes the entries that a real run would delete. */
   async #publishDryRun(entries: StoredEntry[]): Promise<void> {
-    for (const [entry, pending] of await pendingWrites(this.#datahub, entries))
+    for (const [entry, pending] of pendingWrites(entries, await readGoals(this.#datahub, entries)))
       this.#logWrite(entry, pending, "would write to DataHub");
     await deleteUnlessKept(this.#ledger, entries);
   }
@@ -144,14 +153,18 @@ export class Outbox {
    * has no newer record, then writes on condition that GMS has not changed since the read. This order stops a replica
    * that was paused from writing an old state over a newer one.
    */
-  async publish(keys: string[]): Promise<void> {
-    const entries = await this.#load(keys);
+  async publish(keys: string[], { absent, noticesFirst }: PublishOptions = {}): Promise<void> {
+    const entries = await this.load(keys);
     if (entries.length > 0) await this.beforePublishing?.();
     if (this.suspension) throw new UnavailableError(this.suspension);
     if (entries.length === 0) return;
     if (this.#dryRun) return this.#publishDryRun(entries);
     const [superseded, lost] = [new Set<StoredEntry>(), new Set<StoredEntry>()];
-    await converge(this.#datahub, entries, {
+    const known: Entities = absent ? new Map() : await readGoals(this.#datahub, entries);
+    const notices = noticesFirst ? noticesToWriteFirst(entries, known) : [];
+    const whole = differenceBy(entries, notices, ({ key }) => key);
+    await converge(this.#datahub, [...notices, ...whole], {
+      known,
       stillWanted: async (open, entities) => {
         const recordOf = ({ intents }: StoredEntry): Entity[] =>
           [entities.get(recordIn(intents)?.urn ?? "") ?? []].flat();
@@ -164,29 +177,37 @@ export class Outbox {
       },
       onWrite: (entry, pending) => this.#logWrite(entry, pending, "wrote to DataHub"),
     });
-    const done = entries.filter((entry) => !superseded.has(entry) && !lost.has(entry));
+    const done = whole.filter((entry) => !superseded.has(entry) && !lost.has(entry));
     const restaged = await markPublished(this.#ledger, done);
     // A newer entry may have found nothing to change just before our write landed, so it must be published again.
-    await this.#work.mark(this.#ledger, PUBLISH, [...restaged, ...[...superseded].map(({ key }) => key)]);
+    await this.#work.mark(this.#ledger, PUBLISH, [...restaged, ...[...superseded, ...notices].map(({ key }) => key)]);
   }
 
   /** Publishes at once, for a caller that is waiting. After a failure or a timeout, the queued job finishes the work. */
-  async publishNow(keys: string[]): Promise<void> {
-    const attempt = this.publish(keys).catch((err: unknown) =>
+  async publishNow(keys: string[], options?: PublishOptions): Promise<void> {
+    const attempt = this.publish(keys, options).catch((err: unknown) =>
       this.#log.warn({ err, urn: keys[0] }, "not in DataHub yet; the outbox will write it"),
     );
     await pTimeout(attempt, { milliseconds: PUBLISH_NOW_TIMEOUT_MS, message: false });
   }
 
-  /** Checks these entries against DataHub, and queues the ones that it no longer shows. */
-  async repair(keys: string[]): Promise<void> {
-    if (this.#dryRun || keys.length === 0) return;
-    const broken = await pendingWrites(this.#datahub, await this.#load(keys));
+  /** Queues the entries that some entities, read since the entries were loaded, do not show. It returns the others. */
+  async repairAgainst(entries: StoredEntry[], entities: Entities): Promise<StoredEntry[]> {
+    if (this.#dryRun) return entries;
+    const broken = pendingWrites(entries, entities);
     await this.#work.mark(
       this.#ledger,
       PUBLISH,
       [...broken.keys()].map(({ key }) => key),
     );
+    return entries.filter((entry) => !broken.has(entry));
+  }
+
+  /** Checks these entries against DataHub, and queues the ones that it no longer shows. */
+  async repair(keys: string[]): Promise<void> {
+    if (this.#dryRun || keys.length === 0) return;
+    const entries = await this.load(keys);
+    await this.repairAgainst(entries, await readGoals(this.#datahub, entries));
   }
 
   /** For each key that has an entry, says whether the entry's entities were ever created. */

@@ -23,7 +23,7 @@ interface PublishServices {
 /** Publishes entries. It returns false if there is only one and GMS times out on it, and throws any other failure. */
 async function publishedInTime({ outbox, log }: PublishServices, keys: string[]): Promise<boolean> {
   try {
-    await outbox.publish(keys);
+    await outbox.publish(keys, { noticesFirst: true });
     return true;
   } catch (err) {
     // The runner splits a batch that times out, until the slow entry is alone.

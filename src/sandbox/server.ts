@@ -1,6 +1,7 @@
 import { InputError } from "../base/errors.ts";
 import type { Credentials } from "./api/access.ts";
 import { buildApp } from "./api/app.ts";
+import type { Costs } from "./api/costs.ts";
 import { Gms } from "./gms/gms.ts";
 import { prepare } from "./gms/ingest.ts";
 import { VERSIONED_TOPIC } from "./gms/topic.ts";
@@ -9,7 +10,7 @@ import type { Aspect, Mode } from "./model/registry.ts";
 
 export type { Aspect, Mode };
 
-export interface SandboxOptions extends Credentials {
+export interface SandboxOptions extends Credentials, Partial<Costs> {
   /** A free one by default. */
   port?: number;
   mode?: Mode;
@@ -22,8 +23,6 @@ export interface SandboxOptions extends Credentials {
   /** The versioned change log's name on Kafka. */
   topic?: string;
   indexLagMs?: number;
-  /** Added to every request. */
-  latencyMs?: number;
   /** Privileges that callers lack, such as GET_TIMELINE_PRIVILEGE. */
   deny?: string[];
 }
@@ -31,6 +30,7 @@ export interface SandboxOptions extends Credentials {
 export interface Sandbox {
   url: string;
   loaded: Loaded;
+  costs: Costs;
   /** Requests so far by method and route, such as "POST /aspects". */
   requests: Record<string, number>;
   /** Why asynchronous proposals, hooks and timeseries values failed. */
@@ -53,7 +53,8 @@ export interface Sandbox {
 
 /** Starts a stand-in for DataHub's GMS on loopback. */
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
-  const { port = 0, mode = "1.6", indexLagMs = 200, topic = VERSIONED_TOPIC, token, tokenActor, latencyMs } = options;
+  const { port = 0, mode = "1.6", indexLagMs = 200, topic = VERSIONED_TOPIC, token, tokenActor } = options;
+  const costs = { latencyMs: options.latencyMs ?? 0, aspectCostMs: options.aspectCostMs ?? 0 };
   const gms = new Gms(mode, indexLagMs, options.deny ?? []);
   const loaded = await load(gms, options.load ?? [], options.proposals ?? []);
   if (options.kafka?.length) {
@@ -61,7 +62,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     gms.publisher = await connectKafka(options.kafka, topic);
   }
   const requests: Record<string, number> = {};
-  const app = buildApp(gms, { token, tokenActor, latencyMs, topic, requests });
+  const app = buildApp(gms, { token, tokenActor, costs, topic, requests });
   const close = async (): Promise<void> => {
     await app.close();
     await gms.publisher?.close();
@@ -74,6 +75,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   return {
     url,
     loaded,
+    costs,
     requests,
     failures: gms.failures,
     denied: gms.denied,

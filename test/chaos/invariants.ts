@@ -81,7 +81,8 @@ export const INVARIANTS = {
   *"one audit for each change"({ gms, catalog, pipelines, wiped }) {
     if (wiped) return;
     const audits = documentsNamed(gms, "audit").map((urn) => gms.entity(urn).documentInfo);
-    const byMemory = groupBy(audits, ({ relatedDocuments }) => relatedDocuments[0].document);
+    const mentions = audits.flatMap((audit) => audit.relatedDocuments.map(({ document }) => ({ ...audit, document })));
+    const byMemory = groupBy(mentions, ({ document }) => document);
     for (const urn of [...catalog.memories.map((memory) => memory.urn), ...pipelines.map(({ memory }) => memory)]) {
       const inOrder = sortBy(byMemory[urn] ?? [], [({ created }) => created.time]);
       const steps = inOrder.map(({ title }) => /from (\w+) to (\w+)/.exec(title).slice(1));

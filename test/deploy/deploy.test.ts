@@ -6,7 +6,7 @@ import { loadConfig } from "../../src/config/load.ts";
 import { createPrometheus } from "../../src/daemon/prometheus.ts";
 import { VOCABULARY } from "../../src/datahub/vocabulary.ts";
 import { newScratch } from "../../src/doctor/scratch.ts";
-import { AUDIT_PREFIX } from "../../src/memory/write-back.ts";
+import { AUDIT_PREFIX } from "../../src/memory/audits.ts";
 import { hasPython, runPython } from "../support/python.ts";
 import { hasPostgres, startPostgres } from "../support/services/postgres.ts";
 

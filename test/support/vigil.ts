@@ -56,11 +56,14 @@ export function vigil(args, { env = {}, cwd = scratchFolder() } = {}) {
 }
 
 /** Starts `vigil run` with these settings, on a free port, and waits until it is ready. */
-export async function spawnDaemon(settings, { args = [], nodeArgs = [], folder = scratchFolder() } = {}) {
+export async function spawnDaemon(
+  settings,
+  { args = [], nodeArgs = [], folder = scratchFolder(), command = VIGIL } = {},
+) {
   const http = { port: await getPort({ host: "127.0.0.1" }), ...settings.http };
   const config = join(folder, `vigil-${http.port}.json`);
   writeFileSync(config, JSON.stringify({ ...settings, http }));
-  const child = spawn(process.execPath, [...nodeArgs, VIGIL, "run", "--config", config, ...args], {
+  const child = spawn(process.execPath, [...nodeArgs, command, "run", "--config", config, ...args], {
     env: CLEAN_ENV,
     cwd: folder,
   });

@@ -24,9 +24,9 @@ export function problemWith(urn: string, view: CatalogView, isNew = false): stri
 export async function requireDependencies(
   catalog: CatalogReader,
   urns: string[],
-  { isNew = false } = {},
+  { isNew = false, likely }: { isNew?: boolean; likely?: string[] } = {},
 ): Promise<void> {
-  await catalog.explore(urns.map(dependencyOf)).catch((error: unknown) => {
+  await catalog.explore(urns.map(dependencyOf), { likely }).catch((error: unknown) => {
     throw error instanceof GmsError && error.status === 400
       ? new InputError(`DataHub does not accept one of these URNs: ${error.message}`)
       : error;

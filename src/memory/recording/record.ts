@@ -17,6 +17,7 @@ import { rebuild } from "../rebuild.ts";
 import { reasonOf } from "../rules/reasons.ts";
 import { memoryConflict, saveAndPublish } from "../save.ts";
 import { isUrnTaken, loadClaim } from "../store/memories.ts";
+import { watchedAlongside } from "../store/watches.ts";
 import { differsMaterially } from "../validation/assess.ts";
 import { Validation } from "../validation/validation.ts";
 import { requireMemory, summaryOf } from "../views.ts";
@@ -56,10 +57,11 @@ async function asNew(
   validation: Validation,
 ): Promise<Draft> {
   const id = claimOf(claim);
+  const likely = await watchedAlongside(services.ledger, claim.dependsOn.map(entityOf));
   const [urn, inference] = await Promise.all([
     freeUrn(services, id),
     inferDependencies(resolver, claim.text, claim.dependsOn),
-    requireDependencies(validation.catalog, claim.dependsOn, { isNew: true }),
+    requireDependencies(validation.catalog, claim.dependsOn, { isNew: true, likely }),
   ]);
   // The first id may be taken because someone has just recorded the same claim.
   if (urn !== memoryUrn(id) && (await loadClaim(services.ledger, claim)).length !== others) throw memoryConflict();
@@ -153,7 +155,7 @@ async function recordClaim(
     const linked = { ...revision, memory: { ...memory, supersedes: memory.supersedes ?? supersedes } };
     await saveAndPublish(services, [linked, superseding(predecessor, memory.urn, claim.recordedBy)], validation);
   } else if (!standing || differsMaterially(standing.memory, memory))
-    await saveAndPublish(services, [revision], validation);
+    await saveAndPublish(services, [revision], validation, { absent: !standing });
   const rederived = revision.action === "rederived";
   return { ...summaryOf(memory), created: !standing, rederived, warnings, related, ...(await settle()) };
 }

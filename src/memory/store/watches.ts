@@ -1,3 +1,4 @@
+import { uniq } from "es-toolkit";
 import { entityOf } from "../../datahub/urn.ts";
 import type { Sql } from "../../ledger/ledger.ts";
 import { pagesOf } from "../../ledger/pages.ts";
@@ -5,6 +6,9 @@ import { type Memory, watchedBy } from "../model.ts";
 import { type Revisions, toRevisions } from "./memories.ts";
 
 // Which entities each memory watches, and which of them it depends on directly.
+
+/** The other memory may rest on much more than the new one, so no more than this is read on its word. */
+const MOST_ALONGSIDE = 200;
 
 /** The memories that watch any of some entities, those on the same entity together. */
 export async function watchersOf(sql: Sql, entities: string[], directOnly = false): Promise<Revisions> {
@@ -25,6 +29,17 @@ export async function watchedAmong(sql: Sql, entities: string[]): Promise<string
     [entities.join("\n")],
   );
   return rows.map(({ urn }) => urn);
+}
+
+/** What some memory on each of these entities watches. A new memory on them will probably watch the same. */
+export async function watchedAlongside(sql: Sql, entities: string[]): Promise<string[]> {
+  const rows = await sql.query<{ entity: string }>(
+    `select distinct entity from watches where memory = any (array(
+       select (select memory from watches where entity = given collate "C" and direct limit 1) from unnest($1::text[]) given))
+     limit ${MOST_ALONGSIDE}`,
+    [uniq(entities)],
+  );
+  return rows.map(({ entity }) => entity);
 }
 
 /** Pages through the entities that memories depend on directly. */

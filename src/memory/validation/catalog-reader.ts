@@ -16,6 +16,14 @@ export interface EntityState {
   suspended: boolean;
 }
 
+/** What is known before a catalog is explored. */
+export interface Leads {
+  /** Tables whose jobs are already watched or will announce themselves, so the graph index is not asked about them. */
+  traced?: ReadonlySet<string>;
+  /** Entities that will probably be needed. Reading them at once saves a round trip for each level of lineage. */
+  likely?: string[];
+}
+
 /** The catalog as one validation sees it. Each entity is read once, however many memories rest on it. */
 export class CatalogReader {
   readonly view = new CatalogView();
@@ -65,20 +73,17 @@ export class CatalogReader {
     return [...new Set(entities.flatMap((urn) => ownersIn(urn, (one) => this.states.get(one))))].sort();
   }
 
-  /**
-   * Reads outwards until everything around the dependencies is known. Only the graph index can find the jobs that write
-   * a table; it is not asked about `traced` tables, whose jobs are already watched or will announce themselves.
-   */
-  async explore(dependencies: Dependency[], traced: ReadonlySet<string> = new Set()): Promise<void> {
+  /** Reads outwards until everything around the dependencies is known. Only the graph index can find a table's jobs. */
+  async explore(dependencies: Dependency[], { traced = new Set(), likely = [] }: Leads = {}): Promise<void> {
     const holders = dependencies.map(({ entity }) => entity);
-    for (let jobs: string[] = []; ; ) {
+    for (let others = likely; ; ) {
       const { entities, tables } = surroundingsOf(dependencies, this.view);
-      const unread = [...entities, ...jobs, ...this.ownersOf(holders)].filter((urn) => !this.states.has(urn));
+      const unread = [...entities, ...others, ...this.ownersOf(holders)].filter((urn) => !this.states.has(urn));
       const untraced = [...tables].filter((urn) => !traced.has(urn) && !this.#traced.has(urn));
       if (unread.length + untraced.length === 0) return;
       for (const urn of untraced) this.#traced.add(urn);
       const [upstreams] = await Promise.all([this.#datahub.graph.neighbours(untraced, "UPSTREAM"), this.read(unread)]);
-      jobs = [...upstreams.values()].flat().filter((urn) => entityTypeOf(urn) === "dataJob");
+      others = [...upstreams.values()].flat().filter((urn) => entityTypeOf(urn) === "dataJob");
     }
   }
 }

@@ -1,11 +1,11 @@
 import { upgradeOnce } from "../../ledger/upgrades.ts";
 import type { Services } from "../../services.ts";
+import { AUDIT_PREFIX, assetLinks } from "../audits.ts";
 import { repairTombstones } from "../decisions/forget.ts";
 import { followDocuments } from "../documents.ts";
 import { QUEUES } from "../model.ts";
 import { revisionsOf } from "../store/memories.ts";
 import { allDependencies, watchersOf } from "../store/watches.ts";
-import { AUDIT_PREFIX, assetLinks } from "../write-back.ts";
 import { Validation } from "./validation.ts";
 
 const PAGE = 5000;

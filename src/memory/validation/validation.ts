@@ -62,7 +62,7 @@ export class Validation implements CommitOptions {
     if (this.#depth !== "known") {
       const watched = new Set(memories.flatMap(watchedBy));
       await catalog.read(watched);
-      await catalog.explore(dependencies.map(dependencyOf), this.#depth === "follow" ? watched : undefined);
+      await catalog.explore(dependencies.map(dependencyOf), this.#depth === "follow" ? { traced: watched } : {});
     }
     const outdated = memories.flatMap(({ baseline }) =>
       Object.entries(baseline).flatMap(([urn, { fingerprint }]) =>

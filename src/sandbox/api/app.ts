@@ -7,6 +7,7 @@ import type { Gms } from "../gms/gms.ts";
 import { timeline } from "../gms/timeline.ts";
 import { Refusal, type RefusalKind } from "../model/refusal.ts";
 import { authenticate, type Credentials } from "./access.ts";
+import type { Costs } from "./costs.ts";
 import { serveEntities } from "./entities.ts";
 import { servePoll, serveSchemaRegistry } from "./events.ts";
 import { serveGraphql } from "./graphql.ts";
@@ -40,13 +41,13 @@ function toRefusal(error: unknown): Refusal {
 }
 
 export interface AppOptions extends Credentials {
-  latencyMs?: number;
+  costs: Costs;
   topic: string;
   /** Filled with a count for each method and route. */
   requests: Record<string, number>;
 }
 
-export function buildApp(gms: Gms, { latencyMs, topic, requests, ...credentials }: AppOptions): FastifyInstance {
+export function buildApp(gms: Gms, { costs, topic, requests, ...credentials }: AppOptions): FastifyInstance {
   const app = Fastify({
     bodyLimit: MAX_BODY_BYTES,
     exposeHeadRoutes: false,
@@ -62,7 +63,7 @@ export function buildApp(gms: Gms, { latencyMs, topic, requests, ...credentials 
   app.addHook("onRequest", async (request, reply) => {
     const route = request.routeOptions.url ?? "(unknown)";
     requests[`${request.method} ${route}`] = (requests[`${request.method} ${route}`] ?? 0) + 1;
-    if (latencyMs) await sleep(latencyMs);
+    if (costs.latencyMs) await sleep(costs.latencyMs);
     const actor = authenticate(request, credentials);
     if (actor) request.actor = actor;
     else if (!OPEN_ROUTES.test(route)) return reply.code(401).type("text/html").send("<h2>HTTP ERROR 401</h2>");
@@ -94,7 +95,7 @@ export function buildApp(gms: Gms, { latencyMs, topic, requests, ...credentials 
     const { categories, startTime, endTime } = timelineQuery.parse(request.query);
     return timeline(gms.store, request.params.urn, categories, startTime, endTime);
   });
-  serveRestli(app, gms);
+  serveRestli(app, gms, costs);
   serveEntities(app, gms);
   serveRelationships(app, gms);
   servePoll(app, gms);

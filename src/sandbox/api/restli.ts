@@ -7,6 +7,7 @@ import { Refusal } from "../model/refusal.ts";
 import { aspectNameOf, isTimeseries, recordName } from "../model/registry.ts";
 import { keyOf, typeOf } from "../model/urn.ts";
 import { authorizeWrites } from "./access.ts";
+import { type Costs, writeDelay } from "./costs.ts";
 import { timeseriesValues } from "./timeseries.ts";
 
 const proposal = z.object({
@@ -64,13 +65,15 @@ function toItems(gms: Gms, sent: z.infer<typeof proposal>): Item[] {
   }
 }
 
-export function serveRestli(app: FastifyInstance, gms: Gms): void {
-  app.post("/aspects", (request) => {
+export function serveRestli(app: FastifyInstance, gms: Gms, costs: Costs): void {
+  const delay = writeDelay(gms.store, costs);
+  app.post("/aspects", async (request) => {
     const { action } = actionQuery.parse(request.query);
     if (action === "getTimeseriesAspectValues") return timeseriesValues(gms, request.body);
     const body = ACTIONS[action].parse(request.body);
     const items = body.proposals.flatMap((sent) => toItems(gms, sent));
     authorizeWrites(gms, items, request.actor);
+    if (body.async !== "true") await delay(items);
     if (body.async === "true") gms.enqueue(items, request.actor);
     else gms.write(items, request.actor);
     return { value: "success" };
