@@ -11,6 +11,7 @@ import { commit } from "../../src/memory/commit.ts";
 import { type Memory, newMemory } from "../../src/memory/model.ts";
 import { loadMemories } from "../../src/memory/store/memories.ts";
 import { Validation } from "../../src/memory/validation/validation.ts";
+import { markPublished } from "../../src/outbox/store.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../src/sandbox/server.ts";
 import { column, entry, user } from "../../test/support/catalog.ts";
 import { startPostgres } from "../../test/support/services/postgres.ts";
@@ -76,16 +77,20 @@ async function record(ledger: Ledger, catalog: object[], tables: number, all: nu
       ),
     );
   }
+  const keys = (await ledger.query<{ key: string }>("select key from outbox")).map(({ key }) => key);
+  const intents: Intent[] = [...VOCABULARY];
+  for (const page of chunk(keys, 5000)) {
+    const staged = await context.outbox.load(page);
+    await markPublished(ledger, staged);
+    intents.push(...staged.flatMap((one) => one.intents));
+  }
   await Promise.all([close(), gms.close()]);
-  const staged = await ledger.query<{ intents: Intent[] }>("update outbox set published = true returning intents");
   await ledger.query("truncate due_work");
-  const proposals = [...VOCABULARY, ...staged.flatMap(({ intents }) => intents)].flatMap((intent) =>
-    proposalsFor(intent, undefined),
-  );
+  const proposals = intents.flatMap((intent) => proposalsFor(intent, undefined));
   return (proposals as Upsert[]).map(({ urn, aspect, value }) => entry(urn, aspect, value));
 }
 
-/** With 100,000 memories this takes minutes, and needs `--max-old-space-size=8192`. */
+/** With 100,000 memories this takes over a minute, and needs `--max-old-space-size=8192`. */
 export async function startEstate({ memories, crowd = 0, sandbox = {}, prefill }: EstateOptions): Promise<Estate> {
   const [postgres, redis] = await Promise.all([startPostgres({ fsync: true }), startRedis()]);
   const ledger = await openLedger({ postgres: { url: postgres.url } });

@@ -15,6 +15,7 @@ import guardHistory from "./migrations/012-guard-history.ts";
 import health from "./migrations/013-health.ts";
 import explanations from "./migrations/014-explanations.ts";
 import noticeDetails from "./migrations/015-notice-details.ts";
+import stampsAndCounts from "./migrations/016-stamps-and-counts.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
 const MIGRATIONS = [
@@ -33,6 +34,7 @@ const MIGRATIONS = [
   health,
   explanations,
   noticeDetails,
+  stampsAndCounts,
 ];
 
 /** Brings the schema up to date. Call it in a transaction, so that its lock makes replicas that start together take turns. */

@@ -18,6 +18,7 @@ import { unmarkForgotten } from "./store/forgotten.ts";
 import { appendHistory } from "./store/history.ts";
 import { advanceRevisions, insertMemories, updateMemories } from "./store/memories.ts";
 import { insertSnapshots } from "./store/snapshots.ts";
+import { type Stamps, saveWatchStamps } from "./store/stamps.ts";
 import { replaceWatches } from "./store/watches.ts";
 import { differsMaterially, stamped } from "./validation/assess.ts";
 import { memoryEntry, snapshotEntry } from "./write-back.ts";
@@ -37,6 +38,8 @@ export interface MemoryUpdate {
 export interface CommitOptions {
   /** Finds a snapshot that a baseline has just taken. */
   snapshotOf?(urn: string, fingerprint: string): Snapshot | undefined;
+  /** The stamps of the entities that the verdicts follow from. Without them, the next event or sweep judges again. */
+  stamps?: Stamps;
   /** Holds the outbox's job back, for a caller that is about to publish by itself. */
   publishDelayMs?: number;
 }
@@ -188,11 +191,12 @@ export async function commit(
   options: CommitOptions = {},
 ): Promise<Map<string, Memory>> {
   const now = Date.now();
+  const advanced = await advanceRevisions(
+    sql,
+    new Map(revisions.flatMap(({ stored }) => (stored ? [[stored.memory.urn, stored.revision]] : []))),
+  );
   const taken = new Set([
-    ...(await advanceRevisions(
-      sql,
-      revisions.flatMap(({ stored }) => stored ?? []),
-    )),
+    ...advanced,
     ...(await insertMemories(
       sql,
       revisions.flatMap(({ stored, memory }) => (stored ? [] : memory)),
@@ -212,5 +216,6 @@ export async function commit(
   }
   await updateMemories(sql, updates);
   if (changes.length > 0) await followThrough(services, sql, changes, options);
+  await saveWatchStamps(sql, advanced, options.stamps ?? new Map());
   return saved;
 }

@@ -1,4 +1,4 @@
-import { chunk, omit } from "es-toolkit";
+import { chunk, difference, omit } from "es-toolkit";
 import { retryOnConflict } from "../base/conflict.ts";
 import { InputError, NotFoundError } from "../base/errors.ts";
 import type { AdoptionRule } from "../config/memories.ts";
@@ -15,13 +15,15 @@ import { isWithdrawn, type Memory, newMemory, QUEUES, type Stored } from "./mode
 import { rebuild } from "./rebuild.ts";
 import { dependenciesNamed, problemWith } from "./recording/dependencies.ts";
 import { saveAndPublish } from "./save.ts";
+import { readShown, SHOWN_ASPECTS, shownStampOf } from "./shown.ts";
 import { forgottenAmong } from "./store/forgotten.ts";
 import { loadMemories } from "./store/memories.ts";
+import { saveSwept } from "./store/stamps.ts";
 import { Validation } from "./validation/validation.ts";
 import { summaryOf } from "./views.ts";
 import { noticeOf } from "./write-back.ts";
 
-export const DOCUMENT_ASPECTS = ["documentInfo", "status", "globalTags", "subTypes", "ownership"];
+export const DOCUMENT_ASPECTS = [...SHOWN_ASPECTS, "subTypes", "ownership"];
 
 const MAX_ADOPTED_CHARACTERS = 500_000;
 
@@ -115,18 +117,18 @@ async function adoptable(
 
 async function followPage(services: Services, urns: string[]): Promise<void> {
   const { ledger, datahub, outbox, work, config, log } = services;
-  const [known, states] = await Promise.all([loadMemories(ledger, urns), outbox.states(urns)]);
-  const entities = await datahub.read(urns, DOCUMENT_ASPECTS);
+  const [known, entries] = await Promise.all([loadMemories(ledger, urns), outbox.load(urns)]);
+  const states = new Map(entries.map((entry) => [entry.key, entry]));
   const knownUrns = new Set(known.map(({ memory }) => memory.urn));
-  const newcomers = await adoptable(
-    services,
-    [...entities.values()].filter((entity) => isLive(entity) && !knownUrns.has(entity.urn)),
-    states,
-  );
+  const [shown, strangers] = await Promise.all([
+    readShown(datahub, [...knownUrns]),
+    datahub.read(difference(urns, [...knownUrns]), DOCUMENT_ASPECTS),
+  ]);
+  const newcomers = await adoptable(services, [...strangers.values()].filter(isLive), states);
 
   // A document that is gone or says something else may show that DataHub or the ledger was set back, not what a person did.
   const unexpected = known.filter(
-    ({ memory }) => !entities.has(memory.urn) || withDocument(memory, entities.get(memory.urn), true) === "edited",
+    ({ memory }) => !shown.has(memory.urn) || withDocument(memory, shown.get(memory.urn), true) === "edited",
   );
   await outbox.records.verify(unexpected.map(({ memory }) => memory.urn));
   const lost = await outbox.records.lostSince([...knownUrns]);
@@ -137,8 +139,8 @@ async function followPage(services: Services, urns: string[]): Promise<void> {
   for (const stored of known) {
     const { urn, title, document } = stored.memory;
     const created = !lost.has(urn) && (states.get(urn)?.published ?? true);
-    const memory = withDocument(stored.memory, entities.get(urn), created);
-    if (memory === "edited") edits.push([stored, entities.get(urn)?.aspects.documentInfo as DocumentInfo]);
+    const memory = withDocument(stored.memory, shown.get(urn), created);
+    if (memory === "edited") edits.push([stored, shown.get(urn)?.aspects.documentInfo as DocumentInfo]);
     else if (memory.title !== title || memory.document !== document)
       moved.push({ stored, memory, action: "document-changed" });
   }
@@ -170,7 +172,13 @@ async function followPage(services: Services, urns: string[]): Promise<void> {
       );
     });
   }
-  await outbox.repair([...knownUrns].filter((urn) => states.get(urn)?.published && !lost.has(urn)));
+  // A revised memory is about to be followed again, with its new entry.
+  const revised = new Set(revisions.map(({ memory }) => memory.urn));
+  const settled = entries.filter(
+    ({ key, published }) => published && knownUrns.has(key) && !lost.has(key) && !revised.has(key),
+  );
+  const intact = await outbox.repairAgainst(settled, shown);
+  await saveSwept(ledger, new Map(intact.map((entry) => [entry.key, shownStampOf(entry, shown)])));
 }
 
 /** Brings the ledger in step with some documents: edits, deletions and adoptions. Then repairs what Vigil shows on them. */

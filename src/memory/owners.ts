@@ -2,7 +2,7 @@ import { AmbiguousError } from "../base/errors.ts";
 import type { Aspects, Entity } from "../datahub/aspects.ts";
 import { entityTypeOf, isUrn, nameOf } from "../datahub/urn.ts";
 import type { Services } from "../services.ts";
-import { allOwners } from "./store/filters.ts";
+import { allOwners, ownersAmong } from "./store/filters.ts";
 
 // The owner that someone asks for memories about.
 
@@ -22,9 +22,9 @@ function namesOf(urn: string, entity: Entity | undefined): (string | undefined)[
  */
 export async function resolveOwner({ datahub, ledger }: Services, given: string): Promise<string[]> {
   if (isUrn(given)) return [given];
-  const known = await allOwners(ledger);
-  const exact = known.filter((urn) => nameOf(urn) === given);
+  const exact = await ownersAmong(ledger, [`urn:li:corpGroup:${given}`, `urn:li:corpuser:${given}`]);
   if (exact.length > 0) return exact;
+  const known = await allOwners(ledger);
   const profiles = await datahub.read(known, profileAspectsOf);
   const fitting = known.filter((urn) =>
     namesOf(urn, profiles.get(urn)).some((name) => name?.toLowerCase() === given.toLowerCase()),

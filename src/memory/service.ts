@@ -29,7 +29,8 @@ import { exportMemories } from "./transfer/export.ts";
 import { importMemories } from "./transfer/import.ts";
 import { validate } from "./validation/on-request.ts";
 import { startSweep, sweepDependents } from "./validation/sweep.ts";
-import { type Depth, revalidateWatchers, Validation } from "./validation/validation.ts";
+import { type Depth, Validation } from "./validation/validation.ts";
+import { revalidateWatchers } from "./validation/watchers.ts";
 import { explainMemory } from "./views.ts";
 
 type Calls = { [Name in keyof typeof MEMORY_OPERATIONS]: (input: Input<Name>) => Promise<Output<Name>> };

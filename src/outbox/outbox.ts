@@ -17,6 +17,7 @@ import { Records, recordIn } from "./records.ts";
 import {
   deleteEntries,
   deleteUnlessKept,
+  type EntryVersion,
   entryKeysWithout,
   loadEntries,
   loadPublishedFlags,
@@ -109,10 +110,15 @@ export class Outbox {
     });
   }
 
+  /** Identifies the present state of the entries that exist among some keys, without loading them. */
+  versions(keys: string[]): Promise<EntryVersion[]> {
+    return loadVersions(this.#ledger, keys);
+  }
+
   /** Returns the entries that have not been staged again since they were loaded. */
   async #unchanged(entries: StoredEntry[]): Promise<StoredEntry[]> {
     const keys = entries.map(({ key }) => key);
-    const rows = await loadVersions(this.#ledger, keys);
+    const rows = await this.versions(keys);
     const latest = new Map(rows.map((row) => [row.key, row]));
     return entries.filter(
       ({ key, revision, recordRevision }) =>

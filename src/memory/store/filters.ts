@@ -1,4 +1,4 @@
-import { uniq } from "es-toolkit";
+import { compact, uniq } from "es-toolkit";
 import { columnUrn } from "../../datahub/urn.ts";
 import { binder } from "../../ledger/binder.ts";
 import type { Sql } from "../../ledger/ledger.ts";
@@ -37,6 +37,15 @@ export interface Selection {
 }
 
 type Bind = (value: unknown) => string;
+type Table = "memories" | "memory_search";
+
+/** Recall withholds a memory that has not expired only if its document is unpublished or deleted. */
+const LISTED_AS: Record<ListedStatus, string> = {
+  VALID: "status = 'VALID' and not withheld",
+  SUSPECT: "status = 'SUSPECT' and not withheld",
+  EXPIRED: "status = 'EXPIRED'",
+  UNPUBLISHED: "status <> 'EXPIRED' and withheld",
+};
 
 /** A column's URN in lower case and with a plain path, ending in a dot so that a struct is a prefix of its fields. */
 const COLUMN_KEY = String.raw`regexp_replace(lower(dependency), '\[(version|type|key)=[^]]*\]\.?|\.?\)$', '', 'g') || '.'`;
@@ -64,27 +73,34 @@ export function onAsset(asset: Asset, bind: Bind): string {
   return `${direct} and (depends_on && ${bind(asset.entities)}::text[] or ${onColumns([asset], bind)})`;
 }
 
-/** Recall withholds a memory that has not expired only if its document is unpublished or deleted. */
-const WITHHELD = "exists (select from memory_search searched where searched.urn = memories.urn and withheld)";
-
-function isListedAs(listed: ListedStatus, bind: Bind): string {
-  if (listed === "UNPUBLISHED") return `status in ('VALID', 'SUSPECT') and ${WITHHELD}`;
-  return listed === "EXPIRED" ? "status = 'EXPIRED'" : `status = ${bind(listed)} and not ${WITHHELD}`;
+/** A selection's conditions, by the table that has their columns. Either table has a row for every memory. */
+function conditionsOf(selection: Selection, bind: Bind): Record<Table, string[]> {
+  const { words, asset, dependencies, owners, urns, status, listedAs, undecided } = selection;
+  return {
+    memory_search: compact([
+      words && matchingAll(words, bind),
+      asset && onAsset(asset, bind),
+      dependencies && onEntities(dependencies, bind),
+      listedAs && LISTED_AS[listedAs],
+    ]),
+    memories: compact([
+      owners && `escalate_to && ${bind(owners)}::text[]`,
+      urns && `urn = any (${bind(urns)}::text[])`,
+      status && `status = ${bind(status)}`,
+      undecided && "status in ('SUSPECT', 'EXPIRED') and not superseded",
+    ]),
+  };
 }
 
-function conditionOf(selection: Selection, bind: Bind): string {
-  const { words, asset, dependencies, owners, urns, status, listedAs, undecided } = selection;
-  const indexed = [words && matchingAll(words, bind), asset && onAsset(asset, bind)].filter(Boolean);
-  const conditions = [
-    indexed.length > 0 && `urn in (select urn from memory_search where ${indexed.join(" and ")})`,
-    dependencies && onEntities(dependencies, bind),
-    owners && `escalate_to && ${bind(owners)}::text[]`,
-    urns && `urn = any (${bind(urns)}::text[])`,
-    status && `status = ${bind(status)}`,
-    listedAs && isListedAs(listedAs, bind),
-    undecided && "status in ('SUSPECT', 'EXPIRED') and not superseded",
-  ];
-  return conditions.filter(Boolean).join(" and ") || "true";
+/** SQL that keeps the selected rows of one of the two tables. It joins the other only if a condition needs it. */
+function conditionOn(table: Table, selection: Selection, bind: Bind): string {
+  const conditions = conditionsOf(selection, bind);
+  const other = table === "memories" ? "memory_search" : "memories";
+  const joined = conditions[other].join(" and ");
+  return (
+    compact([...conditions[table], joined && `urn in (select urn from ${other} where ${joined})`]).join(" and ") ||
+    "true"
+  );
 }
 
 /** Pages through the selected memories, in the order of their URNs. */
@@ -92,7 +108,7 @@ export async function* selected(sql: Sql, selection: Selection): AsyncGenerator<
   for (let after: string | undefined = ""; after !== undefined; ) {
     const { values, bind } = binder();
     const page: Stored[] = await sql.query(
-      `select body as memory, revision from memories where ${conditionOf(selection, bind)} and urn > ${bind(after)}
+      `select body as memory, revision from memories where ${conditionOn("memories", selection, bind)} and urn > ${bind(after)}
        order by urn limit ${MEMORIES_PER_PAGE}`,
       values,
     );
@@ -103,10 +119,11 @@ export async function* selected(sql: Sql, selection: Selection): AsyncGenerator<
 
 export async function countByStatus(sql: Sql, selection: Selection): Promise<Record<ListedStatus, number>> {
   const { values, bind } = binder();
+  const condition = conditionOn("memory_search", selection, bind);
   const groups = await sql.query<{ listed: ListedStatus; count: number }>(
-    `select case when withheld and status <> 'EXPIRED' then 'UNPUBLISHED' else status end as listed, count(*)::int
-     from memories left join (select urn, true as withheld from memory_search where withheld) held using (urn)
-     where ${conditionOf(selection, bind)} group by listed`,
+    condition === "true"
+      ? "select listed, sum(memories)::int as count from memory_counts group by listed"
+      : `select listed_as(status, withheld) as listed, count(*)::int from memory_search where ${condition} group by listed`,
     values,
   );
   const found = Object.fromEntries(groups.map(({ listed, count }) => [listed, count]));
@@ -119,11 +136,19 @@ export async function allOwners(sql: Sql): Promise<string[]> {
   return (await sql.query<{ urn: string }>(query)).map(({ urn }) => urn);
 }
 
+/** Those of some users and groups that a memory escalates to. */
+export async function ownersAmong(sql: Sql, urns: string[]): Promise<string[]> {
+  // Counting reads the index. A test for existence would scan the table, expecting an early match.
+  const query =
+    "select urn from unnest($1::text[]) given (urn) where (select count(*) from memories where escalate_to @> array[given.urn]) > 0";
+  return (await sql.query<{ urn: string }>(query, [urns])).map(({ urn }) => urn);
+}
+
 export function loadNewest(sql: Sql, selection: Selection, limit: number, offset: number): Promise<Stored[]> {
   const { values, bind } = binder();
   return sql.query(
     `select body as memory, revision from memories where urn in (
-       select urn from memories where ${conditionOf(selection, bind)}
+       select urn from memory_search where ${conditionOn("memory_search", selection, bind)}
        order by recorded_at desc, urn limit ${bind(limit)} offset ${bind(offset)}
      ) order by recorded_at desc, urn`,
     values,

@@ -1,6 +1,7 @@
 import { difference } from "es-toolkit";
 import type { Wording } from "../../datahub/intent.ts";
 import type { Sql } from "../../ledger/ledger.ts";
+import { pagesOf } from "../../ledger/pages.ts";
 import { claimOf, type Memory, memoryStatus, type Stored, successorOf } from "../model.ts";
 
 export type Revisions = Map<string, number>;
@@ -67,14 +68,14 @@ export async function insertMemories(sql: Sql, memories: Memory[]): Promise<stri
  * Takes the memories that are still at the revision that was read, and returns their URNs. A validation that changes
  * nothing does this too: otherwise a slower one, with older evidence, could still commit after it.
  */
-export async function advanceRevisions(sql: Sql, read: Stored[]): Promise<string[]> {
-  if (read.length === 0) return [];
+export async function advanceRevisions(sql: Sql, read: Revisions): Promise<string[]> {
+  if (read.size === 0) return [];
   const rows = await sql.query<{ urn: string }>(
     `with held as materialized (
        select urn from memories join unnest($1::text[], $2::int[]) seen (urn, revision) using (urn, revision)
        order by urn for no key update of memories)
      update memories set revision = revision + 1, checked_at = now() where urn = any (array(select urn from held)) returning urn`,
-    [read.map(({ memory }) => memory.urn), read.map(({ revision }) => revision)],
+    [[...read.keys()], [...read.values()]],
   );
   return rows.map(({ urn }) => urn);
 }
@@ -94,6 +95,10 @@ export function lockMemories(sql: Sql, urns: string[]): Promise<Stored[]> {
   return sql.query("select body as memory, revision from memories where urn = any ($1) order by urn for update", [
     urns,
   ]);
+}
+
+export function allMemoryUrns(sql: Sql, size: number): AsyncGenerator<string[]> {
+  return pagesOf(sql, "select urn as key from memories where urn > $1 order by urn limit $2", size);
 }
 
 /** The diagnosis reports from before some time that have not expired. */

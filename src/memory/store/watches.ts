@@ -25,7 +25,7 @@ export async function watchersOf(sql: Sql, entities: string[], directOnly = fals
 export async function watchedAmong(sql: Sql, entities: string[]): Promise<string[]> {
   // Lines of text are far cheaper than an array to encode, and this runs for every batch of events.
   const rows = await sql.query<{ urn: string }>(
-    `select urn from string_to_table($1, E'\\n') urn, lateral (select from watches where entity = urn collate "C" limit 1) watched`,
+    `select urn from unnest(string_to_array($1, E'\\n')) urn, lateral (select from watches where entity = urn collate "C" limit 1) watched`,
     [entities.join("\n")],
   );
   return rows.map(({ urn }) => urn);
@@ -51,6 +51,13 @@ export function allDependencies(sql: Sql, size: number): AsyncGenerator<string[]
   );
 }
 
+/** The entities that some memories depend on directly. */
+export async function dependenciesOf(sql: Sql, memories: string[]): Promise<string[]> {
+  if (memories.length === 0) return [];
+  const query = "select distinct entity from watches where direct and memory = any ($1)";
+  return (await sql.query<{ entity: string }>(query, [memories])).map(({ entity }) => entity);
+}
+
 export async function replaceWatches(sql: Sql, memories: Memory[]): Promise<void> {
   if (memories.length === 0) return;
   const rows = memories.flatMap((memory) => {
@@ -59,7 +66,7 @@ export async function replaceWatches(sql: Sql, memories: Memory[]): Promise<void
   });
   await sql.query("delete from watches where memory = any ($1)", [memories.map(({ urn }) => urn)]);
   await sql.query(
-    "insert into watches select * from json_to_recordset($1) given (entity text, memory text, direct bool)",
+    "insert into watches (entity, memory, direct) select * from json_to_recordset($1) given (entity text, memory text, direct bool)",
     [JSON.stringify(rows)],
   );
 }

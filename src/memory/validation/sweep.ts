@@ -5,7 +5,9 @@ import { repairTombstones } from "../decisions/forget.ts";
 import { followDocuments } from "../documents.ts";
 import { QUEUES } from "../model.ts";
 import { revisionsOf } from "../store/memories.ts";
+import { hasSweptFully, noteFullSweep } from "../store/stamps.ts";
 import { allDependencies, watchersOf } from "../store/watches.ts";
+import { markMoved } from "./moved.ts";
 import { Validation } from "./validation.ts";
 
 const PAGE = 5000;
@@ -24,15 +26,19 @@ async function detachAudits({ datahub, outbox, ledger }: Services, signal: Abort
   }
 }
 
+async function markAll({ ledger, work }: Services): Promise<void> {
+  for await (const page of allDependencies(ledger, PAGE)) await work.mark(ledger, QUEUES.sweep, page);
+  await noteFullSweep(ledger);
+}
+
 /**
- * Makes every memory due for a check, by dependency so that those on one table share its read. Then lists DataHub's
- * documents for any that the ledger does not know, which are to be adopted or, if the ledger was lost, rebuilt.
+ * Makes memories due for a check, by dependency so that those on one table share its read. Once a day that is all of
+ * them, because stamps do not show everything, such as a new rule of Vigil's own. Then it lists DataHub's documents for
+ * any that the ledger does not know, which are to be adopted or, if the ledger was lost, rebuilt.
  */
 export async function startSweep(services: Services, signal: AbortSignal): Promise<void> {
   const { ledger, work, datahub } = services;
-  for await (const page of allDependencies(ledger, PAGE)) {
-    await work.mark(ledger, QUEUES.sweep, page);
-  }
+  await ((await hasSweptFully(ledger)) ? markMoved(services, signal) : markAll(services));
   // This listing, unlike GraphQL's searches, includes unpublished documents.
   for await (const page of datahub.scroll("document", ["documentKey"])) {
     signal.throwIfAborted();

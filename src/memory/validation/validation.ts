@@ -1,6 +1,7 @@
 import { chunk, memoize, uniq } from "es-toolkit";
 import pMap from "p-map";
-import { entityOf, entityTypeOf } from "../../datahub/urn.ts";
+import { stampOf } from "../../datahub/stamps.ts";
+import { entityOf } from "../../datahub/urn.ts";
 import type { Services } from "../../services.ts";
 import { loadParser } from "../../sql/parse.ts";
 import { type CommitOptions, commit } from "../commit.ts";
@@ -11,7 +12,7 @@ import type { Snapshot } from "../rules/snapshot.ts";
 import { loadDoubts } from "../store/doubts.ts";
 import { loadMemories, type Revisions } from "../store/memories.ts";
 import { loadSnapshots } from "../store/snapshots.ts";
-import { watchersOf } from "../store/watches.ts";
+import type { Stamps } from "../store/stamps.ts";
 import { assess, type Facts, judged } from "./assess.ts";
 import { Authors } from "./authors.ts";
 import { CatalogReader } from "./catalog-reader.ts";
@@ -40,6 +41,8 @@ export class Validation implements CommitOptions {
   readonly #depth: Depth;
   readonly #snapshots: Map<string, Snapshot>;
   readonly #namesAuthors: boolean;
+  /** Entities that were found under an open incident. */
+  readonly #doubted = new Set<string>();
 
   /** `unsaved` has baseline snapshots, by fingerprint, that are not in the ledger. With it, no authors are looked up. */
   constructor(services: Services, depth: Depth, unsaved?: Map<string, Snapshot>) {
@@ -74,6 +77,7 @@ export class Validation implements CommitOptions {
       loadDoubts(ledger, uniq(dependencies.map(entityOf))),
       this.#history.load(memories, catalog),
     ]);
+    for (const entity of doubts.keys()) this.#doubted.add(entity);
     const sources = { catalog, snapshots: this.#snapshots };
     for (const [fingerprint, snapshot] of snapshots) sources.snapshots.set(fingerprint, snapshot);
     const current = await upgraded(ledger, memories, sources);
@@ -103,6 +107,14 @@ export class Validation implements CommitOptions {
     return this.#history.failures.values().next().value;
   }
 
+  /** The stamps of what some judged memories watch. There is none where an incident or an unread Timeline also counts. */
+  #stampsFor(memories: Memory[]): Stamps {
+    const settled = uniq(memories.flatMap(watchedBy)).filter(
+      (urn) => this.catalog.states.has(urn) && !this.#doubted.has(urn) && !this.#history.failures.has(urn),
+    );
+    return new Map(settled.map((urn) => [urn, stampOf(this.catalog.states.get(urn)?.stamps)]));
+  }
+
   /** Judges memories a page at a time, and saves the verdicts unless it is a dry run. */
   async run(read: Revisions, { dryRun = false, onVerdict }: RunOptions = {}): Promise<void> {
     const { ledger, work, outbox } = this.#services;
@@ -121,7 +133,10 @@ export class Validation implements CommitOptions {
       });
       const due = revisions.filter(({ memory }) => !waiting.has(memory.urn));
       await ledger.transaction(async (sql) => {
-        const saved = await commit(this.#services, sql, due, this);
+        const saved = await commit(this.#services, sql, due, {
+          snapshotOf: this.snapshotOf,
+          stamps: this.#stampsFor(after),
+        });
         await outbox.recreate(
           sql,
           returning.filter((urn) => saved.has(urn)),
@@ -135,17 +150,4 @@ export class Validation implements CommitOptions {
     }
     if (this.failure) throw this.failure;
   }
-}
-
-/** Judges every memory that watches any of some entities. A job or a test concerns the tables that it names, too. */
-export async function revalidateWatchers(services: Services, entities: string[]): Promise<void> {
-  const jobs = entities.filter((urn) => /^(?:dataJob|assertion)$/.test(entityTypeOf(urn)));
-  const reader = new CatalogReader(services.datahub);
-  await reader.read(jobs);
-  const outputs = jobs.flatMap((job) => reader.view.get(job)?.outputs ?? []);
-  const read = await watchersOf(services.ledger, [...entities, ...outputs]);
-  if (read.size === 0) return;
-  const validation = new Validation(services, "follow");
-  await validation.catalog.read(jobs);
-  await validation.run(read);
 }
