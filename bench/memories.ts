@@ -1,13 +1,14 @@
-// From a change on Kafka to the memory withdrawn, recall, a crowded table and the sweep, at two sizes in one run.
+// The sweep, a change on Kafka until its memory is withdrawn, a crowded table and every call, at two sizes in one run.
 //   npm run bench -- memories [--small 1000] [--large 100000] [--crowd 5000]
 import { parseArgs } from "node:util";
-import { omit, range } from "es-toolkit";
+import { mapValues, omit, range, round } from "es-toolkit";
 import { entry, schema, shown } from "../test/support/catalog.ts";
 import { startKafka } from "../test/support/services/kafka.ts";
 import { spawnDaemon } from "../test/support/vigil.ts";
-import { COLUMNS, prose, randoms, tableUrn } from "./support/catalog.ts";
+import { COLUMNS, tableUrn } from "./support/catalog.ts";
 import { type Estate, MEMORIES_PER_TABLE, memoryUrn, startEstate } from "./support/estate.ts";
 import { timeInterfaces } from "./support/interfaces.ts";
+import { timeSweeps } from "./support/sweeps.ts";
 import { drained, requestsDuring, spread, timed, until } from "./support/timing.ts";
 
 const { values } = parseArgs({
@@ -17,7 +18,7 @@ const { values } = parseArgs({
     crowd: { type: "string", default: "5000" },
   },
 });
-const CHANGES = 600;
+const CHANGES = 300;
 
 function drop({ gms }: Estate, index: number, ...columns: string[]): void {
   gms.ingest([entry(tableUrn(index), "schemaMetadata", schema(omit(COLUMNS, columns)))]);
@@ -30,7 +31,7 @@ function withdrawals(estate: Estate): ReturnType<typeof spread> {
     drop(estate, index, ...range(1, place + 1).map((n) => `col_${n}`));
     await until(() => shown(estate.gms, memoryUrn(index * MEMORIES_PER_TABLE + place)).status === "EXPIRED");
   };
-  return spread(CHANGES, change, 60);
+  return spread(CHANGES, change, 40);
 }
 
 async function crowded(estate: Estate, crowd: number): Promise<object> {
@@ -47,7 +48,7 @@ async function crowded(estate: Estate, crowd: number): Promise<object> {
 }
 
 const kafka = await startKafka({ benchmark: true });
-const rows: Record<string, Record<string, number>> = {};
+const sizes: Record<string, number>[] = [];
 for (const [memories, crowd] of [
   [Number(values.small), 0],
   [Number(values.large), Number(values.crowd)],
@@ -57,32 +58,24 @@ for (const [memories, crowd] of [
     crowd,
     sandbox: { kafka: kafka.brokers, topic: `changes-${memories}` },
   });
+  await estate.holdSweep(true);
   const daemon = await spawnDaemon(estate.settings, { nodeArgs: process.env.BENCH_NODE_ARGS?.split(" ") });
-  let sweepMs = 0;
-  const swept = await requestsDuring(estate, async () => {
-    sweepMs = await timed(() => drained(estate));
-  });
-  const random = randoms(99);
-  const recall = await spread(1000, () =>
-    daemon.call("recall", { q: `How do I ${prose(random, 2 + Math.floor(random() * 6))}?` }),
-  );
+  console.log(`With ${memories} memories:`);
+  await timeSweeps(estate, daemon.child.pid as number);
   const withdrawal = await withdrawals(estate);
   await drained(estate);
-  rows[`${memories} memories`] = {
-    "withdrawal p50 ms": withdrawal.p50,
-    "withdrawal p99 ms": withdrawal.p99,
-    "recall p50 ms": recall.p50,
-    "recall p99 ms": recall.p99,
-    "sweep s": Math.round(sweepMs / 1000),
-    "sweep writes": swept["POST /aspects"] ?? 0,
-  };
   if (crowd > 0) console.log("One crowded table:", await crowded(estate, crowd));
-  console.log(`Interfaces, with ${memories} memories (ms):`);
-  console.table(await timeInterfaces(estate, daemon));
+  const calls = await timeInterfaces(estate, daemon);
+  sizes.push({ "withdrawal p50": withdrawal.p50, "withdrawal p99": withdrawal.p99, ...calls });
   await daemon.stop();
   await estate.close();
 }
 await kafka.stop();
-console.table(rows);
-const [small, large] = Object.values(rows).map((row) => row["withdrawal p99 ms"] as number);
-console.log(`Withdrawal p99, large against small: ${((large as number) / (small as number)).toFixed(2)}×`);
+const [small = {}, large = {}] = sizes;
+console.table(
+  mapValues(small, (ms, name) => ({
+    [`${values.small} memories, ms`]: ms,
+    [`${values.large}, ms`]: large[name],
+    "large ÷ small": round(Number(large[name]) / ms, 1),
+  })),
+);

@@ -11,6 +11,7 @@ import { commit } from "../../src/memory/commit.ts";
 import { type Memory, newMemory } from "../../src/memory/model.ts";
 import { loadMemories } from "../../src/memory/store/memories.ts";
 import { Validation } from "../../src/memory/validation/validation.ts";
+import { PUBLISH } from "../../src/outbox/outbox.ts";
 import { markPublished } from "../../src/outbox/store.ts";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../src/sandbox/server.ts";
 import { column, entry, user } from "../../test/support/catalog.ts";
@@ -59,11 +60,15 @@ export interface Estate {
   close(): Promise<void>;
 }
 
-/** Records through the product's own code, a thousand at a time. Loading the result into a sandbox makes no events. */
-async function record(ledger: Ledger, catalog: object[], tables: number, all: number[]): Promise<object[]> {
-  const gms = await startSandbox({ proposals: catalog });
+/** Records through the product's own code, a thousand at a time. What it would publish is loaded, which makes no events. */
+async function record(ledger: Ledger, gms: Sandbox, tables: number, all: number[]): Promise<void> {
   const config = parseConfig({ datahub: { server: gms.url } });
   const { context, close } = createContext({ config, ledger, log: createLogger("warn"), dryRun: false });
+  const preload = (intents: Intent[]): Promise<void> => {
+    const proposals = intents.flatMap((intent) => proposalsFor(intent, undefined)) as Upsert[];
+    return gms.preload(proposals.map(({ urn, aspect, value }) => entry(urn, aspect, value)));
+  };
+  await preload(VOCABULARY);
   for (const indexes of chunk(all, 1000)) {
     const validation = new Validation(context, "retrace");
     const memories = await validation.judge(indexes.map((index) => memoryAt(index, tables)));
@@ -76,18 +81,11 @@ async function record(ledger: Ledger, catalog: object[], tables: number, all: nu
         validation,
       ),
     );
+    const staged = await context.outbox.load(await context.work.takeAll(PUBLISH));
+    await Promise.all([markPublished(ledger, staged), preload(staged.flatMap(({ intents }) => intents))]);
   }
-  const keys = (await ledger.query<{ key: string }>("select key from outbox")).map(({ key }) => key);
-  const intents: Intent[] = [...VOCABULARY];
-  for (const page of chunk(keys, 5000)) {
-    const staged = await context.outbox.load(page);
-    await markPublished(ledger, staged);
-    intents.push(...staged.flatMap((one) => one.intents));
-  }
-  await Promise.all([close(), gms.close()]);
+  await close();
   await ledger.query("truncate due_work");
-  const proposals = intents.flatMap((intent) => proposalsFor(intent, undefined));
-  return (proposals as Upsert[]).map(({ urn, aspect, value }) => entry(urn, aspect, value));
 }
 
 /** With 100,000 memories this takes over a minute, and needs `--max-old-space-size=8192`. */
@@ -100,11 +98,9 @@ export async function startEstate({ memories, crowd = 0, sandbox = {}, prefill }
   const catalog = (chains ? uniq(chains).flatMap((first) => range(first, first + CHAIN)) : range(tables + 1)).flatMap(
     tableEntries,
   );
-  const documents = await record(ledger, catalog, tables, chosen ?? range(tables * MEMORIES_PER_TABLE + crowd));
-  const gms = await startSandbox({ ...sandbox, proposals: [...catalog, ...documents, ...(sandbox.proposals ?? [])] });
-  // This sandbox stored the same schemas later than the first did.
-  const stamp = `regexp_replace(body::text, '"watermark":\\{"time":\\d+', '"watermark":{"time":${Date.now()}', 'g')::json`;
-  await ledger.query(`update memories set body = ${stamp} where body::text like '%watermark%'`);
+  const gms = await startSandbox({ ...sandbox, latencyMs: 0, proposals: [...catalog, ...(sandbox.proposals ?? [])] });
+  await record(ledger, gms, tables, chosen ?? range(tables * MEMORIES_PER_TABLE + crowd));
+  gms.costs.latencyMs = sandbox.latencyMs ?? 0;
   // New statistics could change a plan, and so which memories a question finds.
   await ledger.query(prefill ? "vacuum" : "vacuum analyze");
   await ledger.query("checkpoint");

@@ -39,6 +39,8 @@ export interface Sandbox {
   denied: Set<string>;
   /** Writes file-sink entries as one live transaction, with events. It takes and skips what `proposals` does. */
   ingest(proposals: object[], actor?: string): void;
+  /** Loads more entries as `proposals` does, with no events. */
+  preload(proposals: object[]): Promise<void>;
   /** Hard-deletes an entity, or one of its aspects. */
   delete(urn: string, aspectName?: string): void;
   /** An entity's latest versioned aspects by name, or undefined if it does not exist. */
@@ -84,6 +86,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
       const items = known.map((proposal) => prepare(gms.store, proposal, true));
       gms.write(items, actor);
     },
+    preload: async (entries) => void (await load(gms, [], entries)),
     delete: (urn, aspectName) => gms.delete(urn, aspectName, INGESTION_ACTOR),
     entity(urn) {
       const history = gms.store.history(urn);
