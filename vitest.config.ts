@@ -11,7 +11,7 @@ const UNIT = [
   "explanations/{grounding,prompt}",
   "impact/{files,markdown}",
   "incidents/{lifecycle,report,guards/delays,guards/schedule}",
-  "memory/{checks/rules,column-types,descriptions,recall/vectors,sql-changes,upgrade-sql,verdict}",
+  "memory/{audits,checks/rules,column-types,descriptions,recall/vectors,sql-changes,upgrade-sql,verdict}",
   "metrics/regressions",
   "notify/{pacing,slack}",
   "sql/{embedded,equivalence,lineage,parse,rewrite,safety}",

@@ -2,6 +2,7 @@ import { describe, expect, test, vi } from "vitest";
 import recheck from "../../handlers/recheck-memories.ts";
 import { column, entry, schema, shown, table } from "../support/catalog.ts";
 import { idleVigil } from "../support/context.ts";
+import { freezeAfter } from "../support/freeze.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
 import { usePostgres } from "../support/suite-postgres.ts";
 import { eventually } from "../support/vigil.ts";
@@ -84,16 +85,6 @@ describe.skipIf(!hasPostgres())("with a daemon that lags", () => {
     await memories.validate({ urns: [tax], apply: true });
     expect(shown(gms, tax).status).toBe("EXPIRED");
   });
-
-  /** Runs `meanwhile` after the next call of a method has its answer, as if the caller had frozen there. */
-  function freezeAfter(object, method, meanwhile) {
-    const original = object[method].bind(object);
-    vi.spyOn(object, method).mockImplementationOnce(async (...args) => {
-      const answer = await original(...args);
-      await meanwhile();
-      return answer;
-    });
-  }
 
   test("a change that lands while a memory is being recorded is not missed", async () => {
     const { gms, context, memories, datahub, ledger, record } = await shop();

@@ -13,6 +13,7 @@ create index on memories using gin (escalate_to) with (gin_pending_list_limit = 
 alter table memory_search add status text not null default 'VALID';
 update memory_search set status = memories.status from memories
 where memories.urn = memory_search.urn and memories.status <> 'VALID';
+drop index memories_recorded_at_urn_idx;
 create index on memory_search (recorded_at desc, urn);
 create index on memory_search (status, recorded_at desc, urn) where status <> 'VALID';
 create index on memory_search (recorded_at desc, urn) where withheld and status <> 'EXPIRED';

@@ -1,6 +1,7 @@
 import { VERSION } from "../../base/version.ts";
 import type { Sql } from "../../ledger/ledger.ts";
 import { pagesOf } from "../../ledger/pages.ts";
+import { QUEUES } from "../model.ts";
 
 // The stamps at which things were last checked, so that what has not been written since is not checked again.
 
@@ -19,11 +20,16 @@ const columnsOf = (stamps: Stamps): string[][] => [[...stamps.keys()], [...stamp
 
 const GIVEN = "unnest($1::text[], $2::text[]) given (urn, stamp)";
 
-/** The watches on some entities, those on the same entity together. */
+/**
+ * The watches on some entities, those on the same entity together. A memory that waits to be rechecked has no stamp.
+ * Otherwise a stream of events that change nothing could make that recheck lose its race every time.
+ */
 export function watchesOn(sql: Sql, entities: string[]): Promise<Watch[]> {
   return sql.query(
-    "select entity, urn, revision, stamp from watches join memories on urn = memory where entity = any ($1) order by entity, urn",
-    [entities],
+    `select entity, urn, revision,
+       (select stamp where not exists (select from due_work where handler = $2 and key = memory))
+     from watches join memories on urn = memory where entity = any ($1) order by entity, urn`,
+    [entities, QUEUES.recheck],
   );
 }
 
