@@ -23,7 +23,7 @@ const checks = z.strictObject({
 });
 
 export const memories = z.strictObject({
-  sweep_every: interval.prefault("1h").describe("How often every memory is validated, in case an event was missed."),
+  sweep_every: interval.prefault("1h").describe("How often to look for changes whose events were missed."),
   adopt: z.array(adoptionRule).default([]).describe("Documents that match all of a rule's keys become memories."),
   checks: checks.prefault({}),
 });

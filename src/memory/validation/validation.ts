@@ -21,6 +21,8 @@ import { SqlEdits } from "./sql-edits.ts";
 import { upgraded } from "./upgrade.ts";
 
 const MEMORIES_PER_TRANSACTION = 200;
+/** One owner or source table can concern every memory. Past this many entities a run starts a new reader, to bound its size. */
+const MAX_ENTITIES_HELD = 3000;
 
 /**
  * How far a validation looks. `known` judges what the reader already holds; `follow` reads on along lineage that is
@@ -115,39 +117,50 @@ export class Validation implements CommitOptions {
     return new Map(settled.map((urn) => [urn, stampOf(this.catalog.states.get(urn)?.stamps)]));
   }
 
-  /** Judges memories a page at a time, and saves the verdicts unless it is a dry run. */
-  async run(read: Revisions, { dryRun = false, onVerdict }: RunOptions = {}): Promise<void> {
+  async #runPage(read: Revisions, { dryRun = false, onVerdict }: RunOptions): Promise<void> {
     const { ledger, work, outbox } = this.#services;
-    for (const urns of chunk([...read.keys()], MEMORIES_PER_TRANSACTION)) {
-      const loaded = await loadMemories(ledger, urns);
-      const before = loaded.map(({ memory }) => memory);
-      const after = await this.judge(before);
-      const { waiting, returning } = await triageLost(this.#services, before, after, this.catalog.view, dryRun);
-      for (const [at, saved] of before.entries())
-        onVerdict?.(saved, waiting.has(saved.urn) ? saved : (after[at] as Memory));
-      if (dryRun) continue;
-      // The reader may be older than a memory loaded just now, so each is held to its revision from before any read.
-      const revisions = after.map((memory, at) => {
-        const stored: Stored = { memory: before[at] as Memory, revision: read.get(memory.urn) ?? 0 };
-        return { stored, memory, action: "validated" as const };
+    const before = (await loadMemories(ledger, [...read.keys()])).map(({ memory }) => memory);
+    const after = await this.judge(before);
+    const { waiting, returning } = await triageLost(this.#services, before, after, this.catalog.view, dryRun);
+    for (const [at, saved] of before.entries())
+      onVerdict?.(saved, waiting.has(saved.urn) ? saved : (after[at] as Memory));
+    if (dryRun) return;
+    // The reader may be older than a memory loaded just now, so each is held to its revision from before any read.
+    const revisions = after.map((memory, at) => {
+      const stored: Stored = { memory: before[at] as Memory, revision: read.get(memory.urn) ?? 0 };
+      return { stored, memory, action: "validated" as const };
+    });
+    const due = revisions.filter(({ memory }) => !waiting.has(memory.urn));
+    await ledger.transaction(async (sql) => {
+      const saved = await commit(this.#services, sql, due, {
+        snapshotOf: this.snapshotOf,
+        stamps: this.#stampsFor(after),
       });
-      const due = revisions.filter(({ memory }) => !waiting.has(memory.urn));
-      await ledger.transaction(async (sql) => {
-        const saved = await commit(this.#services, sql, due, {
-          snapshotOf: this.snapshotOf,
-          stamps: this.#stampsFor(after),
-        });
-        await outbox.recreate(
-          sql,
-          returning.filter((urn) => saved.has(urn)),
-        );
-        await work.mark(
-          sql,
-          QUEUES.recheck,
-          due.map(({ memory }) => memory.urn).filter((urn) => !saved.has(urn)),
-        );
-      });
+      await outbox.recreate(
+        sql,
+        returning.filter((urn) => saved.has(urn)),
+      );
+      await work.mark(
+        sql,
+        QUEUES.recheck,
+        due.map(({ memory }) => memory.urn).filter((urn) => !saved.has(urn)),
+      );
+    });
+  }
+
+  /** Judges memories a page at a time, and saves the verdicts unless it is a dry run. */
+  async run(read: Revisions, options: RunOptions = {}): Promise<void> {
+    // These may include a job that the graph index does not show yet, so a new reader needs them too.
+    const given = [...this.catalog.states.keys()];
+    let [validation, failure]: [Validation, unknown] = [this, undefined];
+    for (const page of chunk([...read], MEMORIES_PER_TRANSACTION)) {
+      if (validation.catalog.states.size > MAX_ENTITIES_HELD) {
+        validation = new Validation(this.#services, this.#depth);
+        await validation.catalog.read(given);
+      }
+      await validation.#runPage(new Map(page), options);
+      failure ??= validation.failure;
     }
-    if (this.failure) throw this.failure;
+    if (failure) throw failure;
   }
 }
