@@ -59,10 +59,10 @@ function canBeCompleted({ term }: Word): boolean {
 /** How many memories hold each of some terms, and each of the first few terms that begin with some prefixes. */
 async function countTerms(sql: Sql, terms: string[], prefixes: string[] = []): Promise<Counts> {
   const rows = await sql.query<{ word: string; memories: number }>(
-    `select word, memories from string_to_table($1, ' ') term, lateral (
+    `select word, memories from unnest(string_to_array($1, ' ')) term, lateral (
        select * from word_counts where word = term collate "C" and memories > 0 limit 1) exact
      union all
-     select word, memories from string_to_table($2, ' ') prefix, lateral (
+     select word, memories from unnest(string_to_array($2, ' ')) prefix, lateral (
        select * from (select * from word_counts where word > prefix collate "C" order by word limit 20) following
        where starts_with(word, prefix) and memories > 0 order by memories desc, word limit ${COMPLETIONS}) completed`,
     [terms.join(" "), prefixes.join(" ")],
