@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { PYTHON, PYTHON_ENV } from "../../test/support/python.ts";
 import { VIGIL } from "../../test/support/vigil.ts";
-import { TOPIC, WATCHED_ASPECTS, type Workload } from "./topic.ts";
+import { WATCHED_ASPECTS, type Workload } from "./topic.ts";
 
 /** What a contender runs against. */
 export interface Arena {
@@ -36,15 +36,24 @@ async function configFile({ dir, group }: Arena, settings: object): Promise<stri
 }
 
 export const CONTENDERS: Record<string, Contender> = {
-  async kafkajs({ brokers, group }) {
-    return { command: [process.execPath, join(HERE, "bare-kafkajs.mjs"), `${brokers[0]}`, TOPIC, group] };
+  /** The whole daemon, its jobs included. It comes first, because it must be running before the backlog appears. */
+  async vigil(arena) {
+    const kafka = { brokers: arena.brokers, group_id: arena.group, topics: { changes: arena.workload.topic } };
+    const file = await configFile(arena, { ...arena.settings, kafka });
+    return {
+      command: [process.execPath, ...(process.env.BENCH_NODE_ARGS?.split(" ") ?? []), VIGIL, "run", "--config", file],
+    };
+  },
+
+  async kafkajs({ brokers, group, workload }) {
+    return { command: [process.execPath, join(HERE, "bare-kafkajs.mjs"), `${brokers[0]}`, workload.topic, group] };
   },
 
   async "datahub-actions"(arena) {
     const connection = { bootstrap: arena.brokers.join(), schema_registry_url: `${arena.gms}/schema-registry/api/` };
     const source = {
       connection,
-      topic_routes: { mcl: TOPIC },
+      topic_routes: { mcl: arena.workload.topic },
       async_commit_enabled: true,
       // Commits are made by a background thread. They are frequent only so that the end is seen promptly.
       async_commit_interval: 100,
@@ -60,14 +69,5 @@ export const CONTENDERS: Record<string, Contender> = {
     });
     const command = [join(dirname(PYTHON), "datahub-actions"), "actions", "-c", file];
     return { command, env: { ...PYTHON_ENV, PYTHONPATH: HERE } };
-  },
-
-  /** The whole daemon, its jobs included. */
-  async vigil(arena) {
-    const kafka = { brokers: arena.brokers, group_id: arena.group };
-    const file = await configFile(arena, { ...arena.settings, kafka });
-    return {
-      command: [process.execPath, ...(process.env.BENCH_NODE_ARGS?.split(" ") ?? []), VIGIL, "run", "--config", file],
-    };
   },
 };

@@ -12,6 +12,8 @@ export interface Result {
 }
 
 export interface Alongside {
+  /** Awaited once the process has started, before any commit is expected. */
+  before(): Promise<unknown>;
   /** Started at the first commit. */
   during(): Promise<unknown>;
   /** Awaited before the process is stopped. Peak memory includes it. */
@@ -32,7 +34,7 @@ export function peakMegabytes(pid: number): number {
   return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }
 
-/** Times one process from outside, from its group's first commit to its last, so that start-up does not count. */
+/** Times one process from outside, from its group's first commit until `events` are committed, so that start-up does not count. */
 export async function measure(
   entry: Entry,
   events: number,
@@ -52,6 +54,7 @@ export async function measure(
   const pid = child.pid as number;
   const mark = (done: number) => ({ done, at: performance.now(), cpu: cpuMicros(pid) });
   try {
+    await alongside?.before();
     let last = mark(0);
     let first = last;
     let during: Promise<unknown> | undefined;

@@ -1,13 +1,13 @@
 import { createHash } from "node:crypto";
 import avro from "avsc";
 import { range } from "es-toolkit";
-import kafkajs, { type Kafka } from "kafkajs";
+import kafkajs, { type Kafka, type Producer } from "kafkajs";
+import pMap from "p-map";
 import { compressSync } from "snappy";
 import { datasetUrn } from "../../src/datahub/urn.ts";
 import { CURRENT_SCHEMA_ID, changeLogSchema } from "../../src/sandbox/gms/avro.ts";
 import { tableUrn } from "../support/catalog.ts";
 
-export const TOPIC = "MetadataChangeLog_Versioned_v1";
 export const PARTITIONS = 3;
 
 /** What a consumer that watches meaning has to look at. The rest of an ingestion run it may drop unread. */
@@ -18,6 +18,7 @@ const RECORDS_PER_BATCH = 20;
 const VARIANTS = 211;
 
 export interface Workload {
+  topic: string;
   events: number;
   /** Datasets that a memory depends on. */
   watched: number;
@@ -63,8 +64,14 @@ function aspectsOf(variant: number): Record<string, object> {
   };
 }
 
-/** Produces an ingestion run's mix of aspects, each with its previous value. Returns the mean record size. */
-export async function fillTopic(kafka: Kafka, { events, watched, relevant }: Workload): Promise<number> {
+export interface Backlog {
+  meanBytes: number;
+  /** Lets consumers see the records, all at once. */
+  release(): Promise<void>;
+}
+
+/** Produces an ingestion run's mix of aspects, each with its previous value. */
+export async function fillTopic(kafka: Kafka, { topic, events, watched, relevant }: Workload): Promise<Backlog> {
   const { CompressionCodecs, CompressionTypes, Partitioners } = kafkajs;
   CompressionCodecs[CompressionTypes.Snappy] = () => ({
     compress: ({ buffer }: { buffer: Buffer }) => compressSync(buffer),
@@ -90,20 +97,26 @@ export async function fillTopic(kafka: Kafka, { events, watched, relevant }: Wor
   function message(index: number): kafkajs.Message {
     const hit = hits < (index + 1) * relevant;
     const key = hit ? tableUrn((hits++ * 7919) % watched) : datasetUrn("snowflake", `analytics.raw.t_${index >> 3}`);
-    // Each partition ends on a watched aspect: a consumer that filters early may not commit what it drops.
-    const sample = samples[index >= events - PARTITIONS ? 0 : index % samples.length];
+    const sample = samples[index % samples.length];
     const record = { entityType: "dataset", entityUrn: key, changeType: "UPSERT", created: stamp, ...sample };
     const value = Buffer.concat([frame, type.toBuffer(record)]);
     bytes += value.length;
     return { key, value, partition: index % PARTITIONS };
   }
 
-  const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner, retry: { retries: 20 } });
-  await producer.connect();
-  for (let from = 0; from < events; from += RECORDS_PER_BATCH * PARTITIONS) {
+  const send = (sender: Pick<Producer, "send">, from: number): Promise<unknown> => {
     const messages = range(from, Math.min(from + RECORDS_PER_BATCH * PARTITIONS, events)).map(message);
-    await producer.send({ topic: TOPIC, messages, compression: CompressionTypes.Snappy, acks: 1 });
-  }
+    return sender.send({ topic, messages, compression: CompressionTypes.Snappy });
+  };
+  const options = { createPartitioner: Partitioners.DefaultPartitioner, retry: { retries: 20 } };
+  const producer = kafka.producer(options);
+  const holder = kafka.producer({ ...options, transactionalId: topic, transactionTimeout: 900_000 });
+  await Promise.all([producer.connect(), holder.connect()]);
+  // Consumers read nothing past an open transaction, so a daemon can warm up before its backlog appears.
+  const transaction = await holder.transaction();
+  await send(transaction, 0);
+  const rest = range(0, events, RECORDS_PER_BATCH * PARTITIONS).slice(1);
+  await pMap(rest, (from) => send(producer, from), { concurrency: 8 });
   await producer.disconnect();
-  return bytes / events;
+  return { meanBytes: bytes / events, release: () => transaction.commit().then(() => holder.disconnect()) };
 }
