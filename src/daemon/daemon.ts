@@ -21,6 +21,7 @@ import { checkPort } from "../server/port.ts";
 import { type Context, createContext } from "./context.ts";
 import { livenessProblems, type Parts, readinessProblems } from "./health.ts";
 import { operationsOf } from "./operations.ts";
+import { createPriorities } from "./priorities.ts";
 import { createPrometheus } from "./prometheus.ts";
 import { type Status, statusOf } from "./status.ts";
 
@@ -102,9 +103,9 @@ export async function startDaemon(
     closers.push(queues.close);
 
     const prometheus = createPrometheus();
-    const intake = createIntake(context, new Router(BUILT_IN_HANDLERS, userHandlers), () =>
-      runSchedules(context, handlers),
-    );
+    const priorities = createPriorities(parts);
+    const router = new Router(BUILT_IN_HANDLERS, userHandlers);
+    const intake = priorities.over(createIntake(context, router, () => runSchedules(context, handlers)));
     const status = (check = false): Promise<Status> =>
       statusOf(
         context,
@@ -128,6 +129,7 @@ export async function startDaemon(
     // The sweep comes after the source has its position, so that no change falls between the two.
     await runSchedules(context, handlers);
     const runner = new Runner(context, handlers, queues, {
+      priorities,
       onJobEnd: prometheus.countJob,
       onClockStep: (sql, stepMs) => context.notices.rewind(sql, stepMs),
     });

@@ -8,6 +8,7 @@ import { ClockWatch } from "./clock.ts";
 import type { DueKey, OpenJob } from "./due-work.ts";
 import { HANDLER_DEFAULTS, type Handler, intervalOf, type JobContext } from "./handler.ts";
 import { currentOrigin } from "./origin.ts";
+import type { Priorities } from "./priorities.ts";
 import type { HandlerQueue, Queues } from "./queues.ts";
 
 /** The one key of a scheduled handler. */
@@ -26,6 +27,8 @@ export interface JobReport {
 }
 
 export interface RunnerHooks {
+  /** Decides when a job that has left its queue may start. Without it, each starts at once. */
+  priorities?: Priorities;
   onJobEnd?(report: JobReport): void;
   /** Called when a clock has been set back, in the transaction that moves due work, to move other stored times too. */
   onClockStep?(sql: Sql, stepMs: number): Promise<void>;
@@ -69,7 +72,7 @@ export class Runner<Context extends JobContext> {
     for (const handler of handlers) {
       const { batch, concurrency, attempts, timeoutMs } = { ...HANDLER_DEFAULTS, ...handler };
       const queue = queues.open(handler.name, concurrency, (id) => {
-        const run = this.#runJob({ id, handler: handler.name });
+        const run = this.#takeJob({ id, handler: handler.name });
         this.#running.add(run);
         return run.finally(() => this.#running.delete(run));
       });
@@ -178,11 +181,16 @@ export class Runner<Context extends JobContext> {
     }
   }
 
+  #takeJob(job: OpenJob): Promise<void> {
+    const read = (): Promise<DueKey[]> => this.#context.work.keysOf(job);
+    const run = (due: DueKey[]): Promise<void> => this.#runJob(job, due);
+    return this.#hooks.priorities?.runJob(job.handler, read, run) ?? read().then(run);
+  }
+
   /** Throwing hands the job back to BullMQ, which tries it again after a backoff. */
-  async #runJob(job: OpenJob): Promise<void> {
+  async #runJob(job: OpenJob, due: DueKey[]): Promise<void> {
     const { work, ledger, deadLetters, config, log } = this.#context;
     const registration = this.#registrations.get(job.handler) as Registration<Context>;
-    const due = await work.keysOf(job);
     const repeatMs = intervalOf(registration.handler, config);
     const started = performance.now();
     const report = (outcome: JobReport["outcome"]): void =>
