@@ -2,14 +2,17 @@ import { createRequire } from "node:module";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { range } from "es-toolkit";
 import kafkajs from "kafkajs";
-import { beforeEach, describe, expect, it } from "vitest";
+import { beforeAll, describe, expect, it } from "vitest";
 import { registerCodecs } from "../../src/events/kafka/compression.ts";
-import { MAX_BATCH_RECORDS } from "../../src/events/kafka/internals.ts";
+import { decodeFetched } from "../../src/events/kafka/decode-fetched.ts";
+import "../../src/events/kafka/internals.ts";
+import { MAX_BATCH_RECORDS } from "../../src/events/kafka/record-batch.ts";
 
 const require = createRequire(import.meta.url);
 const Decoder = require("kafkajs/src/protocol/decoder");
 const decodeMessages = require("kafkajs/src/protocol/requests/fetch/v4/decodeMessages");
 const { RecordBatch } = require("kafkajs/src/protocol/recordBatch/v0");
+const Batch = require("kafkajs/src/consumer/batch");
 const Runner = require("kafkajs/src/consumer/runner");
 const encodeRecord = require("kafkajs/src/protocol/recordBatch/record/v0");
 
@@ -18,55 +21,72 @@ async function batch(firstOffset, values, options = {}) {
   return (await RecordBatch({ firstOffset, lastOffsetDelta: values.length - 1, records, ...options })).buffer;
 }
 
-/** Decodes one partition's share of a fetch, as kafkajs does. */
-function decodeFetched(...batches) {
+/** Decodes one partition's share of a fetch as the consumer does, and keeps the records. */
+async function read(batches, { from = "0", abortedTransactions = [] } = {}) {
   const bytes = Buffer.concat([Buffer.alloc(4), ...batches]);
   bytes.writeInt32BE(bytes.length - 4);
-  return decodeMessages(new Decoder(bytes));
+  const messages = await decodeMessages(new Decoder(bytes));
+  const fetched = new Batch("t", from, { partition: 0, highWatermark: "1000000", messages, abortedTransactions });
+  const records = [];
+  const decoded = decodeFetched(fetched, { decode: (record) => void records.push(record) }).next().value;
+  return { ...decoded, records, offsets: records.map(({ origin }) => Number(origin.split("@")[1])) };
 }
 
-const offsetsOf = (messages) => messages.map(({ offset }) => Number(offset));
+const gzip = { compression: kafkajs.CompressionTypes.GZIP };
 
 describe("kafkajs's decoder, as patched", () => {
-  beforeEach(async () => {
-    registerCodecs();
-    await nextTurn();
-  });
+  beforeAll(registerCodecs);
 
   it("leaves a batch for the next fetch, wherever it is cut", async () => {
     const [whole, cut] = [await batch(0, ["a", "b"]), await batch(2, ["c"])];
     for (const length of range(cut.length))
-      expect(offsetsOf(await decodeFetched(whole, cut.subarray(0, length)))).toEqual([0, 1]);
+      expect(await read([whole, cut.subarray(0, length)])).toMatchObject({ offsets: [0, 1], lastOffset: "1" });
   });
 
-  it("puts a placeholder for a corrupt batch between its neighbours", async () => {
+  it("skips the records before the offset that was asked for", async () => {
+    const batches = [await batch(0, ["a", "b", "c"], gzip), await batch(3, ["d"])];
+    expect(await read(batches, { from: "2" })).toMatchObject({ offsets: [2, 3], count: 2, lastOffset: "3" });
+  });
+
+  it("gives a record's value after later batches have been read, in any order", async () => {
+    const { records } = await read([await batch(0, ["a", "b"], gzip), await batch(2, ["c"], gzip)]);
+    expect([0, 2, 1].map((index) => String(records[index].value))).toEqual(["a", "c", "b"]);
+  });
+
+  it("sets a corrupt batch aside, and reads its neighbours", async () => {
     const corrupt = (await batch(1, ["b", "c"])).fill(0xff, 61);
-    expect(await decodeFetched(await batch(0, ["a"]), corrupt, await batch(3, ["d"]))).toMatchObject([
-      { offset: "0" },
-      { offset: "2", failure: { firstOffset: "1", error: expect.any(Error) } },
-      { offset: "3", value: Buffer.from("d") },
-    ]);
+    expect(await read([await batch(0, ["a"]), corrupt, await batch(3, ["d"])])).toMatchObject({
+      offsets: [0, 3],
+      batch: { unreadable: [{ origin: "t/0@1" }] },
+    });
   });
 
   it("reads a batch with as many records as the limit allows, and refuses one more", async () => {
     const full = await batch(0, Array(MAX_BATCH_RECORDS).fill(""));
-    expect((await decodeFetched(full)).length).toBe(MAX_BATCH_RECORDS);
-    await nextTurn();
+    expect((await read([full])).count).toBe(MAX_BATCH_RECORDS);
     full.writeInt32BE(MAX_BATCH_RECORDS + 1, 57);
-    expect((await decodeFetched(full))[0].failure.error.message).toMatch(/more than 100000 records/);
+    expect((await read([full])).batch.unreadable[0].cause).toMatch(/more than 100000 records/);
   });
 
   it("inflates only so much in one fetch, however many batches it holds", async () => {
-    const options = { compression: kafkajs.CompressionTypes.GZIP };
-    const batches = await Promise.all(range(4).map((offset) => batch(offset, [Buffer.alloc(9 * 2 ** 20)], options)));
-    expect(offsetsOf(await decodeFetched(...batches))).toEqual([0, 1]);
-    await nextTurn();
-    expect(offsetsOf(await decodeFetched(...batches.slice(2)))).toEqual([2, 3]);
+    const batches = await Promise.all(range(4).map((offset) => batch(offset, [Buffer.alloc(17 * 2 ** 20)], gzip)));
+    expect(await read(batches)).toMatchObject({ offsets: [0, 1], lastOffset: "1" });
+    expect(await read(batches.slice(2), { from: "2" })).toMatchObject({ offsets: [2, 3], lastOffset: "3" });
   });
 
   it("moves past a batch that compaction has emptied", async () => {
     const emptied = await batch(5, [], { lastOffsetDelta: 2 });
-    expect(await decodeFetched(emptied)).toMatchObject([{ offset: "7", isControlRecord: true }]);
+    expect(await read([emptied], { from: "5" })).toMatchObject({ offsets: [], lastOffset: "7" });
+  });
+
+  it("drops the records of aborted transactions that were all open when the fetch began", async () => {
+    const from = (producerId, offset) => batch(offset, ["x", "y"], { transactional: true, producerId });
+    const batches = [await from(3, 10), await from(4, 12), await from(1, 14)];
+    const abortedTransactions = ["1", "2", "3"].map((producerId) => ({ producerId, firstOffset: producerId }));
+    expect(await read(batches, { from: "10", abortedTransactions })).toMatchObject({
+      offsets: [12, 13],
+      lastOffset: "15",
+    });
   });
 });
 

@@ -6,25 +6,6 @@ import { decompressFrameSync } from "lz4-napi";
 import { compressSync, uncompressSync } from "snappy";
 
 export const MAX_INFLATED_BYTES = 64 * 1024 * 1024;
-const FETCH_BUDGET_BYTES = 16 * 1024 * 1024;
-
-let spentBytes = 0;
-
-/**
- * kafkajs decodes every batch of a fetch before it delivers any, so a limit for each batch does not bound memory. It does
- * so within one turn of the event loop, and this budget starts afresh with each turn.
- */
-export const fetchBudget = {
-  isSpent: (): boolean => spentBytes >= FETCH_BUDGET_BYTES,
-  spend(bytes: number): void {
-    if (spentBytes === 0) {
-      setImmediate(() => {
-        spentBytes = 0;
-      });
-    }
-    spentBytes += Math.max(bytes, 0);
-  },
-};
 
 /** Java's Snappy streams start with this and two version numbers. Each block that follows is preceded by its length. */
 const XERIAL_MAGIC = Buffer.from("\x82SNAPPY\0", "latin1");
@@ -81,18 +62,11 @@ function zstd(bytes: Buffer): Buffer {
   return Buffer.concat(blocks);
 }
 
-function bounded(inflate: (bytes: Buffer) => Buffer): (bytes: Buffer) => Buffer {
+function bounded(decompress: (bytes: Buffer) => Buffer): (bytes: Buffer) => Buffer {
   return (bytes) => {
-    // A batch that fails may have been inflated up to the limit.
-    let size = MAX_INFLATED_BYTES;
-    try {
-      const inflated = inflate(bytes);
-      size = inflated.length;
-      checkSize(size);
-      return inflated;
-    } finally {
-      fetchBudget.spend(size);
-    }
+    const inflated = decompress(bytes);
+    checkSize(inflated.length);
+    return inflated;
   };
 }
 
@@ -107,8 +81,14 @@ const CODECS = {
   ZSTD: { decompress: bounded(zstd) },
 };
 
+const CODEC_NAMES = ["GZIP", "Snappy", "LZ4", "ZSTD"] as const;
+const CODEC_OF_TYPE = new Map(CODEC_NAMES.map((name) => [kafkajs.CompressionTypes[name], CODECS[name]]));
+
+/** `type` is the number by which a record batch names its codec, or 0 for none. */
+export function inflate(type: number, bytes: Buffer): Buffer {
+  return CODEC_OF_TYPE.get(type)?.decompress(bytes) ?? bytes;
+}
+
 export function registerCodecs(): void {
-  for (const name of ["GZIP", "Snappy", "LZ4", "ZSTD"] as const) {
-    kafkajs.CompressionCodecs[kafkajs.CompressionTypes[name]] = () => CODECS[name];
-  }
+  for (const [type, codec] of CODEC_OF_TYPE) Object.assign(kafkajs.CompressionCodecs, { [type]: () => codec });
 }

@@ -2,30 +2,25 @@ import { once } from "node:events";
 import { sum } from "es-toolkit";
 import type { Admin, Consumer, EachBatchPayload } from "kafkajs";
 import pTimeout from "p-timeout";
-import type { Batch, Intake } from "../event.ts";
-import { unreadable } from "../input.ts";
-import { emptyBatch, handOver, type Progress, sleepUnlessAborted, waitBriefly } from "../progress.ts";
+import type { Intake } from "../event.ts";
+import { handOver, type Progress, sleepUnlessAborted, waitBriefly } from "../progress.ts";
 import { explainKafka, type KafkaClient, type KafkaConfig, openKafka, RETRY, rootCause, settingsOf } from "./client.ts";
 import { registerCodecs } from "./compression.ts";
-import type { BatchPlaceholder } from "./internals.ts";
+import { type Decoded, type Decoding, decodeFetched } from "./decode-fetched.ts";
 import { fetchBounds, findStart, type Offsets } from "./offsets.ts";
-import { type Decode, KafkaRecord } from "./record.ts";
 
 /** What to do with one topic. */
-export interface Subscription {
+export interface Subscription extends Decoding {
   topic: string;
   groupId: string;
   /** Where a new group begins. */
   startAt: "start" | "end";
-  decode: Decode;
-  /** Whether a dead letter keeps the first bytes of its record. A change-log record may hold a memory's text. */
-  keepsSamples?: boolean;
   intake: Pick<Intake, "accept" | "missedEvents">;
   progress: Progress;
 }
 
 /** How long a fetch waits on a quiet topic. kafkajs sends heartbeats, and stops, only between fetches. */
-const FETCH_WAIT_MS = 1500;
+const FETCH_WAIT_MS = 2000;
 /** The broker sends one record batch even if it is larger. */
 const FETCH_BYTES = 2 * 1024 * 1024;
 /** A join waits this long for the other members, so it must be below the client's socket timeout. */
@@ -56,7 +51,7 @@ class TopicConsumer {
   constructor(config: KafkaConfig, subscription: Subscription) {
     const sessionTimeout = settingsOf(config).session_timeout;
     this.#subscription = subscription;
-    this.#fetchWaitMs = Math.min(FETCH_WAIT_MS, sessionTimeout / 4);
+    this.#fetchWaitMs = Math.min(FETCH_WAIT_MS, Math.floor(sessionTimeout / 3));
     this.#client = openKafka(config);
     this.#admin = this.#client.kafka.admin();
     this.#consumer = this.#client.kafka.consumer({
@@ -178,49 +173,32 @@ class TopicConsumer {
   /** Returns as soon as the batch's hand-over has begun, so that the next fetch and its decoding overlap with it. */
   async #eachBatch(payload: EachBatchPayload): Promise<void> {
     const { intake, progress } = this.#subscription;
-    const { partition, messages, highWatermark } = payload.batch;
+    const { partition, highWatermark } = payload.batch;
     const assigned = this.#assigned;
-    const lastOffset = payload.batch.lastOffset();
     this.#ends.set(partition, Number(highWatermark));
-    const batch = await this.#decode(payload);
+    const decoded = await this.#decode(payload);
     await this.#waitForQueue(payload);
     // kafkajs fetches a batch again unless its offset is resolved.
-    if (!batch || this.#signal.aborted || payload.isStale() || assigned !== this.#assigned) return;
+    if (!decoded || this.#signal.aborted || payload.isStale() || assigned !== this.#assigned) return;
+    const { batch, count, lastOffset } = decoded;
     payload.resolveOffset(lastOffset);
     this.#enqueue(async () => {
       await handOver(batch, intake, progress, this.#signal);
-      progress.consumed += messages.length;
+      progress.consumed += count;
       await this.#advance(assigned, partition, Number(lastOffset) + 1);
     });
   }
 
   /** Undefined if the consumer ended while it waited for a schema. */
-  async #decode(payload: EachBatchPayload): Promise<Batch | undefined> {
-    const { topic, decode, keepsSamples, progress } = this.#subscription;
-    const partition = `${topic}/${payload.batch.partition}`;
-    const batch = emptyBatch();
-    const reject = (origin: string, error: unknown, bytes: Buffer | null): void =>
-      void batch.unreadable.push(unreadable(origin, error, keepsSamples ? bytes : null));
-    const add = (message: BatchPlaceholder): ReturnType<Decode> => {
-      const { failure } = message;
-      const record = new KafkaRecord(partition, message);
-      try {
-        if (!failure) return decode(record, batch);
-        reject(`${partition}@${failure.firstOffset}`, failure.error, failure.bytes);
-      } catch (error) {
-        reject(record.origin, error, record.value);
-      }
-      return undefined;
-    };
-    for (const message of payload.batch.messages) {
-      for (let step = add(message); step; step = add(message)) {
-        const fetchSchema = step;
-        this.#enqueue(() => progress.retryForever(fetchSchema, this.#signal));
-        await this.#waitForQueue(payload);
-        if (this.#signal.aborted || !payload.isRunning()) return undefined;
-      }
+  async #decode(payload: EachBatchPayload): Promise<Decoded | undefined> {
+    const decoding = decodeFetched(payload.batch, this.#subscription);
+    for (;;) {
+      const { done, value } = decoding.next();
+      if (done) return value;
+      this.#enqueue(() => this.#subscription.progress.retryForever(value, this.#signal));
+      await this.#waitForQueue(payload);
+      if (this.#signal.aborted || !payload.isRunning()) return undefined;
     }
-    return batch;
   }
 
   async #advance(assigned: Offsets, partition: number, offset: number): Promise<void> {

@@ -1,7 +1,6 @@
 // The three faults of kafkajs that no option avoids. package.json pins the exact version that these patches rely on.
 import { createRequire } from "node:module";
-import type { KafkaMessage } from "kafkajs";
-import { fetchBudget } from "./compression.ts";
+import { RecordBatch } from "./record-batch.ts";
 
 const require = createRequire(import.meta.url);
 
@@ -24,43 +23,29 @@ runner.fetch = function (this: { running: boolean; fetchManager: { stop(): Promi
   return fetchFromNode.call(this, node);
 };
 
-// 3. One record batch that kafkajs cannot decode fails the whole fetch, every time. The error names no partition or
-// offset, and a codec is told neither, so there is no public way to skip the batch.
+// 3. kafkajs inflates and decodes every record batch of a fetch before it delivers any. That has no bound on memory, and
+// collecting it takes longer than all the rest of consuming. One batch that it cannot decode also fails the whole fetch,
+// every time, with no partition or offset to skip. So each batch is delivered unread, as one message.
 
-/** kafkajs passes a batch's records as the arguments of one call, which overflows the stack at about 120,000. */
-export const MAX_BATCH_RECORDS = 100_000;
-/** Roughly the memory that a decoded record takes, apart from its bytes. */
-const RECORD_OVERHEAD_BYTES = 1024;
-/** Positions in a batch's header: https://kafka.apache.org/documentation/#recordbatch */
-const HEADER = { length: 8, afterLength: 12, lastOffsetDelta: 23, recordCount: 57 };
-
-/** The one message that takes the place of a batch that cannot be decoded. It has the batch's last offset. */
-export type BatchPlaceholder = KafkaMessage & { failure?: { firstOffset: string; error: unknown; bytes: Buffer } };
+/** More transactions than are ever open at once on one partition. */
+const MAX_OPEN_TRANSACTIONS = 100;
 
 const { KafkaJSPartialMessageError } = require("kafkajs/src/errors");
 const decoderPath = require.resolve("kafkajs/src/protocol/recordBatch/v0/decoder");
 const decodeBatch = require(decoderPath);
 
-(require.cache[decoderPath] as NodeJS.Module).exports = async (input: { buffer: Buffer; offset: number }) => {
-  const start = input.offset;
-  const end = start + HEADER.afterLength + input.buffer.readInt32BE(start + HEADER.length);
-  // On this error kafkajs keeps the batches that it has decoded, and fetches the rest again.
-  if (end > input.buffer.length || fetchBudget.isSpent())
-    throw new KafkaJSPartialMessageError("left for the next fetch");
-  const bytes = input.buffer.subarray(start, end);
-  try {
-    const count = bytes.readInt32BE(HEADER.recordCount);
-    if (count > MAX_BATCH_RECORDS) throw new Error(`the batch holds more than ${MAX_BATCH_RECORDS} records`);
-    fetchBudget.spend(count * RECORD_OVERHEAD_BYTES);
-    // Compaction can empty a batch, and kafkajs moves past a batch only if it has a record.
-    return count > 0 ? await decodeBatch(input) : replaceBatch({ isControlRecord: true });
-  } catch (error) {
-    return replaceBatch({ failure: { firstOffset: String(bytes.readBigInt64BE(0)), error, bytes } });
-  }
-
-  function replaceBatch(fields: object): object {
-    input.offset = end;
-    const offset = String(bytes.readBigInt64BE(0) + BigInt(bytes.readInt32BE(HEADER.lastOffsetDelta)));
-    return { records: [{ offset, value: null, batchContext: {}, ...fields }] };
-  }
+(require.cache[decoderPath] as NodeJS.Module).exports = (input: { buffer: Buffer; offset: number }) => {
+  const batch = RecordBatch.at(input.buffer, input.offset);
+  // On this error kafkajs keeps the batches before this one, and fetches the rest again.
+  if (!batch) throw new KafkaJSPartialMessageError("left for the next fetch");
+  // kafkajs needs the marker that ends a transaction. It moves past a batch only if that gives it a message.
+  if (batch.isControl && batch.count > 0) return decodeBatch(input);
+  input.offset += batch.bytes.length;
+  const { lastOffset: offset, transactionOf: producerId } = batch;
+  const batchContext = { producerId, inTransaction: producerId !== undefined };
+  // kafkajs takes note of only one aborted transaction for each message, so it is given others, which it then drops.
+  const padding = Array(batchContext.inTransaction ? MAX_OPEN_TRANSACTIONS : 0);
+  return {
+    records: [...padding.fill({ offset, batchContext, isControlRecord: true }), { offset, batchContext, batch }],
+  };
 };

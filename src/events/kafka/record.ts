@@ -1,22 +1,33 @@
 import type { KafkaMessage } from "kafkajs";
 import type { Batch } from "../event.ts";
+import type { Records } from "./record-batch.ts";
 
-/** A message from kafkajs. Its origin and headers are built only when asked for, because most records need neither. */
+/** One record. It holds only its place in its batch, so that keeping it does not keep the batch inflated. */
 export class KafkaRecord {
-  /** Null in a tombstone. */
-  readonly value: Buffer | null;
-  readonly #message: KafkaMessage;
   readonly #partition: string;
+  readonly #records: Records;
+  readonly #index: number;
+  readonly #offset: string;
 
   /** `partition` is `topic/number`. */
-  constructor(partition: string, message: KafkaMessage) {
-    this.value = message.value;
-    this.#message = message;
+  constructor(partition: string, records: Records, index: number) {
     this.#partition = partition;
+    this.#records = records;
+    this.#index = index;
+    this.#offset = this.#message.offset;
+  }
+
+  get #message(): KafkaMessage {
+    return this.#records.read()[this.#index] as KafkaMessage;
+  }
+
+  /** Null in a tombstone. */
+  get value(): Buffer | null {
+    return this.#message.value;
   }
 
   get origin(): string {
-    return `${this.#partition}@${this.#message.offset}`;
+    return `${this.#partition}@${this.#offset}`;
   }
 
   /** Names are in lower case. A repeated header has its last value. */
