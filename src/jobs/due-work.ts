@@ -121,6 +121,17 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
     return next?.ms ?? undefined;
   }
 
+  /** Milliseconds until these handlers have anything to do: none or fewer if they do now, and undefined if never. */
+  async idleFor(handlers: string[]): Promise<number | undefined> {
+    const [idle] = await this.#ledger.query<{ ms: number | null }>(
+      `select case when exists (select from open_jobs) then 0 else extract(epoch from min((
+         select min(due_at) from due_work where handler = name and job_id is null)) - now())::float8 * 1000 end as ms
+       from unnest($1::text[]) name`,
+      [handlers],
+    );
+    return idle?.ms ?? undefined;
+  }
+
   jobsOpenFor(ms: number): Promise<OpenJob[]> {
     return this.#ledger.query("select id, handler from open_jobs where created_at < now() - $1 * interval '1 ms'", [
       ms,

@@ -17,12 +17,20 @@ import { connectRedis } from "./redis.ts";
 const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 10_000;
 const RETRY_DELAY_MS = 1000;
+/** Replicas that look for stalled jobs within this time of one another do it once. */
+const STALLED_CHECK_MS = 4000;
+/** How long a worker waits for news of a job before it looks for one, which is how it notices a dead connection. */
+const WAIT_SECONDS = 30;
+/** A worker that is woken from within its own process cannot miss the news. */
+const WOKEN_WAIT_SECONDS = 3600;
 /** Where BullMQ's workers on Postgres listen for the names of queues that have a new job. */
 const JOBS_CHANNEL = "bullmq_jobs";
 
 export interface HandlerQueue {
   /** Adding a job that the queue already holds does nothing. */
   add(ids: string[]): Promise<void>;
+  /** Hands back the jobs whose locks have lapsed. One call marks the running jobs, and the next looks at their locks. */
+  recoverStalled(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -72,7 +80,7 @@ async function onPostgres(config: Config, ledger: Ledger): Promise<Backend> {
     connection: forQueues(pool),
     factory: createPostgresBackend as Backend["factory"],
     nameOf: (queue) => queue,
-    wake: (queueName) => pool.notify?.(JOBS_CHANNEL, queueName),
+    wake: pool.notify && ((queueName) => pool.notify?.(JOBS_CHANNEL, queueName)),
     problem: () => null,
     close: async () => (pool === ledger.pool ? undefined : pool.end()),
   };
@@ -97,6 +105,7 @@ function restartedUntilReady(create: () => StartingQueue, log: Logger): HandlerQ
   void start();
   return {
     add: (ids) => queue.add(ids),
+    recoverStalled: () => queue.recoverStalled(),
     close() {
       closed = true;
       return queue.close();
@@ -137,9 +146,11 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
         autorun: false,
         concurrency,
         lockDuration: 15_000,
-        stalledInterval: 10_000,
+        // The runner knows from the ledger when a job may have stalled, so an idle queue need not keep looking.
+        skipStalledCheck: true,
+        stalledInterval: STALLED_CHECK_MS,
         maxStalledCount: 1e9,
-        drainDelay: 30,
+        drainDelay: wake ? WOKEN_WAIT_SECONDS : WAIT_SECONDS,
         runRetryDelay: RETRY_DELAY_MS,
         settings: { backoffStrategy },
       },
@@ -154,8 +165,13 @@ export async function openQueues(config: Config, ledger: Ledger, log: Logger): P
         worker.run().catch(report);
       },
       async add(ids) {
-        await queue.addBulk(ids.map((jobId) => ({ name, data: {}, opts: { jobId } })));
+        // On Postgres, adding in bulk makes temporary tables, which costs many times as much as adding one job.
+        if (ids.length === 1) await queue.add(name, {}, { jobId: ids[0] });
+        else await queue.addBulk(ids.map((jobId) => ({ name, data: {}, opts: { jobId } })));
         wake?.(queueName);
+      },
+      async recoverStalled() {
+        if ((await worker.getBackend().moveStalledJobsToWait()).length > 0) wake?.(queueName);
       },
       close: async () => void (await Promise.all([worker.close(), queue.close()])),
     };

@@ -14,7 +14,7 @@ import type { HandlerQueue, Queues } from "./queues.ts";
 /** The one key of a scheduled handler. */
 export const TICK = "tick";
 
-/** How often to look for work that another replica marked and left, and for jobs that the queue has lost. */
+/** How often to look for work that another replica marked and left, and for jobs that are lost or have stalled. */
 const RECONCILE_MS = 5000;
 const SHUTDOWN_GRACE_MS = 5000;
 const OPEN_JOBS_PER_WORKER = 8;
@@ -60,6 +60,7 @@ export class Runner<Context extends JobContext> {
   /** `#timerAt` and `#reconciledAt` are read from the monotonic clock, which is never set back. */
   #timerAt = Number.POSITIVE_INFINITY;
   #reconciledAt = Number.NEGATIVE_INFINITY;
+  #timerFired = false;
   #stopped = false;
   /** When the dispatcher last finished a round, whether or not the ledger answered, on the monotonic clock. */
   progressedAt = performance.now();
@@ -84,7 +85,7 @@ export class Runner<Context extends JobContext> {
 
   #wake(names: Iterable<string>): void {
     for (const name of names) if (this.#registrations.has(name)) this.#woken.add(name);
-    if (this.#stopped || this.#dispatching || this.#woken.size === 0) return;
+    if (this.#stopped || this.#dispatching || (this.#woken.size === 0 && !this.#timerFired)) return;
     // A run that marks work calls this, and the dispatcher must inherit neither its origin nor its signal.
     this.#dispatching = currentOrigin
       .run(undefined, () => currentSignal.run(undefined, () => this.#dispatch()))
@@ -102,14 +103,15 @@ export class Runner<Context extends JobContext> {
     this.#timer = setTimeout(
       () => {
         this.#timerAt = Number.POSITIVE_INFINITY;
-        this.#wake(this.#registrations.keys());
+        this.#timerFired = true;
+        this.#wake([]);
       },
       Math.max(ms, 10),
     );
   }
 
-  /** Repairs what no event announces: a clock that was set back, and jobs that the queue has lost. */
-  async #reconcile(): Promise<void> {
+  /** Repairs what no event announces: a clock that was set back, and jobs that are lost or have stalled. */
+  async #reconcile(isIdle: boolean): Promise<void> {
     const { ledger, work, log } = this.#context;
     await this.#clock.check(ledger, async (sql, ledgerStepMs) => {
       log.warn("the clock was set back, so waiting work is brought forward");
@@ -117,25 +119,39 @@ export class Runner<Context extends JobContext> {
       await this.#hooks.onClockStep?.(sql, ledgerStepMs);
       sql.afterCommit(() => this.#wake(this.#registrations.keys()));
     });
-    await this.#enqueue(await work.jobsOpenFor(RECONCILE_MS));
+    if (isIdle) return;
+    await this.#onQueues(await work.jobsOpenFor(RECONCILE_MS), (queue, ids) =>
+      Promise.all([queue.add(ids), queue.recoverStalled()]),
+    );
+  }
+
+  /** Asks in one cheap query whether there is anything to do, which is all that most of an idle replica's rounds need. */
+  async #wakeAllUnlessIdle(): Promise<void> {
+    const names = [...this.#registrations.keys()];
+    const idleMs = (await this.#context.work.idleFor(names)) ?? RECONCILE_MS;
+    if (idleMs <= 0) this.#wake(names);
+    else if (idleMs < RECONCILE_MS) this.#wakeAllIn(idleMs);
   }
 
   async #dispatch(): Promise<void> {
     const { work, log } = this.#context;
-    const woken = [...this.#woken].map((name) => this.#registrations.get(name) as Registration<Context>);
-    this.#woken.clear();
     try {
-      const limits = woken.map(({ handler, batch, concurrency }) => ({
-        name: handler.name,
-        batch,
-        openJobs: concurrency * OPEN_JOBS_PER_WORKER,
-      }));
-      await this.#enqueue(await work.claim(limits));
+      if (this.#timerFired) {
+        this.#timerFired = false;
+        await this.#wakeAllUnlessIdle();
+      }
+      const limits = [...this.#woken].map((name) => {
+        const { batch, concurrency } = this.#registrations.get(name) as Registration<Context>;
+        return { name, batch, openJobs: concurrency * OPEN_JOBS_PER_WORKER };
+      });
+      this.#woken.clear();
+      const isIdle = limits.length === 0;
+      if (!isIdle) await this.#enqueue(await work.claim(limits));
       if (performance.now() - this.#reconciledAt >= RECONCILE_MS) {
         this.#reconciledAt = performance.now();
-        await this.#reconcile();
+        await this.#reconcile(isIdle);
       }
-      this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? RECONCILE_MS);
+      if (!isIdle) this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? RECONCILE_MS);
       this.problem = null;
     } catch (err) {
       if (!this.problem && !this.#stopped)
@@ -145,11 +161,22 @@ export class Runner<Context extends JobContext> {
     this.#wakeAllIn(RECONCILE_MS);
   }
 
-  async #enqueue(jobs: OpenJob[]): Promise<void> {
-    const adds = Object.entries(groupBy(jobs, (job) => job.handler)).map(([name, some]) =>
-      this.#registrations.get(name)?.queue.add(some.map((job) => job.id)),
-    );
-    await pTimeout(Promise.all(adds), {
+  #enqueue(jobs: OpenJob[]): Promise<void> {
+    return this.#onQueues(jobs, (queue, ids) => queue.add(ids));
+  }
+
+  async #onQueues(jobs: OpenJob[], call: (queue: HandlerQueue, ids: string[]) => Promise<unknown>): Promise<void> {
+    const calls = Object.entries(groupBy(jobs, (job) => job.handler)).map(([name, some]) => {
+      const queue = this.#registrations.get(name)?.queue;
+      return (
+        queue &&
+        call(
+          queue,
+          some.map((job) => job.id),
+        )
+      );
+    });
+    await pTimeout(Promise.all(calls), {
       milliseconds: 10_000,
       message: new UnavailableError("the queue is not answering"),
     });

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { TimedOutError, UnavailableError } from "../../src/base/errors.ts";
+import { DueWork } from "../../src/jobs/due-work.ts";
 import { createIntake } from "../../src/jobs/intake.ts";
 import { openQueues } from "../../src/jobs/queues.ts";
 import { Router } from "../../src/jobs/routing.ts";
@@ -213,6 +214,18 @@ describe.each([
       await send(change("after"));
       await drained();
       expect([...done]).toEqual(["before", "after"]);
+    });
+  }
+
+  if (backend === "Redis" || backend === "the embedded ledger") {
+    when("an idle replica finds work that another marked and left", async () => {
+      const done = [];
+      const { send, drained, ledger } = await running({ run: (keys) => done.push(...keys) });
+      await send(change("own"));
+      await drained();
+      await new DueWork(ledger).mark(ledger, "h0", ["left"]);
+      await eventually(() => done.length === 2);
+      expect(done).toEqual(["own", "left"]);
     });
   }
 
