@@ -9,8 +9,8 @@ import { spawnDaemon } from "../test/support/vigil.ts";
 import { cpuMicros } from "./drain/measure.ts";
 import { startEstate } from "./support/estate.ts";
 
-/** Long enough for the collections that V8 makes once, on going idle. */
-const SETTLE_MS = 75_000;
+/** Long enough for the collections that V8 makes once, within 100 seconds of going idle. */
+const SETTLE_MS = 120_000;
 
 const { values } = parseArgs({ options: { seconds: { type: "string", default: "60" } } });
 const idleMs = Number(values.seconds) * 1000;

@@ -13,7 +13,7 @@ const WARM_UPS = 3;
 const QUIET_EACH_SIDE = 2;
 const REST_MS = 200;
 
-export const PIPELINES_PER_DRAIN = WARM_UPS + 2 * QUIET_EACH_SIDE + 1;
+export const PIPELINES_PER_DRAIN = WARM_UPS + 2 * QUIET_EACH_SIDE + 2;
 
 /** Times a diagnosis during Vigil's drain against quiet ones, and counts the jobs that the events caused. */
 export function vigilsWork(
@@ -49,7 +49,8 @@ export function vigilsWork(
       busyMs = await diagnose();
     },
     async after() {
-      facts["jobs done after a further, s"] = Math.round((await timed(() => drained(estate))) / 1000);
+      const [jobsMs, amidJobsMs] = await Promise.all([timed(() => drained(estate)), sleep(REST_MS).then(diagnose)]);
+      facts["jobs done after a further, s"] = Math.round(jobsMs / 1000);
       facts["GMS requests"] = requests() - requestsBefore;
       const metrics = await (await fetch(`${url}/metrics`)).text();
       const counter = (name: string): number =>
@@ -60,7 +61,8 @@ export function vigilsWork(
         "entities checked": counter("job_keys"),
         "quiet diagnosis, ms": Math.round(median(quiet)),
         "diagnosis during the drain, ms": Math.round(busyMs),
-        "× a quiet one": round(busyMs / median(quiet), 2),
+        "during the drain, × a quiet one": round(busyMs / median(quiet), 2),
+        "amid the jobs after it, × a quiet one": round(amidJobsMs / median(quiet), 2),
       });
     },
   };

@@ -176,6 +176,8 @@ class TopicConsumer {
     const { partition, highWatermark } = payload.batch;
     const assigned = this.#assigned;
     this.#ends.set(partition, Number(highWatermark));
+    // A backlog must show before its first jobs start, since they give way to it.
+    this.#measureLag();
     const decoded = await this.#decode(payload);
     await this.#waitForQueue(payload);
     // kafkajs fetches a batch again unless its offset is resolved.
