@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Pause } from "../base/cancellation.ts";
 import type { Intake } from "../events/event.ts";
 
 // The consumer and the jobs share one thread. Under load, urgent jobs go first, then the consumer, then bulk jobs. Each
@@ -97,14 +98,20 @@ export class Priorities {
     return this.#urgent.get(handler)?.track(work) ?? work();
   }
 
-  /** Reads a job's keys and runs it, when its turn comes. Marks that arrive before the read cause no further run. */
-  runJob<Key>(handler: string, read: () => Promise<Key[]>, run: (keys: Key[]) => Promise<void>): Promise<void> {
+  /**
+   * Reads a job's keys and runs it, when its turn comes. Marks that arrive before the read cause no further run. A large
+   * bulk job is given a `pause`, to await between its steps.
+   */
+  runJob<Key>(
+    handler: string,
+    read: () => Promise<Key[]>,
+    run: (keys: Key[], pause?: Pause) => Promise<void>,
+  ): Promise<void> {
     const isBulk = this.#rules.bulk.includes(handler);
     return this.#track(handler, async () => {
       if (isBulk) await this.#backlog.giveWay();
       const keys = await read();
-      if (isBulk && keys.length >= LARGE_JOB_KEYS) await this.#giveWayToUrgentWork();
-      await run(keys);
+      await run(keys, isBulk && keys.length >= LARGE_JOB_KEYS ? () => this.#giveWayToUrgentWork() : undefined);
     });
   }
 

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { groupBy } from "es-toolkit";
 import pTimeout from "p-timeout";
-import { currentSignal } from "../base/cancellation.ts";
+import { currentSignal, type Pause, pauses } from "../base/cancellation.ts";
 import { messageOf, TimedOutError, UnavailableError } from "../base/errors.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import { ClockWatch } from "./clock.ts";
@@ -182,11 +182,12 @@ export class Runner<Context extends JobContext> {
     });
   }
 
-  async #invoke({ handler, timeoutMs }: Registration<Context>, due: DueKey[]): Promise<void> {
+  async #invoke({ handler, timeoutMs }: Registration<Context>, due: DueKey[], pause?: Pause): Promise<void> {
     const origin = due.find((key) => key.origin)?.origin ?? undefined;
     const log = this.#context.log.child({ handler: handler.name, origin });
     const abort = new AbortController();
     setMaxListeners(0, abort.signal);
+    if (pause) pauses.set(abort.signal, pause);
     const stop = (): void => abort.abort();
     this.#stopping.signal.addEventListener("abort", stop);
     const keys = due.map(({ key }) => key);
@@ -210,12 +211,12 @@ export class Runner<Context extends JobContext> {
 
   #takeJob(job: OpenJob): Promise<void> {
     const read = (): Promise<DueKey[]> => this.#context.work.keysOf(job);
-    const run = (due: DueKey[]): Promise<void> => this.#runJob(job, due);
+    const run = (due: DueKey[], pause?: Pause): Promise<void> => this.#runJob(job, due, pause);
     return this.#hooks.priorities?.runJob(job.handler, read, run) ?? read().then(run);
   }
 
   /** Throwing hands the job back to BullMQ, which tries it again after a backoff. */
-  async #runJob(job: OpenJob, due: DueKey[]): Promise<void> {
+  async #runJob(job: OpenJob, due: DueKey[], pause?: Pause): Promise<void> {
     const { work, ledger, deadLetters, config, log } = this.#context;
     const registration = this.#registrations.get(job.handler) as Registration<Context>;
     const repeatMs = intervalOf(registration.handler, config);
@@ -228,7 +229,7 @@ export class Runner<Context extends JobContext> {
         seconds: (performance.now() - started) / 1000,
       });
     try {
-      if (due.length > 0) await this.#invoke(registration, due);
+      if (due.length > 0) await this.#invoke(registration, due, pause);
     } catch (err) {
       if (this.#stopping.signal.aborted) throw err;
       const facts = { err, handler: job.handler, origin: due[0]?.origin, key: due[0]?.key, keys: due.length };

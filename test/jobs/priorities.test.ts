@@ -25,7 +25,11 @@ function replica() {
   });
   return Object.assign(state, {
     job(handler, { keys = 1, ms = 0 } = {}) {
-      const run = () => state.started.push(handler) && lasting(ms);
+      const run = async (_, pause) => {
+        await pause?.();
+        state.started.push(handler);
+        await lasting(ms);
+      };
       void priorities.runJob(handler, async () => Array(keys).fill("key"), run);
     },
     changes: () => void intake.accept({ changes: [{}], metrics: [] }),

@@ -253,3 +253,43 @@ test("a queue whose first connection fails is opened again, and then runs its jo
   await eventually(() => queue.add(["job"]).then(() => ran.length > 0));
   expect(ran[0]).toBe("job");
 });
+
+test("a job whose lock has lapsed runs again", async () => {
+  const { context } = await idleVigil();
+  const queues = await openQueues(context.config, context.ledger, context.log);
+  const [ran, hung] = [[], gate()];
+  const queue = queues.open("stalls", 2, async (id) => ran.push(id) === 1 && hung.opened);
+  onTestFinished(() => queue.close().then(queues.close));
+  onTestFinished(() => hung.open());
+  await eventually(() => queue.add(["job"]).then(() => ran.length > 0));
+  const { now } = Date;
+  const clock = vi.spyOn(Date, "now");
+  onTestFinished(() => clock.mockRestore());
+  // The lock is renewed now and then, and each renewal must lapse too.
+  for (let minutes = 1; ran.length === 1; minutes++) {
+    clock.mockImplementation(() => now() + minutes * 60_000);
+    await queue.recoverStalled();
+    await sleep(25);
+  }
+  expect(ran).toEqual(["job", "job"]);
+});
+
+test("a job that is given a pause waits after each call to the ledger or GMS, but not in a transaction", async () => {
+  const { context } = await idleVigil();
+  const queues = await openQueues(context.config, context.ledger, context.log);
+  const steps = [];
+  async function run(_, { ledger, datahub }) {
+    await ledger.query("select 1");
+    steps.push("query");
+    await ledger.transaction((sql) => sql.query("select 1"));
+    steps.push("transaction");
+    await datahub.read([table("orders")], ["status"]);
+    steps.push("read");
+  }
+  const priorities = { runJob: async (_, read, start) => start(await read(), async () => void steps.push("pause")) };
+  const runner = new Runner(context, [{ name: "bulk", on: { request: true }, run }], queues, { priorities });
+  onTestFinished(() => runner.stop().then(queues.close));
+  await context.work.mark(context.ledger, "bulk", ["k"]);
+  await eventually(async () => (await context.work.depths()).length === 0);
+  expect(steps).toEqual(["pause", "query", "transaction", "pause", "read"]);
+});
