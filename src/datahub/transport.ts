@@ -1,5 +1,5 @@
 import { type Dispatcher, errors, interceptors, request } from "undici";
-import { currentSignal } from "../base/cancellation.ts";
+import { currentSignal, pauseIfAsked } from "../base/cancellation.ts";
 import { InputError, messageOf, TimedOutError, UnavailableError } from "../base/errors.ts";
 import { openDispatcher } from "../base/network.ts";
 import type { Config } from "../config/schema.ts";
@@ -107,7 +107,7 @@ export class Transport {
   }
 
   async text(call: Call): Promise<string> {
-    const { status, text } = await this.#exchange(call);
+    const { status, text } = await this.#exchange(call).finally(pauseIfAsked);
     if (status < 300 && !/^\s*</.test(text)) return text;
     if (status === 401) {
       throw new UnavailableError(`GMS at ${this.server} refused the credentials (401)`, {

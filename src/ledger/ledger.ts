@@ -1,6 +1,6 @@
 import type { PgQueryable } from "bullmq";
 import pTimeout from "p-timeout";
-import { currentSignal } from "../base/cancellation.ts";
+import { currentSignal, pauseIfAsked } from "../base/cancellation.ts";
 import { messageOf, UnavailableError } from "../base/errors.ts";
 import type { Logger } from "../base/log.ts";
 import type { Config } from "../config/schema.ts";
@@ -48,7 +48,7 @@ export class Ledger implements Sql {
   }
 
   query<Row = never>(text: string, values?: unknown[]): Promise<Row[]> {
-    return rowsOf(this.pool, text, values);
+    return rowsOf<Row>(this.pool, text, values).finally(pauseIfAsked);
   }
 
   afterCommit(action: () => void): void {
