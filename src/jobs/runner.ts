@@ -1,19 +1,20 @@
 import { setMaxListeners } from "node:events";
 import { groupBy } from "es-toolkit";
 import pTimeout from "p-timeout";
-import { currentSignal } from "../base/cancellation.ts";
+import { currentSignal, type Pause, pauses } from "../base/cancellation.ts";
 import { messageOf, TimedOutError, UnavailableError } from "../base/errors.ts";
 import type { Sql } from "../ledger/ledger.ts";
 import { ClockWatch } from "./clock.ts";
 import type { DueKey, OpenJob } from "./due-work.ts";
 import { HANDLER_DEFAULTS, type Handler, intervalOf, type JobContext } from "./handler.ts";
 import { currentOrigin } from "./origin.ts";
+import type { Priorities } from "./priorities.ts";
 import type { HandlerQueue, Queues } from "./queues.ts";
 
 /** The one key of a scheduled handler. */
 export const TICK = "tick";
 
-/** How often to look for work that another replica marked and left, and for jobs that the queue has lost. */
+/** How often to look for work that another replica marked and left, and for jobs that are lost or have stalled. */
 const RECONCILE_MS = 5000;
 const SHUTDOWN_GRACE_MS = 5000;
 const OPEN_JOBS_PER_WORKER = 8;
@@ -26,6 +27,8 @@ export interface JobReport {
 }
 
 export interface RunnerHooks {
+  /** Decides when a job that has left its queue may start. Without it, each starts at once. */
+  priorities?: Priorities;
   onJobEnd?(report: JobReport): void;
   /** Called when a clock has been set back, in the transaction that moves due work, to move other stored times too. */
   onClockStep?(sql: Sql, stepMs: number): Promise<void>;
@@ -57,6 +60,7 @@ export class Runner<Context extends JobContext> {
   /** `#timerAt` and `#reconciledAt` are read from the monotonic clock, which is never set back. */
   #timerAt = Number.POSITIVE_INFINITY;
   #reconciledAt = Number.NEGATIVE_INFINITY;
+  #timerFired = false;
   #stopped = false;
   /** When the dispatcher last finished a round, whether or not the ledger answered, on the monotonic clock. */
   progressedAt = performance.now();
@@ -69,7 +73,7 @@ export class Runner<Context extends JobContext> {
     for (const handler of handlers) {
       const { batch, concurrency, attempts, timeoutMs } = { ...HANDLER_DEFAULTS, ...handler };
       const queue = queues.open(handler.name, concurrency, (id) => {
-        const run = this.#runJob({ id, handler: handler.name });
+        const run = this.#takeJob({ id, handler: handler.name });
         this.#running.add(run);
         return run.finally(() => this.#running.delete(run));
       });
@@ -81,7 +85,7 @@ export class Runner<Context extends JobContext> {
 
   #wake(names: Iterable<string>): void {
     for (const name of names) if (this.#registrations.has(name)) this.#woken.add(name);
-    if (this.#stopped || this.#dispatching || this.#woken.size === 0) return;
+    if (this.#stopped || this.#dispatching || (this.#woken.size === 0 && !this.#timerFired)) return;
     // A run that marks work calls this, and the dispatcher must inherit neither its origin nor its signal.
     this.#dispatching = currentOrigin
       .run(undefined, () => currentSignal.run(undefined, () => this.#dispatch()))
@@ -99,14 +103,15 @@ export class Runner<Context extends JobContext> {
     this.#timer = setTimeout(
       () => {
         this.#timerAt = Number.POSITIVE_INFINITY;
-        this.#wake(this.#registrations.keys());
+        this.#timerFired = true;
+        this.#wake([]);
       },
       Math.max(ms, 10),
     );
   }
 
-  /** Repairs what no event announces: a clock that was set back, and jobs that the queue has lost. */
-  async #reconcile(): Promise<void> {
+  /** Repairs what no event announces: a clock that was set back, and jobs that are lost or have stalled. */
+  async #reconcile(isIdle: boolean): Promise<void> {
     const { ledger, work, log } = this.#context;
     await this.#clock.check(ledger, async (sql, ledgerStepMs) => {
       log.warn("the clock was set back, so waiting work is brought forward");
@@ -114,25 +119,39 @@ export class Runner<Context extends JobContext> {
       await this.#hooks.onClockStep?.(sql, ledgerStepMs);
       sql.afterCommit(() => this.#wake(this.#registrations.keys()));
     });
-    await this.#enqueue(await work.jobsOpenFor(RECONCILE_MS));
+    if (isIdle) return;
+    await this.#onQueues(await work.jobsOpenFor(RECONCILE_MS), (queue, ids) =>
+      Promise.all([queue.add(ids), queue.recoverStalled()]),
+    );
+  }
+
+  /** Asks in one cheap query whether there is anything to do, which is all that most of an idle replica's rounds need. */
+  async #wakeAllUnlessIdle(): Promise<void> {
+    const names = [...this.#registrations.keys()];
+    const idleMs = (await this.#context.work.idleFor(names)) ?? RECONCILE_MS;
+    if (idleMs <= 0) this.#wake(names);
+    else if (idleMs < RECONCILE_MS) this.#wakeAllIn(idleMs);
   }
 
   async #dispatch(): Promise<void> {
     const { work, log } = this.#context;
-    const woken = [...this.#woken].map((name) => this.#registrations.get(name) as Registration<Context>);
-    this.#woken.clear();
     try {
-      const limits = woken.map(({ handler, batch, concurrency }) => ({
-        name: handler.name,
-        batch,
-        openJobs: concurrency * OPEN_JOBS_PER_WORKER,
-      }));
-      await this.#enqueue(await work.claim(limits));
+      if (this.#timerFired) {
+        this.#timerFired = false;
+        await this.#wakeAllUnlessIdle();
+      }
+      const limits = [...this.#woken].map((name) => {
+        const { batch, concurrency } = this.#registrations.get(name) as Registration<Context>;
+        return { name, batch, openJobs: concurrency * OPEN_JOBS_PER_WORKER };
+      });
+      this.#woken.clear();
+      const isIdle = limits.length === 0;
+      if (!isIdle) await this.#enqueue(await work.claim(limits));
       if (performance.now() - this.#reconciledAt >= RECONCILE_MS) {
         this.#reconciledAt = performance.now();
-        await this.#reconcile();
+        await this.#reconcile(isIdle);
       }
-      this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? RECONCILE_MS);
+      if (!isIdle) this.#wakeAllIn((await work.nextDueIn(limits.map(({ name }) => name))) ?? RECONCILE_MS);
       this.problem = null;
     } catch (err) {
       if (!this.problem && !this.#stopped)
@@ -142,21 +161,33 @@ export class Runner<Context extends JobContext> {
     this.#wakeAllIn(RECONCILE_MS);
   }
 
-  async #enqueue(jobs: OpenJob[]): Promise<void> {
-    const adds = Object.entries(groupBy(jobs, (job) => job.handler)).map(([name, some]) =>
-      this.#registrations.get(name)?.queue.add(some.map((job) => job.id)),
-    );
-    await pTimeout(Promise.all(adds), {
+  #enqueue(jobs: OpenJob[]): Promise<void> {
+    return this.#onQueues(jobs, (queue, ids) => queue.add(ids));
+  }
+
+  async #onQueues(jobs: OpenJob[], call: (queue: HandlerQueue, ids: string[]) => Promise<unknown>): Promise<void> {
+    const calls = Object.entries(groupBy(jobs, (job) => job.handler)).map(([name, some]) => {
+      const queue = this.#registrations.get(name)?.queue;
+      return (
+        queue &&
+        call(
+          queue,
+          some.map((job) => job.id),
+        )
+      );
+    });
+    await pTimeout(Promise.all(calls), {
       milliseconds: 10_000,
       message: new UnavailableError("the queue is not answering"),
     });
   }
 
-  async #invoke({ handler, timeoutMs }: Registration<Context>, due: DueKey[]): Promise<void> {
+  async #invoke({ handler, timeoutMs }: Registration<Context>, due: DueKey[], pause?: Pause): Promise<void> {
     const origin = due.find((key) => key.origin)?.origin ?? undefined;
     const log = this.#context.log.child({ handler: handler.name, origin });
     const abort = new AbortController();
     setMaxListeners(0, abort.signal);
+    if (pause) pauses.set(abort.signal, pause);
     const stop = (): void => abort.abort();
     this.#stopping.signal.addEventListener("abort", stop);
     const keys = due.map(({ key }) => key);
@@ -178,11 +209,16 @@ export class Runner<Context extends JobContext> {
     }
   }
 
+  #takeJob(job: OpenJob): Promise<void> {
+    const read = (): Promise<DueKey[]> => this.#context.work.keysOf(job);
+    const run = (due: DueKey[], pause?: Pause): Promise<void> => this.#runJob(job, due, pause);
+    return this.#hooks.priorities?.runJob(job.handler, read, run) ?? read().then(run);
+  }
+
   /** Throwing hands the job back to BullMQ, which tries it again after a backoff. */
-  async #runJob(job: OpenJob): Promise<void> {
+  async #runJob(job: OpenJob, due: DueKey[], pause?: Pause): Promise<void> {
     const { work, ledger, deadLetters, config, log } = this.#context;
     const registration = this.#registrations.get(job.handler) as Registration<Context>;
-    const due = await work.keysOf(job);
     const repeatMs = intervalOf(registration.handler, config);
     const started = performance.now();
     const report = (outcome: JobReport["outcome"]): void =>
@@ -193,7 +229,7 @@ export class Runner<Context extends JobContext> {
         seconds: (performance.now() - started) / 1000,
       });
     try {
-      if (due.length > 0) await this.#invoke(registration, due);
+      if (due.length > 0) await this.#invoke(registration, due, pause);
     } catch (err) {
       if (this.#stopping.signal.aborted) throw err;
       const facts = { err, handler: job.handler, origin: due[0]?.origin, key: due[0]?.key, keys: due.length };

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { TimedOutError, UnavailableError } from "../../src/base/errors.ts";
+import { DueWork } from "../../src/jobs/due-work.ts";
 import { createIntake } from "../../src/jobs/intake.ts";
 import { openQueues } from "../../src/jobs/queues.ts";
 import { Router } from "../../src/jobs/routing.ts";
@@ -216,6 +217,18 @@ describe.each([
     });
   }
 
+  if (backend === "Redis" || backend === "the embedded ledger") {
+    when("an idle replica finds work that another marked and left", async () => {
+      const done = [];
+      const { send, drained, ledger } = await running({ run: (keys) => done.push(...keys) });
+      await send(change("own"));
+      await drained();
+      await new DueWork(ledger).mark(ledger, "h0", ["left"]);
+      await eventually(() => done.length === 2);
+      expect(done).toEqual(["own", "left"]);
+    });
+  }
+
   if (backend !== "Redis") return;
 
   when("queues are rebuilt from the ledger after Redis is flushed", async () => {
@@ -239,4 +252,44 @@ test("a queue whose first connection fails is opened again, and then runs its jo
   onTestFinished(() => queue.close().then(queues.close));
   await eventually(() => queue.add(["job"]).then(() => ran.length > 0));
   expect(ran[0]).toBe("job");
+});
+
+test("a job whose lock has lapsed runs again", async () => {
+  const { context } = await idleVigil();
+  const queues = await openQueues(context.config, context.ledger, context.log);
+  const [ran, hung] = [[], gate()];
+  const queue = queues.open("stalls", 2, async (id) => ran.push(id) === 1 && hung.opened);
+  onTestFinished(() => queue.close().then(queues.close));
+  onTestFinished(() => hung.open());
+  await eventually(() => queue.add(["job"]).then(() => ran.length > 0));
+  const { now } = Date;
+  const clock = vi.spyOn(Date, "now");
+  onTestFinished(() => clock.mockRestore());
+  // The lock is renewed now and then, and each renewal must lapse too.
+  for (let minutes = 1; ran.length === 1; minutes++) {
+    clock.mockImplementation(() => now() + minutes * 60_000);
+    await queue.recoverStalled();
+    await sleep(25);
+  }
+  expect(ran).toEqual(["job", "job"]);
+});
+
+test("a job that is given a pause waits after each call to the ledger or GMS, but not in a transaction", async () => {
+  const { context } = await idleVigil();
+  const queues = await openQueues(context.config, context.ledger, context.log);
+  const steps = [];
+  async function run(_, { ledger, datahub }) {
+    await ledger.query("select 1");
+    steps.push("query");
+    await ledger.transaction((sql) => sql.query("select 1"));
+    steps.push("transaction");
+    await datahub.read([table("orders")], ["status"]);
+    steps.push("read");
+  }
+  const priorities = { runJob: async (_, read, start) => start(await read(), async () => void steps.push("pause")) };
+  const runner = new Runner(context, [{ name: "bulk", on: { request: true }, run }], queues, { priorities });
+  onTestFinished(() => runner.stop().then(queues.close));
+  await context.work.mark(context.ledger, "bulk", ["k"]);
+  await eventually(async () => (await context.work.depths()).length === 0);
+  expect(steps).toEqual(["pause", "query", "transaction", "pause", "read"]);
 });
