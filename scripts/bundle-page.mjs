@@ -1,10 +1,8 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { mapValues, uniq } from "es-toolkit";
 import { build } from "esbuild";
-import { ENDPOINTS } from "../dist/src/api/endpoints.js";
+import { ROUTES } from "../dist/src/api/routes.js";
+import { LICENCE_BANNER, writeLicences } from "./licences.mjs";
 
-// Runs after tsc. It is JavaScript because starting a TypeScript loader would take longer than the bundling.
+// The build's scripts run after tsc. They are JavaScript because starting a TypeScript loader would take longer than they do.
 
 const OUT = "dist/web";
 
@@ -16,18 +14,8 @@ const { metafile } = await build({
   format: "esm",
   metafile: true,
   loader: { ".html": "copy", ".svg": "copy" },
-  // The browser needs each operation's address, but not its schemas or the library behind them.
-  define: { ROUTES: JSON.stringify(mapValues(ENDPOINTS, ({ method, path }) => ({ method, path }))) },
+  define: { ROUTES: JSON.stringify(ROUTES) },
   legalComments: "none",
-  banner: { js: "/* The licences of the libraries in this file are in LICENSES.txt, beside it in the package. */" },
+  banner: { js: LICENCE_BANNER },
 });
-
-const packages = uniq(
-  Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []),
-);
-const licences = packages.sort().map((folder) => {
-  const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
-  if (!file) throw new Error(`${folder} has no licence file, so it cannot be bundled`);
-  return `== ${folder.replace(/.*node_modules\//, "")}\n\n${readFileSync(join(folder, file), "utf8")}`;
-});
-writeFileSync(join(OUT, "LICENSES.txt"), licences.join("\n"));
+writeLicences(metafile, OUT);

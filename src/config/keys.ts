@@ -1,5 +1,5 @@
-import { z } from "zod";
-import { configSchema } from "./schema.ts";
+import type { z } from "zod";
+import { CONFIG_JSON_SCHEMA } from "./json-schema.ts";
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
@@ -25,7 +25,7 @@ function keysUnder(node: JsonSchema, path: string[], required: boolean): Key[] {
 
 /** Every setting, in the schema's order. */
 export function configKeys(): Key[] {
-  return keysUnder(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }), [], false);
+  return keysUnder(CONFIG_JSON_SCHEMA, [], false);
 }
 
 /** The variable that sets a key. Keys inside a list have none: the list's own variable takes YAML. */

@@ -60,7 +60,8 @@ export function parseConfig(
   baseDir = process.cwd(),
   locate: Locate = () => "configuration",
 ): Config {
-  const parsed = configSchema.safeParse(settings, { reportInput: true });
+  // Compiling a parser for each object takes longer than this one use of it.
+  const parsed = configSchema.safeParse(settings, { reportInput: true, jitless: true });
   if (!parsed.success) {
     const byLocation = Object.entries(groupBy(parsed.error.issues, (issue) => locate(pathOfIssue(issue))));
     throw new InputError(

@@ -1,55 +1,73 @@
-import { type Dispatcher, request } from "undici";
-import { type Call, ENDPOINTS } from "../api/endpoints.ts";
-import { JSON_LINES, MAX_IMPORT_BYTES, TRANSFERS, type Transfers } from "../api/transfers.ts";
+import type { IncomingMessage, RequestOptions } from "node:http";
+import { stringify } from "node:querystring";
+import { json } from "node:stream/consumers";
+import type { Call } from "../api/endpoints.ts";
+import { JSON_LINES, MAX_IMPORT_BYTES, ROUTES, TRANSFER_PATHS } from "../api/routes.ts";
+import type { Transfers } from "../api/transfers.ts";
 import { AmbiguousError, InputError, messageOf, UnavailableError } from "../base/errors.ts";
 
-type Body = Dispatcher.ResponseData["body"];
-type RequestOptions = { method: "GET" | "POST"; query?: Record<string, unknown>; body?: string; type?: string };
+// This uses node:http, because loading undici or fetch takes longer than all the rest of a command.
 
-/** The body of a successful answer. Any other is thrown as the error that the daemon gave. */
-async function send(url: string, token: string | undefined, path: string, given: RequestOptions): Promise<Body> {
+interface Request {
+  method: "GET" | "POST";
+  query?: unknown;
+  body?: string;
+  type?: string;
+}
+
+const CONNECT_TIMEOUT_MS = 10_000;
+
+async function exchange(address: string, options: RequestOptions, body: string | undefined): Promise<IncomingMessage> {
+  const url = new URL(address);
+  const { request } = await (url.protocol === "https:" ? import("node:https") : import("node:http"));
+  return new Promise((resolve, reject) => {
+    const sent = request(url, { ...options, timeout: CONNECT_TIMEOUT_MS }, resolve).on("error", reject);
+    // Checking every memory takes as long as it takes, so only connecting has a timeout.
+    sent.on("timeout", () => sent.socket?.connecting && sent.destroy(new Error("connecting timed out")));
+    sent.end(body);
+  });
+}
+
+/** A successful answer. Any other is thrown as the error that the daemon gave. */
+async function send(url: string, token: string | undefined, path: string, given: Request): Promise<IncomingMessage> {
   const base = url.replace(/\/+$/, "");
-  const { type = "application/json", ...options } = given;
+  const { method, query = {}, body, type = "application/json" } = given;
   const headers = { "content-type": type, ...(token && { authorization: `Bearer ${token}` }) };
-  // Checking every memory takes as long as it takes, so there is no timeout.
-  const answer = await request(base + path, { headers, headersTimeout: 0, ...options }).catch((error: unknown) => {
+  const search = stringify(JSON.parse(JSON.stringify(query)));
+  const address = base + path + (search && `?${search}`);
+  const answer = await exchange(address, { method, headers }, body).catch((error: unknown) => {
     throw new UnavailableError(
       `the daemon is not running at ${base} (${messageOf(error)}): start it with "vigil run", or give its address with --url`,
     );
   });
-  if (answer.statusCode < 300 && /json/.test(String(answer.headers["content-type"]))) return answer.body;
-  const failure = (await answer.body.json().catch(() => undefined)) as
-    | { error?: string; candidates?: string[] }
-    | undefined;
-  const cause = failure?.error ?? `${base} answered ${answer.statusCode}, and not as Vigil does`;
+  const status = answer.statusCode as number;
+  if (status < 300 && /json/.test(String(answer.headers["content-type"]))) return answer;
+  const failure = (await json(answer).catch(() => undefined)) as { error?: string; candidates?: string[] } | undefined;
+  const cause = failure?.error ?? `${base} answered ${status}, and not as Vigil does`;
   if (failure?.candidates) throw new AmbiguousError(cause, failure.candidates);
-  throw answer.statusCode < 500 ? new InputError(cause) : new UnavailableError(cause);
+  throw status < 500 ? new InputError(cause) : new UnavailableError(cause);
 }
-
-const asQuery = (input: unknown): RequestOptions["query"] => JSON.parse(JSON.stringify(input));
 
 /** Calls a running daemon over HTTP. */
 export function daemonClient(url: string, token: string | undefined): Call {
   return async (name, input) => {
-    const { method, path } = ENDPOINTS[name];
-    const given = method === "GET" ? { query: asQuery(input) } : { body: JSON.stringify(input) };
-    return (await send(url, token, path, { method, ...given })).json() as never;
+    const { method, path } = ROUTES[name];
+    const given = method === "GET" ? { query: input } : { body: JSON.stringify(input) };
+    return json(await send(url, token, path, { method, ...given })) as never;
   };
 }
 
 /** Exports from and imports to a running daemon. */
 export function transferClient(url: string, token: string | undefined): Transfers {
   return {
-    exportMemories: (filters) => send(url, token, TRANSFERS.export.path, { method: "GET", query: asQuery(filters) }),
+    exportMemories: (filters) => send(url, token, TRANSFER_PATHS.export, { method: "GET", query: filters }),
     async importMemories(body) {
       // The daemon would close the connection part-way, which reads as its being down.
       if (Buffer.byteLength(body) > MAX_IMPORT_BYTES)
         throw new InputError(
           `an import takes at most ${MAX_IMPORT_BYTES / 2 ** 20} MiB: export in parts, with filters`,
         );
-      return (
-        await send(url, token, TRANSFERS.import.path, { method: "POST", body, type: JSON_LINES })
-      ).json() as never;
+      return json(await send(url, token, TRANSFER_PATHS.import, { method: "POST", body, type: JSON_LINES })) as never;
     },
   };
 }

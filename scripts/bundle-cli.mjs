@@ -1,0 +1,89 @@
+import { readFileSync, rmSync } from "node:fs";
+import { posix, relative, resolve, sep } from "node:path";
+import { pathToFileURL } from "node:url";
+import { build } from "esbuild";
+import { LICENCE_BANNER, writeLicences } from "./licences.mjs";
+
+// Replaces tsc's output for the `vigil` command with a bundle, because Node spends most of a short command finding and
+// reading small files. Each dynamic import stays a file of its own. Threads and child processes run tsc's output.
+
+const OUT = "dist/src/cli";
+
+/** Libraries that only compute. Those that talk to a network stay outside, where `npm update` can patch them. */
+const BUNDLED = [
+  "@exodus/bytes",
+  "@modelcontextprotocol/node",
+  "@modelcontextprotocol/server",
+  "cli-table3",
+  "commander",
+  "diff",
+  "es-toolkit",
+  "fastest-levenshtein",
+  "fastify-type-provider-zod",
+  "graphql",
+  "graphql-request",
+  "lru-cache",
+  "luxon",
+  "p-limit",
+  "p-map",
+  "p-timeout",
+  "parse-duration",
+  "yaml",
+  "zod",
+];
+
+/** Modules of plain data that is slow to compute. The bundle holds their values instead of their code. */
+const PRECOMPUTED = ["src/api/routes.ts", "src/config/json-schema.ts"];
+
+/** Libraries in CommonJS call this for Node's own modules. */
+const REQUIRE = 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);';
+
+const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+
+const ownModules = {
+  name: "own-modules",
+  setup({ onLoad }) {
+    onLoad({ filter: /\.ts$/ }, async ({ path }) => {
+      const source = relative(".", path).replaceAll(sep, "/");
+      const compiled = `dist/${source.replace(/\.ts$/, ".js")}`;
+      if (PRECOMPUTED.includes(source)) {
+        const values = await import(pathToFileURL(resolve(compiled)));
+        return { loader: "json", contents: JSON.stringify({ ...values }) };
+      }
+      // A module finds other files from where tsc put it, whichever chunk it ends up in.
+      const url = `new URL(${JSON.stringify(posix.relative(OUT, compiled))}, import.meta.url).href`;
+      return { loader: "ts", contents: readFileSync(path, "utf8").replaceAll("import.meta.url", url) };
+    });
+  },
+};
+
+/** Zod's messages in other languages are half of its size, and esbuild cannot tell that they are unused. */
+const englishOnly = {
+  name: "english-only",
+  setup({ onLoad }) {
+    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export { default as en } from "./en.js";' }));
+  },
+};
+
+rmSync(OUT, { recursive: true, force: true });
+const { metafile } = await build({
+  entryPoints: ["src/cli/main.ts"],
+  outdir: OUT,
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  mainFields: ["module", "main"],
+  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
+  plugins: [ownModules, englishOnly],
+  // Names are kept, so that the stack frames in a log can be read.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  sourcemap: true,
+  sourcesContent: false,
+  metafile: true,
+  legalComments: "none",
+  banner: { js: `${LICENCE_BANNER}\n${REQUIRE}` },
+});
+writeLicences(metafile, OUT);
