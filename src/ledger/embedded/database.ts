@@ -5,6 +5,7 @@ import { NodeFS } from "@electric-sql/pglite/nodefs";
 import type { PgQueryResult } from "bullmq";
 import { codeOf, messageOf } from "../../base/errors.ts";
 import { SEARCH_PATH } from "../postgres.ts";
+import { readEmptyDatabase } from "./empty.ts";
 
 // Everything that depends on how PGlite works inside is in this file.
 
@@ -21,10 +22,20 @@ export class StoppedError extends Error {
 /** `pg` sends JSON parameters as the text that it is given and returns 64-bit integers as text. PGlite must match. */
 const AS_PG_DOES = { parsers: { 20: String }, serializers: { 114: String, 3802: String } };
 
-/** PGlite turns fsync off with -F, and its fdatasync does nothing. The sizes limit the log that a checkpoint keeps. */
+const SETTINGS = [
+  // PGlite's fdatasync does nothing.
+  "wal_sync_method=fsync",
+  // These limit the log that a checkpoint keeps.
+  "min_wal_size=32MB",
+  "max_wal_size=64MB",
+  // All of it is resident from the start, and the operating system caches the files anyway.
+  "shared_buffers=32MB",
+];
+
+/** PGlite turns fsync off with -F. */
 const START_PARAMS = [
   ...PGlite.defaultStartParams.filter((parameter) => parameter !== "-F"),
-  ...["wal_sync_method=fsync", "min_wal_size=32MB", "max_wal_size=64MB"].flatMap((setting) => ["-c", setting]),
+  ...SETTINGS.flatMap((setting) => ["-c", setting]),
 ];
 
 const CORRUPT = /^XX00[12]$/;
@@ -106,10 +117,11 @@ export class Database {
   #flushesCommits = true;
 
   /** With no folder it lives in memory. */
-  private constructor(folder: string | undefined) {
+  private constructor(folder: string | undefined, loadDataDir: Blob | undefined) {
     this.#files = folder === undefined ? undefined : new DurableFS(folder);
     const options: PGliteOptions = {
       fs: this.#files,
+      loadDataDir,
       startParams: START_PARAMS,
       extensions: folder === undefined ? {} : { amcheck },
       onStderr: (line) => {
@@ -131,7 +143,7 @@ export class Database {
   /** Starts Postgres, which replays its log, and checks every table and index of a database that already existed. */
   static async open(folder: string | undefined, { verify = false } = {}): Promise<Database> {
     const { exitCode } = process;
-    const database = new Database(folder);
+    const database = new Database(folder, folder === undefined ? await readEmptyDatabase() : undefined);
     try {
       await database.#pglite.waitReady;
       if (verify) await database.#pglite.exec(VERIFY);

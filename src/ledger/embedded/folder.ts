@@ -2,9 +2,10 @@ import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { tryLock } from "fs-native-extensions";
-import { InputError, UnavailableError } from "../../base/errors.ts";
+import { InputError, messageOf, UnavailableError } from "../../base/errors.ts";
 import type { Logger } from "../../base/log.ts";
 import { DamageError, Database, flush, StoppedError } from "./database.ts";
+import { unpackEmptyDatabase } from "./empty.ts";
 
 /** Room for a new database and its first log segments. With less, Postgres would only start in order to stop again. */
 const MIN_FREE_BYTES = 64 * 2 ** 20;
@@ -67,8 +68,11 @@ export class LedgerFolder {
     fs.writeFileSync(this.#unfinished, "");
     flushPath(this.#dataDir);
     fs.rmSync(this.#path, { recursive: true, force: true });
+    fs.mkdirSync(this.#path);
+    await unpackEmptyDatabase(this.#path).catch((error: unknown) => {
+      throw new StoppedError(messageOf(error));
+    });
     const database = await Database.open(this.#path);
-    // PGlite copies a new database into place without flushing it.
     for (const name of ["", ...fs.readdirSync(this.#path, { recursive: true, encoding: "utf8" })])
       flushPath(join(this.#path, name));
     fs.rmSync(this.#unfinished);
