@@ -1,5 +1,6 @@
 import type { Dialect } from "@polyglot-sql/sdk";
 import { lex } from "./lexer.ts";
+import { loadLibrary } from "./library.ts";
 import { MAX_CHARACTERS, MAX_CTES, MAX_DEPTH, refusalToParse, TOO_DEEP, TOO_LONG } from "./limits.ts";
 import { isRefusal, type Query, type Refusal, type SqlDialect, UNPARSEABLE } from "./query.ts";
 import { unwrapStatement } from "./statement.ts";
@@ -29,9 +30,9 @@ type Library = typeof import("@polyglot-sql/sdk");
 
 let loading: Promise<Parser> | undefined;
 
-/** The library takes about 180 ms and 100 MB to load, so nothing else imports it. */
+/** The library takes about 100 ms and 50 MB to load, so it is loaded only when it is needed. */
 export function loadParser(): Promise<Parser> {
-  loading ??= import("@polyglot-sql/sdk").then((library) => ({
+  loading ??= loadLibrary().then((library) => ({
     parse: (text, dialect) => parse(library, text, dialect),
     generate,
   }));

@@ -1,5 +1,6 @@
 import { intersection, maxBy, memoize, union, uniq } from "es-toolkit";
 import { lex } from "../lexer.ts";
+import { loadLibrary } from "../library.ts";
 import { MAX_CHARACTERS, refusalToParse } from "../limits.ts";
 import { isRefusal, type SqlDialect } from "../query.ts";
 import { keywordAt, print, type Token } from "../tokens.ts";
@@ -159,6 +160,6 @@ function respell(library: Library, versions: Versions, dialect: SqlDialect, plat
 export type Respell = (versions: Versions, dialect: SqlDialect, platform?: string) => Respelled | undefined;
 
 export async function loadRespell(): Promise<Respell> {
-  const library = await import("@polyglot-sql/sdk");
+  const library = await loadLibrary();
   return (versions, dialect, platform = dialect) => respell(library, versions, dialect, platform);
 }
