@@ -1,11 +1,11 @@
-import { readFileSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { posix, relative, resolve, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { LICENCE_BANNER, writeLicences } from "./licences.mjs";
 
-// Replaces tsc's output for the `vigil` command with a bundle, because Node spends most of a short command finding and
-// reading small files. Each dynamic import stays a file of its own. Threads and child processes run tsc's output.
+// Replaces tsc's output for the `vigil` command with two bundles, because Node spends most of a short command finding and
+// reading small files. main.js chooses between them. Threads and child processes run tsc's output.
 
 const OUT = "dist/src/cli";
 
@@ -65,12 +65,9 @@ const englishOnly = {
   },
 };
 
-rmSync(OUT, { recursive: true, force: true });
-const { metafile } = await build({
-  entryPoints: ["src/cli/main.ts"],
+const options = {
   outdir: OUT,
   bundle: true,
-  splitting: true,
   format: "esm",
   platform: "node",
   target: "node20",
@@ -82,8 +79,16 @@ const { metafile } = await build({
   minifySyntax: true,
   sourcemap: true,
   sourcesContent: false,
-  metafile: true,
   legalComments: "none",
   banner: { js: `${LICENCE_BANNER}\n${REQUIRE}` },
+};
+
+for (const name of readdirSync(OUT)) if (name !== "main.js") rmSync(`${OUT}/${name}`, { recursive: true });
+await build({ ...options, entryPoints: ["src/cli/client-commands.ts"] });
+const { metafile } = await build({
+  ...options,
+  entryPoints: ["src/cli/all-commands.ts"],
+  splitting: true,
+  metafile: true,
 });
 writeLicences(metafile, OUT);

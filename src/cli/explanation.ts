@@ -2,8 +2,6 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Call } from "../api/endpoints.ts";
 import type { Config } from "../config/schema.ts";
 import type { Diagnosis } from "../diagnosis/diagnosis.ts";
-import { askForExplanation } from "../explanations/ask.ts";
-import { evidenceOf } from "../explanations/evidence.ts";
 import type { Explanation } from "../explanations/explanation.ts";
 import { printable } from "./print.ts";
 
@@ -14,7 +12,14 @@ const WAIT_MS = 120_000;
 type Explain = () => Promise<Explanation | null>;
 
 export function askingEndpoint({ explanations, proxy }: Config, diagnosis: Diagnosis): Explain {
-  return async () => (explanations ? askForExplanation(explanations, proxy, evidenceOf(diagnosis)) : null);
+  return async () => {
+    if (!explanations) return null;
+    const [{ askForExplanation }, { evidenceOf }] = await Promise.all([
+      import("../explanations/ask.ts"),
+      import("../explanations/evidence.ts"),
+    ]);
+    return askForExplanation(explanations, proxy, evidenceOf(diagnosis));
+  };
 }
 
 export function waitingForDaemon(call: Call, id: string): Explain {

@@ -17,8 +17,7 @@ interface Request {
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
-async function exchange(address: string, options: RequestOptions, body: string | undefined): Promise<IncomingMessage> {
-  const url = new URL(address);
+async function exchange(url: URL, options: RequestOptions, body: string | undefined): Promise<IncomingMessage> {
   const { request } = await (url.protocol === "https:" ? import("node:https") : import("node:http"));
   return new Promise((resolve, reject) => {
     const sent = request(url, { ...options, timeout: CONNECT_TIMEOUT_MS }, resolve).on("error", reject);
@@ -34,7 +33,9 @@ async function send(url: string, token: string | undefined, path: string, given:
   const { method, query = {}, body, type = "application/json" } = given;
   const headers = { "content-type": type, ...(token && { authorization: `Bearer ${token}` }) };
   const search = stringify(JSON.parse(JSON.stringify(query)));
-  const address = base + path + (search && `?${search}`);
+  const address = new URL(base + path + (search && `?${search}`));
+  if (!/^https?:$/.test(address.protocol))
+    throw new InputError("Invalid URL protocol: the URL must start with `http:` or `https:`.");
   const answer = await exchange(address, { method, headers }, body).catch((error: unknown) => {
     throw new UnavailableError(
       `the daemon is not running at ${base} (${messageOf(error)}): start it with "vigil run", or give its address with --url`,
