@@ -9,11 +9,12 @@ import { LICENCE_BANNER, writeLicences } from "./licences.mjs";
 
 const OUT = "dist/src/cli";
 
-/** Libraries that only compute. Those that talk to a network stay outside, where `npm update` can patch them. */
+/** Native libraries stay outside. So do those that open connections, so that `npm update` can patch them. */
 const BUNDLED = [
   "@exodus/bytes",
   "@modelcontextprotocol/node",
   "@modelcontextprotocol/server",
+  "bullmq",
   "cli-table3",
   "commander",
   "diff",
@@ -39,6 +40,11 @@ const PRECOMPUTED = ["src/api/routes.ts", "src/config/json-schema.ts"];
 const REQUIRE = 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);';
 
 const { dependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const EXTERNAL = [
+  ...Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
+  // BullMQ's encoder uses this native library if it is installed.
+  "msgpackr-extract",
+];
 
 const ownModules = {
   name: "own-modules",
@@ -72,7 +78,7 @@ const options = {
   platform: "node",
   target: "node20",
   mainFields: ["module", "main"],
-  external: Object.keys({ ...dependencies, ...peerDependencies }).filter((name) => !BUNDLED.includes(name)),
+  external: EXTERNAL,
   plugins: [ownModules, englishOnly],
   // Names are kept, so that the stack frames in a log can be read.
   minifyWhitespace: true,

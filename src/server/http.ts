@@ -119,10 +119,19 @@ function addProbeRoutes(app: FastifyInstance, config: Config, parts: ServerParts
 export async function listen(config: Config, log: Logger, parts: ServerParts): Promise<FastifyInstance> {
   const { host, port } = config.http;
   checkBinding(config.http);
-  const app = Fastify({ bodyLimit: MAX_BODY_BYTES, requestTimeout: 30_000, forceCloseConnections: "idle" });
-  // `call` validates, so that HTTP and MCP refuse the same input with the same words.
-  app.setValidatorCompiler(() => () => true);
-  app.setSerializerCompiler(() => (data) => JSON.stringify(data));
+  const app = Fastify({
+    bodyLimit: MAX_BODY_BYTES,
+    requestTimeout: 30_000,
+    forceCloseConnections: "idle",
+    // `call` validates, so that HTTP and MCP refuse the same input with the same words. Given here, these also keep
+    // Fastify from loading its own compilers.
+    schemaController: {
+      compilersFactory: {
+        buildValidator: () => () => (() => true) as never,
+        buildSerializer: () => () => (data) => JSON.stringify(data),
+      },
+    },
+  });
   app.removeContentTypeParser("text/plain");
   app.setErrorHandler((err, request, reply) => {
     const status = statusFor(err);
