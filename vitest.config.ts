@@ -23,6 +23,7 @@ export default defineConfig(({ mode }) => ({
     include: (mode === "unit" ? UNIT : ["**/*"]).map((files) => `test/${files}.test.ts`),
     // Unit tests share no state, so their modules are loaded only once.
     isolate: mode !== "unit",
+    globalSetup: ["test/support/scratch-root.ts"],
     setupFiles: ["test/support/seed.ts", "test/support/no-cloud.ts"],
     // Real servers start slowly on a shared machine. A retried test is named in the output, so treat it as a bug to find.
     retry: process.env.CI ? 1 : 0,

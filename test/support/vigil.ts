@@ -28,7 +28,7 @@ process.once("exit", () => {
 });
 
 export function scratchFolder() {
-  folders.push(mkdtempSync(join(tmpdir(), "vigil-test-")));
+  folders.push(mkdtempSync(join(process.env.TEST_SCRATCH_ROOT ?? tmpdir(), "vigil-test-")));
   return folders.at(-1);
 }
 
