@@ -14,6 +14,19 @@ import { replayCommand } from "./replay.ts";
 import { runCommand } from "./run.ts";
 import { sandboxCommand } from "./sandbox.ts";
 import { statusCommand } from "./status.ts";
+import { useBaselineCompiler } from "./webassembly.ts";
+
+// These are the commands that run WebAssembly in their own process.
+for (const command of [
+  demoCommand,
+  doctorCommand,
+  runCommand,
+  diagnoseCommand,
+  linkCommand,
+  replayCommand,
+  receiveCommand,
+])
+  command.hook("preAction", useBaselineCompiler);
 
 // Each command's file declares its flags and imports its implementation only when it runs, so that help is instant.
 await runProgram([

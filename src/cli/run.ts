@@ -7,7 +7,8 @@ export const runCommand = new Command("run")
   .option("--dry-run", "shadow mode: show what Vigil would do, and write nothing to DataHub")
   .action(async (flags: { config?: string; dryRun?: boolean }) => {
     const signalled = new Promise<void>((resolve) => process.once("SIGTERM", resolve).once("SIGINT", resolve));
-    (await import("./v8-flags.ts")).limitMemory();
+    // On a large machine V8 lets garbage grow to several times the live heap, which can exceed a container's memory limit.
+    (await import("node:v8")).setFlagsFromString("--heap-growing-percent=25");
     const config = (await import("../config/load.ts")).loadConfig(flags.config);
     const { startDaemon } = await import("../daemon/daemon.ts");
     const log = (await import("../base/log.ts")).createLogger(config.log_level);
