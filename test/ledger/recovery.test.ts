@@ -70,6 +70,23 @@ test.runIf(process.platform === "linux")("a power cut loses nothing that was ack
   expect([await saved(await open(cuts[0])), await saved(await open(cuts[1]))]).toEqual([["a"], ["a", "b"]]);
 });
 
+test("a first start that stops part-way leaves a folder that the next start opens", async () => {
+  const folder = scratchFolder();
+  const { writeSync } = fs;
+  let writes = 0;
+  const disk = vi.spyOn(fs, "writeSync").mockImplementation((descriptor, ...rest) => {
+    if (descriptor <= 2 || writes++ < 200) return writeSync(descriptor, ...rest);
+    throw Object.assign(new Error("EDQUOT: disk quota exceeded, write"), { code: "EDQUOT" });
+  });
+  onTestFinished(() => disk.mockRestore());
+  await expect(openLedger({ data_dir: folder })).rejects.toThrow(/^cannot open the ledger: .*quota exceeded/);
+  disk.mockRestore();
+  expect(fs.existsSync(join(folder, "ledger", "PG_VERSION"))).toBe(true);
+  const ledger = await open(folder);
+  await save(ledger, "first");
+  expect([await saved(ledger), setAside(folder)]).toEqual([["first"], []]);
+});
+
 test("the log stays small however much is written", async () => {
   const folder = copyOfSound();
   const ledger = await open(folder);
