@@ -1,13 +1,13 @@
-import { readdirSync, readFileSync, rmSync } from "node:fs";
-import { posix, relative, resolve, sep } from "node:path";
+import { readFileSync, rmSync } from "node:fs";
+import { posix, relative, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { LICENCE_BANNER, writeLicences } from "./licences.mjs";
 
-// Replaces tsc's output for the `vigil` command with two bundles, because Node spends most of a short command finding and
-// reading small files. main.js chooses between them. Threads and child processes run tsc's output.
+// Bundles tsc's output for the `vigil` command, because Node spends most of a short command finding and reading small
+// files. src/cli/main.ts chooses between the two bundles. Threads and child processes run tsc's output itself.
 
-const OUT = "dist/src/cli";
+const OUT = "dist/cli";
 
 /** Native libraries stay outside. So do those that open connections, so that `npm update` can patch them. */
 const BUNDLED = [
@@ -34,7 +34,7 @@ const BUNDLED = [
 ];
 
 /** Modules of plain data that is slow to compute. The bundle holds their values instead of their code. */
-const PRECOMPUTED = ["src/api/routes.ts", "src/config/json-schema.ts"];
+const PRECOMPUTED = ["dist/src/api/routes.js", "dist/src/config/json-schema.js"];
 
 /** Libraries in CommonJS call this for Node's own modules. */
 const REQUIRE = 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);';
@@ -49,16 +49,14 @@ const EXTERNAL = [
 const ownModules = {
   name: "own-modules",
   setup({ onLoad }) {
-    onLoad({ filter: /\.ts$/ }, async ({ path }) => {
-      const source = relative(".", path).replaceAll(sep, "/");
-      const compiled = `dist/${source.replace(/\.ts$/, ".js")}`;
-      if (PRECOMPUTED.includes(source)) {
-        const values = await import(pathToFileURL(resolve(compiled)));
-        return { loader: "json", contents: JSON.stringify({ ...values }) };
-      }
+    onLoad({ filter: /\.js$/ }, async ({ path }) => {
+      const file = relative(".", path).replaceAll(sep, "/");
+      if (!file.startsWith("dist/")) return undefined;
+      if (PRECOMPUTED.includes(file))
+        return { loader: "json", contents: JSON.stringify({ ...(await import(pathToFileURL(path))) }) };
       // A module finds other files from where tsc put it, whichever chunk it ends up in.
-      const url = `new URL(${JSON.stringify(posix.relative(OUT, compiled))}, import.meta.url).href`;
-      return { loader: "ts", contents: readFileSync(path, "utf8").replaceAll("import.meta.url", url) };
+      const url = `new URL(${JSON.stringify(posix.relative(OUT, file))}, import.meta.url).href`;
+      return { contents: readFileSync(path, "utf8").replaceAll("import.meta.url", url) };
     });
   },
 };
@@ -89,11 +87,11 @@ const options = {
   banner: { js: `${LICENCE_BANNER}\n${REQUIRE}` },
 };
 
-for (const name of readdirSync(OUT)) if (name !== "main.js") rmSync(`${OUT}/${name}`, { recursive: true });
-await build({ ...options, entryPoints: ["src/cli/client-commands.ts"] });
+rmSync(OUT, { recursive: true, force: true });
+await build({ ...options, entryPoints: ["dist/src/cli/client-commands.js"] });
 const { metafile } = await build({
   ...options,
-  entryPoints: ["src/cli/all-commands.ts"],
+  entryPoints: ["dist/src/cli/all-commands.js"],
   splitting: true,
   metafile: true,
 });

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { VIGIL, vigil } from "../support/vigil.ts";
 
-const built = (name) => readFileSync(join(dirname(VIGIL), name), "utf8");
+const built = (name) => readFileSync(join(dirname(VIGIL), "../../cli", name), "utf8");
 
 test.each(["status", "memory", "guard", "dead-letters"])("both bundles give the same help for %s", async (name) => {
   const [client, all] = [await vigil([name, "--help"]), await vigil(["help", name])];
@@ -16,7 +16,8 @@ test("the commands that only call the daemon import no package, and hold no oper
   expect(imported).toContain("node:http");
   expect(imported.filter((name) => !name.startsWith("node:"))).toEqual([]);
   const { sources } = JSON.parse(built("client-commands.js.map"));
-  expect(sources.filter((path) => /src\/(.*\/api|api\/endpoints)\.ts$/.test(path))).toEqual([]);
+  expect(sources).toContain("../src/server/client.js");
+  expect(sources.filter((path) => /src\/(.*\/api|api\/endpoints)\.js$/.test(path))).toEqual([]);
 });
 
 test("the licences of bundled libraries ship beside them, with those of the libraries that they bundle", () => {
