@@ -47,5 +47,6 @@ export function copyOfBuild(mutant) {
     if (!mutant.edit[0].test(source)) throw new Error(`${mutant.file} no longer holds ${mutant.edit[0]}`);
     writeFileSync(file, source.replace(...mutant.edit));
   }
-  return VIGIL.replace(root, copy);
+  // The command's bundle does not have the mutation, so a mutant runs the modules that it was made from.
+  return mutant ? join(copy, "dist/src/cli/all-commands.js") : VIGIL.replace(root, copy);
 }
