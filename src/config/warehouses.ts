@@ -24,7 +24,11 @@ export function schemeOf(url: string): string {
   return /^([a-z]+):\/\//.exec(url)?.[1] ?? "";
 }
 
-export const timeZone = z.string().refine(IANAZone.isValidZone, "use a zone name, such as Asia/Tokyo or UTC");
+/** Luxon also knows the aliases, but it loads locale data, which is a tenth of the time of a call to the daemon. */
+const isZone = (name: string): boolean =>
+  name === "UTC" || Intl.supportedValuesOf("timeZone").includes(name) || IANAZone.isValidZone(name);
+
+export const timeZone = z.string().refine(isZone, "use a zone name, such as Asia/Tokyo or UTC");
 
 const settings = z.strictObject({
   platform: z.string().describe("DataHub platform whose datasets this connection serves."),
