@@ -16,6 +16,11 @@ export function dateOf(day: number): string {
   return new Date(day * DAY_MS).toISOString().slice(0, 10);
 }
 
+/** An instant as people read it, to the minute. Undefined if it is no time, or is out of range. */
+export function minuteOf(instant: number | string): string | undefined {
+  return new Date(instant).toJSON()?.replace(/T(\d\d:\d\d).*/, " $1 UTC");
+}
+
 /** 0 is Monday. */
 export function weekdayOf(day: number): number {
   return (((day + 3) % 7) + 7) % 7;
