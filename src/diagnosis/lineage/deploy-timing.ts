@@ -1,8 +1,6 @@
+import { minuteOf } from "../../base/dates.ts";
 import type { Unprobed } from "../../warehouse/warehouses.ts";
 import type { Deploy, Finding } from "../diagnosis.ts";
-
-const minuteOf = (time: number | string): string =>
-  `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
 
 /**
  * DataHub learns of a deploy only at the next ingestion. A model that was trained between the last ingestion of the old

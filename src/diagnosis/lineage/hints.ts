@@ -1,17 +1,15 @@
+import { minuteOf } from "../../base/dates.ts";
 import { plural } from "../../base/text.ts";
 import type { Entity } from "../../datahub/aspects.ts";
 import { entityTypeOf } from "../../datahub/urn.ts";
 import type { Diagnosis } from "../diagnosis.ts";
 import type { DataSources } from "./upstream.ts";
 
-function minuteOf(epochMs: number | undefined): string | undefined {
-  // `toJSON` gives null for a time out of range.
-  return new Date(epochMs ?? Number.NaN).toJSON()?.replace(/T(\d\d:\d\d).*/, " $1 UTC");
-}
-
 function hintsOf(entity: Entity | undefined): string[] {
   const { operation, datasetProfile: profile } = entity?.aspects ?? {};
-  const [written, counted] = [minuteOf(operation?.lastUpdatedTimestamp), minuteOf(profile?.timestampMillis)];
+  const [written, counted] = [operation?.lastUpdatedTimestamp, profile?.timestampMillis].map((time) =>
+    minuteOf(time ?? Number.NaN),
+  );
   return [
     ...(written ? [`a write at ${written}`] : []),
     ...(counted && profile?.rowCount !== undefined ? [`${plural(profile.rowCount, "row")} at ${counted}`] : []),

@@ -1,3 +1,4 @@
+import { minuteOf } from "../../base/dates.ts";
 import { clip, figure, listOf } from "../../base/text.ts";
 import { escapeMarkdown, MAX_TEXT_BYTES } from "../../datahub/documents.ts";
 import type { Wording } from "../../datahub/intent.ts";
@@ -41,7 +42,7 @@ function proofOf({ deploy, query }: Fault, most: number): string[] {
   ];
 }
 
-const stamp = (iso: string): string => (iso.length > 10 ? `${iso.slice(0, 16).replace("T", " ")} UTC` : iso);
+const stamp = (iso: string): string => (iso.length > 10 ? (minuteOf(iso) ?? iso) : iso);
 
 function bullets(lines: string[], most: number): string {
   const rest = lines.length > most ? [`and ${lines.length - most} more`] : [];
