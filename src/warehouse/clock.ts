@@ -171,6 +171,17 @@ export function notAfter(clock: Clock, dialect: Dialect, zone: string | undefine
   return `${value} < ${startOf(day + 1, clock.encoding, dialect, zone)} OR ${value} IS NULL`;
 }
 
+/** SQL that leaves out the rows dated before a day. Undefined for text or a number, which others may read in another way. */
+export function notBefore(
+  { value, encoding }: Clock,
+  dialect: Dialect,
+  zone: string | undefined,
+  day: number,
+): string | undefined {
+  const isTime = encoding === "date" || encoding === "wall" || encoding === "instant";
+  return isTime ? `${value} >= ${startOf(day, encoding, dialect, zone)}` : undefined;
+}
+
 /** SQL for a row's day, in the plainest form that the column allows, for a query that people read. */
 export function readableDay(clock: Clock, dialect: Dialect, zone: string | undefined, span: Span): string {
   const { value, encoding } = clock;

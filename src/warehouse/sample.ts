@@ -9,7 +9,9 @@ import {
   type Encoding,
   encodingOfNumber,
   isoOffset,
+  type Span,
   typedDateSeconds,
+  within,
 } from "./clock.ts";
 import {
   type Family,
@@ -24,6 +26,7 @@ import {
 import type { Dialect } from "./dialect.ts";
 import type { Column, Engine } from "./engine.ts";
 import { type Row, SelectList } from "./select.ts";
+import { timeCandidates } from "./time-column.ts";
 
 const SAMPLE_ROWS = 2000;
 /** Only this many columns get the costly tests for dates in text, which keeps a wide table within engines' limits. */
@@ -62,6 +65,8 @@ export interface SamplePlan {
   settings: Pick<TableSettings, "time_zone" | "date_order">;
   today: number;
 }
+
+export const lastMonthOf = (today: number): Span => ({ from: today - 31, through: today });
 
 const QUANTITY = /(^|_)(per|total|sum|avg|count|revenue|amount|sales|value|cap|bytes|duration|elapsed|latency)(_|$)/;
 
@@ -143,22 +148,39 @@ function isComparable({ type }: Column): boolean {
   return familyOf(type) !== "other" || /^(uuid|enum|$)/i.test(type);
 }
 
-/** Finds the order in which a column's dates are typed. The first rows may all fit two, so it asks the whole column. */
+/** The orders of day, month and year that best fit a column's values in some rows. All do if it has no values there. */
+async function readDateOrders(
+  engine: Engine,
+  from: string,
+  where: string | undefined,
+  value: string,
+): Promise<DateOrder[]> {
+  const select = new SelectList();
+  const all = select.add("COUNT(v)");
+  const counts = DATE_ORDERS.map((order) => select.add(`COUNT(${typedDateSeconds("v", order, engine.dialect)})`));
+  const values = `SELECT DISTINCT SUBSTRING(${value}, 1, 10) AS v FROM ${from}${where ? ` WHERE ${where}` : ""}`;
+  const [row] = await engine.query(`SELECT ${select} FROM (${values}) s`);
+  const fits = counts.map((count) => count(row) ?? 0);
+  const best = Math.max(...fits);
+  return best < MOSTLY * (all(row) ?? 0) ? [] : DATE_ORDERS.filter((_, n) => fits[n] === best);
+}
+
+/**
+ * Finds the order in which a column's dates are typed. The first rows may all fit two, so it asks the last month's rows,
+ * if `dating` can pick those out, and then the whole column.
+ */
 async function readTypedDate(
   engine: Engine,
-  { from, where, settings }: SamplePlan,
+  { from, where, settings, today }: SamplePlan,
   reading: ColumnReading,
+  dating: Clock | undefined,
 ): Promise<ColumnReading> {
   const { dialect } = engine;
   const value = dialect.quote(reading.name);
-  const select = new SelectList();
-  const all = select.add("COUNT(v)");
-  const counts = DATE_ORDERS.map((order) => select.add(`COUNT(${typedDateSeconds("v", order, dialect)})`));
-  const values = `SELECT DISTINCT SUBSTRING(${reading.value}, 1, 10) AS v FROM ${from}${where ? ` WHERE ${where}` : ""}`;
-  const [row] = await engine.query(`SELECT ${select} FROM (${values}) s`);
-  const fits = counts.map((count) => count(row) ?? 0);
-  const best = DATE_ORDERS.filter((_, n) => fits[n] === Math.max(...fits));
-  if (Math.max(...fits) < MOSTLY * (all(row) || 1)) return reading;
+  const recent = !where && dating && within(dating, dialect, settings.time_zone, lastMonthOf(today));
+  let best = await readDateOrders(engine, from, recent || where, reading.value);
+  if (recent && best.length > 1) best = await readDateOrders(engine, from, where, reading.value);
+  if (best.length === 0 || best.length === DATE_ORDERS.length) return reading;
   const encoding: DateOrder | undefined = best.length === 1 ? best[0] : settings.date_order;
   if (!encoding) return { ...reading, unreadableTime: "ambiguous" };
   return { ...reading, role: "time", clock: { value, encoding }, unreadableTime: undefined };
@@ -193,11 +215,12 @@ export async function sampleTable(engine: Engine, plan: SamplePlan): Promise<Sam
   );
 
   const readings: ColumnReading[] = [];
-  for (const read of readers) {
-    const { typedDate, ...reading } = read(row);
+  const sampled = readers.map((read) => read(row));
+  const dating = sampled.find(({ name, clock }) => clock && name === plan.timeColumn) ?? timeCandidates(sampled)[0];
+  for (const { typedDate, ...reading } of sampled) {
     const [count, all] = (counted.get(reading.name) ?? []).map((cell) => cell(row) ?? 0);
     if (count !== undefined) reading.distinct = { count, share: count / (all || 1) };
-    readings.push(typedDate ? await readTypedDate(engine, plan, reading) : reading);
+    readings.push(typedDate ? await readTypedDate(engine, plan, reading, dating?.clock) : reading);
   }
   const count = rows(row) ?? 0;
   return { readings, rows: count, whole: !plan.where && count < SAMPLE_ROWS };

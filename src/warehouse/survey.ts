@@ -14,7 +14,7 @@ import {
 } from "./columns.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Column, Engine, Layout } from "./engine.ts";
-import { type ColumnReading, sampleTable } from "./sample.ts";
+import { type ColumnReading, lastMonthOf, sampleTable } from "./sample.ts";
 import { chooseTime, type TimeReading, timeCandidates } from "./time-column.ts";
 
 export const MAX_COLUMNS = 500;
@@ -138,7 +138,7 @@ export async function surveyTable(engine: Engine, layout: Layout, request: Surve
   );
   const columns = withinLimit(wanted, timeColumn);
   const typed = partitionOf(layout, dialect);
-  const where = typed && within(typed.clock, dialect, zone, { from: span.through - 31, through: span.through });
+  const where = typed && within(typed.clock, dialect, zone, lastMonthOf(span.through));
   const sample = await sampleTable(engine, { from, columns, where, timeColumn, settings, today: span.through });
   const { readings } = sample;
   // Only the sample can tell whether a partition that is stored as text or as a number holds dates.

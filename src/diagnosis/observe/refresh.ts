@@ -158,7 +158,7 @@ export async function refreshObservation(
       ...request,
       knownTime: knownTime ?? cached?.probe.survey.time?.column,
     });
-    return probeTable(engine, survey, span, survey.segments.filter(mayName));
+    return probeTable(engine, survey, request, survey.segments.filter(mayName));
   };
   const probe = newest?.probe ?? (await readAll());
   return {
