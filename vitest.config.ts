@@ -14,7 +14,7 @@ const UNIT = [
   "memory/{checks/rules,column-types,descriptions,recall/vectors,sql-changes,upgrade-sql,verdict}",
   "metrics/regressions",
   "notify/{pacing,slack}",
-  "sql/{embedded,equivalence,lineage,parse,rewrite,safety}",
+  "sql/{embedded,equivalence,lineage,parse,rewrite,safety,time-source}",
   "web/logic",
 ];
 

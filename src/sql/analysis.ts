@@ -33,6 +33,8 @@ export interface Analysis {
   uses: Map<Node, TableUse>;
   bindings: Map<Node, Binding>;
   joinKeys: Set<string>;
+  /** Takes from an expression whatever leaves it a copy of its operand. Usually that is only its brackets. */
+  unwrap(expression: Node): Node;
   /** Queries, FROM items and expressions contain each other, so their modules call back through these. */
   queryRelation(node: Node, outer: Scope | undefined): Relation;
   cteRelation(cte: Node): Relation;

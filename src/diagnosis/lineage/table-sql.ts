@@ -1,15 +1,17 @@
+import { memoize } from "es-toolkit";
 import { clip } from "../../base/text.ts";
 import type { Entity } from "../../datahub/aspects.ts";
 import { outputsOf } from "../../datahub/lineage.ts";
 import { datasetsNamed } from "../../datahub/urn.ts";
 import { fingerprintOf } from "../../sql/equivalence.ts";
-import { lineageOf, type QueryLineage } from "../../sql/lineage.ts";
+import { type ColumnRef, lineageOf, type QueryLineage } from "../../sql/lineage.ts";
 import { isRefusal, loadParser, type Parser } from "../../sql/parse.ts";
 import type { Query, SqlDialect, TableRef } from "../../sql/query.ts";
 import { datesOf, fullRefreshOf } from "../../sql/rewrite.ts";
 import { refusalToRun } from "../../sql/safety.ts";
 import { tablesOf } from "../../sql/tables.ts";
 import { filtersByDate } from "../../sql/templates.ts";
+import { timeSourceOf } from "../../sql/time-source.ts";
 import { queriesOf, type SqlSource, type SqlText, sqlSourcesOf, sqlTextOf } from "./sql-sources.ts";
 import { schemaOf, type Table } from "./tables.ts";
 import type { Hop, WalkSources } from "./upstream.ts";
@@ -27,6 +29,8 @@ export interface CompiledSql extends SqlText {
   /** Why it must not be run. Its lineage still holds. */
   refusal: string | undefined;
   fingerprint(ignoredDates: string[]): string;
+  /** The input's column that one of its times is taken from, if its recent rows need only that input's recent rows. */
+  timeSourceOf(column: string): ColumnRef | undefined;
 }
 
 /** SQL that cannot be used. `why` is a clause that gives the reason. */
@@ -90,6 +94,7 @@ function tableSqlOf(
       readsClock: datesOf(query).readsClock,
       refusal: foreignSql ?? refusalToRun(query)?.why,
       fingerprint: (ignoresDates) => fingerprintOf(query, resolve, { ignoresDates }),
+      timeSourceOf: memoize((column: string) => timeSourceOf(query, resolve, column)),
     };
   };
   return { source, compile, inputOf };

@@ -1,8 +1,9 @@
-import { uniqBy } from "es-toolkit";
+import { compact, uniqBy } from "es-toolkit";
 import { DAY, DAY_MS, dateOf, dayOf, wallOf } from "../../base/dates.ts";
 import type { Parser } from "../../sql/parse.ts";
 import { bind } from "../../sql/rewrite.ts";
-import { notAfter } from "../../warehouse/clock.ts";
+import { notAfter, notBefore } from "../../warehouse/clock.ts";
+import { columnNamed } from "../../warehouse/columns.ts";
 import type { Dialect } from "../../warehouse/dialect.ts";
 import type { CompiledSql, TableSql } from "../lineage/table-sql.ts";
 import type { TableSeries } from "../series.ts";
@@ -57,6 +58,31 @@ export const overdueBuild = ({ dueDay }: TableSeries, days: number): Build => ({
   cutoff: dueDay - days,
 });
 
+/** Changes of time zone can put a row on a later day in the result than in its input, by less than this. */
+const ZONE_MARGIN_DAYS = 3;
+
+/** SQL that keeps those of an input's rows that the compared days are made from. */
+export interface InputBound {
+  input: string;
+  where: string;
+}
+
+/**
+ * A bound on the result's day seldom reaches the input's index or partitions, since engines do not carry it through a
+ * cast or a truncation. So the input is bounded too, where that cannot change the days from `from` on.
+ */
+export function inputBoundOf(
+  { survey: { time } }: TableSeries,
+  { compiled }: RunnableSql,
+  { dialect, inputs, from }: { dialect: Dialect; inputs: Map<string, TableSeries>; from: number },
+): InputBound | undefined {
+  const source = time && compiled.timeSourceOf(time.column);
+  const survey = source && inputs.get(source.table)?.survey;
+  const clock = survey && columnNamed(survey.columns, source.column)?.clock;
+  const where = clock && notBefore(clock, dialect, survey.zone, from - ZONE_MARGIN_DAYS);
+  return where ? { input: source.table, where } : undefined;
+}
+
 /** The text to run for a build. Every table in it is one of the given inputs, by the name that the warehouse gave. */
 export function sqlOfBuild(
   {
@@ -67,18 +93,19 @@ export function sqlOfBuild(
   }: { parser: Parser; dialect: Dialect; sql: TableSql; inputs: Map<string, TableSeries> },
   { compiled, runDates }: RunnableSql,
   { runDay, cutoff }: Build,
+  inputBound?: InputBound,
 ): string {
   const shift = runDay - dayOf(runDates[0] ?? dateOf(runDay));
   const bound = bind(compiled.query, {
     dates: Object.fromEntries(runDates.map((date) => [date, dateOf(dayOf(date) + shift)])),
     now: new Date(runDay * DAY_MS).toISOString().slice(0, 19).replace("T", " "),
     table(name) {
-      const { survey, isStatic } = inputs.get(sql.inputOf(name) ?? "") as TableSeries;
-      const where =
-        cutoff !== null && survey.time && !isStatic
-          ? notAfter(survey.time.clock, dialect, survey.zone, cutoff)
-          : undefined;
-      return { parts: survey.layout.path, where };
+      const { urn, survey, isStatic } = inputs.get(sql.inputOf(name) ?? "") as TableSeries;
+      const conditions = compact([
+        cutoff !== null && survey.time && !isStatic && `(${notAfter(survey.time.clock, dialect, survey.zone, cutoff)})`,
+        inputBound?.input === urn && inputBound.where,
+      ]);
+      return { parts: survey.layout.path, where: conditions.join(" AND ") };
     },
   });
   return parser.generate(bound);

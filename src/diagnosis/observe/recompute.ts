@@ -13,7 +13,15 @@ import type { CompiledSql, TableSql, Unusable } from "../lineage/table-sql.ts";
 import type { TableSeries } from "../series.ts";
 import { differencesFrom, totalSize } from "../stats/differences.ts";
 import { RECOMPUTATION } from "../thresholds.ts";
-import { type Build, onTimeBuilds, overdueBuild, type RunnableSql, sqlOfBuild } from "./builds.ts";
+import {
+  type Build,
+  type InputBound,
+  inputBoundOf,
+  onTimeBuilds,
+  overdueBuild,
+  type RunnableSql,
+  sqlOfBuild,
+} from "./builds.ts";
 import { comparisonOf } from "./comparison.ts";
 import { searchLag } from "./lag-search.ts";
 import type { Recomputation } from "./observation.ts";
@@ -75,10 +83,18 @@ class Recomputer {
 
   async #run(sql: RunnableSql, build: Build): Promise<BuildResult> {
     const { table, parser, inputs } = this.#request;
-    const query = sqlOfBuild({ parser, dialect: this.#engine.dialect, sql: this.#request.sql, inputs }, sql, build);
+    const { dialect } = this.#engine;
+    const span = this.#span;
     const columns = this.#columns.filter(({ name }) => columnNamed(sql.compiled.lineage.columns, name));
-    const selection = { span: this.#span, query, sessionZone: build.inServerZone ? null : undefined };
-    return { build, query, days: await profileDays(this.#engine, table.survey, selection, columns) };
+    const run = async (bound?: InputBound): Promise<BuildResult> => {
+      const query = sqlOfBuild({ parser, dialect, sql: this.#request.sql, inputs }, sql, build, bound);
+      const selection = { span, query, sessionZone: build.inServerZone ? null : undefined };
+      return { build, query, days: await profileDays(this.#engine, table.survey, selection, columns) };
+    };
+    const bound = span && inputBoundOf(table, sql, { dialect, inputs, from: span.from });
+    // A bound makes the input a subquery, which lacks a table's pseudo-columns, and the primary key that lets Postgres
+    // select a column that is not grouped.
+    return run(bound).catch((error: unknown) => (bound && error instanceof InputError ? run() : Promise.reject(error)));
   }
 
   async #readActual(): Promise<void> {

@@ -12,7 +12,6 @@ import {
   numberOf,
   pathOf,
   textOf,
-  unbracketed,
 } from "../syntax-tree.ts";
 import { asCondition, type Dependencies, merge, NONE } from "./dependencies.ts";
 import {
@@ -53,7 +52,7 @@ export function hasCall(node: Node, test: (call: Node) => boolean): boolean {
 }
 
 export function fieldOf(expression: Node, name: string, context: Context): Field {
-  const reference = referenceOf(unbracketed(expression), context);
+  const reference = referenceOf(context.analysis.unwrap(expression), context);
   return { copy: false, ...(reference ?? { dependencies: dependenciesOf(expression, context) }), name, expression };
 }
 

@@ -19,7 +19,11 @@ import {
 } from "./scope.ts";
 import { limited, selectRelation, sortKeys } from "./select.ts";
 
-export function analyse(query: Query, resolve: Resolve): { relation: Relation; analysis: Analysis } {
+export function analyse(
+  query: Query,
+  resolve: Resolve,
+  unwrap = unbracketed,
+): { relation: Relation; analysis: Analysis } {
   const uses = tableUses(query);
   const cteScopes = new Map<Node, Scope | undefined>();
   const cteRelations = new Map<Node, Relation>();
@@ -32,6 +36,7 @@ export function analyse(query: Query, resolve: Resolve): { relation: Relation; a
     uses: new Map(uses.map((use) => [use.node, use])),
     bindings: new Map(),
     joinKeys: new Set(),
+    unwrap,
 
     queryRelation(bracketed, outer) {
       const node = unbracketed(bracketed);
