@@ -1,12 +1,12 @@
 import { uniq } from "es-toolkit";
 import type { Resolve } from "./analysis.ts";
 import { analyse } from "./lineage/query.ts";
-import { sameName } from "./lineage/scope.ts";
 import { evaluate } from "./meaning/query.ts";
 import { allTerms, type Result, renamed, termNamed } from "./meaning/result.ts";
 import { filtered, isUniqueOn, termOfRows } from "./meaning/rows.ts";
 import { significantText } from "./meaning/significant-text.ts";
 import { apply, type Read, readsOf } from "./meaning/terms.ts";
+import { namedIn } from "./names.ts";
 import type { Query } from "./query.ts";
 import { descendants } from "./syntax-tree.ts";
 import { tablesOf } from "./tables.ts";
@@ -69,7 +69,7 @@ export function compareMeanings(before: Meaning, after: Meaning): "rows" | strin
 
 /** What decides a query's rows and, if one is named, the values of a column. `*` names them all. */
 export function readsFor(meaning: Meaning, column: string | null): Read[] {
-  const isListed = column !== null && column !== "*" && meaning.outputs.some(({ name }) => sameName(name, column));
+  const isListed = column !== null && column !== "*" && namedIn(meaning.outputs, column).length > 0;
   const values =
     column === null ? [] : isListed ? [termNamed(meaning, column)] : [...allTerms(meaning), termNamed(meaning, column)];
   return readsOf([termOfRows(meaning.rows), ...values]);

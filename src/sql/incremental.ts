@@ -2,8 +2,8 @@ import { type Join, rangesToDelete, type SelectClauses, selectsOf } from "./clau
 import { isClock } from "./clock.ts";
 import { isDateUnit, leadingDate } from "./durations.ts";
 import { lexTrusted } from "./lexer.ts";
-import { sameName } from "./lineage/scope.ts";
 import { writtenName } from "./lineage/select.ts";
+import { sameName } from "./names.ts";
 import { isRefusal, type Query, type TableRef } from "./query.ts";
 import {
   allChildren,

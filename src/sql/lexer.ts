@@ -91,7 +91,12 @@ export function lex(text: string, dialect: SqlDialect): Lexed | Refusal {
     if (token.kind === "string" && JINJA_IN_STRING.test(token.value)) return TEMPLATE;
     position += token.text.length;
     const printed = token.kind === "string" ? unambiguous(token, dialect) : token.text;
-    lexed.tokens.push({ ...token, text: printed, spaced: spaced || printed !== token.text });
+    lexed.tokens.push({
+      kind: token.kind,
+      text: printed,
+      value: token.value,
+      spaced: spaced || printed !== token.text,
+    });
     spaced = false;
   }
   return lexed;

@@ -49,9 +49,10 @@ export function isNode(value: Value | undefined): value is Node {
   return typeof value === "object" && !Array.isArray(value);
 }
 
-function nodesIn(value: Value | undefined): Node[] {
-  if (Array.isArray(value)) return value.flatMap(nodesIn);
-  return isNode(value) ? [value] : [];
+/** Every walk calls this for every node, and `flatMap` made it several times slower. */
+function addNodes(value: Value | undefined, found: Node[]): void {
+  if (Array.isArray(value)) for (const item of value) addNodes(item, found);
+  else if (isNode(value)) found.push(value);
 }
 
 export function child(node: Node | undefined, field: string): Node | undefined {
@@ -60,11 +61,15 @@ export function child(node: Node | undefined, field: string): Node | undefined {
 }
 
 export function children(node: Node | undefined, ...fields: string[]): Node[] {
-  return fields.flatMap((field) => nodesIn(node?.fields[field]));
+  const found: Node[] = [];
+  for (const field of fields) addNodes(node?.fields[field], found);
+  return found;
 }
 
 export function allChildren(node: Node, except: readonly string[] = []): Node[] {
-  return Object.entries(node.fields).flatMap(([field, value]) => (except.includes(field) ? [] : nodesIn(value)));
+  const found: Node[] = [];
+  for (const field in node.fields) if (!except.includes(field)) addNodes(node.fields[field], found);
+  return found;
 }
 
 /** The node and all below it, parents first. */

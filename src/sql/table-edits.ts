@@ -1,5 +1,5 @@
 import { lexTrusted } from "./lexer.ts";
-import { sameName } from "./lineage/scope.ts";
+import { sameName } from "./names.ts";
 import type { Query, SqlDialect, TableRef } from "./query.ts";
 import { child, textOf } from "./syntax-tree.ts";
 import { readTableName } from "./table-names.ts";

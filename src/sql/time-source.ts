@@ -2,9 +2,9 @@ import type { Resolve } from "./analysis.ts";
 import { parseColumnKey } from "./lineage/dependencies.ts";
 import { isAggregate } from "./lineage/expressions.ts";
 import { analyse } from "./lineage/query.ts";
-import { sameName } from "./lineage/scope.ts";
 import type { ColumnRef } from "./lineage.ts";
 import { meaningfulFields } from "./meaning/expressions.ts";
+import { namedIn } from "./names.ts";
 import type { Query, SqlDialect } from "./query.ts";
 import { child, children, descendants, functionName, type Node, textOf, unbracketed } from "./syntax-tree.ts";
 
@@ -48,7 +48,7 @@ export function timeSourceOf(query: Query, resolve: Resolve, column: string): Co
     return operand ? unrounded(operand) : unbracketed(expression);
   };
   const { relation, analysis } = analyse(query, resolve, unrounded);
-  const [field, namesake] = relation.fields.filter(({ name }) => sameName(name, column));
+  const [field, namesake] = namedIn(relation.fields, column);
   const [source, other] = [...(field?.dependencies.valueSources ?? [])].map(parseColumnKey);
   if (!field?.copy || namesake || !source || other) return undefined;
   // A second use of the input, or of a CTE that may read it, can need its earlier rows.

@@ -24,7 +24,7 @@ export interface Edit extends Range {
 /** The lower-case text of a word or a symbol, and otherwise "". */
 export function keywordAt(tokens: Token[], index: number): string {
   const token = tokens[index];
-  return token?.kind === "word" || token?.kind === "symbol" ? token.text.toLowerCase() : "";
+  return token?.kind === "symbol" ? token.text : token?.kind === "word" ? token.text.toLowerCase() : "";
 }
 
 export function isName(token: Token | undefined): token is Token {

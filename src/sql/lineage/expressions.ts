@@ -2,6 +2,7 @@ import type { Analysis } from "../analysis.ts";
 import { isClock } from "../clock.ts";
 import { boundedDifferenceDays, frameDays, lagDays, leadingDate, shiftDays } from "../durations.ts";
 import { isAggregateName, isRandomName } from "../functions.ts";
+import { sameName } from "../names.ts";
 import {
   allChildren,
   child,
@@ -22,7 +23,6 @@ import {
   type Precedence,
   type Relation,
   type Scope,
-  sameName,
   sourcesNamed,
 } from "./scope.ts";
 

@@ -1,3 +1,4 @@
+import { namedIn, sameName } from "../names.ts";
 import {
   allChildren,
   child,
@@ -24,7 +25,6 @@ import {
   mergeFields,
   newScope,
   type Relation,
-  sameName,
 } from "./scope.ts";
 
 const OPTIONAL_RIGHT = /^(?:(?:Natural|AsOf)?(?:Left|Full)|Outer|OuterApply|LeftLateral|Positional)$/;
@@ -125,7 +125,7 @@ function sharedNames(left: Relation, right: Relation): string[] {
   const common = (a: Relation, b: Relation): string[] =>
     allFields(a)
       .map((field) => field.name)
-      .filter((name) => b.open || b.fields.some((field) => sameName(field.name, name)));
+      .filter((name) => b.open || namedIn(b.fields, name).length > 0);
   return [
     ...new Map([...common(left, right), ...common(right, left)].map((name) => [name.toLowerCase(), name])).values(),
   ];

@@ -1,5 +1,6 @@
 import type { ColumnIdentity } from "../analysis.ts";
 import { isDateUnit } from "../durations.ts";
+import { namedIn, sameName } from "../names.ts";
 import type { Node } from "../syntax-tree.ts";
 import { type Dependencies, merge, NONE } from "./dependencies.ts";
 
@@ -57,10 +58,6 @@ export function newScope(parent: Scope | undefined, windows: Node[] = []): Scope
   return { parent, sources: [], input: EMPTY_RELATION, outputs: [], windows };
 }
 
-export function sameName(a: string, b: string): boolean {
-  return a.toLowerCase() === b.toLowerCase();
-}
-
 export function mapFields(relation: Relation, change: (field: Field) => Field): Relation {
   const { unlisted } = relation;
   return {
@@ -91,7 +88,7 @@ export function allFields(relation: Relation): Field[] {
 }
 
 export function fieldsNamed(relation: Relation, name: string): Field[] {
-  const listed = relation.fields.filter((field) => sameName(field.name, name));
+  const listed = namedIn(relation.fields, name);
   return listed.length > 0 || !relation.unlisted ? listed : [relation.unlisted(name)];
 }
 
@@ -134,16 +131,15 @@ export function lookUp(scope: Scope, path: string[], precedence: Precedence): { 
 }
 
 function lookUpName(scope: Scope, name: string, precedence: Precedence): Match[] {
-  const hasName = (field: Field): boolean => sameName(field.name, name);
   const possible: Match[] = [];
   for (const level of enclosing(scope)) {
-    const aliases = level.outputs
-      .filter(hasName)
-      .flatMap((field) => (field.expression ? [{ field, identity: field.expression }] : []));
+    const aliases = namedIn(level.outputs, name).flatMap((field) =>
+      field.expression ? [{ field, identity: field.expression }] : [],
+    );
     if (level === scope && precedence === "alias" && aliases.length > 0) return aliases;
-    const owners = level.sources.filter((source) => source.relation.fields.some(hasName));
+    const owners = level.sources.filter((source) => namedIn(source.relation.fields, name).length > 0);
     const columns = owners.flatMap((source) => matchesIn(source, name));
-    const merged = level.input.fields.filter(hasName);
+    const merged = namedIn(level.input.fields, name);
     if (columns.length > 0) {
       // USING leaves one column where the sources have several.
       const visible =

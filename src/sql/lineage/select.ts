@@ -1,5 +1,6 @@
 import type { Analysis } from "../analysis.ts";
 import { isSetReturningName } from "../functions.ts";
+import { sameName } from "../names.ts";
 import type { SqlDialect } from "../query.ts";
 import {
   allChildren,
@@ -34,7 +35,6 @@ import {
   type Precedence,
   type Relation,
   type Scope,
-  sameName,
 } from "./scope.ts";
 
 /** The clauses that have a rule here. Any other is taken to decide which rows exist. */

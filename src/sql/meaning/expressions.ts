@@ -1,7 +1,7 @@
 import type { Binding, ColumnIdentity } from "../analysis.ts";
 import { isRandomName } from "../functions.ts";
 import { isAggregate, windowSpecifications } from "../lineage/expressions.ts";
-import { sameName } from "../lineage/scope.ts";
+import { namedIn } from "../names.ts";
 import {
   child,
   children,
@@ -100,9 +100,7 @@ function columnTerm(identity: ColumnIdentity, { items, outer }: Context): Term |
 function referenceOf(node: Node, { identities, rest }: Binding, context: Context): Term {
   const [name = "", qualified] = pathOf(node) ?? [];
   // USING leaves one column where the items have several.
-  const [merged, another] = context.input.outputs.filter(
-    (output) => identities.length > 1 && sameName(output.name, name),
-  );
+  const [merged, another] = identities.length > 1 ? namedIn(context.input.outputs, name) : [];
   const isMerged =
     merged &&
     !another &&

@@ -1,4 +1,4 @@
-import { sameName } from "../lineage/scope.ts";
+import { namedIn, sameName } from "../names.ts";
 import { allChildren, child, children, isQueryNode, type Node, namesOf, textOf, unbracketed } from "../syntax-tree.ts";
 import { structureOf, termOf, withParameters } from "./expressions.ts";
 import {
@@ -80,9 +80,7 @@ function apartFrom(taken: Rows, side: From): From {
 function sharedNames(join: Node, left: Result, right: Result): string[] {
   if (!textOf(join, "kind").startsWith("Natural")) return namesOf(join, "using");
   if (left.open || right.open) return ["*"];
-  return left.outputs
-    .map(({ name }) => name)
-    .filter((name) => right.outputs.some((other) => sameName(other.name, name)));
+  return left.outputs.map(({ name }) => name).filter((name) => namedIn(right.outputs, name).length > 0);
 }
 
 function sideBySide(left: From, right: From, rows: Rows, merged: Output[], inPlace: boolean): From {

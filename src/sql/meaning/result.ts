@@ -1,6 +1,6 @@
 import { memoize } from "es-toolkit";
 import type { Analysis, ColumnIdentity } from "../analysis.ts";
-import { sameName } from "../lineage/scope.ts";
+import { namedIn } from "../names.ts";
 import type { Node } from "../syntax-tree.ts";
 import { ONE_ROW, type Rows, rowsOf, termOfRows } from "./rows.ts";
 import { apply, columnOf, opaque, type Term, through, type Variable } from "./terms.ts";
@@ -106,7 +106,7 @@ export function termOfResult(result: Result): Term {
 
 /** A name that fits no column may mean the whole row. */
 export function termNamed(result: Result, name: string): Term {
-  const [first, ...others] = result.outputs.filter((output) => sameName(output.name, name)).map(({ term }) => term);
+  const [first, ...others] = namedIn(result.outputs, name).map(({ term }) => term);
   if (first) return others.length === 0 ? first : apply("ambiguous", [first, ...others]);
   if (result.unlisted && name !== "*") return result.unlisted(name);
   return apply(JSON.stringify([name, ...result.outputs.map((output) => output.name)]).toLowerCase(), allTerms(result));

@@ -1,7 +1,7 @@
 import { isSetReturningName } from "../functions.ts";
 import { hasCall, isAggregate } from "../lineage/expressions.ts";
-import { sameName } from "../lineage/scope.ts";
 import { outputName } from "../lineage/select.ts";
+import { sameName } from "../names.ts";
 import { child, children, descendants, functionName, type Node, namesOf, numberOf, textOf } from "../syntax-tree.ts";
 import { meaningfulFields, starOf, structureOf, termOf } from "./expressions.ts";
 import { readFrom } from "./joins.ts";
