@@ -67,11 +67,10 @@ export function compareMeanings(before: Meaning, after: Meaning): "rows" | strin
   return uniq(outputs.map(({ name }) => name.toLowerCase())).filter((name) => was(name) !== is(name));
 }
 
-/** What decides a query's rows and, if one is named, the values of a column. `*` names them all. */
-export function readsFor(meaning: Meaning, column: string | null): Read[] {
-  const isListed = column !== null && column !== "*" && namedIn(meaning.outputs, column).length > 0;
-  const values =
-    column === null ? [] : isListed ? [termNamed(meaning, column)] : [...allTerms(meaning), termNamed(meaning, column)];
+/** What decides a query's rows, and the values of some of its columns. `*` names them all. */
+export function readsFor(meaning: Meaning, columns: string[]): Read[] {
+  const areListed = columns.every((column) => column !== "*" && namedIn(meaning.outputs, column).length > 0);
+  const values = [...(areListed ? [] : allTerms(meaning)), ...columns.map((column) => termNamed(meaning, column))];
   return readsOf([termOfRows(meaning.rows), ...values]);
 }
 

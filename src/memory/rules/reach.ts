@@ -1,4 +1,4 @@
-import { memoize, uniq } from "es-toolkit";
+import { difference, memoize, once, uniq } from "es-toolkit";
 import { columnUrn, entityTypeOf, parseColumnUrn } from "../../datahub/urn.ts";
 import type { CatalogView } from "./catalog-view.ts";
 import { columnName } from "./columns.ts";
@@ -47,9 +47,22 @@ export type Step = [entity: string, column: string | null];
 /** Draws on an entity's being there, and on none of its columns. */
 export const NO_COLUMN = "";
 
+/** Only columns that have the same one can overlap. */
+const outermostOf = (column: string): string => column.toLowerCase().split(".", 1)[0] as string;
+
+/** Indexes items by a column, and returns a function that finds those whose column overlaps another. */
+function overlapping<Item>(items: Item[], columnOf: (item: Item) => string): (column: string) => Item[] {
+  const index = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = outermostOf(columnOf(item));
+    if (!index.get(key)?.push(item)) index.set(key, [item]);
+  }
+  return (column) => index.get(outermostOf(column))?.filter((item) => overlaps(columnOf(item), column)) ?? [];
+}
+
 /**
- * One hop upstream. Column lineage counts from before as well as now, because the ingestion that drops a column also
- * drops the lineage from it.
+ * One hop upstream, for one walk. Column lineage counts from before as well as now, because the ingestion that drops a
+ * column also drops the lineage from it.
  */
 export function stepper(now: CatalogView, before: CatalogView): (entity: string, column: string | null) => Step[] {
   const inputsOf = memoize((urn: string) => uniq(now.inputsOf(urn).map((input) => input.urn)));
@@ -60,23 +73,30 @@ export function stepper(now: CatalogView, before: CatalogView): (entity: string,
       const feeds = lineage.flatMap(([to, sources]) =>
         sources.filter((source) => twins.includes(source.urn)).map(({ column }) => ({ from: column, to })),
       );
-      return { input, twins, feeds };
+      const candidates = once(() => {
+        const columns = twins.flatMap((twin) => (before.get(twin) ?? now.get(twin))?.columns ?? []);
+        const names = uniq(columns.map(({ name }) => name.toLowerCase()));
+        const unsent = difference(
+          names,
+          feeds.map(({ from }) => from),
+        );
+        return { unsent, namesakesOf: overlapping(names, (name) => name) };
+      });
+      return { input, hasLineage: feeds.length > 0, feedsInto: overlapping(feeds, ({ to }) => to), candidates };
     });
   });
   return (entity, column) => {
     if (column === null) return inputsOf(entity).map((input) => [input, null]);
-    const known = feedsOf(entity).flatMap(({ input, feeds }) =>
-      feeds.filter(({ to }) => overlaps(to, column)).map(({ from }): Step => [input, from]),
+    const known = feedsOf(entity).flatMap(({ input, feedsInto }) =>
+      feedsInto(column).map(({ from }): Step => [input, from]),
     );
     if (known.length > 0) return known;
     // Lineage says nothing about this column, so it may derive from whatever lineage does not send somewhere else.
-    return feedsOf(entity).flatMap(({ input, twins, feeds }): Step[] => {
-      if (feeds.length === 0) return [[input, null]];
-      const names = twins
-        .flatMap((twin) => (before.get(twin) ?? now.get(twin))?.columns ?? [])
-        .map(({ name }) => name.toLowerCase());
-      const open = uniq(names).filter((name) => overlaps(name, column) || !feeds.some(({ from }) => from === name));
-      return [NO_COLUMN, ...open].map((name) => [input, name]);
+    return feedsOf(entity).flatMap(({ input, hasLineage, candidates }): Step[] => {
+      if (!hasLineage) return [[input, null]];
+      const { unsent, namesakesOf } = candidates();
+      // Those are the same for every such column, so the walk is given them only once.
+      return [NO_COLUMN, ...namesakesOf(column), ...unsent.splice(0)].map((name) => [input, name]);
     });
   };
 }

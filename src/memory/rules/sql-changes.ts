@@ -85,13 +85,10 @@ function effectOf(edit: SqlEdit, table: string, reader: SqlReader): "rows" | str
   const effects = before.map((meaning, at) => compareMeanings(meaning, after[at] ?? meaning));
   // With several statements, one can fill a temporary table that the next one filters.
   if (effects.includes("rows") || (effects.length > 1 && effects.flat().length > 0)) return "rows";
-  const columns = edit[0].holder.columns;
+  const columns = edit[0].holder.columns ?? [];
   // Where a star could not be expanded, only the schema tells a new column from one that replaces an old one.
-  const isNew = (name: string): boolean =>
-    name !== "*" &&
-    Boolean(columns?.length) &&
-    !columns?.some((column) => column.name.toLowerCase() === name) &&
-    !before[0]?.outputs.some((output) => output.name.toLowerCase() === name);
+  const had = new Set([...columns, ...(before[0]?.outputs ?? [])].map(({ name }) => name.toLowerCase()));
+  const isNew = (name: string): boolean => name !== "*" && columns.length > 0 && !had.has(name);
   return uniq(effects.flat()).filter((name) => !isNew(name));
 }
 
@@ -101,7 +98,7 @@ export function sqlDifferenceOf(edit: SqlEdit, table: string, reader: SqlReader)
   if (effect.length === 0) return undefined;
   const [old, text] = edit.map(({ holder }) => holder.sql?.authored ?? "") as [string, string];
   // A changed macro or variable shows only in the compiled text, and a hook only in the template.
-  const hidesEdits = withoutLayout(old) === withoutLayout(text) || isTemplate(withReferences(text));
+  const hidesEdits = isTemplate(withReferences(text)) || withoutLayout(old) === withoutLayout(text);
   const [before, after] =
     hidesEdits && !changesHooks(edit[0].holder.sql, edit[1].holder.sql)
       ? changedParts(edit[0].statements.join("; "), edit[1].statements.join("; "))

@@ -4,6 +4,7 @@ import { datasetsNamed, entityTypeOf, isDbt, parseDatasetUrn } from "../../datah
 import type { KnownTable } from "../../sql/analysis.ts";
 import { dialectsFor } from "../../sql/dialects.ts";
 import { hasKey, type Meaning, meaningOf } from "../../sql/equivalence.ts";
+import { MAX_CHARACTERS } from "../../sql/limits.ts";
 import type { Parser } from "../../sql/parse.ts";
 import { isRefusal, type Query, type Refusal, type SqlDialect, type TableRef } from "../../sql/query.ts";
 import { datesOf, fullRefreshOf } from "../../sql/rewrite.ts";
@@ -11,8 +12,14 @@ import { differOnlyInIncrement, filtersByDate, withReferences } from "../../sql/
 import type { CatalogView } from "./catalog-view.ts";
 import type { Snapshot, SqlDefinition } from "./snapshot.ts";
 
-/** Recall judges a memory each time that it serves it, and parsing is most of the cost. Sizes are in characters. */
-const PARSED = new LRUCache<string, Query | Refusal>({ maxSize: 250_000, sizeCalculation: (_, key) => key.length });
+/**
+ * Recall judges a memory each time that it serves it, and parsing is most of the cost. Sizes are in characters, which
+ * take about 30 bytes each once parsed. Both versions of the longest SQL fit.
+ */
+const PARSED = new LRUCache<string, Query | Refusal>({
+  maxSize: 2 * MAX_CHARACTERS + 100,
+  sizeCalculation: (_, key) => key.length,
+});
 
 /** A version of some SQL that builds a table. */
 export interface SqlVersion {
@@ -105,8 +112,8 @@ export class SqlReader {
     // Compiled SQL does not show which bounds on dates are the increment's, so dropping them could hide another edit.
     const dropsDates = templates.some(filtersByDate) && differOnlyInIncrement(templates);
     const read = (query: Query, { sql }: Snapshot): Meaning => {
-      const compiledIn = datesOf(query).dates.filter((date) => !sql?.authored.includes(date));
-      const full = fullRefreshOf(query, { isSelf, dropsDates: dropsDates ? compiledIn : undefined });
+      const compiledIn = dropsDates ? datesOf(query).dates.filter((date) => !sql?.authored.includes(date)) : undefined;
+      const full = fullRefreshOf(query, { isSelf, dropsDates: compiledIn });
       return meaningOf(isRefusal(full) ? query : full, resolve);
     };
     // A job can also fill other tables. One that is among its outputs is not a step on the way to this one.
