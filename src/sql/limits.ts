@@ -4,7 +4,7 @@ import { closesBracket, keywordAt, opensBracket, type Token } from "./tokens.ts"
 export const MAX_CHARACTERS = 500_000;
 
 /** Parsing blocks the event loop, for a second or two at this size. */
-export const MAX_TOKENS = 50_000;
+export const MAX_TOKENS = 100_000;
 
 /**
  * Words and symbols in one chain, such as `a + b + c`, plus the UNIONs and joins round it. The library limits nesting
@@ -18,6 +18,9 @@ export const MAX_DEPTH = 500;
 
 /** Lineage follows a column through a chain of CTEs by recursion. */
 export const MAX_CTES = 300;
+
+/** Joins in one FROM clause. Each goes over the columns of all those before it. */
+export const MAX_JOINS = 255;
 
 export const TOO_LONG: Refusal = { code: "too_large", why: "it is too long to analyse" };
 export const TOO_DEEP: Refusal = { code: "too_large", why: "it is nested too deeply to analyse" };

@@ -1,6 +1,7 @@
 import type { Dialect } from "@polyglot-sql/sdk";
+import { LRUCache } from "lru-cache";
 import { lex } from "./lexer.ts";
-import { MAX_CHARACTERS, MAX_CTES, MAX_DEPTH, refusalToParse, TOO_DEEP, TOO_LONG } from "./limits.ts";
+import { MAX_CHARACTERS, MAX_CTES, MAX_DEPTH, MAX_JOINS, refusalToParse, TOO_DEEP, TOO_LONG } from "./limits.ts";
 import { isRefusal, type Query, type Refusal, type SqlDialect, UNPARSEABLE } from "./query.ts";
 import { unwrapStatement } from "./statement.ts";
 import {
@@ -27,19 +28,35 @@ export interface Parser {
 
 type Library = typeof import("@polyglot-sql/sdk");
 
+/**
+ * Recall judges a memory each time that it serves it, and a branch's SQL is read at several steps. Sizes are in
+ * characters, which take about 30 bytes each once parsed. Two versions of the longest SQL fit.
+ */
+const PARSED = new LRUCache<string, Query | Refusal>({
+  maxSize: 2.1 * MAX_CHARACTERS,
+  sizeCalculation: (_, key) => key.length,
+  ttl: 10 * 60_000,
+  ttlAutopurge: true,
+});
+
 let loading: Promise<Parser> | undefined;
 
 /** The library takes about 180 ms and 100 MB to load, so nothing else imports it. */
 export function loadParser(): Promise<Parser> {
   loading ??= import("@polyglot-sql/sdk").then((library) => ({
-    parse: (text, dialect) => parse(library, text, dialect),
+    parse(text, dialect) {
+      if (text.length > MAX_CHARACTERS) return TOO_LONG;
+      const key = `${dialect} ${text}`;
+      const parsed = PARSED.get(key) ?? parse(library, text, dialect);
+      PARSED.set(key, parsed);
+      return parsed;
+    },
     generate,
   }));
   return loading;
 }
 
 function parse(library: Library, text: string, dialect: SqlDialect): Query | Refusal {
-  if (text.length > MAX_CHARACTERS) return TOO_LONG;
   const lexed = lex(text, dialect);
   if (isRefusal(lexed)) return lexed;
   const refusal = refusalToParse(lexed.tokens);
@@ -72,6 +89,7 @@ function parseTokens(library: Library, tokens: Token[], dialect: SqlDialect): No
       return { code: "writes", why: "it changes a table" };
     }
     if (nodes.flatMap((node) => children(node, "ctes")).length > MAX_CTES) return TOO_LONG;
+    if (nodes.some((node) => children(node, "joins").length > MAX_JOINS)) return TOO_LONG;
     // The input has no comments, so the library has misread whatever it took for one.
     if (nodes.some((node) => Object.keys(node.fields).some((field) => field.endsWith("comments")))) return UNPARSEABLE;
     return isQueryNode(unbracketed(tree)) ? tree : { code: "not_a_query", why: "it is not a SELECT" };

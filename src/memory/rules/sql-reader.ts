@@ -1,25 +1,14 @@
 import { memoize, uniq } from "es-toolkit";
-import { LRUCache } from "lru-cache";
 import { datasetsNamed, entityTypeOf, isDbt, parseDatasetUrn } from "../../datahub/urn.ts";
 import type { KnownTable } from "../../sql/analysis.ts";
 import { dialectsFor } from "../../sql/dialects.ts";
 import { hasKey, type Meaning, meaningOf } from "../../sql/equivalence.ts";
-import { MAX_CHARACTERS } from "../../sql/limits.ts";
 import type { Parser } from "../../sql/parse.ts";
-import { isRefusal, type Query, type Refusal, type SqlDialect, type TableRef } from "../../sql/query.ts";
+import { isRefusal, type Query, type TableRef } from "../../sql/query.ts";
 import { datesOf, fullRefreshOf } from "../../sql/rewrite.ts";
 import { differOnlyInIncrement, filtersByDate, withReferences } from "../../sql/templates.ts";
 import type { CatalogView } from "./catalog-view.ts";
 import type { Snapshot, SqlDefinition } from "./snapshot.ts";
-
-/**
- * Recall judges a memory each time that it serves it, and parsing is most of the cost. Sizes are in characters, which
- * take about 30 bytes each once parsed. Both versions of the longest SQL fit.
- */
-const PARSED = new LRUCache<string, Query | Refusal>({
-  maxSize: 2 * MAX_CHARACTERS + 100,
-  sizeCalculation: (_, key) => key.length,
-});
 
 /** A version of some SQL that builds a table. */
 export interface SqlVersion {
@@ -54,13 +43,6 @@ export class SqlReader {
         .sort()
         .find((twin) => !isDbt(twin)) ?? urn
     );
-  }
-
-  #parse(text: string, dialect: SqlDialect): Query | Refusal {
-    const key = `${dialect} ${text}`;
-    const parsed = PARSED.get(key) ?? this.#parser.parse(text, dialect);
-    PARSED.set(key, parsed);
-    return parsed;
   }
 
   #isKey(table: string, has: (column: string) => boolean): boolean {
@@ -125,7 +107,7 @@ export class SqlReader {
       datasetsNamed(target, outputs).length > 0;
 
     for (const dialect of dialectsFor(parseDatasetUrn(this.idOf(table))?.platform)) {
-      const parsed = versions.map(({ statements }) => statements.map((text) => this.#parse(text, dialect)));
+      const parsed = versions.map(({ statements }) => statements.map((text) => this.#parser.parse(text, dialect)));
       if (parsed.flat().some(isRefusal)) continue;
       try {
         return versions.map(({ holder }, at) =>
