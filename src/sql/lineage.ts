@@ -8,7 +8,7 @@ export type { Resolve } from "./analysis.ts";
 
 /**
  * `table` is the id that `resolve` gave, and `column` is spelled as it gave it. A table that it does not know keeps its
- * dotted name as written. Where a table's columns are unknown, the column `*` stands for all of them.
+ * dotted name as written. Where a table's columns are unknown or too many, the column `*` stands for all of them.
  */
 export interface ColumnRef {
   table: string;

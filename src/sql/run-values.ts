@@ -24,8 +24,15 @@ export interface Compiled {
   time: number;
 }
 
-function valuesIn({ text, authored }: Compiled): string[] {
-  return (text.match(RUN_VALUE) ?? []).filter((value) => !authored.includes(value));
+/** Returns a test of whether people wrote a value. A list of thousands of ids is too long to search for each of them. */
+function writtenIn({ authored }: Compiled): (value: string) => boolean {
+  const whole = new Set(authored.match(RUN_VALUE));
+  return (value) => whole.has(value) || authored.includes(value);
+}
+
+function valuesIn(version: Compiled): string[] {
+  const isWritten = writtenIn(version);
+  return (version.text.match(RUN_VALUE) ?? []).filter((value) => !isWritten(value));
 }
 
 /** NaN for an id. */
@@ -46,10 +53,11 @@ export function withRunValuesOf(earlier: Compiled, later: Compiled): string {
     return Math.abs(to - from - (later.time - earlier.time)) <= slack * DAY_MS;
   };
   const isAligned = olds.length === valuesIn(later).length;
+  const [isWritten, unmoved] = [writtenIn(later), new Set(olds)];
   let position = 0;
   return later.text.replace(RUN_VALUE, (value) => {
-    if (later.authored.includes(value)) return value;
-    const candidates = isAligned ? olds.slice(position, ++position) : olds.includes(value) ? [] : olds;
+    if (isWritten(value)) return value;
+    const candidates = isAligned ? olds.slice(position, ++position) : unmoved.has(value) ? [] : olds;
     return candidates.find((old) => isSuccessor(old, value)) ?? value;
   });
 }

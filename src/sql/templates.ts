@@ -46,8 +46,7 @@ export function differOnlyInIncrement(templates: string[]): boolean {
 export function withoutLayout(text: string): string {
   // Warehouses disagree on where a string with an escaped quote ends, so nothing in such a text is surely a comment.
   if (/\\['"]|\$\$/.test(text)) return text.trim();
-  const pieces = [...text.matchAll(PIECE)].flatMap(([piece, ignored, quoted]) =>
-    ignored ? [] : (quoted ?? piece.toLowerCase()),
-  );
+  const pieces: string[] = [];
+  for (const [piece, ignored, quoted] of text.matchAll(PIECE)) if (!ignored) pieces.push(quoted ?? piece.toLowerCase());
   return pieces.join(" ").replace(/^create .*? as (?=select |with |\( )|(?: ;)+$/gs, "");
 }

@@ -1,4 +1,5 @@
 import { words } from "es-toolkit";
+import { namedIn } from "../sql/names.ts";
 import type { Dialect, TimeType } from "./dialect.ts";
 
 export type Family = "integer" | "float" | "decimal" | "text" | "boolean" | TimeType | "other";
@@ -108,8 +109,6 @@ export function matchesPattern(pattern: string, text: string): boolean {
 
 /** The column spelled the same, else the one that differs only in case. */
 export function columnNamed<Named extends { name: string }>(columns: Named[], name: string): Named | undefined {
-  const lower = name.toLowerCase();
-  return (
-    columns.find((column) => column.name === name) ?? columns.find((column) => column.name.toLowerCase() === lower)
-  );
+  const namesakes = namedIn(columns, name);
+  return namesakes.find((column) => column.name === name) ?? namesakes[0];
 }

@@ -119,3 +119,24 @@ describe("lineageOf", () => {
     ["sqlite", "select a from t where d > date('now', '-7 days')", 7],
   ])("finds the lookback in %s: %s", (dialect, sql, days) => expect(lineage(sql, dialect).lookbackDays).toBe(days));
 });
+
+describe("a table of thousands of columns", () => {
+  const columns = Array.from({ length: 5000 }, (_, n) => `c${n}`);
+  const traced = (sql) => lineageOf(parse(sql), ({ parts }) => ({ id: parts[0], columns })).columns;
+
+  it("is traced by name in any letter case, through aliases of the same select list", () => {
+    const found = traced(
+      `SELECT ${columns.map((name) => `${name.toUpperCase()} + 1 AS a${name}`)}, ac4998 AS last FROM w`,
+    );
+    expect(found.slice(-2).map(({ sources }) => sources)).toEqual([
+      [{ table: "w", column: "c4999" }],
+      [{ table: "w", column: "c4998" }],
+    ]);
+  });
+
+  it("stands for its columns where each would depend on all the others", () => {
+    const found = traced("SELECT b.* FROM n a LEFT JOIN (SELECT DISTINCT * FROM w) b ON a.c0 = b.c0");
+    expect(found.at(-1).valueSources).toEqual([{ table: "w", column: "c4999" }]);
+    expect(found.at(-1).sources.map(({ table, column }) => `${table}.${column}`)).toEqual(["n.*", "w.*", "w.c4999"]);
+  });
+});

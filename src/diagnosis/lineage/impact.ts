@@ -25,7 +25,8 @@ export function sqlLineageOf({ sql }: Table): QueryLineage | undefined {
 
 /** An input's impact on a table, by the table's SQL: through its columns, join keys and filters. */
 function throughSql(table: Table, lineage: QueryLineage, input: string, impact: Impact): Impact {
-  const isBad = ({ table, column }: ColumnRef): boolean => table === input && touches(impact, column);
+  const isBad = ({ table, column }: ColumnRef): boolean =>
+    table === input && (touches(impact, column) || (column === "*" && impact.columns.length > 0));
   const isRead = lineage.rowTables.includes(input) || lineage.joinKeys.some((key) => key.table === input);
   const picksOtherRows = lineage.rowSources.some(isBad);
   const lacksRows = (impact.rows !== null && lineage.rowTables.includes(input)) || picksOtherRows;

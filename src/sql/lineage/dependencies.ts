@@ -41,6 +41,11 @@ export function onColumn(table: string, column: string): Dependencies {
   return { ...NONE, sources, valueSources: sources };
 }
 
+/** Stands for some columns by all the columns of their tables. */
+export function wholeTablesOf(sources: ReadonlySet<string>): ReadonlySet<string> {
+  return new Set([...sources].map((key) => columnKey(parseColumnKey(key).table, "*")));
+}
+
 export function unionOf(sets: ReadonlySet<string>[]): ReadonlySet<string> {
   const filled = [...new Set(sets)].filter((set) => set.size > 0);
   return filled.length > 1 ? new Set(filled.flatMap((set) => [...set])) : (filled[0] ?? NOTHING);

@@ -11,7 +11,7 @@ import {
   unbracketed,
 } from "../syntax-tree.ts";
 import type { TableUse } from "../tables.ts";
-import { asCondition, type Dependencies, merge, NONE, onColumn, unionOf } from "./dependencies.ts";
+import { asCondition, type Dependencies, merge, NONE, onColumn, unionOf, wholeTablesOf } from "./dependencies.ts";
 import { type Context, dependenciesOfAll } from "./expressions.ts";
 import {
   allFields,
@@ -29,6 +29,9 @@ import {
 
 const OPTIONAL_RIGHT = /^(?:(?:Natural|AsOf)?(?:Left|Full)|Outer|OuterApply|LeftLateral|Positional)$/;
 const OPTIONAL_LEFT = /^(?:(?:Natural|AsOf)?(?:Right|Full)|Outer|Positional)$/;
+
+/** After a DISTINCT, each of thousands of columns can depend on all the others. Past this they depend on whole tables. */
+const MAX_PADDED_SOURCES = 100_000;
 
 /** Adds the items of a FROM clause to the scope, from left to right, so that each can refer to those before it. */
 export function addFromClause(items: Node[], joins: Node[], context: Context): void {
@@ -108,6 +111,7 @@ function addItem(item: Node, join: Node, kind: string, context: Context): void {
 }
 
 function keepPositions(fields: Field[], merged: Field[]): Field[] {
+  if (merged.length === 0) return fields;
   const replaced = fields.map((field) => merged.find((other) => sameName(other.name, field.name)) ?? field);
   return [...replaced, ...merged].filter(
     (field, index, all) => !merged.includes(field) || all.indexOf(field) === index,
@@ -116,7 +120,10 @@ function keepPositions(fields: Field[], merged: Field[]): Field[] {
 
 /** A column on the optional side is null unless a row there exists and matches. */
 function padWithNulls(side: Relation, keys: Dependencies): (relation: Relation) => Relation {
-  const matching = { ...asCondition(merge([side.rows, keys])), valueSources: NONE.valueSources };
+  const condition = asCondition(merge([side.rows, keys]));
+  const isTooMany = condition.sources.size * side.fields.length > MAX_PADDED_SOURCES;
+  const sources = isTooMany ? wholeTablesOf(condition.sources) : condition.sources;
+  const matching = { ...condition, sources, valueSources: NONE.valueSources };
   return (relation) =>
     mapFields(relation, (field) => ({ ...field, dependencies: merge([field.dependencies, matching]) }));
 }
