@@ -17,10 +17,11 @@ import type { ReplayFlags } from "./replay.ts";
 type Series = Output<"metricPoints">;
 
 const DAEMON_TIMEOUT_MS = 5000;
+const MAX_POINTS_BYTES = 100 * 2 ** 20;
 
 /** The same JSON as `POST /api/metrics` takes, as a list or one point on each line. */
 function readPoints(file: string): MetricPoint[] {
-  const text = readText(file);
+  const text = readText(file, MAX_POINTS_BYTES);
   const within = <Result>(place: string, read: () => Result): Result => {
     try {
       return read();

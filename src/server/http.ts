@@ -23,6 +23,7 @@ import type { Intake } from "../events/event.ts";
 import { validate } from "../events/input.ts";
 import { addAccessControl, checkBinding, roleOf } from "./access.ts";
 import { addEventRoutes, type ResolveModel } from "./event-routes.ts";
+import { refuseBodiesPastHeap } from "./large-bodies.ts";
 import { addPageRoutes } from "./page.ts";
 import { refusePort } from "./port.ts";
 import { addTransferRoutes } from "./transfer-routes.ts";
@@ -133,6 +134,7 @@ export async function listen(config: Config, log: Logger, parts: ServerParts): P
   });
   app.setNotFoundHandler((_, reply) => reply.code(404).send({ error: "there is no such route: see /openapi.json" }));
   addAccessControl(app, config.http);
+  refuseBodiesPastHeap(app);
   await app.register(swagger, {
     openapi: {
       openapi: "3.1.0",

@@ -28,6 +28,7 @@ describe("a chat endpoint", () => {
     ["redirects", [307, { location: "/elsewhere" }], "failed", /answered 307$/],
     ["answers with a page", [200, {}, `<html>${KEY}`], "failed", /did not answer with a chat completion$/],
     ["gives no choice", [200, {}, '{"choices":[]}'], "failed", /did not answer with a chat completion$/],
+    ["answers with 10 MB", completion("x".repeat(10 * 2 ** 20)), "failed", /answered with more than 1 MB$/],
     ["gives no content", completion(null), "dropped", /was empty$/],
     ["runs out of tokens", completion("The table", "length"), "dropped", /was cut short$/],
     ["repeats the key", completion(`Your key is ${KEY}`), "dropped", /not in the evidence$/],
