@@ -1,9 +1,14 @@
-import { isEqual } from "es-toolkit";
+import { setImmediate as yieldToEvents } from "node:timers/promises";
+import { chunk, isEqual } from "es-toolkit";
+import { requireFreeHeap } from "../base/heap.ts";
 import type { Config } from "../config/schema.ts";
 import type { Entity } from "../datahub/aspects.ts";
 import { DataHub } from "../datahub/client.ts";
 import { type Direction, Graph } from "../datahub/graph.ts";
 import type { Overlay } from "./overlay.ts";
+
+/** All that is read is kept, so the heap is checked after this many. */
+const ENTITIES_PER_READ = 1000;
 
 type Wanted = Parameters<DataHub["read"]>[1];
 
@@ -35,16 +40,21 @@ export class CurrentCatalog extends DataHub {
   }
 
   override async read(urns: Iterable<string>, aspects: Wanted): Promise<Map<string, Entity>> {
+    // An answer from memory would never let the daemon's other work run, and every step of a comparison reads.
+    await yieldToEvents();
     const all = [...new Set(urns)];
     // Every read includes `status`, so that there is one to say whether the entity exists.
     const unread = (urn: string): string[] =>
       ["status", ...namesOf(aspects, urn)].filter((name) => !this.#reads.get(urn)?.has(name));
     const asked = new Map(all.map((urn) => [urn, unread(urn)] as const).filter(([, names]) => names.length > 0));
-    const found = await super.read(asked.keys(), (urn) => asked.get(urn) ?? []);
-    for (const [urn, names] of asked) {
-      const reads = this.#reads.get(urn) ?? new Map<string, Entity | undefined>();
-      for (const name of names) if (!reads.has(name)) reads.set(name, found.get(urn));
-      this.#reads.set(urn, reads);
+    for (const page of chunk([...asked.keys()], ENTITIES_PER_READ)) {
+      requireFreeHeap("to compare a branch this large, the daemon");
+      const found = await super.read(page, (urn) => asked.get(urn) ?? []);
+      for (const urn of page) {
+        const reads = this.#reads.get(urn) ?? new Map<string, Entity | undefined>();
+        for (const name of asked.get(urn) ?? []) if (!reads.has(name)) reads.set(name, found.get(urn));
+        this.#reads.set(urn, reads);
+      }
     }
     const entities = new Map<string, Entity>();
     for (const urn of all) {

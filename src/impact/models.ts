@@ -14,6 +14,10 @@ import type { Comparison } from "./comparison.ts";
 export const MAX_MODELS = 200;
 /** One macro can change most of a project, which is far more than a diagnosis walks. */
 export const MAX_ENTITIES = 100_000;
+/** Each column is judged apart, against all of the table's changes. A wider table is judged whole. */
+const MAX_COLUMNS_JUDGED = 500;
+/** Judging holds up the daemon's other work. */
+const COLUMNS_PER_PAGE = 50;
 
 const EVERYTHING: Impact = { rows: "missing", columns: [], anyColumn: true };
 
@@ -56,8 +60,11 @@ async function impactsOn(
     const schemas = await datahub.read(twins, ["schemaMetadata"]);
     const named = twins.flatMap((urn) => schemaOf(schemas.get(urn)).columns.map(({ name }) => name));
     const names = [...new Map(named.toReversed().map((name) => [name.toLowerCase(), name])).values()];
-    const probes = names.length > 0 ? names.map((name) => [columnUrn(table, name)]) : [[table]];
-    const hit = (await comparison.findingsOn(probes)).map((found) => found.some(({ urn }) => twins.includes(urn)));
+    const isByColumn = names.length > 0 && names.length <= MAX_COLUMNS_JUDGED;
+    const probes = isByColumn ? names.map((name) => [columnUrn(table, name)]) : [[table]];
+    const hit = (await comparison.findingsOn(probes, COLUMNS_PER_PAGE)).map((found) =>
+      found.some(({ urn }) => twins.includes(urn)),
+    );
     if (hit.every(Boolean)) impacts.set(table, EVERYTHING);
     else if (hit.some(Boolean)) impacts.set(table, { rows: null, columns: names.filter((_, at) => hit[at]) });
   }

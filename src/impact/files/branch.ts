@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { InputError, messageOf } from "../../base/errors.ts";
+import { megabytes } from "../../base/heap.ts";
 import { readText } from "../../config/files.ts";
 import { type Branch, MAX_NODES, MAX_PROPOSALS, MAX_REQUEST_BYTES } from "../api.ts";
 import { againstBase } from "./base.ts";
@@ -16,15 +17,10 @@ export interface BranchOptions {
   platformInstance?: string;
 }
 
-const megabytes = (bytes: number): string => `${Math.ceil(bytes / 2 ** 20)} MB`;
-
 function readJson(file: string): unknown {
-  const stats = statSync(file, { throwIfNoEntry: false });
-  if (stats?.isDirectory()) throw new InputError(`${file} is a folder: ${EXPECTED}`);
-  const size = stats?.size ?? 0;
-  if (size > MAX_FILE_BYTES)
-    throw new InputError(`${file} has ${megabytes(size)}, and the limit is ${megabytes(MAX_FILE_BYTES)}`);
-  const text = readText(file);
+  if (statSync(file, { throwIfNoEntry: false })?.isDirectory())
+    throw new InputError(`${file} is a folder: ${EXPECTED}`);
+  const text = readText(file, MAX_FILE_BYTES);
   if (text.trim() === "") throw new InputError(`${file} is empty: ${EXPECTED}`);
   try {
     return JSON.parse(text);

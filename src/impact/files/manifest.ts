@@ -11,6 +11,7 @@ import { configIn, READS_TARGET, type TemplateFacts, templateReader } from "./te
 
 /** dbt 1.3 gave `raw_code` and `compiled_code` their names. */
 const OLDEST_SCHEMA = 7;
+const MAX_SEED_BYTES = 100 * 2 ** 20;
 const TYPES = ["model", "snapshot", "seed", "source"] as const;
 
 const text = z.string().nullish();
@@ -72,7 +73,7 @@ function headerOf(
   if (!file || !/\.csv$/i.test(path) || config["post-hook"]?.length) return undefined;
   const options = { to: 1, delimiter: config.delimiter ?? ",", relax_quotes: true };
   try {
-    return parseCsv(readText(file), options)[0];
+    return parseCsv(readText(file, MAX_SEED_BYTES), options)[0];
   } catch {
     // The report then says that the seed could not be checked.
     return undefined;
