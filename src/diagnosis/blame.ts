@@ -1,10 +1,11 @@
-import { sortBy } from "es-toolkit";
+import { memoize, sortBy, uniq } from "es-toolkit";
 import { DAY_MS } from "../base/dates.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Unprobed } from "../warehouse/warehouses.ts";
 import { explains, type LocatedDetection } from "./causes.ts";
 import { checkTable, detect, ranked, type TableCheck } from "./check.ts";
 import type { Detection } from "./detectors/detector.ts";
+import { withSchemaChangesMerged } from "./detectors/schema.ts";
 import { endOf } from "./due.ts";
 import { contextOf, type DiagnosisFacts } from "./facts.ts";
 import { uncertaintyOf } from "./inconclusive.ts";
@@ -61,7 +62,9 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ta
     table,
     impactByTable: propagate(tables, table.urn, found.impact),
   });
-  const all = tables.flatMap((table) => checks.get(table.urn)?.detections.map((found) => locate(table, found)) ?? []);
+  const all = tables.flatMap((table) =>
+    withSchemaChangesMerged(checks.get(table.urn)?.detections ?? []).map((found) => locate(table, found)),
+  );
   const { traced, uncertainties } = traceToRoots(lineage, facts, checks, all);
   all.push(...traced);
 
@@ -77,27 +80,36 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ta
       effect.impactByTable.has(cause.table.urn) &&
       own.indexOf(effect) < own.indexOf(cause)
     );
+  // A wide table can have a fault in each of hundreds of columns, so each pair of faults is compared only once.
+  const causesOf = memoize((effect: LocatedDetection) => own.filter((cause) => accountsFor(cause, effect)));
   // An origin is a fault that no other fault explains.
-  const origins = own.filter((effect) => !own.some((cause) => accountsFor(cause, effect)));
+  const origins = own.filter((effect) => causesOf(effect).length === 0);
+  const effects = new Map(own.map((cause): [LocatedDetection, LocatedDetection[]] => [cause, []]));
+  for (const effect of own) for (const cause of causesOf(effect)) effects.get(cause)?.push(effect);
   /** The faults that an origin leads to, itself included. */
-  const descendantsOf = (origin: LocatedDetection): LocatedDetection[] => {
+  const descendantsOf = (origin: LocatedDetection): Set<LocatedDetection> => {
     const found = new Set([origin]);
-    for (const cause of found) for (const effect of own.filter((one) => accountsFor(cause, one))) found.add(effect);
-    return [...found];
+    for (const cause of found) for (const effect of effects.get(cause) ?? []) found.add(effect);
+    return found;
   };
   const descendants = new Map(origins.map((origin) => [origin, descendantsOf(origin)]));
+  const reaches = memoize(({ impactByTable }: LocatedDetection) => reachesSubject(lineage, impactByTable));
   const timing = { trainedAt: lineage.trainedAt, healthyUntil: facts.healthyUntil };
   const unknownOrder = ({ table, finding }: LocatedDetection): Unprobed | undefined =>
     unknownOrderOf(finding, observedIn(facts.observations, table.urn)?.deploys ?? [], timing);
   const dismissalOf = (origin: LocatedDetection): string | undefined =>
-    descendants.get(origin)?.some(({ impactByTable }) => reachesSubject(lineage, impactByTable))
+    [...(descendants.get(origin) ?? [])].some(reaches)
       ? (excuseFor(lineage, facts, origin) ?? unknownOrder(origin)?.why)
       : `that does not reach ${nameOf(subject)}`;
   const blamed = origins.filter((origin) => dismissalOf(origin) === undefined);
-  const culpritsOf = (effect: LocatedDetection): string[] =>
-    blamed.flatMap((origin) =>
-      origin !== effect && descendants.get(origin)?.some((cause) => accountsFor(cause, effect)) ? origin.table.urn : [],
-    );
+  const culpritsOf = memoize((effect: LocatedDetection): string[] => {
+    const found = new Set<string>();
+    for (const origin of blamed) {
+      if (origin === effect || found.has(origin.table.urn)) continue;
+      if (causesOf(effect).some((cause) => descendants.get(origin)?.has(cause))) found.add(origin.table.urn);
+    }
+    return [...found];
+  });
 
   const judge = (table: Table): TableJudgement => {
     const check = checks.get(table.urn) as TableCheck;
@@ -128,7 +140,9 @@ export function assignBlame(lineage: Lineage, facts: BlameFacts): Map<string, Ta
       check,
       faults: ranked(blamed.filter((origin) => origin.table === table)),
       symptoms,
-      causedBy: [...new Set(symptoms.flatMap(culpritsOf))].filter((urn) => urn !== table.urn).sort(),
+      causedBy: uniq(symptoms.flatMap(culpritsOf))
+        .filter((urn) => urn !== table.urn)
+        .sort(),
       uncertainty:
         unknown ??
         (undated && unknownOrder(undated)) ??

@@ -168,6 +168,14 @@ describe("the schema", () => {
   ])("with %s is %s", async (_name, outcome, table) => {
     expect(outcomeOf(await check(table))).toBe(outcome);
   });
+
+  it("that has lost thousands of columns is blamed, and the last finding counts the rest", async () => {
+    const table = listing(...range(5000).map((n): [string, string] => [`lost_${n}`, "REAL"]));
+    const { culpritUrn, evidence } = await diagnosisOf([table], on(0));
+    const { findings } = evidence.find(({ urn }) => urn === urnOf("t"));
+    expect([culpritUrn, findings.length]).toEqual([urnOf("t"), 50]);
+    expect(findings.at(-1).description).toMatch(/and differs from the catalog in 4,?950 more columns$/);
+  });
 });
 
 describe("values", () => {

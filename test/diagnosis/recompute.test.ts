@@ -61,6 +61,27 @@ describe.skipIf(!hasPostgres())("with the catalog's SQL", () => {
     expect(hop("recency").notes).toEqual([]);
   });
 
+  it("an input is read from the compared days on, unless the SQL needs it to be a table", async () => {
+    const { run, gms, sources, urn } = await start();
+    const recomputed = async (name, sql) => {
+      await run(`create table ${name} as ${sql}`);
+      const table = urn("raw_orders").replace("raw_orders", name);
+      gms.ingest([
+        entry(table, "upstreamLineage", upstreams(urn("raw_orders"))),
+        entry(table, "viewProperties", view(sql)),
+      ]);
+      const { tables } = await walkUpstream(table, sources);
+      const { recomputation } = (await observe(tables, { date: dateOf(YESTERDAY) }, sources)).get(table).value;
+      const rows = (days) => days.map(({ day, rows }) => [day, rows]);
+      expect(rows(recomputation.expected[0])).toEqual(rows(recomputation.actual));
+      return recomputation.query;
+    };
+    await run("alter table raw_orders add primary key (order_id)");
+    const select = "select placed_at::date as day, sum(amount) as total from raw_orders";
+    expect(await recomputed("by_day", `${select} group by 1`)).toContain('"placed_at" >=');
+    expect(await recomputed("by_key", `${select} group by order_id`)).not.toContain('"placed_at" >=');
+  });
+
   it("a deploy is named with its diff, author and time, and its figures are kept apart", async () => {
     const project = await start();
     project.edit(...CENTS);

@@ -1,4 +1,4 @@
-import { omit } from "es-toolkit";
+import { omit, range } from "es-toolkit";
 import pg from "pg";
 import { describe, expect, test } from "vitest";
 import { readBranch } from "../../src/impact/files/branch.ts";
@@ -55,6 +55,22 @@ describe.skipIf(!hasPostgres())("vigil impact", () => {
         expect(statuses(report)).toEqual({ [memory]: "EXPIRED" });
         expect(report.unchecked).toEqual([]);
       }
+    });
+
+    test("judges a table of more than 500 columns whole, for the ML models that read it", async () => {
+      const columns = ["tip", ...range(600).map((n) => `c${n}`)];
+      const wide = (tip) => ({ wide: { sql: `select ${tip} as ${columns} from raw.orders`, columns } });
+      const { name, tableOf } = await deploy(wide("tip"));
+      const [feature, model] = [
+        `urn:li:mlFeature:(${name},c1)`,
+        `urn:li:mlModel:(urn:li:dataPlatform:mlflow,${name},PROD)`,
+      ];
+      await ingest([
+        entry(feature, "mlFeatureProperties", { sources: [tableOf("wide")] }),
+        entry(model, "mlModelProperties", { mlFeatures: [feature] }),
+      ]);
+      const { models } = await impact(manifest(name, wide("tip * 100")));
+      expect(models).toMatchObject([{ urn: model, through: [{ urn: tableOf("wide"), columns: null }] }]);
     });
 
     test("takes PROD of several envs, and asks which of several platform instances", async () => {

@@ -1,4 +1,5 @@
-import { sortBy } from "es-toolkit";
+import { difference, sortBy } from "es-toolkit";
+import { plural } from "../../base/text.ts";
 import {
   columnNamed,
   type Family,
@@ -10,6 +11,9 @@ import {
 import type { Finding } from "../diagnosis.ts";
 import { STRENGTH } from "../thresholds.ts";
 import { type CheckContext, type Detection, detection } from "./detector.ts";
+
+/** Blame follows each finding downstream, and a table that was replaced can lack thousands of columns. */
+const MAX_SEPARATE_CHANGES = 50;
 
 function kindOf(family: Family): string {
   if (isTimeType(family)) return "time";
@@ -45,4 +49,20 @@ export function schemaChanges({ catalog, table, baseline }: CheckContext): Detec
     return [detection({ failureClass: "schema_change", column: name, description, evidence, query }, STRENGTH.certain)];
   });
   return found.filter(({ finding }) => !baseline?.accepted?.schema.includes(schemaKey(finding)));
+}
+
+/** A table's detections, in which the last schema change that is kept also stands for all those after it. */
+export function withSchemaChangesMerged(detections: Detection[]): Detection[] {
+  const changes = detections.filter(
+    ({ finding, recomputed }) => finding.failureClass === "schema_change" && !recomputed,
+  );
+  const [last, ...rest] = changes.slice(MAX_SEPARATE_CHANGES - 1);
+  if (!last || rest.length === 0) return detections;
+  const description = `${last.finding.description}, and differs from the catalog in ${plural(rest.length, "more column")}`;
+  const merged = {
+    ...last,
+    finding: { ...last.finding, description },
+    impact: { ...last.impact, columns: [last, ...rest].flatMap(({ impact }) => impact.columns) },
+  };
+  return difference(detections, rest).map((found) => (found === last ? merged : found));
 }

@@ -14,7 +14,14 @@ export interface Impact {
   anyColumn?: boolean;
 }
 
-const has = (names: string[], name: string): boolean => names.some((one) => one.toLowerCase() === name.toLowerCase());
+/** Each of a wide table's columns is looked up in lists that are as long, and that never change. */
+const LOWER_CASE = new WeakMap<string[], Set<string>>();
+
+function has(names: string[], name: string): boolean {
+  const known = LOWER_CASE.get(names) ?? new Set(names.map((one) => one.toLowerCase()));
+  LOWER_CASE.set(names, known);
+  return known.has(name.toLowerCase());
+}
 
 export const touches = (impact: Impact, column: string): boolean =>
   impact.anyColumn === true || has(impact.columns, column);
