@@ -81,16 +81,17 @@ describe("parse", () => {
 
   it.each([
     ["text", `select '${"x".repeat(600_000)}'`],
-    ["tokens", `select 1${", 1".repeat(30_000)}`],
+    ["tokens", `select 1${", 1".repeat(60_000)}`],
     ["brackets", `select ${"(".repeat(5000)}1${")".repeat(5000)}`],
     ["subqueries", `${"select * from (".repeat(40)}select 1${") q".repeat(40)}`],
     ["sums", `select 1${" + 1".repeat(20_000)}`],
     ["casts", `select 1${"::int".repeat(10_000)}`],
     ["dimensions", `select a::int${"[]".repeat(1900)}`],
     ["unions", `select 1${" union select 1".repeat(10_000)}`],
+    ["joins", `select 1 from t${" cross join t".repeat(256)}`],
   ])("refuses too many %s, and still works afterwards", (_, sql) => {
     for (let attempt = 0; attempt < 3; attempt++)
-      expect(parser.parse(sql, "postgres")).toMatchObject({ code: "too_large" });
+      expect(parser.parse(`${sql} -- ${attempt}`, "postgres")).toMatchObject({ code: "too_large" });
     expect(tablesOf(parse("select a from t"))).toEqual([{ parts: ["t"] }]);
   });
 
