@@ -78,6 +78,14 @@ describe.skipIf(!hasPostgres())("large inputs on a small heap", { timeout: 180_0
     expect(await textOf(child.stderr)).toMatch(/more than the limit of 256 MB/);
   });
 
+  it("refuses a memory on more columns than the heap could hold", async () => {
+    const columns = range(55_000).map((n) => `c${n}`);
+    const { entries, tableOf } = deployment("wide", { model: { sql: "select * from landing.events", columns } });
+    gms.ingest(entries);
+    const memory = { title: "Wide", text: "A lesson.", dependsOn: [tableOf("model")] };
+    await expect(daemon.call("record", memory)).rejects.toThrow(/110,?000 columns .* the daemon needs more than/);
+  });
+
   it.each(Object.keys(SOURCES))(
     "takes an edit to SQL past its limit on %s for a change to every column",
     async (name) => {

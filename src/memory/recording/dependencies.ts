@@ -7,6 +7,7 @@ import { columnUrn, entityTypeOf } from "../../datahub/urn.ts";
 import type { CatalogView } from "../rules/catalog-view.ts";
 import { dependencyOf } from "../rules/reach.ts";
 import type { CatalogReader } from "../validation/catalog-reader.ts";
+import { requireHeapForBaseline } from "./baseline-size.ts";
 
 /** Why a memory cannot rest on something, if it cannot. A column may have been recased since a memory that is not new. */
 export function problemWith(urn: string, view: CatalogView, isNew = false): string | undefined {
@@ -33,6 +34,7 @@ export async function requireDependencies(
   });
   const problems = urns.flatMap((urn) => problemWith(urn, catalog.view, isNew) ?? []);
   if (problems.length > 0) throw new InputError([...new Set(problems)].slice(0, 5).join("; "));
+  requireHeapForBaseline(urns.map(dependencyOf), catalog.view);
 }
 
 /** What a document rests on: each of its assets that exists, narrowed to the columns that its text names, if any. */
