@@ -15,8 +15,8 @@ export interface Database {
   remove(): Promise<void>;
 }
 
-/** The query that fills each table. `orders` has the time column `ordered_at`. */
-type Tables = Record<string, string>;
+/** The query that fills each table. Their time columns are `ordered_at` and `order_date`. */
+type Tables = Record<"orders" | "daily", string>;
 
 async function duckdb(tables: Tables): Promise<Database> {
   const file = join(scratchFolder(), "shop.duckdb");
@@ -44,7 +44,7 @@ async function postgres(tables: Tables): Promise<Database> {
   const server = await startPostgres();
   const pool = new pg.Pool({ connectionString: server.url });
   for (const [name, sql] of Object.entries(tables)) await pool.query(`CREATE UNLOGGED TABLE ${name} AS ${sql}`);
-  await pool.query("CREATE INDEX ON orders (ordered_at)");
+  await pool.query("CREATE INDEX ON orders (ordered_at); CREATE INDEX ON daily (order_date)");
   await pool.query("VACUUM ANALYZE");
   const scanned = (node): number =>
     (node["Relation Name"] ? (node["Actual Rows"] + (node["Rows Removed by Filter"] ?? 0)) * node["Actual Loops"] : 0) +

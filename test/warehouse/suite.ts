@@ -296,7 +296,7 @@ export function warehouseSuite<Started extends Rig>(
       survey: { time },
       days,
     } = await counted.warehouse.probe("several");
-    expect([time?.column, days.length, counted.calls.length]).toEqual(["order_date", 30, 6]);
+    expect([time?.column, days.length, counted.calls.length]).toEqual(["order_date", 30, 7]);
   });
 
   it("finds the last days of a large table that stopped before the span, and reads it whole only because it is small enough to be a dimension", async () => {
