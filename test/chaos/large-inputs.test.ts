@@ -27,8 +27,6 @@ const lines = (count, line, separator = "\n") => range(count).map(line).join(sep
 const ROOT = "{{ ref('root') }}";
 const SOURCES = {
   characters: `${ROOT} where k in (${lines(50_000, (n) => `'${String(n).padStart(97, "0")}'`, ",")})`,
-  tokens: `${ROOT} where k in (${lines(200_000, (n) => n % 10, ",")})`,
-  ctes: `(with s0 as (select * from ${ROOT})${lines(3000, (n) => `, s${n + 1} as (select * from s${n})`)} select * from s3000) s`,
   nesting: `${"(select * from ".repeat(150)}${ROOT}${") s".repeat(150)}`,
   unions: `(${lines(5000, () => `select * from ${ROOT}`, " union all ")}) s`,
   joins: `${ROOT} ${lines(2550, (n) => `join ${ROOT} j${n} using (k)`)}`,

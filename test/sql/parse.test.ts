@@ -88,6 +88,7 @@ describe("parse", () => {
     ["casts", `select 1${"::int".repeat(10_000)}`],
     ["dimensions", `select a::int${"[]".repeat(1900)}`],
     ["unions", `select 1${" union select 1".repeat(10_000)}`],
+    ["CTEs", `with ${Array.from({ length: 301 }, (_, n) => `c${n} as (select 1)`)} select 1`],
     ["joins", `select 1 from t${" cross join t".repeat(256)}`],
   ])("refuses too many %s, and still works afterwards", (_, sql) => {
     for (let attempt = 0; attempt < 3; attempt++)
