@@ -14,7 +14,14 @@ export interface Impact {
   anyColumn?: boolean;
 }
 
-const has = (names: string[], name: string): boolean => names.some((one) => one.toLowerCase() === name.toLowerCase());
+/** Each of a wide table's columns is looked up in lists that are as long, and that never change. */
+const LOWER_CASE = new WeakMap<string[], Set<string>>();
+
+function has(names: string[], name: string): boolean {
+  const known = LOWER_CASE.get(names) ?? new Set(names.map((one) => one.toLowerCase()));
+  LOWER_CASE.set(names, known);
+  return known.has(name.toLowerCase());
+}
 
 export const touches = (impact: Impact, column: string): boolean =>
   impact.anyColumn === true || has(impact.columns, column);
@@ -25,7 +32,8 @@ export function sqlLineageOf({ sql }: Table): QueryLineage | undefined {
 
 /** An input's impact on a table, by the table's SQL: through its columns, join keys and filters. */
 function throughSql(table: Table, lineage: QueryLineage, input: string, impact: Impact): Impact {
-  const isBad = ({ table, column }: ColumnRef): boolean => table === input && touches(impact, column);
+  const isBad = ({ table, column }: ColumnRef): boolean =>
+    table === input && (touches(impact, column) || (column === "*" && impact.columns.length > 0));
   const isRead = lineage.rowTables.includes(input) || lineage.joinKeys.some((key) => key.table === input);
   const picksOtherRows = lineage.rowSources.some(isBad);
   const lacksRows = (impact.rows !== null && lineage.rowTables.includes(input)) || picksOtherRows;

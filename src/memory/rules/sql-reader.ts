@@ -1,18 +1,14 @@
 import { memoize, uniq } from "es-toolkit";
-import { LRUCache } from "lru-cache";
 import { datasetsNamed, entityTypeOf, isDbt, parseDatasetUrn } from "../../datahub/urn.ts";
 import type { KnownTable } from "../../sql/analysis.ts";
 import { dialectsFor } from "../../sql/dialects.ts";
 import { hasKey, type Meaning, meaningOf } from "../../sql/equivalence.ts";
 import type { Parser } from "../../sql/parse.ts";
-import { isRefusal, type Query, type Refusal, type SqlDialect, type TableRef } from "../../sql/query.ts";
+import { isRefusal, type Query, type TableRef } from "../../sql/query.ts";
 import { datesOf, fullRefreshOf } from "../../sql/rewrite.ts";
 import { differOnlyInIncrement, filtersByDate, withReferences } from "../../sql/templates.ts";
 import type { CatalogView } from "./catalog-view.ts";
 import type { Snapshot, SqlDefinition } from "./snapshot.ts";
-
-/** Recall judges a memory each time that it serves it, and parsing is most of the cost. Sizes are in characters. */
-const PARSED = new LRUCache<string, Query | Refusal>({ maxSize: 250_000, sizeCalculation: (_, key) => key.length });
 
 /** A version of some SQL that builds a table. */
 export interface SqlVersion {
@@ -47,13 +43,6 @@ export class SqlReader {
         .sort()
         .find((twin) => !isDbt(twin)) ?? urn
     );
-  }
-
-  #parse(text: string, dialect: SqlDialect): Query | Refusal {
-    const key = `${dialect} ${text}`;
-    const parsed = PARSED.get(key) ?? this.#parser.parse(text, dialect);
-    PARSED.set(key, parsed);
-    return parsed;
   }
 
   #isKey(table: string, has: (column: string) => boolean): boolean {
@@ -105,8 +94,8 @@ export class SqlReader {
     // Compiled SQL does not show which bounds on dates are the increment's, so dropping them could hide another edit.
     const dropsDates = templates.some(filtersByDate) && differOnlyInIncrement(templates);
     const read = (query: Query, { sql }: Snapshot): Meaning => {
-      const compiledIn = datesOf(query).dates.filter((date) => !sql?.authored.includes(date));
-      const full = fullRefreshOf(query, { isSelf, dropsDates: dropsDates ? compiledIn : undefined });
+      const compiledIn = dropsDates ? datesOf(query).dates.filter((date) => !sql?.authored.includes(date)) : undefined;
+      const full = fullRefreshOf(query, { isSelf, dropsDates: compiledIn });
       return meaningOf(isRefusal(full) ? query : full, resolve);
     };
     // A job can also fill other tables. One that is among its outputs is not a step on the way to this one.
@@ -118,7 +107,7 @@ export class SqlReader {
       datasetsNamed(target, outputs).length > 0;
 
     for (const dialect of dialectsFor(parseDatasetUrn(this.idOf(table))?.platform)) {
-      const parsed = versions.map(({ statements }) => statements.map((text) => this.#parse(text, dialect)));
+      const parsed = versions.map(({ statements }) => statements.map((text) => this.#parser.parse(text, dialect)));
       if (parsed.flat().some(isRefusal)) continue;
       try {
         return versions.map(({ holder }, at) =>

@@ -2,6 +2,7 @@ import type { Analysis } from "../analysis.ts";
 import { isClock } from "../clock.ts";
 import { boundedDifferenceDays, frameDays, lagDays, leadingDate, shiftDays } from "../durations.ts";
 import { isAggregateName, isRandomName } from "../functions.ts";
+import { sameName } from "../names.ts";
 import {
   allChildren,
   child,
@@ -12,7 +13,6 @@ import {
   numberOf,
   pathOf,
   textOf,
-  unbracketed,
 } from "../syntax-tree.ts";
 import { asCondition, type Dependencies, merge, NONE } from "./dependencies.ts";
 import {
@@ -23,7 +23,6 @@ import {
   type Precedence,
   type Relation,
   type Scope,
-  sameName,
   sourcesNamed,
 } from "./scope.ts";
 
@@ -53,7 +52,7 @@ export function hasCall(node: Node, test: (call: Node) => boolean): boolean {
 }
 
 export function fieldOf(expression: Node, name: string, context: Context): Field {
-  const reference = referenceOf(unbracketed(expression), context);
+  const reference = referenceOf(context.analysis.unwrap(expression), context);
   return { copy: false, ...(reference ?? { dependencies: dependenciesOf(expression, context) }), name, expression };
 }
 
