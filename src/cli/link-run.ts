@@ -91,7 +91,13 @@ export async function runLink(model: string | undefined, tables: string[], flags
   const datahub = new DataHub(config);
   try {
     const links = await linksAfter(datahub, config.datahub.actor, model, tables, flags);
-    print(flags, { links }, () => links.map(describe).join("\n") || 'No links. "vigil link MODEL TABLE…" adds one.');
+    print(
+      flags,
+      { links },
+      () =>
+        links.map(describe).join("\n") ||
+        'No links. "vigil link MODEL TABLE…" adds one, which is listed a few seconds later.',
+    );
   } finally {
     await datahub.close();
   }

@@ -1,6 +1,6 @@
 import { pipeline } from "node:stream/promises";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { MAX_IMPORT_BYTES } from "../api/transfers.ts";
+import { MAX_IMPORT_BYTES } from "../api/routes.ts";
 import { InputError } from "../base/errors.ts";
 import { megabytes } from "../base/heap.ts";
 import { readText } from "../config/files.ts";

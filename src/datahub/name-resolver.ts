@@ -53,7 +53,7 @@ interface SearchAnswer {
  * Free-text search stems, drops short words and ranks, so it can miss a name or bury it. CONTAIN on the URN is a plain
  * wildcard match. It ignores the case of ASCII letters only, so others are asked for in both cases.
  */
-function urnFilterFor(key: string, types: NamedType[]): object {
+function urnFiltersFor(key: string, types: NamedType[]): object[] {
   const spellings = (segment: string): string[] =>
     (/^\p{ASCII}*$/u.test(segment) ? [segment] : uniq([segment, segment.toLowerCase(), segment.toUpperCase()])).map(
       (text) => text.replace(/[(),]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`),
@@ -63,14 +63,20 @@ function urnFilterFor(key: string, types: NamedType[]): object {
   const endings = spellings(last).flatMap((text) =>
     [",", ".", "/"].flatMap((start) => ends.map((end) => start + text + end)),
   );
-  const wanted = [endings, ...qualifiers.map(spellings)];
-  return { and: wanted.map((values) => ({ field: "urn", condition: "CONTAIN", values })) };
+  const onUrn = (condition: string, values: string[]): object => ({ field: "urn", condition, values });
+  // A term's URN has no brackets, so nothing follows its name.
+  const termEndings = spellings(last).flatMap((text) => [`:${text}`, `.${text}`]);
+  const names = [
+    onUrn("CONTAIN", endings),
+    ...(types.includes("glossaryTerm") ? [onUrn("END_WITH", termEndings)] : []),
+  ];
+  return names.map((name) => ({ and: [name, ...qualifiers.map((part) => onUrn("CONTAIN", spellings(part)))] }));
 }
 
 function filtersFor(key: string, types: NamedType[]): object[] {
   const fields = types.some((type) => displayNameAspects(type).length > 0) ? DISPLAY_NAME_FIELDS : [];
   return [
-    urnFilterFor(key, types),
+    ...urnFiltersFor(key, types),
     ...fields.map((field) => ({ and: [{ field, condition: "IEQUAL", values: [key] }] })),
   ];
 }

@@ -15,6 +15,7 @@ const [DETAILS, EVENTS] = [table("north.Order Details"), datasetUrn("bigquery", 
 const [LOWER, UPPER] = [table("hr.staff"), table("hr.STAFF")];
 const [ACCENTED, FILES] = [table("école.élèves"), datasetUrn("s3", "lake/2024/clicks")];
 const FARES = "urn:li:mlModel:(urn:li:dataPlatform:mlflow,fares,PROD)";
+const [MARGIN, ARPU] = ["urn:li:glossaryTerm:Finance.Margin", "urn:li:glossaryTerm:arpu"];
 
 const withColumns = (urn: string, ...names: string[]) =>
   entry(urn, "schemaMetadata", schema(Object.fromEntries(names.map((name) => [name, "INT"]))));
@@ -33,7 +34,7 @@ beforeAll(async () => {
       ...[LOWER, UPPER, ACCENTED, FILES, table("shop.public.back_orders")].map((urn) => withColumns(urn, "id")),
       ...[withColumns(table("old.orders"), "total"), entry(table("old.orders"), "status", { removed: true })],
       ...range(501).map((tenant) => entry(table(`tenant${tenant}.logs`), "status", {})),
-      entry(FARES, "status", {}),
+      ...[FARES, MARGIN, ARPU, `${MARGIN}al`].map((urn) => entry(urn, "status", {})),
     ],
   });
   await gms.settle();
@@ -81,4 +82,8 @@ test.each([
 
 test("a model is found by a caller that asks for models", async () => {
   expect(await new NameResolver(datahub, ["mlModel", "dataset"]).resolve(["Fares", "orders"])).toEqual([FARES, ORDERS]);
+});
+
+test("a glossary term with no display name is found by the name in its URN", async () => {
+  expect(await resolve("Finance.Margin", "margin", "ARPU")).toEqual([MARGIN, MARGIN, ARPU]);
 });

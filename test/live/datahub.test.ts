@@ -93,6 +93,27 @@ describe(`Vigil with ${process.env.VIGIL_TEST_GMS ?? "a sandbox"}`, { timeout: 4
       );
     });
 
+    test("one change withdraws many memories, under one audit", async () => {
+      const events = await newTable("events");
+      const urns = [];
+      for (let at = 0; at < 25; at++) urns.push(await record(`Fact ${at}.`, column(events, "status")));
+      await gms.write(entry(events, "schemaMetadata", schema({ id: "INT" })));
+      for (const urn of urns) await shows(urn, { status: "EXPIRED", state: "UNPUBLISHED", tags: ["vigil.expired"] });
+      // The second look at a new memory may save some of the verdicts before the event's job does.
+      const audits = await Promise.all(
+        urns.map(async (urn) => (await daemon.call("explain", { urn })).history[0].auditUrn),
+      );
+      expect(new Set(audits).size).toBeLessThan(urns.length);
+      await shows(audits[0], { title: expect.stringContaining("went from VALID to EXPIRED") });
+    });
+
+    test("a term is found by the name in its URN", async () => {
+      const term = `urn:li:glossaryTerm:Finance.Margin${RUN}`;
+      await gms.write(entry(term, "glossaryTermInfo", { definition: "Revenue less cost.", termSource: "INTERNAL" }));
+      const urn = await soon(() => record("Margin is net.", `margin${RUN}`));
+      expect((await daemon.call("explain", { urn })).dependsOn).toEqual([term]);
+    });
+
     test("a redefined term casts doubt until someone confirms, and a person's tag stays throughout", async () => {
       const [refunds, term, tag] = [await newTable("refunds"), `urn:li:glossaryTerm:${RUN}`, `urn:li:tag:${RUN}`];
       await gms.write(

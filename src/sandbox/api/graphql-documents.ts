@@ -12,7 +12,7 @@ export const DOCUMENT_SEARCH_SDL = `
   input SearchFlags { skipHighlighting: Boolean maxAggValues: Int skipCache: Boolean skipAggregates: Boolean }
   input AndFilterInput { and: [FacetFilterInput!] }
   input FacetFilterInput { field: String! values: [String!] negated: Boolean condition: FilterOperator }
-  enum FilterOperator { EQUAL IEQUAL CONTAIN }
+  enum FilterOperator { EQUAL IEQUAL CONTAIN END_WITH }
   type SearchResults { start: Int! count: Int! total: Int! searchResults: [SearchResult!]! facets: [FacetMetadata!] }
   type SearchResult { entity: Entity! }
   type FacetMetadata { field: String! displayName: String aggregations: [AggregationMetadata!]! }

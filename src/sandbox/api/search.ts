@@ -6,7 +6,7 @@ interface Filter {
   field: string;
   values?: string[];
   negated?: boolean;
-  condition?: "EQUAL" | "IEQUAL" | "CONTAIN";
+  condition?: "EQUAL" | "IEQUAL" | "CONTAIN" | "END_WITH";
 }
 
 export interface SearchInput {
@@ -22,7 +22,7 @@ const DEFAULT_TYPES =
   `dataset dashboard chart mlModel mlModelGroup mlFeatureTable mlFeature mlPrimaryKey dataFlow dataJob
   glossaryTerm glossaryNode tag corpuser corpGroup container domain dataProduct document`.split(/\s+/);
 
-/** GMS makes CONTAIN a case-insensitive wildcard query, in which the search index folds only ASCII letters. */
+/** GMS makes CONTAIN or END_WITH a case-insensitive wildcard query, in which the search index folds only ASCII letters. */
 const foldAscii = (text: string): string => text.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 
 /** The aspects whose `name` or `title` the index holds under that field. */
@@ -33,10 +33,11 @@ const DISPLAY_NAMES: Record<string, string[]> = {
 
 /** The URNs that pass a filter on a part of the URN, on a name or title, or on a structured property. */
 function filterBy(gms: Gms, { field, values = [], negated = false, condition }: Filter): (urn: string) => boolean {
-  if (condition === "CONTAIN") {
-    if (field !== "urn") throw new Error(`The sandbox serves CONTAIN for urn, but not for ${field}`);
+  if (condition === "CONTAIN" || condition === "END_WITH") {
+    if (field !== "urn") throw new Error(`The sandbox serves ${condition} for urn, but not for ${field}`);
     const parts = values.map((value) => foldAscii(value.trim()));
-    return (urn) => parts.some((part) => foldAscii(urn).includes(part)) !== negated;
+    return (urn) =>
+      parts.some((part) => foldAscii(urn)[condition === "CONTAIN" ? "includes" : "endsWith"](part)) !== negated;
   }
   if (condition === "IEQUAL") {
     const aspects = DISPLAY_NAMES[field];
