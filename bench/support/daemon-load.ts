@@ -29,7 +29,8 @@ export async function loadOn(
     while (!isDone) {
       const before = threadMs();
       await sleep(20);
-      await (await fetch(`${url}/healthz`)).text();
+      // After a long pause the daemon may close the connection as idle. The work itself fails if the daemon has gone.
+      await fetch(`${url}/healthz`).then((answer) => answer.text(), String);
       pause = Math.max(pause, threadMs() - before);
     }
   };
