@@ -21,10 +21,10 @@ interface Version {
   stamp?: Stamp;
 }
 
-function isSameCause(one: Finding, other: Finding): boolean {
-  const subjectOf = ({ kind, column, before }: Finding): string | null =>
+function causeOf({ kind, urn, column, before }: Finding): string {
+  const subject =
     kind === "sql-changed" ? null : kind === "input-removed" || kind === "output-removed" ? before : column;
-  return one.kind === other.kind && one.urn === other.urn && subjectOf(one) === subjectOf(other);
+  return JSON.stringify([kind, urn, subject]);
 }
 
 /** Finds who caused the findings of one validation. Each stored version is read once. */
@@ -32,6 +32,7 @@ export class Authors {
   readonly #datahub: DataHub;
   readonly #facts: Facts;
   readonly #found = new Map<string, Promise<AuditStamp | undefined>>();
+  readonly #causes = new Map<string, Promise<Set<string>>>();
 
   constructor(datahub: DataHub, facts: Facts) {
     this.#datahub = datahub;
@@ -49,10 +50,14 @@ export class Authors {
     { getCacheKey: String },
   );
 
-  /** Whether a finding would hold if one aspect were still at an earlier version. */
-  async #holdsAt(finding: Finding, memory: Memory, aspect: string, { value, stamp }: Version): Promise<boolean> {
+  /** The causes that would stand against a finding's dependency if one aspect were still at an earlier version. */
+  async #causesAt(
+    { urn, dependency }: Finding,
+    memory: Memory,
+    aspect: string,
+    { value, stamp }: Version,
+  ): Promise<Set<string>> {
     const { catalog } = this.#facts;
-    const { urn, dependency } = finding;
     const now = catalog.states.get(urn) as EntityState;
     const entity = { urn, aspects: { ...now.aspects, [aspect]: value }, stamps: { ...now.stamps, [aspect]: stamp } };
     const snapshot = snapshotOf(urn, entity);
@@ -70,9 +75,15 @@ export class Authors {
     const sql = new SqlEdits(sources);
     if (sql.anyIn(memory.baseline)) sql.parser = await loadParser();
     const facts = { ...this.#facts, ...sources, sql, history: { since: () => [], failures: new Map() } };
-    return findingsAgainst({ dependsOn: [dependency], baseline: memory.baseline }, facts).some((other) =>
-      isSameCause(finding, other),
-    );
+    return new Set(findingsAgainst({ dependsOn: [dependency], baseline: memory.baseline }, facts).map(causeOf));
+  }
+
+  /** One change can drop many columns, so an earlier version is judged once for all of their findings. */
+  async #holdsAt(finding: Finding, memory: Memory, aspect: string, version: Version): Promise<boolean> {
+    const key = digest([finding.urn, finding.dependency, aspect, version.stamp, memory.baseline, memory.alsoWatched]);
+    const causes = this.#causes.get(key) ?? this.#causesAt(finding, memory, aspect, version);
+    this.#causes.set(key, causes);
+    return (await causes).has(causeOf(finding));
   }
 
   async #authorOf(finding: Finding, memory: Memory): Promise<AuditStamp | undefined> {
