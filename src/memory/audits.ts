@@ -82,7 +82,7 @@ function auditOf(transitions: Transition[], actor: string): Audit {
   const owners = uniq(memories.flatMap(({ escalateTo }) => escalateTo)).map(nameOf);
   const paragraphs = [
     `On ${dated(after.statusAt)}, ${subject} went from ${was} to ${is}.`,
-    ...(how ? [escapeMarkdown(how)] : []),
+    ...(how ? [escapeMarkdown(isAlone ? how : `For each memory: ${how}`)] : []),
     is === "VALID" ? `What had stood against ${isAlone ? "it" : "them"}:` : "Cause:",
     bullets(abridged(causeLines(transitions))),
     assetLinks(uniq(assets).slice(0, LISTED)),

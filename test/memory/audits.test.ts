@@ -1,8 +1,11 @@
+import { range } from "es-toolkit";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { MAX_TEXT_BYTES } from "../../src/datahub/documents.ts";
 import { auditsOf } from "../../src/memory/audits.ts";
 import { memoryStatus, newMemory } from "../../src/memory/model.ts";
+import { worstFirst } from "../../src/memory/rules/finding.ts";
+import { reasonOf } from "../../src/memory/rules/reasons.ts";
 import { table, user } from "../support/catalog.ts";
 
 const dropped = (name, column, time, status = "EXPIRED") => ({
@@ -62,4 +65,11 @@ test("every transition is in exactly one audit, which states it truly, fits Data
     }),
     { numRuns: 50 },
   );
+});
+
+test("a reason does not give the findings that were kept as all that there are", () => {
+  const reasonFor = (count) =>
+    reasonOf({ notes: [], findings: worstFirst(range(count).map((at) => dropped("shop.wide", `c${at}`, 5))) });
+  expect(reasonFor(10)).toMatch(/And 6 more\.$/);
+  expect(reasonFor(100)).toMatch(/And at least 21 more\.$/);
 });

@@ -1,5 +1,6 @@
 import { sortBy, uniqBy } from "es-toolkit";
 import { z } from "zod";
+import { MAX_FINDINGS } from "./reasons.ts";
 
 export const DIFFERENCE_KINDS = [
   "column-dropped",
@@ -42,8 +43,6 @@ export const findingSchema = z.object({
 
 /** One reason to doubt or withdraw a memory. */
 export type Finding = z.infer<typeof findingSchema>;
-
-const MAX_FINDINGS = 25;
 
 /** Findings with the same identity are the same cause seen again, whatever has touched the aspect since. */
 export function identityOf({ kind, status, urn, column, before, after, lasting }: Finding): string {

@@ -4,6 +4,8 @@ import type { Finding } from "./finding.ts";
 
 const QUOTE_LENGTH = 240;
 const REASONS_SHOWN = 4;
+/** A memory keeps only this many of its findings. */
+export const MAX_FINDINGS = 25;
 
 /** To the second, in UTC. */
 export function dated(time: number): string {
@@ -52,7 +54,8 @@ export function reasonOf({ findings, notes }: { findings: Finding[]; notes: stri
       : `Unaffected by later changes (${notes.slice(0, REASONS_SHOWN).join("; ")}).`;
   }
   const more = findings.length - REASONS_SHOWN;
-  return [...findings.slice(0, REASONS_SHOWN).map(describe), ...(more > 0 ? [`And ${more} more.`] : [])].join(" ");
+  const rest = `And ${findings.length >= MAX_FINDINGS ? "at least " : ""}${more} more.`;
+  return [...findings.slice(0, REASONS_SHOWN).map(describe), ...(more > 0 ? [rest] : [])].join(" ");
 }
 
 /** What a memory's check must return. */
