@@ -179,7 +179,7 @@ describe.skipIf(!hasPostgres())("vigil impact", () => {
         await stack.record("Net.", term),
       ];
       await stack.record("Spared.", column(orders, "id"));
-      await stack.quiet();
+      await stack.settled();
       const state = async () => {
         const client = new pg.Client(stack.ledger);
         await client.connect();

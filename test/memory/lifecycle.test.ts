@@ -1,5 +1,4 @@
 import { omit } from "es-toolkit";
-import pg from "pg";
 import { describe, expect, test } from "vitest";
 import { column, definition, entry, owners, schema, table, tags, terms, user } from "../support/catalog.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
@@ -214,12 +213,7 @@ describe.skipIf(!hasPostgres())("memories", () => {
   test("a table that many memories depend on is read from Timeline once, and the writes are batched", async () => {
     const orders = stack.table();
     const urns = await Promise.all(Array.from({ length: 60 }, (_, n) => stack.record(`Popular ${n}.`, orders)));
-    // Recording queues a delayed look at each memory's lineage, which `quiet` does not wait for.
-    const ledger = new pg.Client(stack.ledger);
-    await ledger.connect();
-    const retraces = () => ledger.query("select from vigil.due_work where handler = 'retrace-lineage'");
-    await eventually(async () => (await retraces()).rowCount === 0).finally(() => ledger.end());
-    await stack.quiet();
+    await stack.settled();
     const timelines = () => Object.entries(stack.gms.requests).find(([route]) => route.includes("timeline"))?.[1] ?? 0;
     const before = [timelines(), writes()];
     stack.write(orders, "schemaMetadata", WITHOUT_QUANTITY);

@@ -1,3 +1,4 @@
+import pg from "pg";
 import { afterAll, beforeAll } from "vitest";
 import { startSandbox } from "../../src/sandbox/server.ts";
 import { entry, schema, shown, table } from "./catalog.ts";
@@ -18,6 +19,14 @@ export function useStack({ sandbox: options = {}, settings = {} } = {}) {
     },
     call: (name, input = {}) => stack.daemon.call(name, input),
     quiet: () => quiet(stack.call),
+    /** Recording queues a delayed look at each memory's lineage. This waits for that too, which `quiet` does not. */
+    async settled() {
+      const ledger = new pg.Client(stack.ledger);
+      await ledger.connect();
+      const retraces = () => ledger.query("select from vigil.due_work where handler = 'retrace-lineage'");
+      await eventually(async () => (await retraces()).rowCount === 0).finally(() => ledger.end());
+      await stack.quiet();
+    },
     write: (urn, aspect, value, actor) => stack.gms.ingest([entry(urn, aspect, value)], actor),
     shown: (urn) => shown(stack.gms, urn),
     becomes: (urn, status) => eventually(() => stack.shown(urn).status === status && stack.shown(urn)),
