@@ -1,3 +1,4 @@
+import { resourceUrn } from "../src/datahub/resources.ts";
 import { defineHandler } from "./context.ts";
 
 /** Checks everything again, for events that never came, and repairs what DataHub shows against the ledger. */
@@ -7,8 +8,8 @@ export default defineHandler({
   async run(_, { memories, outbox, signal }) {
     await outbox.defineVocabulary();
     await memories.startSweep(signal);
-    // The documents of memories are repaired along with their verdicts.
-    await outbox.repairAllBut("urn:li:document:vigil-memory-", signal);
+    // That has seen to the documents of memories, and to their snapshots.
+    await outbox.repairAllBut(["urn:li:document:vigil-memory-", resourceUrn("snapshot", "")], signal);
   },
   concurrency: 1,
   timeoutMs: 6 * 3_600_000,

@@ -12,13 +12,16 @@ export const SHOWN_ASPECTS = ["documentInfo", "status", "globalTags", "structure
 
 const recordUrnOf = (memory: string): string => resourceUrn("memory", digest(memory));
 
-export function readShown(datahub: DataHub, memories: string[]): Promise<Entities> {
+export function readShown(datahub: DataHub, memories: string[], recordAspects = RESOURCE_ASPECTS): Promise<Entities> {
   return datahub.read([...memories, ...memories.map(recordUrnOf)], (urn) =>
-    resourceKindOf(urn) ? RESOURCE_ASPECTS : SHOWN_ASPECTS,
+    resourceKindOf(urn) ? recordAspects : SHOWN_ASPECTS,
   );
 }
 
-/** Changes when either side does: what the outbox wants shown, or what `readShown` found. */
+/**
+ * Changes when either side does: what the outbox wants shown, or what `readShown` found. Of the record, which is large
+ * and which people cannot edit, only its being there counts.
+ */
 export function shownStampOf({ key, revision }: EntryVersion, shown: Entities): string {
-  return [revision, stampOf(shown.get(key)?.stamps), stampOf(shown.get(recordUrnOf(key))?.stamps)].join(" ");
+  return [revision, stampOf(shown.get(key)?.stamps), shown.has(recordUrnOf(key))].join(" ");
 }

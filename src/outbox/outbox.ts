@@ -222,9 +222,9 @@ export class Outbox {
     return new Map(rows.map(({ key, published }) => [key, { published }]));
   }
 
-  /** Repairs every entry, except those whose keys start with the prefix. */
-  async repairAllBut(prefix: string, signal: AbortSignal): Promise<void> {
-    for await (const keys of entryKeysWithout(this.#ledger, prefix, REPAIR_PAGE)) {
+  /** Repairs every entry, except those whose keys start with one of the prefixes. */
+  async repairAllBut(prefixes: string[], signal: AbortSignal): Promise<void> {
+    for await (const keys of entryKeysWithout(this.#ledger, prefixes, REPAIR_PAGE)) {
       signal.throwIfAborted();
       await this.repair(keys);
     }

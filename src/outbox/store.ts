@@ -94,10 +94,10 @@ export function loadPublishedFlags(sql: Sql, keys: string[]): Promise<{ key: str
   return sql.query("select key, published from outbox where key = any ($1)", [keys]);
 }
 
-/** Pages through the keys of the entries, leaving out those that start with a prefix. */
-export function entryKeysWithout(sql: Sql, prefix: string, size: number): AsyncGenerator<string[]> {
-  const query = "select key from outbox where key > $1 and not starts_with(key, $3) order by key limit $2";
-  return pagesOf(sql, query, size, [prefix]);
+/** Pages through the keys of the entries, leaving out those that start with one of some prefixes. */
+export function entryKeysWithout(sql: Sql, prefixes: string[], size: number): AsyncGenerator<string[]> {
+  const query = "select key from outbox where key > $1 and not key ^@ any ($3) order by key limit $2";
+  return pagesOf(sql, query, size, [prefixes]);
 }
 
 export async function deleteEntries(sql: Sql, keys: string[]): Promise<void> {

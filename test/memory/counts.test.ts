@@ -17,8 +17,9 @@ describe.skipIf(!hasPostgres())("the counts by status", () => {
     const { record, change, memories, gms, drain } = await shop(kind === "a server" ? postgres : undefined);
     async function expectCounts(counts) {
       const list = (filters) => memories.list({ limit: 50, offset: 0, ...filters });
-      // Every title has the word, so searching for it counts the same memories row by row.
-      for (const filters of [{}, { q: "lesson" }]) expect((await list(filters)).counts).toEqual({ ...NONE, ...counts });
+      // Every memory has both words, and each of these is counted in its own way.
+      for (const filters of [{}, { q: "lesson" }, { q: "lesson text" }])
+        expect((await list(filters)).counts).toEqual({ ...NONE, ...counts });
       for (const status of Object.keys(NONE))
         expect((await list({ status })).memories).toHaveLength(counts[status] ?? 0);
     }

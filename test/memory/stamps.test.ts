@@ -149,6 +149,15 @@ describe.skipIf(!hasPostgres())("stamps", () => {
       expect(shown(tax).status).toBe("EXPIRED");
     });
 
+    test("writes a lost snapshot again", async () => {
+      const { gms, sweep } = await swept();
+      const snapshot = gms.urns("platformResource").find((urn) => urn.includes("snapshot"));
+      const stored = gms.entity(snapshot);
+      gms.delete(snapshot);
+      await sweep();
+      expect(gms.entity(snapshot)).toEqual(stored);
+    });
+
     test("leaves a page that GMS refuses to the jobs", async () => {
       const { datahub, due } = await swept();
       vi.spyOn(datahub, "read").mockRejectedValueOnce(new GmsError(500, "It failed.", "failed"));

@@ -25,6 +25,12 @@ export function matchingAll(text: string, bind: Bind): string {
   return query.length > 0 ? `words @@ ${bind(query.join(" & "))}::tsquery` : "false";
 }
 
+/** The one term that `matchingAll` looks for in some text, if it looks for only one. */
+export function loneTermOf(text: string): string | undefined {
+  const [word, other] = wordsOf(text);
+  return other ? undefined : word?.term;
+}
+
 export function matchingAny(matches: Matches, bind: Bind): string {
   return `words @@ ${bind(anyOf(matches.flat()))}::tsquery`;
 }

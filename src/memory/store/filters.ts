@@ -4,7 +4,7 @@ import { binder } from "../../ledger/binder.ts";
 import type { Sql } from "../../ledger/ledger.ts";
 import type { ListedStatus } from "../fields.ts";
 import type { Stored } from "../model.ts";
-import { matchingAll } from "../recall/word-queries.ts";
+import { loneTermOf, matchingAll } from "../recall/word-queries.ts";
 import type { Status } from "../rules/finding.ts";
 
 // Queries for the memories that fit some filters.
@@ -117,13 +117,24 @@ export async function* selected(sql: Sql, selection: Selection): AsyncGenerator<
   }
 }
 
+/** SQL for counts that add up to each status's. It reads as few rows as the selection allows. */
+function countsOf(selection: Selection, bind: Bind): string {
+  const condition = conditionOn("memory_search", selection, bind);
+  if (condition === "true") return "table memory_counts";
+  const matches = `select listed_as(status, withheld) as listed, 1 as memories from memory_search where ${condition}`;
+  const { words = "", ...others } = selection;
+  const term = Object.values(others).every((filter) => filter === undefined) && loneTermOf(words);
+  if (!term) return matches;
+  // The holders of one word are already counted, and are all valid but for the few that this finds.
+  return `with other as (${matches} and (withheld or status = 'SUSPECT'))
+    table other union all select 'VALID', -memories from other
+    union all select 'VALID', memories from word_counts where word = ${bind(term)}`;
+}
+
 export async function countByStatus(sql: Sql, selection: Selection): Promise<Record<ListedStatus, number>> {
   const { values, bind } = binder();
-  const condition = conditionOn("memory_search", selection, bind);
   const groups = await sql.query<{ listed: ListedStatus; count: number }>(
-    condition === "true"
-      ? "select listed, sum(memories)::int as count from memory_counts group by listed"
-      : `select listed_as(status, withheld) as listed, count(*)::int from memory_search where ${condition} group by listed`,
+    `select listed, sum(memories)::int as count from (${countsOf(selection, bind)}) counted group by listed`,
     values,
   );
   const found = Object.fromEntries(groups.map(({ listed, count }) => [listed, count]));

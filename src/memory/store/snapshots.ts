@@ -1,4 +1,5 @@
 import type { Sql } from "../../ledger/ledger.ts";
+import { pagesOf } from "../../ledger/pages.ts";
 import type { Snapshot } from "../rules/snapshot.ts";
 
 export async function loadSnapshots(sql: Sql, fingerprints: string[]): Promise<Map<string, Snapshot>> {
@@ -21,4 +22,12 @@ export async function insertSnapshots(sql: Sql, snapshots: Map<string, Snapshot>
     [[...snapshots.keys()], [...snapshots.values()].map((snapshot) => JSON.stringify(snapshot))],
   );
   return rows.map(({ fingerprint }) => fingerprint);
+}
+
+export function allFingerprints(sql: Sql, size: number): AsyncGenerator<string[]> {
+  return pagesOf(
+    sql,
+    "select fingerprint as key from snapshots where fingerprint > $1 order by fingerprint limit $2",
+    size,
+  );
 }

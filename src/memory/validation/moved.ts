@@ -65,7 +65,7 @@ async function compareDocuments(services: Services, urns: string[]): Promise<voi
     loadSwept(ledger, urns),
     outbox.records.lostSince(urns),
   ]);
-  const shown = await unlessRefused(readShown(datahub, urns));
+  const shown = await unlessRefused(readShown(datahub, urns, []));
   const intact = versions.filter(
     (entry) => shown && !lost.has(entry.key) && shownStampOf(entry, shown) === swept.get(entry.key),
   );

@@ -1,3 +1,4 @@
+import { resourceUrn } from "../../datahub/resources.ts";
 import { upgradeOnce } from "../../ledger/upgrades.ts";
 import type { Services } from "../../services.ts";
 import { AUDIT_PREFIX, assetLinks } from "../audits.ts";
@@ -5,12 +6,14 @@ import { repairTombstones } from "../decisions/forget.ts";
 import { followDocuments } from "../documents.ts";
 import { QUEUES } from "../model.ts";
 import { revisionsOf } from "../store/memories.ts";
+import { allFingerprints } from "../store/snapshots.ts";
 import { hasSweptFully, noteFullSweep } from "../store/stamps.ts";
 import { allDependencies, watchersOf } from "../store/watches.ts";
 import { markMoved } from "./moved.ts";
 import { Validation } from "./validation.ts";
 
 const PAGE = 5000;
+const SNAPSHOTS_PER_PAGE = 200;
 
 /** Version 0.1.0 related its audits to assets. This moves each relation to a link in the audit's text. */
 async function detachAudits({ datahub, outbox, ledger }: Services, signal: AbortSignal): Promise<void> {
@@ -31,6 +34,20 @@ async function markAll({ ledger, work }: Services): Promise<void> {
   await noteFullSweep(ledger);
 }
 
+/** A snapshot never changes, so only a full sweep compares those that are there. */
+async function repairSnapshots(
+  { ledger, datahub, outbox }: Services,
+  isFull: boolean,
+  signal: AbortSignal,
+): Promise<void> {
+  for await (const page of allFingerprints(ledger, SNAPSHOTS_PER_PAGE)) {
+    signal.throwIfAborted();
+    const urns = page.map((fingerprint) => resourceUrn("snapshot", fingerprint));
+    const present = isFull ? undefined : await datahub.read(urns, []);
+    await outbox.repair(urns.filter((urn) => !present?.has(urn)));
+  }
+}
+
 /**
  * Makes memories due for a check, by dependency so that those on one table share its read. Once a day that is all of
  * them, because stamps do not show everything, such as a new rule of Vigil's own. Then it lists DataHub's documents for
@@ -38,7 +55,8 @@ async function markAll({ ledger, work }: Services): Promise<void> {
  */
 export async function startSweep(services: Services, signal: AbortSignal): Promise<void> {
   const { ledger, work, datahub } = services;
-  await ((await hasSweptFully(ledger)) ? markMoved(services, signal) : markAll(services));
+  const isFull = !(await hasSweptFully(ledger));
+  await (isFull ? markAll(services) : markMoved(services, signal));
   // This listing, unlike GraphQL's searches, includes unpublished documents.
   for await (const page of datahub.scroll("document", ["documentKey"])) {
     signal.throwIfAborted();
@@ -50,6 +68,7 @@ export async function startSweep(services: Services, signal: AbortSignal): Promi
       urns.filter((urn) => !known.has(urn)),
     );
   }
+  await repairSnapshots(services, isFull, signal);
   await repairTombstones(services, signal);
   await upgradeOnce(ledger, "detach-audits", () => detachAudits(services, signal));
 }
