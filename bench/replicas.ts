@@ -1,5 +1,5 @@
 // Verdicts a second with one replica and with two, while GMS is so slow that it, and not this machine, is the limit.
-//   npm run bench -- replicas [--tables 1200] [--latency 200]
+//   npm run bench -- replicas [--tables 800] [--latency 800]
 import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { range, round, sum, sumBy } from "es-toolkit";
@@ -12,7 +12,7 @@ import { MEMORIES_PER_TABLE, memoryUrn, startEstate } from "./support/estate.ts"
 import { drained, until } from "./support/timing.ts";
 
 const { values } = parseArgs({
-  options: { tables: { type: "string", default: "1200" }, latency: { type: "string", default: "200" } },
+  options: { tables: { type: "string", default: "800" }, latency: { type: "string", default: "800" } },
 });
 const tables = Number(values.tables);
 /** Each round changes tables of its own, and so the status of this many memories. */
