@@ -9,6 +9,7 @@ import { documentInfo, entry, owners, schema, table, upstreams, user } from "../
 import { freezeAfter } from "../support/freeze.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
 import { usePostgres } from "../support/suite-postgres.ts";
+import { eventually } from "../support/vigil.ts";
 
 const WITHOUT_TAX = entry(ORDERS, "schemaMetadata", schema({ id: "INT" }));
 
@@ -89,6 +90,21 @@ describe.skipIf(!hasPostgres())("what GMS is asked to do", () => {
       watching: first.watching,
       escalateTo: [user("ann")],
     });
+  });
+
+  test("a repeated recording that a change overtakes does not vouch for that change", async () => {
+    const { gms, record, ledger, shown } = await shop(postgres);
+    const urn = await record("Tax.");
+    freezeAfter(ledger, "query", async () => {
+      const began = Date.now();
+      await eventually(() => Date.now() > began);
+      gms.ingest([WITHOUT_TAX]);
+      gms.ingest([entry(ORDERS, "schemaMetadata", schema({ id: "INT", tax: "INT" }))]);
+    });
+    await record("Tax.");
+    expect(shown(urn).status).toBe("EXPIRED");
+    await record("Tax.");
+    expect(shown(urn).status).toBe("VALID");
   });
 
   test("a document that appears after its id was found free is not overwritten", async () => {

@@ -42,6 +42,12 @@ async function freeUrn(services: Services, claim: string): Promise<string> {
 
 type Claim = Pick<Memory, "title" | "text" | "dependsOn" | "recordedBy" | "supersedes">;
 
+/** Who asked for a recording, and when the request began. */
+interface Asked {
+  recordedBy: string;
+  askedAt: number;
+}
+
 /** What recording makes of a claim, before it is saved. */
 interface Draft {
   revision: MemoryUpdate;
@@ -74,13 +80,21 @@ async function asNew(
 }
 
 /** The same answer, derived again, holds for the catalog as it is now. An open incident still casts its doubt. */
-async function asRederived(services: Services, stored: Stored, by: string, validation: Validation): Promise<Draft> {
+async function asRederived(
+  services: Services,
+  stored: Stored,
+  { recordedBy: by, askedAt }: Asked,
+  validation: Validation,
+): Promise<Draft> {
   const [[current = stored.memory]] = await Promise.all([
     validation.judge([stored.memory]),
     requireDependencies(validation.catalog, stored.memory.dependsOn),
   ]);
   const warnings = current.document === "unpublished" ? ["It is unpublished in DataHub, so recall withholds it."] : [];
-  if (current.findings.every(({ kind }) => kind === "incident"))
+  // A request that was held up, such as one whose caller has since retried, cannot have allowed for a later change.
+  const isOvertaken = current.findings.some(({ actor, time }) => actor && time > askedAt);
+  if (isOvertaken) warnings.push("What it rests on changed after this request began, so derive it again.");
+  if (isOvertaken || current.findings.every(({ kind }) => kind === "incident"))
     return { revision: { stored, memory: current, action: "validated" }, warnings };
   // A ledger that was set back may not know that it has been superseded. Taking a newer record makes the save a race.
   await services.outbox.records.verify([current.urn]);
@@ -113,7 +127,7 @@ async function recordClaim(
   claim: Claim,
   proof: Amendment,
   resolver: NameResolver,
-  imports: boolean,
+  { imports, askedAt }: { imports: boolean; askedAt: number },
 ): Promise<Output<"record">> {
   const { ledger } = services;
   const [same, named] = await Promise.all([
@@ -143,7 +157,7 @@ async function recordClaim(
   const validation = new Validation(services, "retrace");
   const supersedes = predecessor?.memory.urn ?? null;
   const { revision: unproven, warnings } = standing
-    ? await asRederived(services, standing, claim.recordedBy, validation)
+    ? await asRederived(services, standing, { recordedBy: claim.recordedBy, askedAt }, validation)
     : await asNew(services, { ...claim, supersedes }, same.length, resolver, validation);
   const { memory, settle } = await proveRecording(services, unproven.memory, proof, validation.catalog.view, !imports);
   const isAmended = unproven.action === "validated" && differsMaterially(unproven.memory, memory);
@@ -167,9 +181,10 @@ export async function record(
   { imports = false } = {},
 ): Promise<Output<"record">> {
   const { title, text, supersedes = null, recordedBy = services.config.datahub.actor } = input;
+  const askedAt = Date.now();
   const resolver = new NameResolver(services.datahub);
   const dependsOn = await resolveDependencies(resolver, input.dependsOn);
   return retryOnConflict(() =>
-    recordClaim(services, { title, text, dependsOn, recordedBy, supersedes }, input, resolver, imports),
+    recordClaim(services, { title, text, dependsOn, recordedBy, supersedes }, input, resolver, { imports, askedAt }),
   );
 }
