@@ -59,18 +59,13 @@ function pendingWritesOf(goal: Goal, entities: Entities, withTimeseries: boolean
   return pending;
 }
 
-/** The aspects that must be read, by URN, before some goals can be compared with DataHub. */
-export function aspectsOfGoals(goals: Goal[]): Map<string, string[]> {
+/** Reads all that is needed to compare some goals with DataHub. */
+export function readGoals(datahub: DataHub, goals: Goal[]): Promise<Entities> {
   const aspects = new Map<string, string[]>();
   for (const intent of goals.flatMap((goal) => goal.intents)) {
     aspects.set(intent.urn, [...(aspects.get(intent.urn) ?? []), ...aspectsRead(intent)]);
     if (intent.table && !aspects.has(intent.table)) aspects.set(intent.table, []);
   }
-  return aspects;
-}
-
-export function readGoals(datahub: DataHub, goals: Goal[]): Promise<Entities> {
-  const aspects = aspectsOfGoals(goals);
   return datahub.read(aspects.keys(), (urn) => aspects.get(urn) ?? []);
 }
 
