@@ -3,7 +3,7 @@ import pTimeout from "p-timeout";
 import { currentSignal } from "../base/cancellation.ts";
 import { UnavailableError } from "../base/errors.ts";
 import type { WarehouseSettings } from "../config/warehouses.ts";
-import { type Engine, timedOut } from "./engine.ts";
+import { type Engine, SHUTTING_DOWN, timedOut } from "./engine.ts";
 import { hidingValues, LoginError } from "./query-errors.ts";
 
 /** One slow table times out alone. This many timeouts with no answer between them mean that the warehouse has hung. */
@@ -106,7 +106,7 @@ export class Connection {
   }
 
   #connect(): Promise<Engine> {
-    if (this.#closed) throw new Error("Vigil is shutting down");
+    if (this.#closed) throw new Error(SHUTTING_DOWN);
     this.#engine ??= this.#open()
       .then(hidingValues)
       .catch((error: unknown) => {

@@ -83,3 +83,5 @@ export function onlySelect(sql: string): string {
 export function timedOut(timeoutMs: number): Error {
   return new UnavailableError(`the query was stopped after ${timeoutMs / 1000} s`);
 }
+
+export const SHUTTING_DOWN = "Vigil is shutting down";

@@ -28,6 +28,15 @@ it("cancels a query whose result could not be fetched, and none that has answere
   expect([lost.mock.calls.length, answered.mock.calls.length]).toEqual([1, 0]);
 });
 
+it("starts no query once it is closing", async () => {
+  const start = vi.fn();
+  const queries = new RemoteQueries(60_000);
+  const closing = queries.close();
+  await expect(queries.run(start)).rejects.toThrow("shutting down");
+  await closing;
+  expect(start).not.toHaveBeenCalled();
+});
+
 it.each([
   ["trino", "trino://vigil@127.0.0.1:PORT"],
   ["databricks", "databricks://token:hunter2@127.0.0.1:PORT?http_path=/sql"],

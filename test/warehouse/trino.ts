@@ -61,6 +61,7 @@ export async function athenaRig(server: TrinoServer): Promise<AthenaRig> {
   const [started, partitions] = [[], new Set<string>()];
   const service: AthenaRig["service"] = { scannedBytes: 0 };
   const executions = new Map<string, { Status: object; rows?: unknown[][] }>();
+  const cancels = new Map<string, () => Promise<unknown>>();
   const PAGE_ROWS = 100;
 
   const actions = {
@@ -72,7 +73,8 @@ export async function athenaRig(server: TrinoServer): Promise<AthenaRig> {
         `IF(column_name IN (${keys}), 'partition key')`,
       );
       const pages = await client.query(sql);
-      const { id } = pages.iter.queryResult;
+      const { id, nextUri } = pages.iter.queryResult;
+      cancels.set(id, () => client.client.request({ method: "DELETE", url: nextUri }));
       executions.set(id, { Status: { State: "RUNNING" } });
       rowsOf(pages).then(
         (rows) => executions.set(id, { Status: { State: "SUCCEEDED" }, rows: [["heading"], ...rows] }),
@@ -98,7 +100,10 @@ export async function athenaRig(server: TrinoServer): Promise<AthenaRig> {
         .map((row) => ({ Data: row.map((value) => (value === null ? {} : { VarCharValue: String(value) })) }));
       return { ResultSet: { Rows }, NextToken: end < rows.length ? String(end) : undefined };
     },
-    StopQueryExecution: ({ QueryExecutionId }) => client.cancel(QueryExecutionId).then(() => ({})),
+    StopQueryExecution: ({ QueryExecutionId }) =>
+      cancels
+        .get(QueryExecutionId)()
+        .then(() => ({})),
   };
 
   const app = Fastify({ forceCloseConnections: true });

@@ -1,5 +1,5 @@
 import pTimeout from "p-timeout";
-import { timedOut } from "../engine.ts";
+import { SHUTTING_DOWN, timedOut } from "../engine.ts";
 
 /** A query that a service has accepted. */
 export interface RemoteQuery {
@@ -16,12 +16,15 @@ export class RemoteQueries {
   readonly #running = new Set<AbortController>();
   readonly #cancelling = new Set<Promise<unknown>>();
   readonly #timeoutMs: number;
+  #closed = false;
 
   constructor(timeoutMs: number) {
     this.#timeoutMs = timeoutMs;
   }
 
   async run(start: () => Promise<RemoteQuery>): Promise<unknown[][]> {
+    // A probe sends one query after another, and nothing would cancel one that it sent now.
+    if (this.#closed) throw new Error(SHUTTING_DOWN);
     const started = start();
     const stop = new AbortController();
     stop.signal.addEventListener("abort", () => this.#cancel(started));
@@ -51,6 +54,7 @@ export class RemoteQueries {
 
   /** Cancels what is running, and waits until the service has heard of every cancel. */
   async close(): Promise<void> {
+    this.#closed = true;
     for (const stop of this.#running) stop.abort();
     await Promise.all(this.#cancelling);
   }

@@ -7,6 +7,12 @@ import { authorityOf } from "./authority.ts";
 import { RemoteQueries } from "./remote-queries.ts";
 import { describeTable, dialect } from "./trino-sql.ts";
 
+/** The driver's HTTP client, which it does not export. */
+interface Http {
+  clientConfig: object;
+  request(config: { method: string; url: string }): Promise<unknown>;
+}
+
 /** Trino answers a query that fails with a result. An HTTP status means that it never looked at the query. */
 function rethrowWithStatus(error: Error & { status?: number }): never {
   throw error.status ? new ServiceError(`Trino answered with status ${error.status}`, error.status) : error;
@@ -30,25 +36,30 @@ export const connect: Connect = async (settings, baseDir) => {
     // With an empty user Trino takes the token's. The driver's own default is the name of this process's user.
     extraHeaders: { "X-Trino-User": user, ...(options.token && { Authorization: `Bearer ${options.token}` }) },
   });
+  const http = (client as unknown as { client: Http }).client;
   // The driver has no option for either, and without them a server that has gone silent would keep its sockets for ever.
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
-  const { clientConfig } = (client as unknown as { client: { clientConfig: object } }).client;
-  Object.assign(clientConfig, { timeout: 2 * settings.timeout, signal: closed.signal });
+  Object.assign(http.clientConfig, { timeout: 2 * settings.timeout, signal: closed.signal });
   const queries = new RemoteQueries(settings.timeout);
 
   const query = (sql: string, zone?: string): Promise<unknown[][]> =>
     queries.run(async () => {
       const request = { query: onlySelect(sql), extraHeaders: { ...(zone && { "X-Trino-Time-Zone": zone }) } };
       const pages = await client.query(request).catch(rethrowWithStatus);
-      // The driver shows a query's id only with its first rows, which is too late for cancelling it.
-      const first = (pages as unknown as { iter: { queryResult: QueryResult } }).iter.queryResult;
+      // The driver shows a query's state only with its first rows, which is too late for cancelling it.
+      const { iter } = pages as unknown as { iter: { queryResult: QueryResult } };
+      const first = iter.queryResult;
       return {
         async rows() {
           const later = await pages.fold<QueryResult[]>([], (page, all) => [...all, page]).catch(rethrowWithStatus);
           return [first, ...later].flatMap(rowsOf);
         },
-        cancel: () => client.cancel(first.id),
+        // The driver cancels by id. Trino acknowledges that for a query that it has yet to dispatch, and then runs it.
+        async cancel() {
+          const { nextUri } = iter.queryResult;
+          if (nextUri) await http.request({ method: "DELETE", url: nextUri });
+        },
       };
     });
 

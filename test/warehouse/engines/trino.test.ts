@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { dateOf } from "../../../src/base/dates.ts";
 import { builtInsOf } from "../../../src/sql/functions.ts";
+import { connect } from "../../../src/warehouse/engines/trino.ts";
 import { hasTrino, startTrino, TRINO_PASSWORD, type TrinoServer } from "../../support/trino.ts";
 import { connectForTest, lakehouseTests, ping, sessionZoneTest } from "../lakehouse.ts";
 import { foreignSqlTest } from "../recomputation.ts";
@@ -23,6 +24,16 @@ describe.skipIf(!hasTrino())("on a Trino server", { timeout: 240_000 }, () => {
     foreignSqlTest(rig);
     const secure = (password: string, authority = `?sslrootcert=${server.ca}`) =>
       `trino://vigil:${encodeURIComponent(password)}@127.0.0.1:${server.tlsPort}${authority}`;
+
+    it("cancels a query that Trino has accepted and not yet dispatched", async () => {
+      for (let round = 0; round < 10; round++) {
+        const engine = await connect({ ...rig().settings, timeout: 60_000 }, "/");
+        await Promise.allSettled([engine.query("SELECT n FROM lake.sales.slow"), engine.close()]);
+      }
+      // Trino lists a query only once it has dispatched it. A whole probe gives it the time.
+      await connectForTest(rig()).probe("digits");
+      await vi.waitFor(async () => expect(await rig().busy?.()).toBe(0), 30_000);
+    });
 
     it("logs in over TLS, and only to a server that it trusts", async () => {
       expect((await connectForTest(rig(), { url: secure(TRINO_PASSWORD) }).probe("digits")).total?.rows).toBe(3000);
