@@ -61,6 +61,8 @@ export interface Intake {
   wants(entityType: string, aspectName: string): boolean;
   /** Resolves once the batch's work is durable. If it rejects, offer the same batch again. */
   accept(batch: Batch): Promise<void>;
+  /** Resolves once no work is running that a backlog should wait for. A source awaits it between slices of decoding. */
+  giveWay?(): Promise<void>;
   /** Events were lost for good, such as offsets that fell out of retention: everything must be checked again. */
   missedEvents(): Promise<void>;
 }

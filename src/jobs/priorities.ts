@@ -117,11 +117,15 @@ export class Priorities {
 
   /** An intake that takes metrics as urgent work, and holds a backlog of changes back while there is any. */
   over(intake: Intake): Intake {
+    const giveWay = async (): Promise<void> => {
+      if (this.#rules.hasBacklog()) await this.#giveWayToUrgentWork();
+    };
     return {
       ...intake,
+      giveWay,
       accept: async (batch) => {
         if (batch.metrics.length > 0) return this.#track(this.#rules.metrics, () => intake.accept(batch));
-        if (this.#rules.hasBacklog()) await this.#giveWayToUrgentWork();
+        await giveWay();
         return intake.accept(batch);
       },
     };

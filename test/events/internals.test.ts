@@ -28,14 +28,22 @@ async function read(batches, { from = "0", abortedTransactions = [] } = {}) {
   const messages = await decodeMessages(new Decoder(bytes));
   const fetched = new Batch("t", from, { partition: 0, highWatermark: "1000000", messages, abortedTransactions });
   const records = [];
-  const decoded = decodeFetched(fetched, { decode: (record) => void records.push(record) }).next().value;
-  return { ...decoded, records, offsets: records.map(({ origin }) => Number(origin.split("@")[1])) };
+  const decoding = decodeFetched(fetched, { decode: (record) => void records.push(record) });
+  const pauses = [];
+  let step = decoding.next();
+  for (; !step.done; step = decoding.next()) pauses.push(records.length);
+  return { ...step.value, records, pauses, offsets: records.map(({ origin }) => Number(origin.split("@")[1])) };
 }
 
 const gzip = { compression: kafkajs.CompressionTypes.GZIP };
 
 describe("kafkajs's decoder, as patched", () => {
   beforeAll(registerCodecs);
+
+  it("pauses after each megabyte, between batches, and loses no record by it", async () => {
+    const batches = await Promise.all(range(5).map((n) => batch(2 * n, ["a".repeat(300_000), "b".repeat(300_000)])));
+    expect(await read(batches)).toMatchObject({ pauses: [4, 8], offsets: range(10), count: 10, lastOffset: "9" });
+  });
 
   it("leaves a batch for the next fetch, wherever it is cut", async () => {
     const [whole, cut] = [await batch(0, ["a", "b"]), await batch(2, ["c"])];

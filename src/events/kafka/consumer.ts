@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { sum } from "es-toolkit";
 import type { Admin, Consumer, EachBatchPayload } from "kafkajs";
 import pTimeout from "p-timeout";
@@ -15,7 +16,7 @@ export interface Subscription extends Decoding {
   groupId: string;
   /** Where a new group begins. */
   startAt: "start" | "end";
-  intake: Pick<Intake, "accept" | "missedEvents">;
+  intake: Pick<Intake, "accept" | "missedEvents" | "giveWay">;
   progress: Progress;
 }
 
@@ -142,11 +143,14 @@ class TopicConsumer {
   }
 
   /** Sends heartbeats meanwhile, so that an outage of the ledger or the registry does not cost the group a member. */
-  async #waitForQueue({ heartbeat, isRunning }: EachBatchPayload): Promise<void> {
-    while (this.#queued > 0 && isRunning()) {
-      await pTimeout(this.#queue, { milliseconds: this.#fetchWaitMs, message: false });
-      await heartbeat();
-    }
+  async #waitFor(work: Promise<void> | undefined, { heartbeat, isRunning }: EachBatchPayload): Promise<void> {
+    const ending = work?.then(() => true);
+    for (let hasEnded = false; ending && !hasEnded && isRunning(); await heartbeat())
+      hasEnded = (await pTimeout(ending, { milliseconds: this.#fetchWaitMs, message: false })) === true;
+  }
+
+  async #waitForQueue(payload: EachBatchPayload): Promise<void> {
+    while (this.#queued > 0 && payload.isRunning()) await this.#waitFor(this.#queue, payload);
   }
 
   /** Pauses fetching until the group has a usable offset for every partition, and resumes from those offsets. */
@@ -191,14 +195,20 @@ class TopicConsumer {
     });
   }
 
-  /** Undefined if the consumer ended while it waited for a schema. */
+  /** Undefined if the consumer ended meanwhile. */
   async #decode(payload: EachBatchPayload): Promise<Decoded | undefined> {
+    const { intake, progress } = this.#subscription;
     const decoding = decodeFetched(payload.batch, this.#subscription);
     for (;;) {
       const { done, value } = decoding.next();
       if (done) return value;
-      this.#enqueue(() => this.#subscription.progress.retryForever(value, this.#signal));
-      await this.#waitForQueue(payload);
+      if (value === "pause") {
+        await nextTurn();
+        await this.#waitFor(intake.giveWay?.(), payload);
+      } else {
+        this.#enqueue(() => progress.retryForever(value, this.#signal));
+        await this.#waitForQueue(payload);
+      }
       if (this.#signal.aborted || !payload.isRunning()) return undefined;
     }
   }

@@ -7,6 +7,8 @@ import { recordsIn } from "./record-batch.ts";
 
 /** A small fetch can inflate to any size. Once this much is read, the rest of it is left to be fetched again. */
 const BUDGET_BYTES = 32 * 1024 * 1024;
+/** Decoding this much takes about two milliseconds, and a whole fetch about forty. */
+const SLICE_BYTES = 1024 * 1024;
 
 export interface Decoding {
   decode: Decode;
@@ -21,16 +23,19 @@ export interface Decoded {
   lastOffset: string;
 }
 
-/** Decodes one partition's share of a fetch. It yields each step that must succeed first, such as fetching a schema. */
+/**
+ * Decodes one partition's share of a fetch. It yields each step that must succeed first, such as fetching a schema, and
+ * "pause" between slices, so that the thread can do other work.
+ */
 export function* decodeFetched(
   fetched: Fetched,
   { decode, keepsSamples }: Decoding,
-): Generator<() => Promise<void>, Decoded> {
+): Generator<(() => Promise<void>) | "pause", Decoded> {
   const partition = `${fetched.topic}/${fetched.partition}`;
   // The broker sends whole record batches, so the first may begin before the offset that was asked for.
   const from = Number((fetched as Fetched & { fetchedOffset: string }).fetchedOffset);
   const batch = emptyBatch();
-  let [count, spent] = [0, 0];
+  let [count, spent, pausedAt] = [0, 0, 0];
   const reject = (origin: string, error: unknown, bytes: Buffer | null): void =>
     void batch.unreadable.push(unreadable(origin, error, keepsSamples ? bytes : null));
   const add = (record: KafkaRecord): ReturnType<Decode> => {
@@ -42,6 +47,10 @@ export function* decodeFetched(
   };
 
   for (const message of fetched.messages) {
+    if (spent - pausedAt >= SLICE_BYTES) {
+      pausedAt = spent;
+      yield "pause";
+    }
     const records = recordsIn(message);
     let offsets: number[] = [];
     try {
