@@ -1,5 +1,5 @@
 import { readFileSync, rmSync } from "node:fs";
-import { posix, relative, sep } from "node:path";
+import { posix, relative, resolve, sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { LICENCE_BANNER, writeLicences } from "./licences.mjs";
@@ -36,6 +36,9 @@ const BUNDLED = [
 /** Modules of plain data that is slow to compute. The bundle holds their values instead of their code. */
 const PRECOMPUTED = ["dist/src/api/routes.js", "dist/src/config/json-schema.js"];
 
+/** esbuild turns a module's constants into variables, and this module's scan of every signature then takes 50% longer. */
+const UNBUNDLED = /\/signatures\.js$/;
+
 /** Libraries in CommonJS call this for Node's own modules. */
 const REQUIRE = 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);';
 
@@ -48,7 +51,11 @@ const EXTERNAL = [
 
 const ownModules = {
   name: "own-modules",
-  setup({ onLoad }) {
+  setup({ onLoad, onResolve }) {
+    onResolve({ filter: UNBUNDLED }, ({ path, resolveDir }) => {
+      const file = relative(OUT, resolve(resolveDir, path)).replaceAll(sep, "/");
+      return file.startsWith("../src/") ? { path: file, external: true } : undefined;
+    });
     onLoad({ filter: /\.js$/ }, async ({ path }) => {
       const file = relative(".", path).replaceAll(sep, "/");
       if (!file.startsWith("dist/")) return undefined;
