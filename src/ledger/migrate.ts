@@ -16,6 +16,7 @@ import health from "./migrations/013-health.ts";
 import explanations from "./migrations/014-explanations.ts";
 import noticeDetails from "./migrations/015-notice-details.ts";
 import stampsAndCounts from "./migrations/016-stamps-and-counts.ts";
+import searchCounts from "./migrations/017-search-counts.ts";
 
 /** Applied in order, once each. A migration that has been released is never edited. */
 const MIGRATIONS = [
@@ -35,6 +36,7 @@ const MIGRATIONS = [
   explanations,
   noticeDetails,
   stampsAndCounts,
+  searchCounts,
 ];
 
 /** Brings the schema up to date. Call it in a transaction, so that its lock makes replicas that start together take turns. */

@@ -126,7 +126,7 @@ function countsOf(selection: Selection, bind: Bind): string {
   const term = Object.values(others).every((filter) => filter === undefined) && loneTermOf(words);
   if (!term) return matches;
   // The holders of one word are already counted, and are all valid but for the few that this finds.
-  return `with other as (${matches} and (withheld or status = 'SUSPECT'))
+  return `with other as (${matches} and listed_as(status, withheld) in ('SUSPECT', 'EXPIRED', 'UNPUBLISHED'))
     table other union all select 'VALID', -memories from other
     union all select 'VALID', memories from word_counts where word = ${bind(term)}`;
 }
