@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { createReadStream, readFileSync, truncateSync } from "node:fs";
+import { createReadStream, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { text as textOf } from "node:stream/consumers";
 import { range } from "es-toolkit";
 import { afterAll, afterEach, beforeAll, describe, expect, it } from "vitest";
@@ -16,9 +16,10 @@ const HEAP = "--max-old-space-size=256";
 /** The heap's cap does not cover the SQL parser's memory. */
 const PEAK_MB = 900;
 
-/** A file of zeros that takes no room on disk. */
-function sparse(megabytes) {
-  const file = saved("");
+/** A file that takes no room on disk, because all but its start is zeros. */
+function sparse(megabytes, extension = "", start = "") {
+  const file = saved("") + extension;
+  writeFileSync(file, start);
   truncateSync(file, megabytes * MIB);
   return file;
 }
@@ -65,6 +66,38 @@ describe.skipIf(!hasPostgres())("large inputs on a small heap", { timeout: 180_0
     ["an import", 60, ["memory", "import"], /request of 60 MB, the daemon needs more than the \d+ MB of heap/],
   ])("refuses %s of %i MB", async (_, megabytes, command, cause) => {
     expect(await run(...command, sparse(megabytes))).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
+  });
+
+  it("refuses a replay's points of 1000 MB", async () => {
+    const model = deployment("characters", {}).tableOf("model");
+    const args = [
+      "replay",
+      model,
+      "--from",
+      "2026-03-01",
+      "--to",
+      "2026-03-02",
+      "--metrics",
+      sparse(1000),
+      "--config",
+      daemon.config,
+    ];
+    const { stderr } = await vigil(args, { env: { NODE_OPTIONS: HEAP } });
+    expect(stderr).toMatch(/has 1000 MB, and the limit is 100 MB/);
+  });
+
+  it("reports a seed of 1000 MB as not checked", async () => {
+    const countries = { sql: "", columns: ["code"] };
+    const { entries, tableOf } = deployment("seeded", { countries });
+    gms.ingest(entries);
+    await daemon.call("record", { title: "Codes", text: "A lesson.", dependsOn: [tableOf("countries")] });
+    const uncheckedWith = async (megabytes) => {
+      const seed = { resource_type: "seed", root_path: "/", original_file_path: sparse(megabytes, ".csv", "code\n") };
+      const file = saved(manifest("seeded", { countries: { ...countries, ...seed } }));
+      return JSON.parse((await run("impact", file, "--json")).stdout).unchecked;
+    };
+    expect(await uncheckedWith(1)).toEqual([]);
+    expect(await uncheckedWith(1000)).toMatchObject([{ why: expect.stringContaining("too large") }]);
   });
 
   it("stops reading an import from standard input at its limit", async () => {

@@ -93,7 +93,7 @@ export function seedChanges({ node, columnsBefore }: Placed): ColumnChanges {
   if (node.base === "same") return NO_CHANGES;
   if (!node.header) {
     const why =
-      "Its columns are not known, because its file was not found beside the manifest or could not be read, or a hook may alter it";
+      "Its columns are not known, because its file was not found beside the manifest, is too large or could not be read, or a hook may alter it";
     return { ...NO_CHANGES, why };
   }
   const header = node.header.map((name) => name.trim().toLowerCase());

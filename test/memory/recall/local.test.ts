@@ -33,6 +33,7 @@ describe("a download", () => {
     ["is refused", [403], undefined, "answered 403"],
     ["is a sign-in page", [200, { "content-type": "text/html" }], undefined, "a web page"],
     ["is cut short", [200, { "content-length": 99, connection: "close" }], undefined, "could not download"],
+    ["is ten times too large", [200, { "content-length": 10 * 2 ** 31 }], undefined, "the limit of 2048 MB"],
     ["is not the pinned file", [200], "Xenova/all-MiniLM-L6-v2", "checksum"],
   ])("that %s leaves no file", async (_, answer, model, message) => {
     const { fetch, kept } = await hub(() => answer);

@@ -94,6 +94,7 @@ describe.skipIf(!hasPostgres())("with an endpoint", () => {
     ["refuses the key", [401, {}, `Incorrect key ${KEY}`], "answered 401"],
     ["refuses every text", [400, {}, `No credit left for ${KEY}`], "answered 400"],
     ["answers with a page", [200, {}, `<p>${KEY}`], "did not answer with one embedding"],
+    ["answers with ten times its limit", [200, {}, Buffer.alloc(320 * 2 ** 20)], "answered with more than 32 MB"],
     ["changes its vectors' size", [200, {}, JSON.stringify({ data: [{ embedding: [1] }, { embedding: [1] }] })], ""],
   ])("recall is by words while it %s, and no memory is lost to that", async (_, fault, cause) => {
     const { vigil, server, one } = await start(postgres);

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { tryLock } from "fs-native-extensions";
 import { interceptors, request } from "undici";
 import { messageOf, UnavailableError } from "../../../base/errors.ts";
+import { megabytes } from "../../../base/heap.ts";
 import { openDispatcher } from "../../../base/network.ts";
 import { DEFAULT_MODEL } from "../../../config/embeddings.ts";
 import { resolvePath } from "../../../config/files.ts";
@@ -15,6 +16,8 @@ import type { Config } from "../../../config/schema.ts";
 
 const SILENCE_MS = 30_000;
 const LOCK_POLL_MS = 100;
+/** ONNX cannot hold a larger model in one file. */
+const MAX_FILE_BYTES = 2 ** 31;
 
 /** The default model is pinned, so that every installation runs the files that recall was measured with. */
 const DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9";
@@ -47,7 +50,7 @@ async function download(
   signal: AbortSignal,
 ): Promise<void> {
   const partial = `${path}.partial`;
-  const agent = openDispatcher(proxy);
+  const agent = openDispatcher(proxy, { maxResponseSize: MAX_FILE_BYTES });
   try {
     const dispatcher = agent.compose(interceptors.redirect({ maxRedirections: 5 }));
     const patience = { headersTimeout: SILENCE_MS, bodyTimeout: SILENCE_MS };
@@ -56,6 +59,10 @@ async function download(
     if (statusCode !== 200 || String(headers["content-type"]).startsWith("text/html")) {
       await body.dump();
       throw new Error(statusCode === 200 ? "it answered with a web page" : `it answered ${statusCode}`);
+    }
+    if (Number(headers["content-length"]) > MAX_FILE_BYTES) {
+      await body.dump();
+      throw new Error(`it is larger than the limit of ${megabytes(MAX_FILE_BYTES)}`);
     }
     await mkdir(dirname(path), { recursive: true });
     await pipeline(body, createWriteStream(partial, { flush: true }));
