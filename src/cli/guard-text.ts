@@ -2,7 +2,7 @@ import type { Answer } from "../api/endpoints.ts";
 import { plural } from "../base/text.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { GuardView } from "../incidents/api.ts";
-import { shorten, table } from "./print.ts";
+import { minute, shorten, table } from "./print.ts";
 
 function evidenceOf({ reason, evidence, symptomOf }: GuardView): string {
   const { hours_since_last_load: age, threshold_hours: limit } = evidence;
@@ -15,8 +15,8 @@ function guardTable(guards: GuardView[]): string {
   const rows = guards.map((guard) => [
     guard.incidentUrn ? `${guard.state}, incident` : guard.state,
     guard.cadence ?? "",
-    guard.lastRunAt?.slice(0, 16).replace("T", " ") ?? "never",
-    guard.nextRunAt?.slice(0, 16).replace("T", " ") ?? "now",
+    guard.lastRunAt ? minute(guard.lastRunAt) : "never",
+    guard.nextRunAt ? minute(guard.nextRunAt) : "now",
     guard.tableUrn,
     evidenceOf(guard),
   ]);

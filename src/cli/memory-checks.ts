@@ -1,9 +1,8 @@
 import { type Command, Option } from "commander";
-import type { Answer, Question } from "../api/endpoints.ts";
+import type { Question } from "../api/endpoints.ts";
 import { InputError } from "../base/errors.ts";
-import { expectationOf } from "../memory/rules/reasons.ts";
 
-// The flags and the text for a memory's expiry date and check.
+// The flags for a memory's expiry date and check.
 
 export interface CheckFlags {
   expiresAt?: string;
@@ -53,23 +52,4 @@ function checkOf({ check: sql, expect, tolerance }: CheckFlags): Given["check"] 
 export function withCheckInput<Flags extends CheckFlags>(flags: Flags): Omit<Flags, keyof CheckFlags> & Given {
   const { expiresAt, expiry, check: _check, expect: _expect, tolerance: _tolerance, ...others } = flags;
   return { ...others, expiresAt: expiry === false ? null : expiresAt, check: checkOf(flags) };
-}
-
-type Shown = Partial<Pick<Answer<"amend">, "expiresAt" | "check">>;
-
-const minute = (iso: string): string => `${iso.slice(0, 16).replace("T", " ")} UTC`;
-
-/** Names and values, with null for those that do not apply. */
-export function checkFacts({ expiresAt, check }: Shown): [string, string | null][] {
-  const date: [string, string | null] = ["Expires", expiresAt ? minute(expiresAt) : null];
-  if (!check) return [date];
-  const { definition, lastRun, nextRunAt } = check;
-  const why = lastRun?.why ? `: ${lastRun.why}` : "";
-  return [
-    date,
-    ["Check", definition?.sql ?? "(withheld: explain --reveal shows it)"],
-    ["Expects", definition && expectationOf(definition)],
-    ["Last run", lastRun ? `${lastRun.outcome}, ${minute(lastRun.at)}${why}` : "none yet"],
-    ["Next run", nextRunAt && minute(nextRunAt)],
-  ];
 }

@@ -1,11 +1,27 @@
 import type { Answer } from "../api/endpoints.ts";
 import { nameOf } from "../datahub/urn.ts";
 import type { Imported } from "../memory/api.ts";
-import { checkFacts } from "./memory-checks.ts";
-import { shorten, table } from "./print.ts";
+import { expectationOf } from "../memory/rules/reasons.ts";
+import { minute, shorten, table } from "./print.ts";
+
+type Shown = Partial<Pick<Answer<"amend">, "expiresAt" | "check">>;
+
+/** Names and values, with null for those that do not apply. */
+function checkFacts({ expiresAt, check }: Shown): [string, string | null][] {
+  const date: [string, string | null] = ["Expires", expiresAt ? `${minute(expiresAt)} UTC` : null];
+  if (!check) return [date];
+  const { definition, lastRun, nextRunAt } = check;
+  const why = lastRun?.why ? `: ${lastRun.why}` : "";
+  return [
+    date,
+    ["Check", definition?.sql ?? "(withheld: explain --reveal shows it)"],
+    ["Expects", definition && expectationOf(definition)],
+    ["Last run", lastRun ? `${lastRun.outcome}, ${minute(lastRun.at)} UTC${why}` : "none yet"],
+    ["Next run", nextRunAt && `${minute(nextRunAt)} UTC`],
+  ];
+}
 
 const names = (urns: string[]): string => urns.map(nameOf).join(", ");
-const minute = (iso: string): string => iso.slice(0, 16).replace("T", " ");
 const indented = (lines: (string | null)[]): string =>
   lines
     .filter((line) => line)

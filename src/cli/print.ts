@@ -25,6 +25,9 @@ export function shorten(text: string, length: number): string {
   return clip(text.replace(/\s+/g, " "), length);
 }
 
+/** An ISO time, to the minute. */
+export const minute = (iso: string): string => iso.slice(0, 16).replace("T", " ");
+
 export function print<Answer>(flags: { json?: boolean }, answer: Answer, readable: (answer: Answer) => string): void {
   console.log(flags.json ? JSON.stringify(answer, null, 2) : printable(readable(answer)));
 }

@@ -18,7 +18,7 @@ import { saveAndPublish } from "./save.ts";
 import { readShown, SHOWN_ASPECTS, shownStampOf } from "./shown.ts";
 import { forgottenAmong } from "./store/forgotten.ts";
 import { loadMemories } from "./store/memories.ts";
-import { saveSwept } from "./store/stamps.ts";
+import { saveSwept } from "./store/sweeps.ts";
 import { Validation } from "./validation/validation.ts";
 import { summaryOf } from "./views.ts";
 import { noticeOf } from "./write-back.ts";

@@ -1,4 +1,5 @@
 import { maxBy, sortBy, uniq } from "es-toolkit";
+import { minuteOf } from "../../base/dates.ts";
 import { listOf } from "../../base/text.ts";
 import { nameOf } from "../../datahub/urn.ts";
 import { type CheckContext, type Detection, detection, whenOf } from "../detectors/detector.ts";
@@ -10,7 +11,7 @@ import { type ComparedTable, figuresOf, queryComparing } from "./compared-table.
 import { mismatch } from "./mismatch.ts";
 
 export function describeDeploy({ at, actor }: Deploy): string {
-  return `recorded on ${at.slice(0, 16).replace("T", " ")} UTC${actor && ` by ${nameOf(actor)}`}`;
+  return `recorded on ${minuteOf(at)}${actor && ` by ${nameOf(actor)}`}`;
 }
 
 const isSame = (a: Difference, b: Difference): boolean => a.kind === b.kind && a.column === b.column;

@@ -42,12 +42,6 @@ async function freeUrn(services: Services, claim: string): Promise<string> {
 
 type Claim = Pick<Memory, "title" | "text" | "dependsOn" | "recordedBy" | "supersedes">;
 
-/** Who asked for a recording, and when the request began. */
-interface Asked {
-  recordedBy: string;
-  askedAt: number;
-}
-
 /** What recording makes of a claim, before it is saved. */
 interface Draft {
   revision: MemoryUpdate;
@@ -83,7 +77,8 @@ async function asNew(
 async function asRederived(
   services: Services,
   stored: Stored,
-  { recordedBy: by, askedAt }: Asked,
+  by: string,
+  askedAt: number,
   validation: Validation,
 ): Promise<Draft> {
   const [[current = stored.memory]] = await Promise.all([
@@ -157,7 +152,7 @@ async function recordClaim(
   const validation = new Validation(services, "retrace");
   const supersedes = predecessor?.memory.urn ?? null;
   const { revision: unproven, warnings } = standing
-    ? await asRederived(services, standing, { recordedBy: claim.recordedBy, askedAt }, validation)
+    ? await asRederived(services, standing, claim.recordedBy, askedAt, validation)
     : await asNew(services, { ...claim, supersedes }, same.length, resolver, validation);
   const { memory, settle } = await proveRecording(services, unproven.memory, proof, validation.catalog.view, !imports);
   const isAmended = unproven.action === "validated" && differsMaterially(unproven.memory, memory);

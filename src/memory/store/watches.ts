@@ -42,6 +42,11 @@ export async function watchedAlongside(sql: Sql, entities: string[]): Promise<st
   return rows.map(({ entity }) => entity);
 }
 
+/** Pages through every entity that a memory watches. */
+export function allWatched(sql: Sql, size: number): AsyncGenerator<string[]> {
+  return pagesOf(sql, "select distinct entity as key from watches where entity > $1 order by entity limit $2", size);
+}
+
 /** Pages through the entities that memories depend on directly. */
 export function allDependencies(sql: Sql, size: number): AsyncGenerator<string[]> {
   return pagesOf(

@@ -10,8 +10,9 @@ import { QUEUES } from "../model.ts";
 import { meaningfulAspectsOf } from "../rules/snapshot.ts";
 import { readShown, shownStampOf } from "../shown.ts";
 import { allMemoryUrns } from "../store/memories.ts";
-import { allWatched, loadSwept, saveSwept, watchersBehind } from "../store/stamps.ts";
-import { dependenciesOf, watchersOf } from "../store/watches.ts";
+import { watchersBehind } from "../store/stamps.ts";
+import { loadSwept, saveSwept } from "../store/sweeps.ts";
+import { allWatched, dependenciesOf, watchersOf } from "../store/watches.ts";
 
 // Finds the memories that a sweep needs to check, by reading each entity once and comparing only its stamps.
 

@@ -7,7 +7,7 @@ import { followDocuments } from "../documents.ts";
 import { QUEUES } from "../model.ts";
 import { revisionsOf } from "../store/memories.ts";
 import { allFingerprints } from "../store/snapshots.ts";
-import { hasSweptFully, noteFullSweep } from "../store/stamps.ts";
+import { hasSweptFully, noteFullSweep } from "../store/sweeps.ts";
 import { allDependencies, watchersOf } from "../store/watches.ts";
 import { markMoved } from "./moved.ts";
 import { Validation } from "./validation.ts";
