@@ -54,7 +54,7 @@ function print(results: Map<string, Result>): void {
     const figures = {
       "events/s": Math.round(eventsPerSecond),
       "CPU µs/event": round(cpuMicrosPerEvent, 1),
-      "peak MB": Math.round(peakMegabytes),
+      "peak MB": peakMegabytes,
     };
     return [name, { ...figures, ...Object.fromEntries(ratios) }];
   });
@@ -113,7 +113,7 @@ const small = only.includes("vigil") ? await overMemories(memories / 10, tenth, 
 const large = await overMemories(memories, rounds, only);
 if (small && large) {
   console.log(
-    `\nPeak memory at ten times the events and the memories: ${Math.round(large)} MB against ${Math.round(small)} MB, ${round(large / small, 2)}×`,
+    `\nPeak memory at ten times the events and the memories: ${large} MB against ${small} MB, ${round(large / small, 2)}×`,
   );
 }
 client.close();

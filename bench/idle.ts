@@ -6,8 +6,8 @@ import { round } from "es-toolkit";
 import { startSandbox } from "../src/sandbox/server.ts";
 import { startKafka } from "../test/support/services/kafka.ts";
 import { spawnDaemon } from "../test/support/vigil.ts";
-import { cpuMicros } from "./drain/measure.ts";
 import { startEstate } from "./support/estate.ts";
+import { cpuMicros } from "./support/process-usage.ts";
 
 /** Long enough for the collections that V8 makes once, within 100 seconds of going idle. */
 const SETTLE_MS = 120_000;

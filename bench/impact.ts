@@ -8,7 +8,8 @@ import { deployment, manifest, saved } from "../test/impact/generated.ts";
 import { column, entry } from "../test/support/catalog.ts";
 import { startPostgres } from "../test/support/services/postgres.ts";
 import { quiet, spawnDaemon, vigil } from "../test/support/vigil.ts";
-import { loadOn, peakMegabytes, profiling } from "./support/daemon-load.ts";
+import { loadOn, profiling } from "./support/daemon-load.ts";
+import { peakMegabytes } from "./support/process-usage.ts";
 
 const { values } = parseArgs({
   options: { models: { type: "string", default: "1000,10000" }, profile: { type: "string" } },
@@ -76,7 +77,7 @@ async function measure(count: number) {
     }
     const megabytes = Math.round(statSync(files.unchanged).size / 2 ** 20);
     console.log(
-      `${count} models, in a manifest of ${megabytes} MB. The daemon's peak memory: ${peakMegabytes(daemon)} MB`,
+      `${count} models, in a manifest of ${megabytes} MB. The daemon's peak memory: ${peakMegabytes(daemon.child.pid as number)} MB`,
     );
     return rows;
   } finally {

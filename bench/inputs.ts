@@ -10,7 +10,8 @@ import { column, derivations, entry, schema, upstreams } from "../test/support/c
 import { startPostgres } from "../test/support/services/postgres.ts";
 import { quiet, scratchFolder, spawnDaemon, vigil } from "../test/support/vigil.ts";
 import { SHAPES, type Shape } from "./inputs/shapes.ts";
-import { loadOn, peakMegabytes, profiling } from "./support/daemon-load.ts";
+import { loadOn, profiling } from "./support/daemon-load.ts";
+import { peakMegabytes } from "./support/process-usage.ts";
 
 const { values } = parseArgs({
   options: { sizes: { type: "string", default: "500,5000" }, only: { type: "string" }, profile: { type: "string" } },
@@ -147,7 +148,9 @@ try {
       return { shape: kind, step, ...times, "CPU ms": cpu, "pause ms": pause, outcome };
     });
   console.table(rows);
-  console.log(`Linear growth gives a ratio of ${sizes.at(-1) / sizes[0]}. Peak memory: ${peakMegabytes(daemon)} MB`);
+  console.log(
+    `Linear growth gives a ratio of ${sizes.at(-1) / sizes[0]}. Peak memory: ${peakMegabytes(daemon.child.pid as number)} MB`,
+  );
 } finally {
   await daemon.stop();
   await Promise.all([gms.close(), postgres.stop()]);

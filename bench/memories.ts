@@ -1,11 +1,12 @@
 // The sweep, a change on Kafka until its memory is withdrawn, a crowded table and every call, at two sizes in one run.
-//   npm run bench -- memories [--small 1000] [--large 100000] [--crowd 5000]
+//   npm run bench -- memories [--small 1000] [--large 100000] [--crowd 5000] [--aspect-cost 5]
 import { parseArgs } from "node:util";
 import { mapValues, omit, range, round } from "es-toolkit";
 import { entry, schema, shown } from "../test/support/catalog.ts";
 import { startKafka } from "../test/support/services/kafka.ts";
 import { spawnDaemon } from "../test/support/vigil.ts";
 import { COLUMNS, tableUrn } from "./support/catalog.ts";
+import { timeDecisions } from "./support/decisions.ts";
 import { type Estate, MEMORIES_PER_TABLE, memoryUrn, startEstate } from "./support/estate.ts";
 import { timeInterfaces } from "./support/interfaces.ts";
 import { timeSweeps } from "./support/sweeps.ts";
@@ -16,9 +17,11 @@ const { values } = parseArgs({
     small: { type: "string", default: "1000" },
     large: { type: "string", default: "100000" },
     crowd: { type: "string", default: "5000" },
+    // The milliseconds that a real GMS on two cores takes for each aspect that it stores.
+    "aspect-cost": { type: "string", default: "5" },
   },
 });
-const CHANGES = 300;
+const CHANGES = 200;
 
 function drop({ gms }: Estate, index: number, ...columns: string[]): void {
   gms.ingest([entry(tableUrn(index), "schemaMetadata", schema(omit(COLUMNS, columns)))]);
@@ -56,7 +59,7 @@ for (const [memories, crowd] of [
   const estate = await startEstate({
     memories,
     crowd,
-    sandbox: { kafka: kafka.brokers, topic: `changes-${memories}` },
+    sandbox: { kafka: kafka.brokers, topic: `changes-${memories}`, aspectCostMs: Number(values["aspect-cost"]) },
   });
   await estate.holdSweep(true);
   const daemon = await spawnDaemon(estate.settings, { nodeArgs: process.env.BENCH_NODE_ARGS?.split(" ") });
@@ -65,7 +68,7 @@ for (const [memories, crowd] of [
   const withdrawal = await withdrawals(estate);
   await drained(estate);
   if (crowd > 0) console.log("One crowded table:", await crowded(estate, crowd));
-  const calls = await timeInterfaces(estate, daemon);
+  const calls = { ...(await timeInterfaces(estate, daemon)), ...(await timeDecisions(estate, daemon)) };
   sizes.push({ "withdrawal p50": withdrawal.p50, "withdrawal p99": withdrawal.p99, ...calls });
   await daemon.stop();
   await estate.close();

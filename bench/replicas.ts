@@ -6,9 +6,9 @@ import { range, round, sum, sumBy } from "es-toolkit";
 import { entry, shown, user } from "../test/support/catalog.ts";
 import { startKafka } from "../test/support/services/kafka.ts";
 import { spawnDaemon } from "../test/support/vigil.ts";
-import { cpuMicros } from "./drain/measure.ts";
 import { tableUrn } from "./support/catalog.ts";
 import { MEMORIES_PER_TABLE, memoryUrn, startEstate } from "./support/estate.ts";
+import { cpuMicros } from "./support/process-usage.ts";
 import { drained, until } from "./support/timing.ts";
 
 const { values } = parseArgs({

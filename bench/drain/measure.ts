@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CLEAN_ENV } from "../../test/support/vigil.ts";
+import { cpuMicros, peakMegabytes } from "../support/process-usage.ts";
 import type { Entry } from "./contenders.ts";
 
 export interface Result {
@@ -22,17 +22,6 @@ export interface Alongside {
 
 const LOOK_EVERY_MS = 50;
 const STALLED_MS = 90_000;
-/** Linux counts a process's time in hundredths of a second. */
-const MICROS_PER_TICK = 10_000;
-
-export function cpuMicros(pid: number): number {
-  const [user, system] = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1]?.split(" ").slice(11, 13) ?? [];
-  return (Number(user) + Number(system)) * MICROS_PER_TICK;
-}
-
-export function peakMegabytes(pid: number): number {
-  return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
-}
 
 /** Times one process from outside, from its group's first commit until `events` are committed, so that start-up does not count. */
 export async function measure(

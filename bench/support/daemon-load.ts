@@ -10,9 +10,6 @@ type Daemon = Awaited<ReturnType<typeof spawnDaemon>>;
 export const profiling = (folder: string | undefined): string[] =>
   folder ? ["--cpu-prof", `--cpu-prof-dir=${resolve(folder)}`] : [];
 
-export const peakMegabytes = ({ child }: Daemon): number =>
-  Math.round(Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))?.[1]) / 1024);
-
 /**
  * Milliseconds that some work takes: by the clock, of the daemon's thread, and of that thread at most between two answers
  * to `/healthz`. A busy machine stretches only the first.

@@ -1,23 +1,20 @@
-import { execFile } from "node:child_process";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { range } from "es-toolkit";
 import { request } from "undici";
 import { documentAspects } from "../../src/datahub/documents.ts";
 import { nameOf } from "../../src/datahub/urn.ts";
-import { entry, schema, user } from "../../test/support/catalog.ts";
-import { type spawnDaemon, VIGIL, vigil } from "../../test/support/vigil.ts";
-import { CHAIN, COLUMNS, prose, randoms, tableUrn } from "./catalog.ts";
-import { type Estate, MEMORIES_PER_TABLE, memoryUrn } from "./estate.ts";
-import { drained, spread } from "./timing.ts";
+import { entry, user } from "../../test/support/catalog.ts";
+import { scratchFolder, type spawnDaemon } from "../../test/support/vigil.ts";
+import { CHAIN, prose, randoms, tableUrn } from "./catalog.ts";
+import { bareNode, command, mcpOnStdio, type Timing } from "./commands.ts";
+import { type Estate, memoryUrn } from "./estate.ts";
+import { spread } from "./timing.ts";
 
 type Daemon = Awaited<ReturnType<typeof spawnDaemon>>;
-type Timing = [name: string, runs: number, work: (run: number) => Promise<unknown>];
-
-/** Tables that a decision is timed on, one for each run and its warm-up. */
-const DECISIONS = 10;
 
 /** Times each way of calling the daemon about memories, beside the floors that they cannot go below. Gives the medians. */
 export async function timeInterfaces(estate: Estate, { call, url, config }: Daemon): Promise<Record<string, number>> {
@@ -27,11 +24,8 @@ export async function timeInterfaces(estate: Estate, { call, url, config }: Daem
   const memory = (): { urn: string } => ({ urn: memoryUrn(Math.floor(random() * estate.tables)) });
   const claim = (on = deepTable()) => ({ title: prose(random, 5), text: prose(random, 40), dependsOn: [on] });
   const get = async (address: string): Promise<string> => text((await request(address)).body);
-  const cli = (...args: string[]): Promise<unknown> => vigil(["memory", ...args, "--config", config]);
-  const [stdio, http] = [new Client({ name: "bench", version: "1" }), new Client({ name: "bench", version: "1" })];
-  await stdio.connect(
-    new StdioClientTransport({ command: process.execPath, args: [VIGIL, "mcp", "--config", config] }),
-  );
+  const cli = (...args: string[]): Promise<unknown> => command(["memory", ...args, "--config", config]);
+  const [stdio, http] = [await mcpOnStdio(["--config", config]), new Client({ name: "bench", version: "1" })];
   await http.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`)));
   const tool = (name: string, input: object): Promise<unknown> => http.callTool({ name, arguments: { ...input } });
   const medians: Record<string, number> = {};
@@ -39,6 +33,11 @@ export async function timeInterfaces(estate: Estate, { call, url, config }: Daem
     for (const [name, runs, work] of timings) medians[name] = (await spread(runs, work)).p50;
   };
 
+  const domain = "urn:li:domain:finance";
+  estate.gms.ingest([
+    entry(domain, "domainProperties", { name: "Finance" }),
+    ...range(100).map((index) => entry(tableUrn(index), "domains", { domains: [domain] })),
+  ]);
   const readTable = (): Promise<unknown> =>
     get(`${estate.gms.url}/openapi/v3/entity/dataset/${encodeURIComponent(deepTable())}`);
   const exportOne = (): Promise<string> => get(`${url}/api/memories/export?asset=${encodeURIComponent(deepTable())}`);
@@ -54,6 +53,7 @@ export async function timeInterfaces(estate: Estate, { call, url, config }: Daem
     ["HTTP list, searching the commonest word", 20, () => call("list", { q: "table" })],
     ["HTTP list, by asset name", 20, () => call("list", { asset: nameOf(deepTable()) })],
     ["HTTP list, by owner", 20, (run) => call("list", { owner: `owner_${run}` })],
+    ["HTTP list, by domain", 3, () => call("list", { domain })],
     ["HTTP causes", 5, () => call("causes", {})],
     ["HTTP validate one table", 50, () => call("validate", { asset: deepTable() })],
     ["HTTP export one table", 20, exportOne],
@@ -64,10 +64,13 @@ export async function timeInterfaces(estate: Estate, { call, url, config }: Daem
     ["MCP explain_memory", 50, () => tool("explain_memory", memory())],
     ["MCP memory_ledger", 50, () => tool("memory_ledger", {})],
     ["MCP validate_memories", 20, () => tool("validate_memories", { asset: deepTable() })],
-    ["floor: bare node", 5, () => promisify(execFile)(process.execPath, ["-e", ""])],
+    ["floor: bare node", 5, bareNode],
     ["vigil memory recall", 5, () => cli("recall", question().q)],
     ["vigil memory list", 5, () => cli("list")],
     ["vigil memory explain", 5, () => cli("explain", memory().urn)],
+    ["vigil memory validate", 5, () => cli("validate", "--asset", deepTable())],
+    ["vigil memory causes", 5, () => cli("causes")],
+    ["vigil memory export", 5, () => cli("export", "--asset", deepTable())],
   );
 
   const recorded: string[] = [];
@@ -77,8 +80,16 @@ export async function timeInterfaces(estate: Estate, { call, url, config }: Daem
       headers: { "content-type": "application/x-ndjson" },
       body: JSON.stringify(claim()),
     }).then((answer) => answer.json());
-  const adoptOne = (run: number): Promise<unknown> => {
-    const urn = `urn:li:document:note-${run}`;
+  const importFile = async (): Promise<unknown> => {
+    const file = join(scratchFolder(), "memories.jsonl");
+    await writeFile(file, JSON.stringify(claim()));
+    return cli("import", file);
+  };
+  const recordByCommand = ({ title, text, dependsOn } = claim()): Promise<unknown> =>
+    cli("record", "--title", title, "--text", text, "--depends-on", ...dependsOn);
+  let notes = 0;
+  const newNote = (): string => {
+    const urn = `urn:li:document:note-${notes++}`;
     const note = {
       ...claim(),
       subtype: "Note",
@@ -88,31 +99,23 @@ export async function timeInterfaces(estate: Estate, { call, url, config }: Daem
       searchable: true,
     };
     estate.gms.ingest(Object.entries(documentAspects(note)).map(([aspect, value]) => entry(urn, aspect, value)));
-    return call("adopt", { urn });
+    return urn;
   };
   await time(
     ["HTTP record", 50, async () => recorded.push((await call("record", claim())).urn)],
     ["HTTP record, by name", 20, () => call("record", claim(`${nameOf(deepTable())}.col_0`))],
     ["MCP record_memory", 20, () => tool("record_memory", claim())],
     ["HTTP import one line", 20, importOne],
-    ["HTTP adopt", 20, adoptOne],
+    ["HTTP adopt", 20, () => call("adopt", { urn: newNote() })],
     ["HTTP amend", 50, (run) => call("amend", { urn: recorded[run] as string, expiresAt: "30d" })],
-    ["HTTP forget", 50, (run) => call("forget", { urn: recorded[run] as string })],
+    ["HTTP forget", 40, () => call("forget", { urn: recorded.pop() as string })],
+    ["vigil memory record", 5, () => recordByCommand()],
+    ["vigil memory import", 5, importFile],
+    ["vigil memory adopt", 5, () => cli("adopt", newNote())],
+    ["vigil memory amend", 5, (run) => cli("amend", recorded[run] as string, "--expires-at", "60d")],
+    ["vigil memory forget", 5, () => cli("forget", recorded.pop() as string)],
   );
 
-  // The last table of a chain has nothing below it, so each change concerns that table's memories alone.
-  const tableOf = (run: number): number => run * CHAIN + CHAIN - 1;
-  const change = async (columns: object): Promise<void> => {
-    for (let run = 0; run <= DECISIONS; run++)
-      estate.gms.ingest([entry(tableUrn(tableOf(run)), "schemaMetadata", schema({ ...COLUMNS, ...columns }))]);
-    await estate.gms.settle();
-    await drained(estate);
-  };
-  const onWhole = (run: number): { urn: string } => ({ urn: memoryUrn(tableOf(run) * MEMORIES_PER_TABLE) });
-  await change({ col_10: "BOOLEAN" });
-  await time(["HTTP restore", DECISIONS, (run) => call("restore", onWhole(run))]);
-  await change({ col_10: "BOOLEAN", col_11: "VARCHAR(400)" });
-  await time(["HTTP confirm", DECISIONS, (run) => call("confirm", onWhole(run))]);
   await Promise.all([stdio.close(), http.close()]);
   return medians;
 }

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { sum } from "es-toolkit";
-import { peakMegabytes } from "../drain/measure.ts";
+import { peakMegabytes } from "./process-usage.ts";
 
 const LOOK_EVERY_MS = 20;
 
@@ -31,7 +31,7 @@ export function watchNewProcesses(): { peak(): number; stop(): void } {
   return {
     peak() {
       look();
-      return Math.round(sum([...peaks.values()]));
+      return sum([...peaks.values()]);
     },
     stop: () => clearInterval(timer),
   };

@@ -1,6 +1,6 @@
 import { round, sum } from "es-toolkit";
-import { cpuMicros } from "../drain/measure.ts";
 import type { Estate } from "./estate.ts";
+import { cpuMicros } from "./process-usage.ts";
 import { requestsDuring, timed, until } from "./timing.ts";
 
 async function sweep(estate: Estate, pid: number): Promise<Record<string, number>> {
