@@ -55,6 +55,7 @@ export async function timeInterfaces(estate: Estate, { call, url, config }: Daem
     ["HTTP list, by owner", 20, (run) => call("list", { owner: `owner_${run}` })],
     ["HTTP list, by domain", 3, () => call("list", { domain })],
     ["HTTP causes", 5, () => call("causes", {})],
+    ["HTTP causes, by domain", 3, () => call("causes", { domain })],
     ["HTTP validate one table", 50, () => call("validate", { asset: deepTable() })],
     ["HTTP export one table", 20, exportOne],
     ["HTTP status", 100, () => call("status", {})],

@@ -12,7 +12,7 @@ export async function listMemories(
   { status, cause, limit, offset, reveal, ...filters }: Input<"list">,
 ): Promise<Output<"list">> {
   const { ledger } = services;
-  const selection = await select(services, filters);
+  const selection = await select(services, filters, cause ? { undecided: true } : {});
   if (cause) selection.urns = [...((await causesAmong(ledger, selection)).get(cause)?.members.keys() ?? [])];
   const [counts, page] = await Promise.all([
     countByStatus(ledger, selection),

@@ -1,5 +1,6 @@
 import { range } from "es-toolkit";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { DataHub } from "../../src/datahub/client.ts";
 import { ORDERS, REFUNDS, shop, TAX } from "../installation/rig.ts";
 import { column, definition, entry, owners, schema, user } from "../support/catalog.ts";
 import { hasPostgres } from "../support/services/postgres.ts";
@@ -150,5 +151,10 @@ describe.skipIf(!hasPostgres())("vouching", () => {
     await expect(memories.confirmCause({ cause: id, revision })).rejects.toMatchObject(OUTDATED);
     await memories.confirmCause({ cause: id, revision, domain: "Finance" });
     expect(await listed({ status: "SUSPECT" })).toEqual([tax]);
+
+    const read = vi.spyOn(DataHub.prototype, "read");
+    onTestFinished(() => read.mockRestore());
+    expect(await causes({ domain: billing })).toEqual([]);
+    expect(read.mock.calls.flatMap(([urns]) => [...urns])).toEqual([billing, ORDERS]);
   });
 });

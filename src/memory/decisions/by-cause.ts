@@ -71,7 +71,9 @@ export async function vouchByCause(
   { cause: id, revision, by, ...filters }: Input<"confirmCause">,
   action: Action,
 ): Promise<Decided> {
-  const cause = (await causesAmong(services.ledger, await selectExactly(services, filters))).get(id);
+  const cause = (await causesAmong(services.ledger, await selectExactly(services, filters, { undecided: true }))).get(
+    id,
+  );
   if (!cause) throw new OutdatedError(`no memory has the cause ${id} now. ${LOOK_AGAIN}`);
   if (action === "confirmed" && cause.status === "EXPIRED")
     throw new InputError(`the memories of cause ${id} have expired, so they can only be restored`);

@@ -53,7 +53,7 @@ export async function listCauses(
   services: Services,
   { status, limit, offset, ...filters }: Input<"causes">,
 ): Promise<Output<"causes">> {
-  const all = await causesAmong(services.ledger, await selectExactly(services, filters));
+  const all = await causesAmong(services.ledger, await selectExactly(services, filters, { undecided: true }));
   const causes = [...all.values()].filter((cause) => !status || cause.status === status);
   const page = orderBy(causes, [({ members }) => members.size, "id"], ["desc", "asc"]).slice(offset, offset + limit);
   const back = await returnedAmong(

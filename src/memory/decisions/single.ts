@@ -72,8 +72,8 @@ export async function restoreReturned(
   const onlyDrops = ({ memory: { findings } }: Stored): boolean =>
     findings[0]?.lasting === true && findings.every(({ lasting, kind }) => !lasting || kind === "column-dropped");
   const restored: Memory[] = [];
-  const selection = await selectExactly(services, filters);
-  for await (const expired of selected(services.ledger, { ...selection, status: "EXPIRED", undecided: true })) {
+  const selection = await selectExactly(services, filters, { status: "EXPIRED", undecided: true });
+  for await (const expired of selected(services.ledger, selection)) {
     const urns = expired.map(({ memory }) => memory.urn);
     const page = await retryOnConflict(async () => {
       const candidates = (await loadMemories(services.ledger, urns)).filter(onlyDrops);

@@ -2,6 +2,7 @@ import { compact, uniq } from "es-toolkit";
 import { columnUrn } from "../../datahub/urn.ts";
 import { binder } from "../../ledger/binder.ts";
 import type { Sql } from "../../ledger/ledger.ts";
+import { pagesOf } from "../../ledger/pages.ts";
 import type { ListedStatus } from "../fields.ts";
 import type { Stored } from "../model.ts";
 import { loneTermOf, matchingAll } from "../recall/word-queries.ts";
@@ -115,6 +116,17 @@ export async function* selected(sql: Sql, selection: Selection): AsyncGenerator<
     if (page.length > 0) yield page;
     after = page[MEMORIES_PER_PAGE - 1]?.memory.urn;
   }
+}
+
+/** Pages through the entities that the selected memories depend on directly. */
+export function dependenciesOfSelected(sql: Sql, selection: Selection, size: number): AsyncGenerator<string[]> {
+  const { values, bind } = binder();
+  // `pagesOf` gives the first two values.
+  const [after, limit] = [bind(null), bind(null)];
+  const chosen = `select urn from memory_search where ${conditionOn("memory_search", selection, bind)}`;
+  const query = `select distinct entity as key from watches where direct and memory in (${chosen}) and entity > ${after}
+    order by entity limit ${limit}`;
+  return pagesOf(sql, query, size, values.slice(2));
 }
 
 /** SQL for counts that add up to each status's. It reads as few rows as the selection allows. */

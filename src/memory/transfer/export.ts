@@ -49,6 +49,5 @@ export async function exportMemories(
   services: Services,
   { status, ...filters }: ExportFilters,
 ): Promise<AsyncIterable<string>> {
-  const selection = await selectExactly(services, filters);
-  return linesOf(services.ledger, { ...selection, status });
+  return linesOf(services.ledger, await selectExactly(services, filters, { status }));
 }
