@@ -1,6 +1,6 @@
 // Drains one Snappy topic with each contender in turn, once for each share of relevant events. Vigil first drains a tenth
 // of the first topic over a tenth of the memories, to show how its memory grows. Linux only.
-//   npm run bench -- drain [--events 1000000,300000] [--memories 100000] [--relevant 0.01,1] [--only NAME,NAME]
+//   npm run bench -- drain [--events 3000000,2000000] [--memories 100000] [--relevant 0.01,1] [--only NAME,NAME]
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -23,7 +23,8 @@ const ACTIONS_EVENTS = 30_000;
 
 const { values } = parseArgs({
   options: {
-    events: { type: "string", default: "1000000,300000" },
+    // Enough for over 30 seconds, so that the jobs, which wait for a backlog for only so long, take their turns.
+    events: { type: "string", default: "3000000,2000000" },
     memories: { type: "string", default: "100000" },
     relevant: { type: "string", default: "0.01,1" },
     only: { type: "string", default: Object.keys(CONTENDERS).join() },
