@@ -103,8 +103,9 @@ export class DueWork extends EventEmitter<{ due: [handler: string] }> {
            select key, due_at from due_work where handler = h.name and job_id is null and due_at <= now() order by due_at
            limit h.batch * greatest(0, h."openJobs" - (select count(*) from open_jobs where handler = h.name))
            for update skip locked) due
-       ), slots as materialized (select name, slot, gen_random_uuid() as id, array_agg(key) as keys from picked group by name, slot
-       ), claimed as (update due_work set job_id = slots.id from slots where handler = slots.name and key = any (slots.keys))
+       ), slots as materialized (select name, slot, gen_random_uuid() as id from picked group by name, slot
+       ), claimed as (
+         update due_work due set job_id = id from picked join slots using (name, slot) where handler = name and due.key = picked.key)
        insert into open_jobs (id, handler) select id, name from slots order by slot returning id, handler`,
       [JSON.stringify(handlers)],
     );
