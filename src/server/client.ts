@@ -4,7 +4,7 @@ import { json } from "node:stream/consumers";
 import type { Call } from "../api/endpoints.ts";
 import { JSON_LINES, MAX_IMPORT_BYTES, ROUTES, TRANSFER_PATHS } from "../api/routes.ts";
 import type { Transfers } from "../api/transfers.ts";
-import { AmbiguousError, InputError, messageOf, UnavailableError } from "../base/errors.ts";
+import { AmbiguousError, codeOf, InputError, messageOf, UnavailableError } from "../base/errors.ts";
 
 // This uses node:http, because loading undici or fetch takes longer than all the rest of a command.
 
@@ -13,6 +13,11 @@ interface Request {
   query?: unknown;
   body?: string;
   type?: string;
+}
+
+interface Failure {
+  error?: string;
+  candidates?: string[];
 }
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -33,19 +38,23 @@ async function send(url: string, token: string | undefined, path: string, given:
   const { method, query = {}, body, type = "application/json" } = given;
   const headers = { "content-type": type, ...(token && { authorization: `Bearer ${token}` }) };
   const search = stringify(JSON.parse(JSON.stringify(query)));
-  const address = new URL(base + path + (search && `?${search}`));
-  if (!/^https?:$/.test(address.protocol))
-    throw new InputError("Invalid URL protocol: the URL must start with `http:` or `https:`.");
+  const address = URL.parse(base + path + (search && `?${search}`));
+  if (!address || !/^https?:$/.test(address.protocol))
+    throw new InputError("the daemon's address must be a URL that starts with http:// or https://");
   const answer = await exchange(address, { method, headers }, body).catch((error: unknown) => {
+    if (codeOf(error) === "EPROTO")
+      throw new UnavailableError(`TLS to ${base} failed: unless the daemon is behind a TLS proxy, use http://`);
     throw new UnavailableError(
       `the daemon is not running at ${base} (${messageOf(error)}): start it with "vigil run", or give its address with --url`,
     );
   });
   const status = answer.statusCode as number;
   if (status < 300 && /json/.test(String(answer.headers["content-type"]))) return answer;
-  const failure = (await json(answer).catch(() => undefined)) as { error?: string; candidates?: string[] } | undefined;
-  const cause = failure?.error ?? `${base} answered ${status}, and not as Vigil does`;
-  if (failure?.candidates) throw new AmbiguousError(cause, failure.candidates);
+  const { error, candidates, ...others }: Failure = (await json(answer).catch(() => undefined)) ?? {};
+  // GMS's errors have an `error` too, such as "Not Found", among other fields.
+  const isVigils = typeof error === "string" && Object.keys(others).length === 0;
+  const cause = isVigils ? error : `${base} answered ${status}, and not as Vigil does`;
+  if (isVigils && candidates) throw new AmbiguousError(cause, candidates);
   throw status < 500 ? new InputError(cause) : new UnavailableError(cause);
 }
 

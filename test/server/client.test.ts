@@ -14,6 +14,7 @@ test("it keeps the address's path, encodes the query, and leaves out what is und
 
 test.each([
   [[400, JSON_TYPE, '{"error":"no such table"}'], InputError, "no such table"],
+  [[404, JSON_TYPE, '{"status":404,"error":"Not Found"}'], InputError, "answered 404, and not as Vigil does"],
   [[502, {}, "<h1>Bad gateway</h1>"], UnavailableError, "answered 502, and not as Vigil does"],
   [[200, { "content-type": "text/html" }, "<h1>Sign in</h1>"], InputError, "answered 200, and not as Vigil does"],
 ])("the answer %j is an error", async (answer, type, message) => {
@@ -23,6 +24,11 @@ test.each([
   expect(error.message).toContain(message);
 });
 
-test("an address without http:// is refused", async () => {
-  await expect(daemonClient("localhost:8420", undefined)("status", {})).rejects.toThrow("must start with `http:`");
+test.each(["localhost:8420", "127.0.0.1:8420"])("the address %s is refused for its lack of http://", async (url) => {
+  await expect(daemonClient(url, undefined)("status", {})).rejects.toThrow("starts with http://");
+});
+
+test("https to a daemon without TLS names the cause", async () => {
+  const { url } = await receiver(() => [200, JSON_TYPE, "{}"]);
+  await expect(daemonClient(url.replace("http:", "https:"), undefined)("status", {})).rejects.toThrow("use http://");
 });
