@@ -85,6 +85,21 @@ describe.skipIf(!hasPostgres())("export and import", () => {
     expect(await vigil.statuses()).toEqual({ "Expired.": "EXPIRED" });
   });
 
+  test.each([["orders.tax"], [TAX]])("a line on %s does not block the file once that is dropped", async (given) => {
+    const vigil = await start();
+    const text = `tax_cents isn't 税额. ${Array.from({ length: 5000 }, (_, at) => `w${at}`).join(" ")}`;
+    const first = JSON.stringify({ ...CLAIM, text, dependsOn: [given] });
+    await vigil.memories.importMemories(first);
+    await vigil.change(ORDERS, "schemaMetadata", schema({ id: "BIGINT" }));
+    const second = JSON.stringify({ title: "Next", text: "Ids are unique.", dependsOn: ["orders.id"] });
+    expect(await vigil.memories.importMemories(`${first}\n${second}`)).toMatchObject({
+      imported: 1,
+      existing: 0,
+      skipped: [{ line: 1, reason: expect.stringMatching(/here already, and .*has no column tax/) }],
+    });
+    expect(await vigil.statuses()).toEqual({ [text]: "EXPIRED", "Ids are unique.": "VALID" });
+  });
+
   test("an adopted document is imported only where it exists", async () => {
     const [from, to] = [await start(), await start()];
     const urn = "urn:li:document:handbook";

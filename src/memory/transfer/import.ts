@@ -2,33 +2,23 @@ import { chunk, uniq } from "es-toolkit";
 import { retryOnConflict } from "../../base/conflict.ts";
 import { InputError } from "../../base/errors.ts";
 import { isLive } from "../../datahub/aspects.ts";
-import { NameResolver } from "../../datahub/name-resolver.ts";
 import type { Services } from "../../services.ts";
-import type { Imported, Input } from "../api.ts";
-import { amended } from "../checks/prove.ts";
+import type { Imported } from "../api.ts";
 import { withDocument } from "../documents.ts";
-import { claimOf, type Memory, memoryStatus, newMemory, successorOf, withdrawal } from "../model.ts";
+import { claimOf, type Memory, memoryStatus, successorOf, withdrawal } from "../model.ts";
 import { rebuild } from "../rebuild.ts";
-import { requireDependencies } from "../recording/dependencies.ts";
 import { record } from "../recording/record.ts";
-import { resolveDependencies } from "../recording/resolve.ts";
 import { latestOf, superseding } from "../recording/supersession.ts";
 import type { Snapshot } from "../rules/snapshot.ts";
 import { saveAndPublish } from "../save.ts";
 import { forgottenAmong } from "../store/forgotten.ts";
-import {
-  claimedSuccessorsOf,
-  loadClaim,
-  loadMemories,
-  revisionsOf,
-  unsupersededAmong,
-  withClaims,
-} from "../store/memories.ts";
+import { claimedSuccessorsOf, loadMemories, revisionsOf, unsupersededAmong, withClaims } from "../store/memories.ts";
 import { insertSnapshots, loadSnapshots } from "../store/snapshots.ts";
 import { stamped } from "../validation/assess.ts";
 import { CatalogReader } from "../validation/catalog-reader.ts";
 import { Validation } from "../validation/validation.ts";
 import { snapshotEntry } from "../write-back.ts";
+import { resolveClaims } from "./import-claims.ts";
 import { atLine, type ImportFile, parseImport } from "./import-lines.ts";
 
 const PAGE = 200;
@@ -59,28 +49,6 @@ async function completeSnapshots({ ledger, datahub }: Services, { exported, snap
       );
     snapshots.set(fingerprint, state.snapshot);
   }
-}
-
-async function resolveClaims(services: Services, { claims }: ImportFile): Promise<Input<"record">[]> {
-  const { datahub, ledger } = services;
-  const [resolver, catalog] = [new NameResolver(datahub), new CatalogReader(datahub)];
-  const resolved: Input<"record">[] = [];
-  for (const { line, input } of claims) {
-    try {
-      const dependsOn = await resolveDependencies(resolver, input.dependsOn);
-      await requireDependencies(catalog, dependsOn, { isNew: true });
-      // A check or a date that recording would refuse must be found before any line is saved.
-      const claim = { title: input.title, text: input.text, dependsOn };
-      if ((input.check || input.expiresAt) && (await loadClaim(ledger, claim)).length === 0) {
-        const draft = newMemory({ ...claim, urn: "", origin: "recorded", withdraw: true, recordedBy: "" }, Date.now());
-        await amended(services, draft, input, catalog.view, { metered: false });
-      }
-      resolved.push({ ...input, dependsOn });
-    } catch (error) {
-      throw atLine(line, error);
-    }
-  }
-  return resolved;
 }
 
 /** Sorts out the lines that the ledger has already, under any URN, and those that cannot be memories here. */
@@ -184,10 +152,9 @@ async function carrySupersessions(services: Services, lines: Line[]): Promise<vo
 export async function importMemories(services: Services, text: string): Promise<Imported> {
   const file = parseImport(text);
   await completeSnapshots(services, file);
-  const claims = await resolveClaims(services, file);
+  const { claims, skipped } = await resolveClaims(services, file.claims);
 
   const inFile = new Set(file.exported.map(({ memory }) => memory.urn));
-  const skipped: Imported["skipped"] = [];
   let imported = 0;
   for (const lines of chunk(file.exported, PAGE)) {
     await retryOnConflict(async () => {
@@ -199,5 +166,5 @@ export async function importMemories(services: Services, text: string): Promise<
   }
   await carrySupersessions(services, file.exported);
   for (const claim of claims) if ((await record(services, claim, { imports: true })).created) imported++;
-  return { imported, existing: file.exported.length + claims.length - imported - skipped.length, skipped };
+  return { imported, existing: file.exported.length + file.claims.length - imported - skipped.length, skipped };
 }
